@@ -1,0 +1,1 @@
+"""Slipmark in Slack: listeners, Block Kit views and sending."""

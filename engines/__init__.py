@@ -1,0 +1,1 @@
+"""Engines that know nothing of the ledger, Slack, MCP or each other."""

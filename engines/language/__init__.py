@@ -1,0 +1,1 @@
+"""Detecting and matching decisions. The only code that runs a model."""

@@ -1,0 +1,1 @@
+"""The MCP tools and resources that agents call."""

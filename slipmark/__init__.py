@@ -1,0 +1,1 @@
+"""Slipmark: what a team decided, and whether it still binds."""

@@ -1,0 +1,1 @@
+"""The HTTP listener: the API, the MCP endpoint and health."""
