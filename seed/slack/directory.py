@@ -1,0 +1,181 @@
+"""Who is in the workspace, which channels they share, and which events reach the app."""
+
+import secrets
+import threading
+import time
+from collections.abc import Iterable
+from copy import deepcopy
+from dataclasses import dataclass, field
+
+from engines.errors import InputError
+from seed.slack.protocol import APP, BOT, BOT_USER, OTHER_TEAM, TEAM, Json, SlackError
+from seed.slack.socket_mode import Delivery, SocketMode
+
+KINDS = ("member", "admin", "guest", "bot", "outsider")
+
+
+@dataclass
+class Channel:
+    id: str
+    name: str
+    members: set[str]
+    private: bool = False
+    shared: bool = False
+    direct: bool = False
+    messages: dict[str, Json] = field(default_factory=dict)
+
+    @property
+    def type(self) -> str:
+        return "im" if self.direct else "group" if self.private else "channel"
+
+    def scope(self, access: str) -> str:
+        """The scope that grants `read` or `history` here."""
+        return f"im:{access}" if self.direct else f"{self.type}s:{access}"
+
+    def info(self) -> Json:
+        common = {"id": self.id, "is_im": self.direct, "is_archived": False}
+        if self.direct:
+            return common | {"user": min(self.members - {BOT_USER}, default=BOT_USER)}
+        return common | {
+            "name": self.name,
+            "is_channel": True,
+            "is_group": False,
+            "is_mpim": False,
+            "is_private": self.private,
+            "is_shared": self.shared,
+            "is_ext_shared": self.shared,
+            "is_member": BOT_USER in self.members,
+            "num_members": len(self.members),
+        }
+
+
+class Directory:
+    """Everything in the workspace is read and changed under `lock`."""
+
+    def __init__(self, sockets: SocketMode, scopes: Iterable[str]) -> None:
+        self.lock = threading.RLock()
+        self.sockets = sockets
+        self.scopes = set(scopes)
+        self.users: dict[str, Json] = {}
+        self.usergroups: dict[str, list[str]] = {}
+        self.channels: dict[str, Channel] = {}
+        self._last_tick = 0
+        self.add_user(BOT_USER, "Slipmark", kind="bot")
+        self.users[BOT_USER]["profile"] |= {"bot_id": BOT, "api_app_id": APP}
+
+    def add_user(self, user: str, name: str, kind: str = "member") -> None:
+        if kind not in KINDS:
+            raise InputError(f"{kind!r} is not a kind of user; use one of {', '.join(KINDS)}")
+        profile = {"real_name": name, "display_name": name}
+        if kind == "bot":
+            profile |= {"bot_id": f"B{user[1:]}", "api_app_id": f"A{user[1:]}"}
+        with self.lock:
+            self.users[user] = {
+                "id": user,
+                "team_id": OTHER_TEAM if kind == "outsider" else TEAM,
+                "name": name.lower().replace(" ", "."),
+                "real_name": name,
+                "profile": profile,
+                "deleted": False,
+                "is_admin": kind == "admin",
+                "is_owner": False,
+                "is_bot": kind == "bot",
+                "is_app_user": False,
+                "is_restricted": kind == "guest",
+                "is_ultra_restricted": False,
+            }
+
+    def add_usergroup(self, usergroup: str, members: Iterable[str]) -> None:
+        with self.lock:
+            self.usergroups[usergroup] = [self.user(member)["id"] for member in members]
+
+    def add_channel(
+        self,
+        channel: str,
+        name: str,
+        members: Iterable[str] = (),
+        private: bool = False,
+        shared: bool = False,
+        bot: bool = True,
+    ) -> None:
+        with self.lock:
+            inside = {self.user(member)["id"] for member in members}
+            inside |= {BOT_USER} if bot else set()
+            self.channels[channel] = Channel(channel, name, inside, private, shared)
+
+    def dm(self, user: str) -> str:
+        """The id of this person's conversation with the bot."""
+        with self.lock:
+            name = self.user(user)["name"]
+            room = Channel(f"D{user[1:]}", name, {user, BOT_USER}, private=True, direct=True)
+            return self.channels.setdefault(room.id, room).id
+
+    def deactivate(self, user: str) -> None:
+        with self.lock:
+            self.user(user)["deleted"] = True
+            for room in self.channels.values():
+                if not room.direct:
+                    room.members.discard(user)
+            self.emit({"type": "user_change", "user": self.user(user)}, "users:read")
+
+    def join(self, user: str, channel: str) -> None:
+        with self.lock:
+            room = self.channel(channel)
+            if user not in room.members:
+                room.members.add(self.user(user)["id"])
+                self._announce_member("member_joined_channel", user, room)
+
+    def leave(self, user: str, channel: str) -> None:
+        with self.lock:
+            room = self.channel(channel)
+            if user not in room.members:
+                return
+            self._announce_member("member_left_channel", user, room)
+            room.members.remove(user)
+            if user == BOT_USER:
+                self.emit({"type": f"{room.type}_left", "channel": channel}, room.scope("read"))
+
+    def user(self, user: str) -> Json:
+        if user not in self.users:
+            raise SlackError("user_not_found", user)
+        return self.users[user]
+
+    def channel(self, channel: str) -> Channel:
+        if channel not in self.channels:
+            raise SlackError("channel_not_found", channel)
+        return self.channels[channel]
+
+    def tick(self) -> str:
+        """The time as a Slack `ts`, later than every one before it."""
+        with self.lock:
+            self._last_tick = max(self._last_tick + 1, time.time_ns() // 1000)
+            return "{}.{:06d}".format(*divmod(self._last_tick, 10**6))
+
+    def emit(
+        self, event: Json, scope: str | None = None, room: Channel | None = None
+    ) -> Delivery | None:
+        """Send an event, if the app holds `scope` and is in `room`."""
+        if (scope and scope not in self.scopes) or (room and BOT_USER not in room.members):
+            return None
+        return self.sockets.publish(
+            {
+                "type": "event_callback",
+                "team_id": TEAM,
+                "api_app_id": APP,
+                "event": {"event_ts": self.tick(), **deepcopy(event)},
+                "event_id": f"Ev{secrets.token_hex(6).upper()}",
+                "event_time": int(time.time()),
+                "authorizations": [{"team_id": TEAM, "user_id": BOT_USER, "is_bot": True}],
+                "is_ext_shared_channel": bool(room and room.shared),
+            }
+        )
+
+    def _announce_member(self, kind: str, user: str, room: Channel) -> None:
+        event = {
+            "type": kind,
+            "user": user,
+            "channel": room.id,
+            "channel_type": "G" if room.private else "C",
+            "team": self.user(user)["team_id"],
+        }
+        self.emit(event, room.scope("read"), room)

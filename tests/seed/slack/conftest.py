@@ -1,0 +1,60 @@
+import json
+
+import pytest
+from slack_sdk import WebClient
+from websockets.sync.client import connect
+
+from seed.slack import Sandbox
+
+
+@pytest.fixture(autouse=True)
+def no_proxy(monkeypatch):
+    # Slack's SDK sends even loopback calls through these.
+    for name in ("HTTP_PROXY", "HTTPS_PROXY", "http_proxy", "https_proxy"):
+        monkeypatch.delenv(name, raising=False)
+
+
+@pytest.fixture
+def options():
+    """The sandbox's arguments; override or parametrise it to change them."""
+    return {"retry_delays": ()}
+
+
+@pytest.fixture
+def slack(options):
+    with Sandbox(**options) as slack:
+        slack.add_user("UANA", "Ana")
+        slack.add_user("UBEN", "Ben")
+        slack.add_channel("CENG", "eng", members=["UANA", "UBEN"])
+        slack.add_channel("CSEC", "security", members=["UANA"], private=True)
+        slack.add_channel("CFUN", "random", members=["UANA"], bot=False)
+        slack.add_channel("CHR", "people", members=["UANA"], private=True, bot=False)
+        yield slack
+
+
+@pytest.fixture
+def client(slack):
+    return WebClient(slack.bot_token, base_url=slack.api_url)
+
+
+class Wire:
+    """A bare Socket Mode connection, which sees every frame."""
+
+    def __init__(self, socket):
+        self.socket = socket
+        self.hello = self.frame()
+
+    def frame(self):
+        return json.loads(self.socket.recv(timeout=5))
+
+    def event(self):
+        return self.frame()["payload"]["event"]
+
+    def ack(self, envelope):
+        self.socket.send(json.dumps({"envelope_id": envelope["envelope_id"]}))
+
+
+@pytest.fixture
+def wire(slack, client):
+    with connect(client.apps_connections_open(app_token=slack.app_token)["url"]) as socket:
+        yield Wire(socket)
