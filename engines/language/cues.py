@@ -75,7 +75,9 @@ HEDGE = _cue(
     r"|hypothetically|belki|sanırım|quizás?|tal vez|creo que|vielleicht|noch nicht)\b"
     r"|可能|也许|或许|还没|尚未|かもしれ|たぶん|未定"
 )
-CONDITION = _cue(X)
+CONDITION = _cue(
+    r"\b(?:if|unless|assuming|provided that|depending on|si|falls|wenn|eğer)\b|如果|もし"
+)
 # What follows a cue without saying what was decided.
 EMPTY = _cue(
     r"(?:(?:(?:let's |we'll |we )?(?:do|go with) )?(?:that|this|it|them)(?: one| then| for now)?"
@@ -94,10 +96,10 @@ PROPOSAL = _cue(
     r"|(?:I think |maybe )?we (?:should|could)|(?:should|shall|could|can) we|(?:how|what) about we"
     rf"|what if we|why don't we|let's)(?: just)? {_WHAT}"
 )
-OBJECTION = _cue(r"(?:no|nope|nah|-1|I disagree|I'd rather|let's not|please don't)\b(?! objection)")
+OBJECTION = _cue(r"(?:no|nope|nah|-1|I disagree|I'd rather|let's not|don't)\b(?! objection)")
 CLOSING = _cue(
-    rf"{_OPEN}(?:agreed\W{{1,3}})?(?:let's (?:do|go with) (?:that|it|this)|we'll (?:do|go with) that"
-    r"|(?:that's|it's) (?:decided|settled)|decided|make it so)(?: then)?[\W_]{0,6}"
+    rf"{_OPEN}(?:agreed\W{{1,3}})?(?:let's (?:do|go with) (?:that|it|this)"
+    r"|we'll (?:do|go with) that|(?:that's|it's) (?:decided|settled)|decided|make it so)(?: then)?[\W_]{0,6}"
 )
 ASSENT = _cue(
     rf"(?:{_FILLER}[\s,.!]{{1,3}}){{0,3}}[*_]?(?:(?:I )?(?:approved?|agreed?)|lgtm|sgtm|\+1|ship it"
