@@ -99,7 +99,8 @@ PROPOSAL = _cue(
 OBJECTION = _cue(r"(?:no|nope|nah|-1|I disagree|I'd rather|let's not|don't)\b(?! objection)")
 CLOSING = _cue(
     rf"{_OPEN}(?:agreed\W{{1,3}})?(?:let's (?:do|go with) (?:that|it|this)"
-    r"|we'll (?:do|go with) that|(?:that's|it's) (?:decided|settled)|decided|make it so)(?: then)?[\W_]{0,6}"
+    r"|we'll (?:do|go with) that|(?:that's|it's) (?:decided|settled)|decided|make it so)"
+    r"(?: then)?[\W_]{0,6}"
 )
 ASSENT = _cue(
     rf"(?:{_FILLER}[\s,.!]{{1,3}}){{0,3}}[*_]?(?:(?:I )?(?:approved?|agreed?)|lgtm|sgtm|\+1|ship it"
