@@ -1,0 +1,161 @@
+"""One SQLite file, shared safely by threads and by processes."""
+
+import sqlite3
+import threading
+from collections.abc import Iterator
+from contextlib import contextmanager
+from pathlib import Path
+
+import sqlite_utils
+from filelock import FileLock, Timeout
+
+from engines.errors import SlipmarkError, UnavailableError
+
+LOCK_SECONDS = 30
+
+_PRAGMAS = ("synchronous=FULL", "fullfsync=ON", "secure_delete=ON", "recursive_triggers=ON")
+_ENVIRONMENT_FAULTS = {
+    sqlite3.SQLITE_BUSY: "another program holds it; close that program and try again",
+    sqlite3.SQLITE_FULL: "free some disk space and try again",
+    sqlite3.SQLITE_IOERR: "check the disk and its free space, then try again",
+    sqlite3.SQLITE_READONLY: "make the data folder and its files writable for this user",
+    sqlite3.SQLITE_CANTOPEN: "make the data folder and its files writable for this user",
+}
+_DAMAGE = (sqlite3.SQLITE_CORRUPT, sqlite3.SQLITE_NOTADB)
+
+
+class LedgerFormatError(SlipmarkError):
+    """The file is damaged, is not a ledger, or comes from a newer release."""
+
+
+class Database:
+    def __init__(self, path: Path, migrations: sqlite_utils.Migrations) -> None:
+        self.path = path
+        self._idle: list[sqlite3.Connection] = []
+        self._thread_lock = threading.Lock()
+        self._file_lock = FileLock(f"{path}.lock", timeout=LOCK_SECONDS, poll_interval=0.002)
+        self._committed = threading.Condition()
+        self.commits = 0
+        self._migrate(migrations)
+
+    @contextmanager
+    def reading(self) -> Iterator[sqlite3.Connection]:
+        """A snapshot: every query in the block sees the same commit."""
+        with self._connection() as db:
+            db.execute("BEGIN")
+            yield db
+
+    @contextmanager
+    def writing(self) -> Iterator[sqlite3.Connection]:
+        """One durable transaction. An exception in the block undoes all of it."""
+        with self._exclusive(), self._connection() as db:
+            db.execute("BEGIN IMMEDIATE")
+            yield db
+            db.execute("COMMIT")
+        self.wake()
+
+    def wake(self) -> None:
+        with self._committed:
+            self.commits += 1
+            self._committed.notify_all()
+
+    def wait_for_commit(self, after: int, timeout: float) -> None:
+        """Sleep until `commits` passes `after`. Other processes' commits wake nobody."""
+        with self._committed:
+            self._committed.wait_for(lambda: self.commits > after, timeout)
+
+    def truncate_wal(self) -> bool:
+        """Empty the WAL, where deleted text lingers. False if a reader was in the way."""
+        with self._exclusive(), self._connection() as db:
+            db.execute("PRAGMA busy_timeout=200")
+            try:
+                return not db.execute("PRAGMA wal_checkpoint(TRUNCATE)").fetchone()[0]
+            finally:
+                db.execute(f"PRAGMA busy_timeout={LOCK_SECONDS * 1000}")
+
+    def close(self) -> None:
+        # SQLite checkpoints when its last connection closes, so this counts as a write.
+        with self._exclusive():
+            while self._idle:
+                self._idle.pop().close()
+
+    @contextmanager
+    def _exclusive(self) -> Iterator[None]:
+        # Before 3.51.3 SQLite can lose a commit that races another connection's checkpoint.
+        with self._thread_lock:
+            try:
+                self._file_lock.acquire()
+            except Timeout:
+                raise UnavailableError(
+                    f"another process has been writing to {self.path} for {LOCK_SECONDS} "
+                    "seconds; try again when it has finished"
+                ) from None
+            except OSError as error:
+                raise UnavailableError(
+                    f"cannot lock {self.path} ({error.strerror}); make the data folder "
+                    "writable for this user"
+                ) from error
+            try:
+                yield
+            finally:
+                self._file_lock.release()
+
+    @contextmanager
+    def _connection(self) -> Iterator[sqlite3.Connection]:
+        try:
+            db = self._borrow()
+            try:
+                yield db
+            finally:
+                db.rollback()
+                self._idle.append(db)
+        except sqlite3.DatabaseError as error:
+            code = getattr(error, "sqlite_errorcode", 0) & 0xFF
+            if code in _DAMAGE:
+                raise LedgerFormatError(
+                    f"{self.path} is damaged or is not a ledger ({error}); restore it from "
+                    "a backup, or point SLIPMARK_HOME at another folder"
+                ) from error
+            if code in _ENVIRONMENT_FAULTS:
+                raise UnavailableError(
+                    f"cannot use {self.path} ({error}): {_ENVIRONMENT_FAULTS[code]}"
+                ) from error
+            raise
+
+    def _borrow(self) -> sqlite3.Connection:
+        try:
+            return self._idle.pop()
+        except IndexError:
+            return connect(self.path)
+
+    def _migrate(self, migrations: sqlite_utils.Migrations) -> None:
+        with self.reading() as db:
+            tables = sqlite_utils.Database(db, execute_plugins=False)
+            pending = {migration.name for migration in migrations.pending(tables)}
+            applied = {migration.name for migration in migrations.applied(tables)}
+            foreign = set(tables.table_names()) - {migrations.migrations_table}
+        if foreign and not applied:
+            raise LedgerFormatError(
+                f"{self.path} is a database of another program; point SLIPMARK_HOME at "
+                "a folder of its own"
+            )
+        with sqlite_utils.Database(memory=True, execute_plugins=False) as blank:
+            unknown = applied - {migration.name for migration in migrations.pending(blank)}
+        if unknown:
+            raise LedgerFormatError(
+                f"{self.path} was written by a newer Slipmark (format {max(unknown)}); "
+                "upgrade Slipmark to open it. Nothing was changed"
+            )
+        if pending:
+            with self._exclusive(), self._connection() as db:
+                tables = sqlite_utils.Database(db, execute_plugins=False)
+                tables.enable_wal()
+                migrations.apply(tables)
+
+
+def connect(path: Path) -> sqlite3.Connection:
+    db = sqlite3.connect(path, timeout=LOCK_SECONDS, isolation_level=None, check_same_thread=False)
+    db.row_factory = sqlite3.Row
+    for pragma in _PRAGMAS:
+        db.execute(f"PRAGMA {pragma}")
+    return db

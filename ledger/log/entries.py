@@ -1,0 +1,130 @@
+"""Entries: how one is written, hashed and checked.
+
+What is hashed is the RFC 8785 form of {seq, at, kind, prev, facts, fields}. `fields` holds
+only salted commitments, so the text behind one can be erased without changing any hash.
+"""
+
+import json
+import os
+import sqlite3
+from collections.abc import Iterator, Mapping
+from dataclasses import dataclass
+from datetime import UTC, datetime
+from hashlib import sha256
+from typing import Any
+
+import rfc8785
+
+from engines.errors import RefusedError
+
+SALT_BYTES = 16
+NO_ENTRY = "0" * 64
+
+
+@dataclass(frozen=True, slots=True)
+class Entry:
+    seq: int
+    at: str
+    kind: str
+    facts: Mapping[str, Any]
+    fields: Mapping[str, str]
+
+
+@dataclass(frozen=True)
+class Head:
+    size: int
+    hash: str
+
+
+class BrokenLogError(RefusedError):
+    def __init__(self, seq: int, fault: str) -> None:
+        super().__init__(f"entry {seq} {fault}")
+        self.seq = seq
+
+
+def timestamp(moment: datetime) -> str:
+    """UTC to the millisecond, at a fixed width so that text order is time order."""
+    return moment.astimezone(UTC).isoformat(timespec="milliseconds").replace("+00:00", "Z")
+
+
+def leaf_hash(body: bytes) -> bytes:
+    # RFC 6962 2.1: one hash is both the chain's link and the Merkle tree's leaf.
+    return sha256(b"\x00" + body).digest()
+
+
+def commitment(salt: bytes, text: str) -> str:
+    return sha256(salt + text.encode()).hexdigest()
+
+
+def head(db: sqlite3.Connection) -> Head:
+    row = db.execute("SELECT seq, hash FROM entries ORDER BY seq DESC LIMIT 1").fetchone()
+    return Head(row["seq"], row["hash"].hex()) if row else Head(0, NO_ENTRY)
+
+
+def append(
+    db: sqlite3.Connection, at: str, kind: str, facts: Mapping[str, Any], fields: Mapping[str, str]
+) -> Entry:
+    """Add an entry. The caller holds the write transaction."""
+    last = head(db)
+    seq = last.size + 1
+    salted = [(seq, name, os.urandom(SALT_BYTES), text) for name, text in fields.items()]
+    body = rfc8785.dumps(
+        {
+            "seq": seq,
+            "at": at,
+            "kind": kind,
+            "prev": last.hash,
+            "facts": dict(facts),
+            "fields": {name: commitment(salt, text) for _, name, salt, text in salted},
+        }
+    )
+    db.execute("INSERT INTO entries VALUES (?, ?, ?)", (seq, body.decode(), leaf_hash(body)))
+    db.executemany("INSERT INTO fields VALUES (?, ?, ?, ?)", salted)
+    return Entry(seq, at, kind, facts, fields)
+
+
+def checked_entries(db: sqlite3.Connection) -> Iterator[Entry]:
+    """Every entry in order; raises BrokenLogError at the first that does not hold."""
+    rows = db.execute("SELECT seq, CAST(body AS BLOB), hash FROM entries ORDER BY seq")
+    stored = db.execute("SELECT seq, name, salt, text FROM fields ORDER BY seq, name")
+    field = next(stored, None)
+    previous = NO_ENTRY
+    for expected, (seq, body, digest) in enumerate(rows, start=1):
+        if seq != expected:
+            raise BrokenLogError(expected, "is missing")
+        fields = []
+        while field is not None and field["seq"] == seq:
+            fields.append(field)
+            field = next(stored, None)
+        yield _open_entry(seq, body, digest, previous, fields)
+        previous = digest.hex()
+    if field is not None:
+        raise BrokenLogError(field["seq"], "is missing, although its text is still stored")
+
+
+def _open_entry(
+    seq: int, body: bytes, digest: bytes, previous: str, fields: list[sqlite3.Row]
+) -> Entry:
+    if leaf_hash(body) != digest:
+        raise BrokenLogError(seq, "does not match its hash")
+    try:
+        parsed = json.loads(body)
+        entry = Entry(
+            parsed["seq"],
+            parsed["at"],
+            parsed["kind"],
+            parsed["facts"],
+            {field["name"]: field["text"] for field in fields},
+        )
+        linked, committed = parsed["prev"], dict(parsed["fields"])
+    except (ValueError, KeyError, TypeError):
+        raise BrokenLogError(seq, "is not a well-formed entry") from None
+    if entry.seq != seq or linked != previous:
+        raise BrokenLogError(seq, "does not follow the entry before it")
+    for _, name, salt, text in fields:
+        # A salt of free length could swallow the first letters of the text.
+        if len(salt) != SALT_BYTES or committed.pop(name, None) != commitment(salt, text):
+            raise BrokenLogError(seq, f"has a changed {name}")
+    if committed:
+        raise BrokenLogError(seq, f"has lost its {min(committed)}")
+    return entry
