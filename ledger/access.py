@@ -1,0 +1,79 @@
+"""Who may see a decision, and who may act on one."""
+
+import json
+from dataclasses import dataclass
+from sqlite3 import Connection
+from typing import Literal
+
+from engines.errors import RefusedError
+
+ActorKind = Literal["member", "guest", "outsider", "bot", "agent", "operator"]
+
+_NOT_A_MEMBER = {
+    "guest": "guests",
+    "outsider": "people from other organisations",
+    "bot": "bots and apps",
+    "agent": "agents",
+    "operator": "commands",
+}
+
+
+@dataclass(frozen=True)
+class Viewer:
+    """Sees the decisions of `channels`, and unless a guest, all that are not private."""
+
+    channels: frozenset[str] = frozenset()
+    public: bool = True
+    everything: bool = False
+
+    def sees(self, column: str = "channel") -> str:
+        """An SQL condition on a channel column; the query takes `parameters()` by name."""
+        if self.everything:
+            return "1"
+        own = f"{column} IN (SELECT value FROM json_each(:viewer))"
+        if not self.public:
+            return f"coalesce({own}, 0)"
+        # A channel that was never seen is not in the table, and so counts as private.
+        return (
+            f"(coalesce({column}, '') = '' OR {own} "
+            f"OR {column} IN (SELECT id FROM channels WHERE NOT private))"
+        )
+
+    def parameters(self) -> dict[str, str]:
+        return {"viewer": json.dumps(sorted(self.channels))}
+
+    def sees_channel(self, db: Connection, channel: str | None) -> bool:
+        row = db.execute(
+            f"SELECT {self.sees(':channel')}", {"channel": channel, **self.parameters()}
+        )
+        return bool(row.fetchone()[0])
+
+
+PUBLIC = Viewer()
+EVERYTHING = Viewer(everything=True)
+NOBODY = Viewer(public=False)
+
+
+@dataclass(frozen=True)
+class Actor:
+    """`id` is pseudonymous and goes into permanent facts; `name` never does."""
+
+    id: str
+    kind: ActorKind
+    viewer: Viewer = PUBLIC
+    name: str | None = None
+    owner: str | None = None
+
+
+def require_member(actor: Actor, action: str) -> None:
+    """Only a person makes something binding, or stops it from binding."""
+    if actor.kind != "member":
+        raise RefusedError(
+            f"Only full members of the workspace can {action}; {_NOT_A_MEMBER[actor.kind]} "
+            "cannot. Ask a colleague to do it."
+        )
+
+
+def reaches_audience(db: Connection, channel: str | None, original: str | None) -> bool:
+    """Whether a decision in `channel` is visible to all who see one in `original`."""
+    return channel == original or PUBLIC.sees_channel(db, channel)

@@ -1,0 +1,221 @@
+"""The question that agents ask: what is binding on this topic?"""
+
+from collections.abc import Collection
+from dataclasses import dataclass, field
+from datetime import datetime
+from sqlite3 import Connection
+from typing import Literal
+
+from pydantic import BaseModel
+
+from engines.language.matching import Match, Passage
+from ledger import decisions, limits
+from ledger.access import Viewer
+from ledger.decisions import Decision, Status
+from ledger.log import entries
+from ledger.store import Ledger
+from ledger.topics import Topics
+
+Verdict = Literal["binding", "unsure", "open", "none"]
+
+SHOWN = 5
+SEARCH_DEPTH = 250
+
+
+class Candidate(Decision):
+    score: float
+
+
+class LedgerHead(BaseModel):
+    size: int
+    head: str
+
+
+class Answer(BaseModel):
+    verdict: Verdict
+    binding: bool
+    topic: str
+    advice: str
+    decision: Decision | None
+    candidates: list[Candidate]
+    replaced: list[Decision]
+    pending: list[Decision]
+    matching: Literal["words and meaning", "words only"]
+    ledger: LedgerHead
+    # The rest repeats the above under the names that clients of Settled read.
+    decision_id: int | None
+    statement: str | None
+    owner: str | None
+    settled_on: datetime | None
+    anchor_quote: str | None
+    permalink: str | None
+    status: Literal["settled", "proposed", "contested", "none"]
+    note: str
+
+
+@dataclass
+class _Finding:
+    verdict: Verdict
+    candidates: list[Candidate] = field(default_factory=list)
+    pending: list[Decision] = field(default_factory=list)
+    ended: Decision | None = None
+
+
+def is_binding(ledger: Ledger, viewer: Viewer, topic: str) -> Answer:
+    """`topic` is a keyword, a question, a planned action or a reference such as D-12."""
+    limits.verbatim("topic", topic, limits.TOPIC)
+    ledger.index.refresh()
+    with ledger.reading() as db:
+        topics = Topics(db, viewer, ledger.index)
+        finding = _by_reference(topics, topic) or _by_matching(topics, topic)
+        if finding.ended and finding.ended.status == "superseded":
+            finding.verdict = "unsure"
+        return _answer(db, viewer, topic, finding, ledger.index.matcher.embedder is not None)
+
+
+def search(
+    ledger: Ledger, viewer: Viewer, query: str, statuses: Collection[Status] = ()
+) -> list[Candidate]:
+    """Decisions of any status that are about the query. What binds today leads its topic."""
+    limits.verbatim("query", query, limits.TOPIC)
+    ledger.index.refresh()
+    with ledger.reading() as db:
+        index = ledger.index
+        found = decisions.several(db, viewer, index.nominate(db, viewer, query, SEARCH_DEPTH))
+        passages = [Passage(each.statement, each.id, "settled", True) for each in found]
+        judgement = index.matcher.judge(query, passages, index.corpus(db, viewer))
+        scores = {match.topic: match.score for match in judgement.matches if match.relevant}
+        scores |= dict.fromkeys(decisions.refs_in(query), 1.0)
+        topics = Topics(db, viewer, index)
+        for each in decisions.several(db, viewer, list(scores)):
+            today = topics.today(each.id)
+            scores[today] = max(scores.get(today, 0), scores[each.id])
+        hits = [_scored(d, scores[d.id]) for d in decisions.several(db, viewer, list(scores))]
+    hits.sort(key=lambda d: (d.status == "rejected", -d.score, d.status != "settled", -d.id))
+    return [hit for hit in hits if not statuses or hit.status in statuses]
+
+
+def _by_reference(topics: Topics, topic: str) -> _Finding | None:
+    db, viewer = topics.db, topics.viewer
+    refs = decisions.refs_in(topic)
+    named = decisions.several(db, viewer, refs)
+    if not named:
+        alone = len(refs) == 1 and len(topic.split()) == 1
+        return _Finding("none") if alone else None
+    today = decisions.several(db, viewer, list(dict.fromkeys(topics.today(d.id) for d in named)))
+    settled = [_scored(each, 1.0) for each in today if each.status == "settled"]
+    pending = [each for each in today if each.is_open]
+    if len(today) > 1 and settled:
+        return _Finding("unsure", settled, pending)
+    if settled:
+        return _Finding("binding", settled)
+    # Asked about a proposal, an agent must also learn what still holds in its place.
+    opposed = [topics.today(other) for each in today for other in each.replaces]
+    standing = [
+        _scored(each, 1.0)
+        for each in decisions.several(db, viewer, list(dict.fromkeys(opposed)))
+        if each.status == "settled"
+    ]
+    if pending:
+        return _Finding("open", standing, pending)
+    return _Finding("none", standing, ended=today[0])
+
+
+def _by_matching(topics: Topics, topic: str) -> _Finding:
+    judgement = topics.judge(topic)
+    matches: dict[int, Match] = {match.topic: match for match in judgement.matches}
+    found = decisions.several(topics.db, topics.viewer, list(matches))
+    relevant = [each for each in found if matches[each.id].relevant]
+    finding = _Finding(
+        judgement.verdict,
+        candidates=[
+            _scored(each, matches[each.id].score)
+            for each in (relevant if judgement.verdict in ("none", "open") else found)
+            if each.status == "settled"
+        ],
+        pending=[each for each in relevant if each.is_open],
+    )
+    if judgement.verdict != "binding" and relevant and relevant[0].status != "settled":
+        finding.ended = None if relevant[0].is_open else relevant[0]
+    return finding
+
+
+def _answer(db: Connection, viewer: Viewer, topic: str, finding: _Finding, model: bool) -> Answer:
+    decision, replaced, pending = None, [], finding.pending
+    if finding.verdict == "binding":
+        decision = decisions.get(db, viewer, finding.candidates[0].id)
+        replaced = _ancestors(db, viewer, decision)
+    if finding.verdict in ("binding", "unsure") and finding.candidates:
+        pending = decisions.challengers(db, viewer, finding.candidates[0].id) + pending
+    pending = list({each.id: each for each in pending}.values())
+    advice = _advice(finding, replaced, pending)
+    head = entries.head(db)
+    contested = any(each.status == "contested" for each in pending)
+    open_status: Literal["contested", "proposed"] = "contested" if contested else "proposed"
+    return Answer(
+        verdict=finding.verdict,
+        binding=decision is not None,
+        topic=topic,
+        advice=advice,
+        decision=decision,
+        candidates=finding.candidates[:SHOWN],
+        replaced=replaced,
+        pending=pending[:SHOWN],
+        matching="words and meaning" if model else "words only",
+        ledger=LedgerHead(size=head.size, head=head.hash),
+        decision_id=decision.id if decision else None,
+        statement=decision.statement if decision else None,
+        owner=decision.author if decision else None,
+        settled_on=decision.settled_at if decision else None,
+        anchor_quote=decision.quote if decision else None,
+        permalink=decision.permalink if decision else None,
+        status="settled" if decision else open_status if pending else "none",
+        note=advice,
+    )
+
+
+def _ancestors(db: Connection, viewer: Viewer, decision: Decision) -> list[Decision]:
+    """What a decision superseded, nearest first."""
+    found = [decision]
+    for each in found:
+        if len(found) > 2 * SHOWN:
+            break
+        earlier = decisions.several(db, viewer, each.replaces)
+        found += [other for other in earlier if other.superseded_by == each.id]
+    return found[1:]
+
+
+def _advice(finding: _Finding, replaced: list[Decision], pending: list[Decision]) -> str:
+    best = finding.candidates[0].ref if finding.candidates else None
+    if finding.verdict == "binding":
+        advice = f"Follow {best}"
+        if replaced:
+            advice += f", which replaced {_listed(replaced)}"
+        if pending:
+            advice += f"; it is challenged by {_listed(pending)}, but binds until one is ratified"
+        return advice + "."
+    if finding.ended and finding.ended.status == "superseded":
+        return (
+            f"{finding.ended.ref} no longer binds, and what replaced it is not available to you, "
+            "so ask a person before you act."
+        )
+    if finding.verdict == "unsure":
+        return "No one decision clearly governs this: read the candidates, and ask if in doubt."
+    instead = f"; {best} still binds" if best else ""
+    if finding.verdict == "open":
+        return f"Nobody has ratified {_listed(pending)}, so do not act on it yet{instead}."
+    if finding.ended:
+        return (
+            f"{finding.ended.ref} was {finding.ended.status} and does not bind, "
+            f"which is not permission{instead}."
+        )
+    return "No decision was found, which is not permission: ask the team if it matters."
+
+
+def _listed(found: list[Decision]) -> str:
+    more = f" and {len(found) - SHOWN} more" if len(found) > SHOWN else ""
+    return ", ".join(each.ref for each in found[:SHOWN]) + more
+
+
+def _scored(decision: Decision, score: float) -> Candidate:
+    return Candidate(**dict(decision), score=round(score, 3))

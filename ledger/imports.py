@@ -1,0 +1,195 @@
+"""Entering decisions that were made elsewhere. This is the operator's act alone."""
+
+import hmac
+import json
+import re
+from collections import Counter
+from collections.abc import Callable, Collection, Sequence
+from dataclasses import dataclass, field
+from datetime import datetime
+from sqlite3 import Connection
+
+from pydantic import BaseModel
+
+from engines.errors import InputError
+from ledger import cards, channels, decisions, limits
+from ledger.access import EVERYTHING, PUBLIC
+from ledger.decisions import Status
+from ledger.log.entries import timestamp
+from ledger.store import Ledger, Transaction, read_property
+
+_BATCH = 500  # rows to a transaction, so that a running bot is never kept from the lock for long
+_SLACK_USER = re.compile(r"[UW](?=[A-Z_]*[0-9])[A-Z0-9_]{1,20}")
+
+
+@dataclass(frozen=True)
+class ImportRow:
+    """`place` says where the row was read, for messages; `replaces` holds earlier rows' keys."""
+
+    place: str
+    statement: str
+    key: str | None = None
+    status: Status = "proposed"
+    replaces: Sequence[str] = ()
+    at: datetime | None = None
+    by: str | None = None
+    channel: str | None = None
+    permalink: str | None = None
+    quote: str | None = None
+    paths: Sequence[str] = ()
+
+
+class ImportSummary(BaseModel):
+    """`hidden` counts new decisions by channel, for channels not known to be public."""
+
+    added: int = 0
+    already_present: int = 0
+    hidden: dict[str, int] = {}
+    notes: list[str] = []
+
+
+@dataclass
+class _Run:
+    operator: str
+    summary: ImportSummary = field(default_factory=ImportSummary)
+    by_key: dict[str, int] = field(default_factory=dict)
+
+
+def import_decisions(
+    ledger: Ledger,
+    rows: Sequence[ImportRow],
+    operator: str,
+    *,
+    public: Collection[str] = (),
+    progress: Callable[[int, int], None] | None = None,
+) -> ImportSummary:
+    """Check every row, then add those that are new. One bad row and nothing is added."""
+    with ledger.reading() as db:
+        run = _Run(operator, by_key=_check(db, rows))
+        origins = _origins(read_property(db, "ledger") or "", rows)
+        unknown = [channel for channel in public if not channels.is_known(db, channel)]
+    for channel in unknown:
+        channels.record_channel(ledger, channel, private=False)
+    for start in range(0, len(rows), _BATCH):
+        with ledger.writing() as tx:
+            for position in range(start, min(start + _BATCH, len(rows))):
+                _enter(tx, run, rows[position], origins[position])
+        if progress:
+            progress(position + 1, len(rows))
+    return run.summary
+
+
+def _check(db: Connection, rows: Sequence[ImportRow]) -> dict[str, int]:
+    """Returns the keys that rows replace but that only an earlier import holds."""
+    places: dict[str, str] = {}
+    earlier: dict[str, int] = {}
+    for row in rows:
+        try:
+            _fields(row)
+            limits.paths(row.paths)
+            for key in row.replaces:
+                if key not in places:
+                    earlier[key] = _imported_before(db, key)
+            if row.key in places:
+                raise InputError(f"The key {row.key} is also on {places[row.key]}; change one.")
+        except InputError as error:
+            raise InputError(f"{row.place}: {error} Nothing was imported.") from None
+        if row.key:
+            places[row.key] = row.place
+    return earlier
+
+
+def _imported_before(db: Connection, key: str) -> int:
+    found = db.execute("SELECT id FROM decisions WHERE source = ? LIMIT 2", (key,)).fetchall()
+    if len(found) != 1:
+        fault = "several earlier imports have" if found else "no earlier row has"
+        raise InputError(f"It replaces {key}, but {fault} that key; put that row above this one.")
+    return int(found[0]["id"])
+
+
+def _origins(ledger_id: str, rows: Sequence[ImportRow]) -> list[str]:
+    """A lasting name for each row. It is keyed, so one entry's reader cannot test guesses."""
+    repeats: Counter[str] = Counter()
+    origins = []
+    for row in rows:
+        statement = " ".join(row.statement.split())
+        context = row.key or [row.channel, row.at and timestamp(row.at)]
+        identity = json.dumps([statement, context])
+        repeats[identity] += 1
+        message = f"{identity}{repeats[identity]}".encode()
+        origins.append("import:" + hmac.digest(ledger_id.encode(), message, "sha256").hex()[:32])
+    return origins
+
+
+def _fields(row: ImportRow) -> dict[str, str | None]:
+    if row.permalink and not re.fullmatch(r"https?://[^\s<>|]+", row.permalink):
+        raise InputError("The permalink must be one http or https address, without spaces.")
+    if row.channel:
+        limits.verbatim("channel", row.channel, limits.NAME)
+    return {
+        "statement": limits.line("statement", row.statement, limits.STATEMENT),
+        "quote": row.quote and limits.verbatim("quote", row.quote, limits.QUOTE),
+        "permalink": row.permalink and limits.verbatim("link", row.permalink, limits.PERMALINK),
+        "source": row.key and limits.verbatim("key", row.key, limits.PERMALINK),
+        "author": row.by and limits.line("author", row.by, limits.NAME),
+    }
+
+
+def _enter(tx: Transaction, run: _Run, row: ImportRow, origin: str) -> None:
+    summary = run.summary
+    decision = decisions.with_origin(tx.db, origin)
+    if decision:
+        summary.already_present += 1
+        _note_difference(tx.db, summary, row, decision)
+    else:
+        decision = _add(tx, run, row, origin)
+        summary.added += 1
+        if row.channel and not PUBLIC.sees_channel(tx.db, row.channel):
+            summary.hidden[row.channel] = summary.hidden.get(row.channel, 0) + 1
+    if row.key:
+        run.by_key[row.key] = decision
+
+
+def _note_difference(db: Connection, summary: ImportSummary, row: ImportRow, decision: int) -> None:
+    as_imported = db.execute(
+        "SELECT status FROM history WHERE decision = ? ORDER BY seq LIMIT 1", (decision,)
+    ).fetchone()["status"]
+    today = db.execute("SELECT status FROM decisions WHERE id = ?", (decision,)).fetchone()[0]
+    if row.status not in (as_imported, today):
+        summary.notes.append(
+            f"{row.place} says {row.status}, but {decisions.ref(decision)} stays {today}: an "
+            "import only adds. Change it in Slack, or import a row that replaces it."
+        )
+
+
+def _add(tx: Transaction, run: _Run, row: ImportRow, origin: str) -> int:
+    decision = decisions.next_id(tx.db)
+    replaces = list(dict.fromkeys(run.by_key[key] for key in row.replaces))
+    supersedes = []
+    if replaces and row.status in ("settled", "superseded"):
+        for original in decisions.several(tx.db, EVERYTHING, replaces):
+            if original.superseded_by is None and original.status not in ("rejected", "retired"):
+                supersedes.append(original.id)
+            else:
+                run.summary.notes.append(
+                    f"{row.place} replaces {original.ref}, which was already {original.status}."
+                )
+    fields = _fields(row) | {"imported_by": run.operator}
+    # A Slack id is a pseudonym; any other name must stay erasable.
+    slack_user = fields.pop("author") if _SLACK_USER.fullmatch(row.by or "") else None
+    facts = {
+        "decision": decision,
+        "by": "operator",
+        "via": "import",
+        "origin": origin,
+        "status": row.status,
+        "at": row.at and timestamp(row.at),
+        "author": slack_user,
+        "channel": row.channel,
+        "paths": limits.paths(row.paths),
+        "replaces": replaces,
+        "supersedes": supersedes,
+    }
+    tx.record("decision.imported", facts, fields)
+    cards.refresh(tx, *supersedes)
+    return decision

@@ -1,0 +1,313 @@
+"""What each kind of entry does to the read tables.
+
+A live write and a rebuild run the same code. Nothing here checks a rule or reads a clock:
+an entry that was once accepted must replay the same way for ever.
+"""
+
+import json
+from collections.abc import Callable, Iterable
+from sqlite3 import Connection
+from typing import Any
+
+from ledger.log.entries import Entry
+
+# The motions that a person can vote for. A change of scope is SCOPE followed by the paths.
+RATIFY, CONTEST, RETIRE, SCOPE = "ratify", "contest", "retire", "scope:"
+
+
+def apply(db: Connection, entry: Entry) -> None:
+    EFFECTS[entry.kind](db, entry)
+
+
+def _set_properties(db: Connection, entry: Entry) -> None:
+    db.executemany("INSERT OR REPLACE INTO properties VALUES (?, ?)", entry.facts.items())
+
+
+def _channel_seen(db: Connection, entry: Entry) -> None:
+    db.execute(
+        "INSERT OR REPLACE INTO channels VALUES (?, ?, ?)",
+        (entry.facts["channel"], entry.facts["private"], entry.fields.get("name")),
+    )
+
+
+def _token_created(db: Connection, entry: Entry) -> None:
+    facts = entry.facts
+    db.execute(
+        "INSERT INTO tokens VALUES (?, ?, ?, ?, ?, ?, ?, ?, NULL)",
+        (
+            facts["token"],
+            facts["sha256"],
+            entry.fields.get("name"),
+            facts.get("owner"),
+            json.dumps(facts["scopes"]),
+            json.dumps(facts.get("repos", [])),
+            entry.at,
+            facts.get("expires_at"),
+        ),
+    )
+
+
+def _token_revoked(db: Connection, entry: Entry) -> None:
+    db.execute("UPDATE tokens SET revoked_at = ? WHERE id = ?", (entry.at, entry.facts["token"]))
+
+
+def _card_shown(db: Connection, entry: Entry) -> None:
+    facts = entry.facts
+    db.execute(
+        "INSERT OR REPLACE INTO cards VALUES (?, ?, ?, ?, ?, ?)",
+        [facts.get(k) for k in ("decision", "channel", "ts", "thread_ts", "revision", "shown_ts")],
+    )
+    if "permalink" in entry.fields:
+        _update(db, facts["decision"], permalink=entry.fields["permalink"])
+
+
+def _proposed(db: Connection, entry: Entry) -> None:
+    _insert_decision(db, entry, "proposed")
+    _link(db, entry)
+    _note(db, entry, "proposed", text=entry.fields.get("statement"))
+
+
+def _imported(db: Connection, entry: Entry) -> None:
+    facts = entry.facts
+    _insert_decision(db, entry, facts["status"])
+    _link(db, entry)
+    if facts["status"] in ("settled", "superseded", "retired"):
+        _update(db, facts["decision"], settled_at=_when(entry))
+    _note(db, entry, "imported", text=entry.fields.get("statement"))
+    _supersede(db, entry)
+
+
+def _revised(db: Connection, entry: Entry) -> None:
+    facts, decision = entry.facts, entry.facts["decision"]
+    former_rivals = _rivals(db, decision)
+    _update(
+        db,
+        decision,
+        statement=entry.fields.get("statement"),
+        paths=json.dumps(facts.get("paths", [])),
+        repo=facts.get("repo"),
+        revision=facts["revision"],
+        worded_by=facts["by"],
+        worded_seq=entry.seq,
+    )
+    db.execute("DELETE FROM votes WHERE decision = ?", (decision,))
+    db.execute("DELETE FROM links WHERE decision = ?", (decision,))
+    db.execute("DELETE FROM links WHERE other = ? AND kind = 'rival'", (decision,))
+    _link(db, entry)
+    _review_disputes(db, entry, [decision, *former_rivals])
+    _note(db, entry, "edited", text=entry.fields.get("statement"))
+
+
+def _approved(db: Connection, entry: Entry) -> None:
+    _vote(db, entry, RATIFY)
+    _note(db, entry, "approved")
+
+
+def _ratified(db: Connection, entry: Entry) -> None:
+    decision = entry.facts["decision"]
+    _vote(db, entry, RATIFY)
+    _update(db, decision, status="settled", settled_at=entry.at)
+    _note(db, entry, "ratified")
+    _supersede(db, entry)
+
+
+def _approval_withdrawn(db: Connection, entry: Entry) -> None:
+    facts, decision = entry.facts, entry.facts["decision"]
+    db.execute(
+        "DELETE FROM votes WHERE decision = ? AND (motion, person) = (?, ?)",
+        (decision, RATIFY, facts["by"]),
+    )
+    db.execute(
+        "DELETE FROM votes WHERE decision = ? AND motion NOT IN (?, ?)", (decision, RATIFY, CONTEST)
+    )
+    _update(db, decision, status="proposed", settled_at=None)
+    _review_disputes(db, entry, [decision])
+    _note(db, entry, "approval withdrawn")
+    for restored in facts.get("restores", ()):
+        _update(db, restored, status="settled", superseded_by=None, ended_at=None)
+        _note(db, entry, "restored", decision=restored)
+        _review_disputes(db, entry, _rivals(db, restored))
+
+
+def _contested(db: Connection, entry: Entry) -> None:
+    _vote(db, entry, CONTEST)
+    _update(db, entry.facts["decision"], status="contested")
+    _note(db, entry, "contested", text=entry.fields.get("reason"))
+
+
+def _rejected(db: Connection, entry: Entry) -> None:
+    _end(db, entry, entry.facts["decision"], "rejected")
+
+
+def _retirement_asked(db: Connection, entry: Entry) -> None:
+    _vote(db, entry, RETIRE)
+    _note(db, entry, "retirement asked", text=entry.fields.get("reason"))
+
+
+def _retired(db: Connection, entry: Entry) -> None:
+    _vote(db, entry, RETIRE)
+    _end(db, entry, entry.facts["decision"], "retired")
+
+
+def scope_motion(paths: Iterable[str], repo: str | None) -> str:
+    return SCOPE + json.dumps([repo, list(paths)])
+
+
+def _scope_asked(db: Connection, entry: Entry) -> None:
+    paths = entry.facts.get("paths", [])
+    _vote(db, entry, scope_motion(paths, entry.facts.get("repo")))
+    _note(db, entry, "new scope asked", text=" ".join(paths))
+
+
+def _scoped(db: Connection, entry: Entry) -> None:
+    decision, paths = entry.facts["decision"], entry.facts.get("paths", [])
+    db.execute("DELETE FROM votes WHERE decision = ? AND motion LIKE ?", (decision, SCOPE + "%"))
+    _update(db, decision, paths=json.dumps(paths), repo=entry.facts.get("repo"))
+    _note(db, entry, "scoped", text=" ".join(paths))
+
+
+def _message_changed(db: Connection, entry: Entry) -> None:
+    _update(db, entry.facts["decision"], message_state=entry.facts["state"])
+    _note(db, entry, f"source {entry.facts['state']}")
+
+
+def _when(entry: Entry) -> str:
+    """When it happened: an import says so itself."""
+    return str(entry.facts.get("at", entry.at))
+
+
+def _insert_decision(db: Connection, entry: Entry, status: str) -> None:
+    facts, fields, when = entry.facts, entry.fields, _when(entry)
+    db.execute(
+        """INSERT INTO decisions (
+               id, status, revision, statement, quote, reason, permalink, paths, repo, via, origin,
+               source, imported_by, channel, message_ts, thread_ts, author, worded_by, confidence,
+               proposed_at, updated_at, worded_seq)
+           VALUES (?, ?, 1, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?)""",
+        (
+            facts["decision"],
+            status,
+            fields.get("statement"),
+            fields.get("quote"),
+            fields.get("reason"),
+            fields.get("permalink"),
+            json.dumps(facts["paths"]) if "paths" in facts else "[]",
+            facts.get("repo"),
+            facts["via"],
+            facts.get("origin"),
+            fields.get("source"),
+            fields.get("imported_by"),
+            facts.get("channel"),
+            facts.get("message_ts"),
+            facts.get("thread_ts"),
+            facts.get("author") or fields.get("author"),
+            facts["by"],
+            facts.get("confidence"),
+            when,
+            when,
+            entry.seq,
+        ),
+    )
+
+
+def _update(db: Connection, decision: int, **columns: Any) -> None:
+    assignments = ", ".join(f"{name} = ?" for name in columns)
+    db.execute(f"UPDATE decisions SET {assignments} WHERE id = ?", (*columns.values(), decision))
+
+
+def _note(
+    db: Connection,
+    entry: Entry,
+    event: str,
+    *,
+    decision: int | None = None,
+    text: str | None = None,
+) -> None:
+    """Add a line to a decision's history, with its status as it now stands."""
+    decision = decision or entry.facts["decision"]
+    _update(db, decision, updated_at=_when(entry))
+    db.execute(
+        """INSERT OR REPLACE INTO history
+           SELECT id, ?, ?, ?, status, ?, ? FROM decisions WHERE id = ?""",
+        (entry.seq, _when(entry), event, entry.facts.get("by"), text, decision),
+    )
+
+
+def _vote(db: Connection, entry: Entry, motion: str) -> None:
+    facts = entry.facts
+    reason = entry.fields.get("reason")
+    db.execute(
+        "INSERT OR REPLACE INTO votes VALUES (?, ?, ?, ?, ?, ?)",
+        (facts["decision"], motion, facts["by"], entry.seq, facts.get("how"), reason),
+    )
+
+
+def _link(db: Connection, entry: Entry) -> None:
+    facts, decision = entry.facts, entry.facts["decision"]
+    rivals = facts.get("rivals", ())
+    links = [
+        *((decision, "replaces", other) for other in facts.get("replaces", ())),
+        *((decision, "may_replace", other) for other in facts.get("may_replace", ())),
+        *((decision, "rival", other) for other in rivals),
+        *((other, "rival", decision) for other in rivals),
+    ]
+    db.executemany("INSERT INTO links VALUES (?, ?, ?)", links)
+    if rivals:
+        _review_disputes(db, entry, [decision, *rivals])
+
+
+def _rivals(db: Connection, decision: int) -> list[int]:
+    rows = db.execute("SELECT other FROM links WHERE decision = ? AND kind = 'rival'", (decision,))
+    return [other for (other,) in rows]
+
+
+def _review_disputes(db: Connection, entry: Entry, decisions: Iterable[int]) -> None:
+    """A proposal is contested while a person objects to it or a rival still stands."""
+    for decision in decisions:
+        status, disputed = db.execute(
+            """SELECT status,
+                      EXISTS (SELECT 1 FROM votes WHERE decision = d.id AND motion = ?)
+                   OR EXISTS (SELECT 1 FROM links JOIN decisions rival ON rival.id = other
+                              WHERE decision = d.id AND kind = 'rival'
+                                AND rival.status IN ('proposed', 'contested', 'settled'))
+               FROM decisions d WHERE id = ?""",
+            (CONTEST, decision),
+        ).fetchone()
+        if status == ("proposed" if disputed else "contested"):
+            _update(db, decision, status="contested" if disputed else "proposed")
+            _note(db, entry, "rival proposed" if disputed else "rival gone", decision=decision)
+
+
+def _supersede(db: Connection, entry: Entry) -> None:
+    for replaced in entry.facts.get("supersedes", ()):
+        _update(db, replaced, superseded_by=entry.facts["decision"])
+        _end(db, entry, replaced, "superseded")
+
+
+def _end(db: Connection, entry: Entry, decision: int, status: str) -> None:
+    _update(db, decision, status=status, ended_at=_when(entry))
+    _note(db, entry, status, decision=decision, text=entry.fields.get("reason"))
+    _review_disputes(db, entry, _rivals(db, decision))
+
+
+EFFECTS: dict[str, Callable[[Connection, Entry], None]] = {
+    "ledger.created": _set_properties,
+    "workspace.linked": _set_properties,
+    "channel.seen": _channel_seen,
+    "token.created": _token_created,
+    "token.revoked": _token_revoked,
+    "card.shown": _card_shown,
+    "decision.proposed": _proposed,
+    "decision.imported": _imported,
+    "decision.revised": _revised,
+    "decision.approved": _approved,
+    "decision.ratified": _ratified,
+    "decision.approval_withdrawn": _approval_withdrawn,
+    "decision.contested": _contested,
+    "decision.rejected": _rejected,
+    "decision.retirement_asked": _retirement_asked,
+    "decision.retired": _retired,
+    "decision.scope_asked": _scope_asked,
+    "decision.scoped": _scoped,
+    "decision.message_changed": _message_changed,
+}

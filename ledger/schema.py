@@ -1,0 +1,114 @@
+"""The tables. A released migration never changes: add another below it."""
+
+from sqlite_utils import Database, Migrations
+
+migrations = Migrations("slipmark")
+
+# Each is rebuilt from the log and compared, in the order of these columns, by `ledger verify`.
+READ_TABLES = {
+    "properties": "name",
+    "decisions": "id",
+    "links": "decision, kind, other",
+    "votes": "decision, motion, person",
+    "history": "decision, seq",
+    "cards": "decision",
+    "channels": "id",
+    "tokens": "id",
+}
+
+_QUEUE = """
+    CREATE TABLE {name} (
+        id INTEGER PRIMARY KEY, key TEXT NOT NULL UNIQUE, topic TEXT NOT NULL, lane TEXT NOT NULL,
+        payload TEXT, queued_at REAL NOT NULL, not_before REAL NOT NULL,
+        attempts INTEGER NOT NULL DEFAULT 0, round INTEGER NOT NULL DEFAULT 0
+    ) STRICT;
+    CREATE INDEX {name}_waiting ON {name} (id) WHERE payload IS NOT NULL;
+    CREATE INDEX {name}_postponed ON {name} (not_before) WHERE payload IS NOT NULL;
+"""
+
+
+@migrations(name="001_log")
+def _log(db: Database) -> None:
+    db.executescript("""
+        CREATE TABLE entries (
+            seq INTEGER PRIMARY KEY, body TEXT NOT NULL, hash BLOB NOT NULL
+        ) STRICT;
+        CREATE TRIGGER entries_never_change BEFORE UPDATE ON entries
+            BEGIN SELECT raise(ABORT, 'the log is append-only'); END;
+        CREATE TRIGGER entries_never_go BEFORE DELETE ON entries
+            BEGIN SELECT raise(ABORT, 'the log is append-only'); END;
+        CREATE TABLE fields (
+            seq INTEGER NOT NULL, name TEXT NOT NULL, salt BLOB NOT NULL, text TEXT NOT NULL,
+            PRIMARY KEY (seq, name)
+        ) STRICT, WITHOUT ROWID;
+        CREATE TABLE marks (
+            key TEXT PRIMARY KEY, value TEXT NOT NULL, expires REAL
+        ) STRICT, WITHOUT ROWID;
+    """)
+    for name in ("inbox", "outbox"):
+        db.executescript(_QUEUE.format(name=name))
+
+
+@migrations(name="002_decisions")
+def _decisions(db: Database) -> None:
+    db.executescript("""
+        CREATE TABLE properties (name TEXT PRIMARY KEY, value TEXT NOT NULL) STRICT;
+        CREATE TABLE decisions (
+            id INTEGER PRIMARY KEY, status TEXT NOT NULL, revision INTEGER NOT NULL,
+            statement TEXT, quote TEXT, reason TEXT, permalink TEXT,
+            paths TEXT NOT NULL, repo TEXT,
+            via TEXT NOT NULL, origin TEXT UNIQUE, source TEXT, imported_by TEXT,
+            channel TEXT, message_ts TEXT, thread_ts TEXT, message_state TEXT,
+            author TEXT, worded_by TEXT, confidence INTEGER,
+            proposed_at TEXT NOT NULL, updated_at TEXT NOT NULL, settled_at TEXT, ended_at TEXT,
+            superseded_by INTEGER, worded_seq INTEGER NOT NULL
+        ) STRICT;
+        CREATE INDEX decisions_by_status ON decisions (status, updated_at);
+        CREATE INDEX decisions_by_wording ON decisions (worded_seq);
+        CREATE INDEX decisions_by_words ON decisions (rtrim(statement, '.!') COLLATE NOCASE);
+        CREATE INDEX decisions_by_message ON decisions (channel, message_ts);
+        CREATE INDEX decisions_by_source ON decisions (source) WHERE source IS NOT NULL;
+        CREATE TABLE links (
+            decision INTEGER NOT NULL, kind TEXT NOT NULL, other INTEGER NOT NULL,
+            PRIMARY KEY (decision, kind, other)
+        ) STRICT, WITHOUT ROWID;
+        CREATE INDEX links_backwards ON links (other, kind);
+        CREATE TABLE votes (
+            decision INTEGER NOT NULL, motion TEXT NOT NULL, person TEXT NOT NULL,
+            seq INTEGER NOT NULL, how TEXT, reason TEXT,
+            PRIMARY KEY (decision, motion, person)
+        ) STRICT, WITHOUT ROWID;
+        CREATE TABLE history (
+            decision INTEGER NOT NULL, seq INTEGER NOT NULL, at TEXT NOT NULL,
+            event TEXT NOT NULL, status TEXT NOT NULL, actor TEXT, text TEXT,
+            PRIMARY KEY (decision, seq)
+        ) STRICT, WITHOUT ROWID;
+        CREATE TABLE cards (
+            decision INTEGER PRIMARY KEY, channel TEXT NOT NULL, ts TEXT NOT NULL, thread_ts TEXT,
+            revision INTEGER NOT NULL, shown_ts TEXT NOT NULL
+        ) STRICT;
+        CREATE INDEX cards_by_message ON cards (channel, ts);
+        CREATE INDEX cards_by_thread ON cards (channel, thread_ts);
+        CREATE TABLE channels (id TEXT PRIMARY KEY, private INTEGER NOT NULL, name TEXT) STRICT;
+        CREATE TABLE tokens (
+            id INTEGER PRIMARY KEY, sha256 TEXT NOT NULL UNIQUE, name TEXT, owner TEXT,
+            scopes TEXT NOT NULL, repos TEXT NOT NULL,
+            created_at TEXT NOT NULL, expires_at TEXT, revoked_at TEXT
+        ) STRICT;
+    """)
+
+
+@migrations(name="003_search")
+def _search(db: Database) -> None:
+    db.executescript("""
+        CREATE VIRTUAL TABLE search_terms USING fts5(terms, tokenize='ascii');
+        CREATE VIRTUAL TABLE search_postings USING fts5vocab(search_terms, instance);
+        CREATE TABLE search_counts (
+            term TEXT NOT NULL, channel TEXT NOT NULL, statements INTEGER NOT NULL,
+            PRIMARY KEY (term, channel)
+        ) STRICT, WITHOUT ROWID;
+        CREATE TABLE search_vectors (
+            model TEXT NOT NULL, worded_seq INTEGER NOT NULL, decision INTEGER NOT NULL,
+            vector BLOB NOT NULL, UNIQUE (model, worded_seq), UNIQUE (decision, model)
+        ) STRICT;
+    """)

@@ -1,0 +1,123 @@
+"""An open ledger, and the one way to change it."""
+
+import secrets
+from collections.abc import Callable, Iterator, Mapping
+from contextlib import AbstractContextManager, contextmanager
+from dataclasses import dataclass
+from datetime import UTC, datetime
+from pathlib import Path
+from sqlite3 import Connection
+from typing import Any, Self
+
+from engines.errors import SlipmarkError
+from engines.language.matching import Matcher
+from ledger import replay
+from ledger.log import entries
+from ledger.log.database import Database
+from ledger.rules import ApprovalRules
+from ledger.schema import migrations
+from ledger.search import SearchIndex
+
+FILE_NAME = "ledger.db"
+
+Clock = Callable[[], datetime]
+
+
+class NoLedgerError(SlipmarkError):
+    pass
+
+
+def system_clock() -> datetime:
+    return datetime.now(UTC)
+
+
+@dataclass(frozen=True)
+class Transaction:
+    db: Connection
+    now: datetime
+
+    def record(
+        self,
+        kind: str,
+        facts: Mapping[str, Any],
+        fields: Mapping[str, str | None] | None = None,
+    ) -> entries.Entry:
+        """Append an entry and apply it. Absent and empty values are left out of it.
+
+        `facts` are permanent. Whatever a person wrote, or names them, belongs in `fields`.
+        """
+        entry = entries.append(
+            self.db,
+            entries.timestamp(self.now),
+            kind,
+            {name: value for name, value in facts.items() if value not in (None, [], ())},
+            {name: text for name, text in (fields or {}).items() if text},
+        )
+        replay.apply(self.db, entry)
+        return entry
+
+
+class Ledger:
+    def __init__(
+        self,
+        home: Path,
+        *,
+        create: bool = False,
+        rules: ApprovalRules | None = None,
+        matcher: Matcher | None = None,
+        clock: Clock = system_clock,
+    ) -> None:
+        """Open the ledger in a data folder. Without a matcher it matches on words alone."""
+        path = home / FILE_NAME
+        if create:
+            _create_privately(path)
+        elif not path.is_file():
+            raise NoLedgerError(
+                f"there is no ledger in {home}, so nothing can be said about what is binding. "
+                "Set SLIPMARK_URL and SLIPMARK_TOKEN to ask your team's server, set SLIPMARK_HOME "
+                "to a data folder, or start one with `slipmark serve` or `slipmark import`"
+            )
+        self.home = home
+        self.rules = rules or ApprovalRules()
+        self.clock = clock
+        self.database = Database(path, migrations)
+        self.index = SearchIndex(self.database, matcher or Matcher(None))
+        if create:
+            with self.writing() as tx:
+                if not entries.head(tx.db).size:
+                    tx.record("ledger.created", {"ledger": secrets.token_hex(16)})
+
+    def reading(self) -> AbstractContextManager[Connection]:
+        return self.database.reading()
+
+    @contextmanager
+    def writing(self) -> Iterator[Transaction]:
+        with self.database.writing() as db:
+            yield Transaction(db, self.clock())
+
+    def close(self) -> None:
+        self.database.close()
+
+    def __enter__(self) -> Self:
+        return self
+
+    def __exit__(self, *_: object) -> None:
+        self.close()
+
+
+def read_property(db: Connection, name: str) -> str | None:
+    row = db.execute("SELECT value FROM properties WHERE name = ?", (name,)).fetchone()
+    return row["value"] if row else None
+
+
+def _create_privately(path: Path) -> None:
+    # Private channels' decisions are in this file, and SQLite gives the WAL the same mode.
+    try:
+        path.parent.mkdir(mode=0o700, parents=True, exist_ok=True)
+        if not path.exists():
+            path.touch(mode=0o600)
+    except OSError as error:
+        raise SlipmarkError(
+            f"cannot create {path} ({error.strerror}); set SLIPMARK_HOME to a folder "
+            "that this user can write"
+        ) from error

@@ -1,0 +1,86 @@
+"""Turns search hits into what the matcher judges: texts, each leading to today's decision."""
+
+import json
+from dataclasses import dataclass
+from sqlite3 import Connection, Row
+from typing import Literal
+
+from engines.language.matching import Judgement, Passage, Rival
+from ledger.access import Viewer
+from ledger.search import SearchIndex
+
+Standing = Literal["settled", "open", "ended"]
+
+_STANDING: dict[str, Standing] = {"settled": "settled", "proposed": "open", "contested": "open"}
+
+
+@dataclass(frozen=True)
+class Topics:
+    """One viewer's reading of one snapshot. Refresh the index before taking the snapshot."""
+
+    db: Connection
+    viewer: Viewer
+    index: SearchIndex
+
+    def judge(self, query: str) -> Judgement:
+        passages = self._passages(self.index.nominate(self.db, self.viewer, query))
+        return self.index.matcher.judge(query, passages, self.index.corpus(self.db, self.viewer))
+
+    def rivals(self, statement: str, *, besides: int | None = None) -> list[Rival]:
+        nominees = self.index.nominate(self.db, self.viewer, statement)
+        passages = [
+            passage
+            for passage in self._passages([each for each in nominees if each != besides])
+            if passage.topic != besides
+        ]
+        corpus = self.index.corpus(self.db, self.viewer)
+        return self.index.matcher.rivals(statement, passages, corpus)
+
+    def today(self, decision: int) -> int:
+        """The end of a visible decision's chain of replacements, as far as it is visible."""
+        return int(self._follow(self._rows([decision])[0])["id"])
+
+    def _passages(self, nominees: list[int]) -> list[Passage]:
+        passages: dict[int, Passage] = {}
+        for row in self._rows(nominees):
+            topic = self._topic(row)
+            if topic["status"] == "rejected":
+                continue
+            standing = _STANDING.get(topic["status"], "ended")
+            for each in (row, topic):
+                if each["statement"]:
+                    current = each["id"] == topic["id"]
+                    passages[each["id"]] = Passage(
+                        each["statement"], topic["id"], standing, current
+                    )
+        return list(passages.values())
+
+    def _topic(self, row: Row) -> Row:
+        """An option that was never ratified speaks for the decision that it was up against."""
+        if row["settled_at"] is None and row["status"] != "superseded":
+            for opposed in self._rows(json.loads(row["opposes"])):
+                today = self._follow(opposed)
+                if today["status"] == "settled":
+                    return today
+        return self._follow(row)
+
+    def _follow(self, row: Row) -> Row:
+        # A replacement is not always the higher number, so a damaged table could loop.
+        seen = {row["id"]}
+        while row["superseded_by"] and row["superseded_by"] not in seen:
+            seen.add(row["superseded_by"])
+            successor = self._rows([row["superseded_by"]])
+            if not successor:
+                break
+            row = successor[0]
+        return row
+
+    def _rows(self, ids: list[int]) -> list[Row]:
+        return self.db.execute(
+            f"""SELECT id, status, statement, settled_at, superseded_by,
+                       (SELECT json_group_array(other) FROM links
+                        WHERE decision = id AND kind != 'may_replace') AS opposes
+                FROM decisions WHERE id IN (SELECT value FROM json_each(:ids))
+                 AND {self.viewer.sees()}""",
+            {"ids": json.dumps(ids), **self.viewer.parameters()},
+        ).fetchall()
