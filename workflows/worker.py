@@ -1,0 +1,110 @@
+"""Threads that work through a queue, or repeat a chore, until told to stop."""
+
+import logging
+import threading
+import time
+import traceback
+from collections.abc import Callable, Mapping
+
+from engines.errors import SlipmarkError, UnavailableError
+from ledger.log.database import Database
+from ledger.log.queues import OUTBOX, Job, Queue
+
+log = logging.getLogger("slipmark.worker")
+
+POLL_SECONDS = 0.25  # how soon another process's job, or a postponed one, is noticed
+LONGEST_PAUSE = 60
+GIVE_UP_AFTER = 7 * 24 * 3600
+TRIES_AFTER_A_BUG = 3
+
+Handler = Callable[[Job], None]
+
+
+class Worker(threading.Thread):
+    """Runs each job at least once, so a handler must be safe to repeat.
+
+    UnavailableError postpones the job. Any other SlipmarkError drops it.
+    """
+
+    def __init__(
+        self,
+        database: Database,
+        queue: Queue,
+        handlers: Mapping[str, Handler],
+        stopping: threading.Event,
+    ) -> None:
+        super().__init__(name=f"{queue.table}:{'+'.join(handlers)}", daemon=True)
+        self._database = database
+        self._queue = queue
+        self._handlers = handlers
+        self._stopping = stopping
+
+    def run(self) -> None:
+        while not self._stopping.is_set():
+            commits = self._database.commits
+            try:
+                if not self._run_next():
+                    self._database.wait_for_commit(commits, POLL_SECONDS)
+            except SlipmarkError as error:
+                log.error("%s is paused: %s", self.name, error)
+                self._stopping.wait(5)
+
+    def _run_next(self) -> bool:
+        with self._database.reading() as db:
+            job = self._queue.next(db, self._handlers)
+        if job is None:
+            return False
+        if self._queue is OUTBOX:
+            # Counted first, so that after a crash the sender knows it may already have sent.
+            with self._database.writing() as db:
+                self._queue.count_attempt(db, job)
+        pause = self._attempt(job)
+        with self._database.writing() as db:
+            if pause is None:
+                self._queue.finish(db, job)
+            else:
+                self._queue.postpone(db, job, pause)
+        return True
+
+    def _attempt(self, job: Job) -> float | None:
+        """Seconds until the next try, or None when there will be no other."""
+        backoff = min(LONGEST_PAUSE, 0.5 * 2 ** min(job.attempts, 10))
+        try:
+            self._handlers[job.topic](job)
+        except UnavailableError as error:
+            if time.time() - job.queued_at < GIVE_UP_AFTER:
+                log.warning("%s will be tried again: %s", job.key, error)
+                return error.retry_after or backoff
+            log.error("%s was given up after a week: %s", job.key, error)
+        except SlipmarkError as error:
+            log.warning("%s was dropped: %s", job.key, type(error).__name__)
+        except Exception as error:
+            log_bug(job.key, error)
+            if job.attempts + 1 < TRIES_AFTER_A_BUG:
+                return backoff
+        return None
+
+
+class Chore(threading.Thread):
+    """Runs a function every so many seconds."""
+
+    def __init__(self, work: Callable[[], None], seconds: float, stopping: threading.Event) -> None:
+        super().__init__(name=work.__name__, daemon=True)
+        self._work = work
+        self._seconds = seconds
+        self._stopping = stopping
+
+    def run(self) -> None:
+        while not self._stopping.wait(self._seconds):
+            try:
+                self._work()
+            except SlipmarkError as error:
+                log.warning("%s failed: %s", self.name, error)
+            except Exception as error:
+                log_bug(self.name, error)
+
+
+def log_bug(during: str, error: BaseException) -> None:
+    """Log where it happened and its type. An exception's own message may quote users' text."""
+    frames = "".join(traceback.format_tb(error.__traceback__))
+    log.error("unexpected %s in %s\n%s", type(error).__name__, during, frames)
