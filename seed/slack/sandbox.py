@@ -13,6 +13,7 @@ from starlette.applications import Starlette
 from engines.errors import InputError
 from seed.slack.endpoints import APP_TOKEN, BOT_TOKEN, Endpoints, Fault
 from seed.slack.interactions import Interactions
+from seed.slack.page import LoopbackOnly, Page
 from seed.slack.protocol import BOT_USER, SCOPES
 from seed.slack.socket_mode import SocketMode
 
@@ -44,9 +45,9 @@ class Sandbox(Interactions):
         super().__init__(SocketMode(retry_delays, retry_offline), scopes)
         self._port = port
         self._endpoints = Endpoints(self)
-        app = Starlette(routes=self._endpoints.routes())
+        routes = [*self._endpoints.routes(), *Page(self, guide, ask).routes()]
         config = uvicorn.Config(
-            app,
+            LoopbackOnly(Starlette(routes=routes)),
             ws="websockets-sansio",
             # Slack's SDK cannot close a socket until a read returns, which takes 3 s in silence.
             ws_ping_interval=0.1,

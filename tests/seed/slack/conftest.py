@@ -1,4 +1,6 @@
 import json
+from concurrent.futures import ThreadPoolExecutor
+from contextlib import contextmanager
 
 import pytest
 from slack_sdk import WebClient
@@ -50,8 +52,21 @@ class Wire:
     def event(self):
         return self.frame()["payload"]["event"]
 
-    def ack(self, envelope):
-        self.socket.send(json.dumps({"envelope_id": envelope["envelope_id"]}))
+    def ack(self, envelope, payload=None):
+        self.socket.send(json.dumps({"envelope_id": envelope["envelope_id"], "payload": payload}))
+
+    @contextmanager
+    def answering(self, payload=None):
+        """Acknowledge the next envelope from another thread, and keep it."""
+        envelopes = []
+
+        def answer():
+            envelopes.append(self.frame())
+            self.ack(envelopes[0], payload)
+
+        with ThreadPoolExecutor(1) as pool:
+            pool.submit(answer)
+            yield envelopes
 
 
 @pytest.fixture
