@@ -15,6 +15,8 @@ from seed.slack.protocol import APP, Json
 
 ACK_SECONDS = 3.0
 MAX_CONNECTIONS = 10
+# Slack's SDK recurses for each kilobyte that is waiting, so a megabyte at once breaks it.
+BYTES_PER_SECOND = 1_000_000
 
 
 @dataclass(eq=False)
@@ -163,5 +165,7 @@ async def _write(socket: WebSocket, connection: _Connection) -> None:
     # The app may be killed between any two frames.
     with suppress(WebSocketDisconnect, RuntimeError):
         while frame := await connection.frames.get():
-            await socket.send_text(json.dumps(frame))
+            text = json.dumps(frame)
+            await socket.send_text(text)
+            await asyncio.sleep(len(text) / BYTES_PER_SECOND)
         await socket.close()

@@ -65,3 +65,9 @@ def test_the_app_comes_back_after_a_refresh_and_an_outage(slack):
     slack.wait_for(lambda: slack.connections)
     assert slack.command("UANA", "CENG", "back")
     assert not slack.acked("CENG", lost)
+
+
+def test_a_burst_of_long_messages_is_all_acknowledged(slack):
+    burst = [slack.say("UANA", "CENG", "x" * 39_000) for _ in range(40)]
+    slack.wait_for(lambda: all(slack.acked("CENG", ts) for ts in burst))
+    assert [call.method for call in slack.calls].count("apps.connections.open") == 1
