@@ -19,14 +19,19 @@ _FILLER = (
 _OPEN = rf"(?:[\W_]{{0,6}}(?:{_FILLER}\b|{_EMOJI})){{0,5}}[^\w\"“`]{{0,6}}_?"
 _LABEL = (
     r"(?:(?:the |our |my )?(?:final |team |key )?decisions?(?: made| taken)?|final call|decided"
-    r"|agreed|(?:it's|it is|that's) (?:decided|settled|agreed|official)"
+    r"|agreed(?=[*_]?:)|(?:it's|it is|that's) (?:decided|settled|agreed|official)"
     r"|(?:最终|最終)?(?:决定|決定)(?:事项|事項)?|结论|結論|(?:son |nihai )?karar(?:ımız)?"
     r"|decisi[oó]n(?:es)?(?: final)?|decidido|entscheidung(?:en)?|beschluss|beschlossen)"
 )
 _WHAT = r"(?P<what>.+)"
 _AS_SAID = r"\g<what>"
-_WE_HAVE = r"(?:we|the team)(?:'ve| have| has)?(?: all| now| finally| just| also){0,2}"
-_PREAMBLE = r"(?:(?:after|following|per|as|based on|given)\b[^,]{1,80}, )?"
+_WE_HAVE = (
+    r"(?:we|the team)(?:'ve| have| has)?(?: (?:talked|discussed|met|synced)\b[^,]{0,40}? and)?"
+    r"(?: all| now| finally| just| also){0,2}"
+)
+_PREAMBLE = (
+    r"(?:(?:after|following|per|as|based on|given)\b[^,]{1,80}, |[^,]{1,80}, (?:but|so|and) )?"
+)
 _CHANGE = r"(?:standardi[sz]ing on|switching|migrating|adopting|dropping|sticking with|replacing)"
 
 OPENING = _cue(_OPEN)
@@ -49,7 +54,12 @@ STATED = (
     ),
     (_cue(rf"{_PREAMBLE}(?P<what>we(?:'re| are) (?:officially )?{_CHANGE} .+)"), _AS_SAID),
     (_cue(rf"(?:from now on|going forward|effective immediately),? (?!I\b){_WHAT}"), _AS_SAID),
-    (_cue(r"(?!I\b)(?P<what>.{10,300}) (?:from now on|effective immediately)[.!]?$"), _AS_SAID),
+    (
+        _cue(
+            r"(?!I\b)(?P<what>.{10,300}) (?:from now on|going forward|effective immediately)[.!]?$"
+        ),
+        _AS_SAID,
+    ),
     (_cue(rf"(?:我们|我們|团队)(?:已经|已|最终|一致)?(?:决定|決定)了?{_WHAT}"), _AS_SAID),
     (
         _cue(r"(?P<what>.+(?:ことに(?:し|なり)|に決(?:定し|め|まり))ました)"),

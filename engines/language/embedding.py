@@ -32,7 +32,6 @@ class Encoding:
 
     vector: Vectors  # unit length
     pieces: tuple[str, ...]
-    piece_ids: tuple[int, ...]
     piece_vectors: Vectors  # a row for each piece, in the context of the others
 
 
@@ -78,7 +77,7 @@ class Embedder:
         }
         states = self._session.run(None, {name: feed[name] for name in self._inputs})[0][0]
         pieces = tuple(self._tokenizer.id_to_token(piece) or "" for piece in piece_ids)
-        return Encoding(unit(states.mean(axis=0)), pieces, tuple(piece_ids), states)
+        return Encoding(unit(states.mean(axis=0)), pieces, states)
 
 
 def unit(vector: Vectors) -> Vectors:

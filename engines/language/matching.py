@@ -1,39 +1,69 @@
-"""Which decision a query is about, and which one a new proposal would replace."""
+"""Which decision a query is about, and which ones a new proposal may replace.
+
+The caller retrieves the passages; nothing here does I/O.
+"""
 
 import math
 from collections.abc import Callable, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from functools import lru_cache
 from typing import Literal
 
+from engines.language.choices import clashes, read_claim
 from engines.language.embedding import Embedder, Vectors
-from engines.language.words import words
+from engines.language.evidence import Evidence, Probe, Weights, fitted_weights, log_odds
+from engines.language.reading import Meaning, read_meaning, read_wording
+
+Standing = Literal["settled", "open", "ended"]
+Verdict = Literal["binding", "unsure", "open", "none"]
+
+_CACHED_TEXTS = 4096
+_SHORTLIST = 12
+_TEXTS_PER_TOPIC = 6
+# The least chance, against the other topics and against none of them, that is called binding.
+_SURE = 0.6
+_SURE_OF_A_TIE = 0.85  # when another settled topic holds every word of the query too
+# These are log odds.
+_RELEVANT = -2.0
+_PLAUSIBLE_RIVAL = -3.0
+_FAR_BEHIND = 5.0
+_OUT_OF_THE_RUNNING = -30.0
 
 
 @dataclass(frozen=True)
 class Passage:
+    """A statement, and the decision of today that it leads to.
+
+    A superseded statement, and a rejected or open proposal that would replace a decision, carry
+    that decision's topic and standing.
+    """
+
     text: str
     topic: int
-    standing: Literal["settled", "open", "ended"]
-    current: bool
+    standing: Standing  # binding today, only proposed, or retired
+    current: bool  # the topic's own statement
+    # The stored embedding, if at hand: the model then reads only the likeliest passages.
+    vector: Vectors | None = field(default=None, compare=False, repr=False)
 
 
 @dataclass(frozen=True)
 class Corpus:
-    size: int
-    frequency: Callable[[str], int]
+    size: int  # statements in the ledger
+    frequency: Callable[[str], int]  # how many of them hold a term
 
 
 @dataclass(frozen=True)
 class Match:
     topic: int
-    score: float
-    relevant: bool
+    score: float  # 0 to 1
+    relevant: bool  # worth showing as being about this subject
 
 
 @dataclass(frozen=True)
 class Judgement:
-    verdict: Literal["binding", "unsure", "open", "none"]
+    """One match for each topic, best first. If one is binding, it is the first settled one."""
+
+    verdict: Verdict
     matches: tuple[Match, ...]
 
 
@@ -41,39 +71,146 @@ class Judgement:
 class Rival:
     topic: int
     score: float
-    confident: bool
+    confident: bool  # plainly the same subject and a different choice
+
+
+@dataclass(frozen=True)
+class _Fit:
+    topic: int
+    standing: Standing
+    statement: str  # empty if only its history was retrieved
+    odds: float
+    complete: bool  # it holds every word that was asked
+
+    @property
+    def score(self) -> float:
+        return 1 / (1 + math.exp(-self.odds))
 
 
 class Matcher:
-    def __init__(self, embedder: Embedder | None) -> None:
-        self.embedder = embedder
-        self._vector = lru_cache(maxsize=2048)(self._embed)
+    """Safe to share between threads. Without an embedder it matches on words alone."""
 
-    def _embed(self, text: str) -> Vectors | None:
-        return self.embedder.encode(text).vector if self.embedder and text.isascii() else None
+    def __init__(self, embedder: Embedder | None, weights: Weights | None = None) -> None:
+        self.embedder = embedder
+        self.weights = weights or fitted_weights()
+        self._wording = lru_cache(_CACHED_TEXTS)(read_wording)
+        self._meaning = lru_cache(_CACHED_TEXTS)(self._read_meaning)
+        self._claim = lru_cache(_CACHED_TEXTS)(read_claim)
+
+    def vector(self, text: str) -> Vectors:
+        """The text's embedding, remembered so that judging it next does not run the model again."""
+        return self._meaning(text).vector
 
     def judge(self, query: str, passages: Sequence[Passage], corpus: Corpus) -> Judgement:
-        weights = {t: math.log(2 + corpus.size / (1 + corpus.frequency(t))) for t in words(query)}
-        scores: dict[int, float] = {}
-        for passage in passages:
-            score = sum(weights.get(t, 0) for t in set(words(passage.text)))
-            score /= sum(weights.values()) or 1
-            asked, held = self._vector(query), self._vector(passage.text)
-            if asked is not None and held is not None:
-                score = (score + max(float(asked @ held), 0)) / 2
-            scores[passage.topic] = max(score, scores.get(passage.topic, 0))
-        ranked = sorted(scores, key=lambda topic: (-scores[topic], topic))
-        matches = tuple(Match(t, scores[t], scores[t] > 0.25) for t in ranked)
-        standing = {passage.topic: passage.standing for passage in passages}
-        settled = [m.score for m in matches if m.relevant and standing[m.topic] == "settled"]
-        if not matches or not matches[0].relevant or standing[ranked[0]] == "ended":
-            return Judgement("none", matches)
-        if not settled:
-            return Judgement("open", matches)
-        clear = settled[0] > 0.35 and settled[0] - [*settled, 0][1] > 0.05
-        return Judgement("binding" if clear else "unsure", matches)
+        """Answer a keyword, a question or a planned action."""
+        fits = self._fits("query", query, passages, corpus)
+        if not fits or fits[0].odds < _RELEVANT:
+            return Judgement("none", tuple(Match(fit.topic, fit.score, False) for fit in fits))
+        best = fits[0]
+        disputing = [fit for fit in fits[1:_SHORTLIST] if self._dispute(best, fit)]
+        floor = max(_RELEVANT, best.odds - _FAR_BEHIND)
+        matches = (Match(f.topic, f.score, f.odds >= floor or f in disputing) for f in fits)
+        return Judgement(_verdict(fits, disputing), tuple(matches))
 
     def rivals(self, statement: str, passages: Sequence[Passage], corpus: Corpus) -> list[Rival]:
+        """The settled or open topics that a proposal may replace or compete with, best first."""
         live = [passage for passage in passages if passage.standing != "ended"]
-        matches = self.judge(statement, live, corpus).matches
-        return [Rival(m.topic, m.score, False) for m in matches if m.score > 0.2]
+        fits = self._fits("rival", statement, live, corpus)
+        claim = self._claim(statement)
+        clashing = [fit for fit in fits if clashes(claim, self._claim(fit.statement))]
+        # "Aurora instead of Postgres" does not say which of two uses of Postgres it ends.
+        subjects = {self._claim(fit.statement).subject for fit in clashing}
+        plausible = [f for f in fits if f.odds >= _PLAUSIBLE_RIVAL and f not in clashing]
+        floor = max((fit.score for fit in plausible), default=0.0)
+        return [Rival(f.topic, max(f.score, floor), len(subjects) == 1) for f in clashing] + [
+            Rival(fit.topic, fit.score, False) for fit in plausible
+        ]
+
+    def evidence(
+        self, text: str, passages: Sequence[Passage], corpus: Corpus
+    ) -> dict[int, Evidence]:
+        """The measurements of the likeliest topics. The rest have nothing in their favour."""
+        asked = self._wording(text)
+        if not asked.words:
+            return {}
+        probe = Probe(asked, corpus.size, corpus.frequency)
+        meaning = self._meaning(text) if self.embedder and not asked.foreign else None
+        glances: dict[int, list[tuple[float, str]]] = {}
+        for passage in passages:
+            glance = self._glance(probe, meaning, passage)
+            glances.setdefault(passage.topic, []).append((glance, passage.text))
+        likeliest = sorted(glances, key=lambda topic: (-max(glances[topic])[0], topic))
+        measured = {}
+        for topic in likeliest[:_SHORTLIST]:
+            texts = [text for _, text in sorted(glances[topic], reverse=True)[:_TEXTS_PER_TOPIC]]
+            wordings = [self._wording(text) for text in texts]
+            found = probe.found_in(wordings)
+            evidence = probe.by_words(wordings, found)
+            if meaning and self._is_english(texts[0]):
+                english = [self._meaning(text) for text in texts if self._is_english(text)]
+                measured[topic] = evidence | probe.by_meaning(meaning, english, found)
+            elif any(found):
+                measured[topic] = evidence
+        return measured
+
+    def _is_english(self, text: str) -> bool:
+        return not self._wording(text).foreign and self._meaning(text).legible
+
+    def _glance(self, probe: Probe, meaning: Meaning | None, passage: Passage) -> float:
+        wording = self._wording(passage.text)
+        coverage = probe.coverage(probe.found_in([wording]))
+        if meaning is None or wording.foreign:
+            return 1.5 * coverage
+        vector = self.vector(passage.text) if passage.vector is None else passage.vector
+        return float(meaning.vector @ vector) + coverage / 2
+
+    def _fits(
+        self, task: str, text: str, passages: Sequence[Passage], corpus: Corpus
+    ) -> list[_Fit]:
+        measured = self.evidence(text, passages, corpus)
+        odds = {topic: log_odds(measured[topic], self.weights[task]) for topic in measured}
+        complete = {topic for topic in measured if measured[topic]["gap"] == 0}
+        statements = {passage.topic: passage.text for passage in passages if passage.current}
+        standings = {passage.topic: passage.standing for passage in passages}
+        fits = [
+            _Fit(
+                topic,
+                standing,
+                statements.get(topic, ""),
+                odds.get(topic, _OUT_OF_THE_RUNNING),
+                topic in complete,
+            )
+            for topic, standing in standings.items()
+        ]
+        return sorted(fits, key=lambda fit: (-fit.odds, fit.topic))
+
+    def _dispute(self, one: _Fit, other: _Fit) -> bool:
+        first, second = self._claim(one.statement), self._claim(other.statement)
+        return clashes(first, second) or clashes(second, first)
+
+    def _read_meaning(self, text: str) -> Meaning:
+        if self.embedder is None:
+            raise RuntimeError("this matcher has no model")
+        return read_meaning(text, self._wording(text), self.embedder)
+
+
+def _verdict(fits: Sequence[_Fit], disputing: Sequence[_Fit]) -> Verdict:
+    """`disputing` are the topics that make another choice about the best fit's subject."""
+    best = fits[0]
+    settled = [fit for fit in fits if fit.standing == "settled"]
+    contrary = [fit for fit in disputing if fit.standing == "settled"]
+    if not settled:
+        return "open" if best.standing == "open" else "none"
+    leader = settled[0]
+    if best is not leader and contrary:
+        # However well a proposal or a retired choice fits, the settled one on its subject holds.
+        return "binding" if contrary == [leader] else "unsure"
+    if best is not leader and (leader.odds < _RELEVANT or best.odds - leader.odds > 2):
+        return "open" if best.standing == "open" else "none"
+    if best.standing == "ended":
+        return "unsure" if best.odds - leader.odds < 1 else "none"
+    # A proposal takes nothing from a decision that fits about as well.
+    others = sum(math.exp(fit.odds) for fit in fits if fit.standing != "open")
+    chance = math.exp(leader.odds) / (1 + others)
+    needed = _SURE_OF_A_TIE if any(fit.complete for fit in settled[1:]) else _SURE
+    return "binding" if chance >= needed and not contrary else "unsure"

@@ -6,7 +6,7 @@ from collections.abc import Iterator
 from functools import lru_cache
 
 # Raise this whenever `terms` changes its answer for any text: stored indexes are then rebuilt.
-TERMS_VERSION = 1
+TERMS_VERSION = 2
 
 
 def word_set(listed: str) -> frozenset[str]:
@@ -20,15 +20,17 @@ _ENGLISH_STOP_WORDS = word_set(
     just may me might more most much must my no nor not now of off ok okay on once only onto or
     other our ours out over own per please shall she should so some something still such than
     that the their them then there these they this those through to too under until up upon us
+    use used uses using
     very via was we were what when where whether which while who whoever whom whose why will with
     within without would yet you your"""
 )
-# Turkish, Spanish and German, folded. None of them is a useful English word.
+# Turkish, Spanish, German, French and Portuguese, folded. None of them is a useful English word.
 _FOREIGN_STOP_WORDS = word_set(
     """icin ile ve veya bir bu mi mu ne neden nedir nerede nasil hangi olarak olacak artik
     el la los las del de en una que cual como donde cuando para por con es se y
     der die das dem den ein eine einen und oder ist sind wir wird werden fur von zu zum zur auf
-    im bei nicht welche welcher welches wie wo wann"""
+    im bei nicht welche welcher welches wie wo wann
+    le les des du une pour nous sont avec dans nao uma um sao"""
 )
 _STOP_WORDS = _ENGLISH_STOP_WORDS | _FOREIGN_STOP_WORDS
 
@@ -40,6 +42,7 @@ _HIRAGANA = "\u3041-\u3096"
 _KATAKANA = "\u30a1-\u30fa\u30fc"
 _HANGUL_AND_THAI = "\uac00-\ud7a3\u0e01-\u0e30\u0e32\u0e40-\u0e46"
 _UNSPACED = _HAN + _HIRAGANA + _KATAKANA + _HANGUL_AND_THAI
+_UNSPACED_LETTER = re.compile(f"[{_UNSPACED}]")
 _WORD = rf"[^\W_{_UNSPACED}]+"
 _TOKEN = re.compile(
     rf"(?P<unspaced>[{_HAN}]+|[{_KATAKANA}]+|[{_HANGUL_AND_THAI}]+)|(?P<hiragana>[{_HIRAGANA}]+)"
@@ -100,8 +103,13 @@ def fold(text: str) -> str:
     return composed.replace("\u3099", "").replace("\u309a", "")
 
 
+def is_unspaced(word: str) -> bool:
+    """Whether a word is in a script that is indexed as bigrams."""
+    return not word.isascii() and bool(_UNSPACED_LETTER.match(word))
+
+
 def has_foreign_grammar(text: str) -> bool:
-    """Whether the small words of a text are more Turkish, Spanish or German than English."""
+    """Whether the small words of a text are more another language's than English."""
     found = re.findall(r"\w+", fold(text))
     foreign = sum(word in _FOREIGN_STOP_WORDS for word in found)
     return foreign > sum(word in _ENGLISH_STOP_WORDS for word in found)
@@ -110,7 +118,7 @@ def has_foreign_grammar(text: str) -> bool:
 @lru_cache(maxsize=8192)
 def _fold_character(character: str) -> str:
     category = unicodedata.category(character)
-    if character == "\u200b" or category in ("No", "Nl"):
+    if character == "\u200b" or category in ("No", "Nl", "Cn"):
         return " "
     if category == "Cf" or (category[0] == "M" and character not in _KANA_VOICING):
         return ""

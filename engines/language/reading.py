@@ -1,0 +1,137 @@
+"""A text, prepared once for being compared with many others."""
+
+import re
+from dataclasses import dataclass
+from itertools import pairwise
+from typing import Literal
+
+import numpy as np
+
+from engines.language.embedding import Embedder, Vectors, unit
+from engines.language.words import has_foreign_grammar, is_unspaced, terms, words
+
+Form = Literal["keyword", "question", "action"]
+
+ROOT_LETTERS = 4
+_MAX_CHARACTERS = 4000
+_MAX_WORDS = 96
+
+# Words of asking, planning and deciding: they occur whatever the subject.
+_GENERIC = frozenset(
+    words(
+        """add adopt agreed allow back build change choice choose create current currently decide
+        decision final first get give go going happen instead keep let like live long make many
+        move need new often pick plan policy proposal propose provider put rule run set soon start
+        stay suggest switch take thing think today tool update vendor want way
+        write kullanılacak kullanıyoruz karar usamos usar nutzen verwenden"""
+    )
+)
+_NAME = re.compile(r"(?<=[\w,] )[A-Z]\w+|\b\w[^\WA-Z]*[A-Z]\w*|\b[^\W\d]*\d\w*")
+_LABEL = re.compile(
+    r"\b([a-z]+)(?: #?|[-#])(\d+)\b(?![.,:]\d|%| ?(?:sec|min|hour|day|week|month|year|[kmg]b))",
+    re.I,
+)
+_ASKING = re.compile(
+    r"(?:what|which|who|when|where|why|how|is|are|do|does|did|can|should|must|has|have)\b", re.I
+)
+_INTENDING = re.compile(r"(?:i|we|about to|going to)\b|\w+ (?:a|an|the)\b", re.I)
+
+
+@dataclass(frozen=True)
+class Wording:
+    """What can be told without a model."""
+
+    words: tuple[str, ...]  # distinct, in order
+    weights: tuple[float, ...]  # how much each says, before a ledger is consulted
+    terms: frozenset[str]
+    by_root: dict[str, list[str]]
+    pairs: frozenset[tuple[str, str]]  # neighbouring words
+    names: frozenset[str]  # products, places, numbers
+    labels: frozenset[tuple[str, str]]  # service 12, POL-358
+    form: Form
+    foreign: bool
+
+    @property
+    def vague(self) -> bool:
+        return _GENERIC.issuperset(self.words)
+
+
+@dataclass(frozen=True)
+class Meaning:
+    """Unit vectors of a text, and of each of its `Wording.words` in context."""
+
+    vector: Vectors
+    word_vectors: Vectors
+    legible: bool  # false if the model knew few of the words
+
+
+def read_wording(text: str) -> Wording:
+    text = text[:_MAX_CHARACTERS].strip()
+    running = words(text)
+    distinct = tuple(dict.fromkeys(running))[:_MAX_WORDS]
+    held = frozenset(terms(text))
+    by_root: dict[str, list[str]] = {}
+    for term in filter(str.isalpha, held):
+        by_root.setdefault(term[:ROOT_LETTERS], []).append(term)
+    return Wording(
+        words=distinct,
+        weights=tuple(map(_weight, distinct)),
+        terms=held,
+        by_root=by_root,
+        pairs=frozenset(pairwise(running)),
+        names=frozenset(w for w in words(" ".join(_NAME.findall(text))) if not is_unspaced(w)),
+        labels=frozenset(
+            (label, number)
+            for noun, number in _LABEL.findall(text)
+            for label in words(noun)
+            if label not in _GENERIC
+        ),
+        form=_form(text),
+        foreign=_is_foreign(text),
+    )
+
+
+def read_meaning(text: str, wording: Wording, embedder: Embedder) -> Meaning:
+    encoding = embedder.encode(text)
+    spans: list[tuple[str, list[int]]] = []
+    for at, piece in enumerate(encoding.pieces[1:-1], start=1):
+        if spans and piece.startswith("##"):
+            spans[-1] = (spans[-1][0] + piece[2:], [*spans[-1][1], at])
+        else:
+            spans.append((piece, [at]))
+    rows = {word: span for spelling, span in reversed(spans) for word in words(spelling)}
+    # A word that the model split otherwise, or did not reach, can only match by its spelling.
+    # So can a number: to the model, 77 is very like 7.
+    vectors = np.zeros((len(wording.words), len(encoding.vector)), dtype=np.float32)
+    for row, word in enumerate(wording.words):
+        if word in rows and not word.isdigit():
+            vectors[row] = unit(encoding.piece_vectors[rows[word]].sum(axis=0))
+    plain = set(re.findall(r"\b[a-z]+\b", text[:_MAX_CHARACTERS]))
+    broken = [len(span) > 1 for spelling, span in spans if spelling in plain]
+    return Meaning(encoding.vector, vectors, legible=sum(broken) < max(2, len(broken) * 2 / 3))
+
+
+def _weight(word: str) -> float:
+    if word in _GENERIC:
+        return 0.25
+    return 0.6 if is_unspaced(word) else 1.0  # bigrams overlap
+
+
+def _form(text: str) -> Form:
+    if text.endswith(("?", "？")) or _ASKING.match(text):
+        return "question"
+    return "action" if _INTENDING.match(text) or len(text.split()) > 4 else "keyword"
+
+
+def _is_foreign(text: str) -> bool:
+    """Whether the English model would hear the language of the text more than its subject."""
+    if has_foreign_grammar(text):
+        return True
+    spelt = re.findall(r"[^\W\d_]+", text)
+    # An English sentence may name São Paulo or Zoë.
+    accented = sum(
+        len(word) if is_unspaced(word) else 0.5 if word[0].isupper() and word[0].isascii() else 1
+        for word in spelt
+        if not word.isascii()
+    )
+    return accented * 6 > len(spelt)
