@@ -1,1 +1,43 @@
-"""Slipmark: what a team decided, and whether it still binds."""
+"""Slipmark: what a team decided, and whether it still binds.
+
+Importing this loads the standard library alone; the rest is loaded on first use.
+"""
+
+from typing import TYPE_CHECKING
+
+if TYPE_CHECKING:
+    from engines.errors import SlipmarkError
+    from slipmark.api import decisions, is_binding, propose
+
+__all__ = ["SlipmarkError", "decisions", "is_binding", "propose", "version"]
+
+_ROOMS_USED = ("engines", "ledger", "workflows", "web")
+
+
+def version() -> str:
+    from importlib.metadata import version
+
+    return version("slipmark")
+
+
+def __getattr__(name: str) -> object:
+    if name not in __all__:
+        raise AttributeError(f"module 'slipmark' has no attribute {name!r}")
+    from importlib import import_module
+
+    _refuse_namesakes()
+    return getattr(import_module("slipmark.api"), name)
+
+
+def _refuse_namesakes() -> None:
+    from importlib.util import find_spec
+    from pathlib import Path
+
+    for room in _ROOMS_USED:
+        spec = find_spec(room)
+        ours = Path(__file__).resolve().parent.parent / room / "__init__.py"
+        if spec and spec.origin and Path(spec.origin).resolve() != ours:
+            raise ImportError(
+                f"{spec.origin} has the name of one of Slipmark's own packages, so the two cannot "
+                "share a process; run `slipmark binding TOPIC --json` or call the HTTP API instead"
+            )

@@ -1,0 +1,131 @@
+"""The tools for asking about decisions and proposing one. None can make anything binding."""
+
+from typing import Any, Self
+
+from pydantic import BaseModel, Field, model_validator
+
+from ledger.decisions import Status
+from ledger.verify import Verification
+from mcp_server.settled import Listed
+from mcp_server.tool import Tool
+from workflows.arguments import Arguments
+from workflows.briefs import Brief, BriefAnswer
+from workflows.desk import Desk, Proposal, Search
+
+LARGEST_PAGE = 200
+
+
+class Topic(Arguments):
+    topic: str = Field(description="A keyword, a question, the action you plan, or D-12.")
+
+
+class Query(Arguments):
+    query: str | None = Field(default=None, description="Leave out to list the latest.")
+    q: str | None = Field(default=None, description="Another name for query.")
+    status: Status | None = None
+    limit: int = Field(default=10, ge=1, le=LARGEST_PAGE)
+    cursor: str | None = Field(default=None, description="next_cursor from the page before.")
+
+    @model_validator(mode="after")
+    def _one_query(self) -> Self:
+        if self.query and self.q and self.query != self.q:
+            raise ValueError("Give `query` or `q`, not both")
+        return self
+
+
+class Found(BaseModel):
+    decisions: list[Listed]
+    next_cursor: str | None
+
+
+class Submitted(BaseModel):
+    decision: Brief
+    may_replace: list[Brief]
+    new: bool
+    advice: str
+
+
+def is_binding(desk: Desk, given: Topic) -> BriefAnswer:
+    return BriefAnswer.of(desk.is_binding(given.topic))
+
+
+def query_decisions(desk: Desk, given: Query) -> Found:
+    page = desk.search(
+        Search(
+            query=(given.query or given.q or "").strip() or None,
+            statuses=[given.status] if given.status else [],
+            limit=given.limit,
+            cursor=given.cursor,
+        )
+    )
+    return Found(decisions=Listed.page(page), next_cursor=page.next_cursor)
+
+
+def verify_audit_log(desk: Desk, given: Arguments) -> Verification:
+    return desk.verify()
+
+
+def propose_decision(desk: Desk, given: Proposal) -> Submitted:
+    made = desk.propose(given)
+    ref = made.decision.ref
+    if made.decision.status == "settled":
+        advice = f"{ref} already says this, and binds."
+    else:
+        advice = (
+            f"{ref} does not bind until a person ratifies it in Slack; "
+            f'call is_binding("{ref}") before you act on it.'
+        )
+    return Submitted(
+        decision=Brief.of(made.decision),
+        may_replace=[Brief.of(each) for each in made.may_replace],
+        new=made.new,
+        advice=advice,
+    )
+
+
+TOOLS: tuple[Tool[Any], ...] = (
+    Tool(
+        "is_binding",
+        "What is binding?",
+        "Call before you act on anything the team may have decided: a technology, design, policy "
+        "or process. Follows reversals to today's decision. `verdict` is binding (follow "
+        "`decision`), unsure (read `candidates`), open (only unratified proposals) or none "
+        "(nothing found, which is not permission).",
+        Topic,
+        BriefAnswer,
+        is_binding,
+        for_settled=True,
+    ),
+    Tool(
+        "query_decisions",
+        "Search decisions",
+        "Search or list decisions of any status, to learn a topic's history. Only a settled one "
+        "binds; to learn what to do now, call is_binding. When there are more, the last one "
+        "carries `next_cursor`.",
+        Query,
+        Found,
+        query_decisions,
+        for_settled=True,
+        text_key="decisions",
+    ),
+    Tool(
+        "verify_audit_log",
+        "Verify the ledger",
+        "Check that the record has not been tampered with. It reads the whole log, so call it "
+        "for an audit, not before each action. If `ok` is false, tell a person.",
+        Arguments,
+        Verification,
+        verify_audit_log,
+        for_settled=True,
+    ),
+    Tool(
+        "propose_decision",
+        "Propose a decision",
+        "Ask the team to decide, when nothing binds or what binds should change. It posts a card "
+        "that the whole workspace may read, and binds only once a person ratifies it in Slack.",
+        Proposal,
+        Submitted,
+        propose_decision,
+        read_only=False,
+    ),
+)

@@ -1,0 +1,150 @@
+"""The checks behind `slipmark doctor`. One that fails does not stop the others."""
+
+import os
+import subprocess
+from collections import defaultdict
+from collections.abc import Iterator
+from contextlib import closing
+from difflib import get_close_matches
+
+from engines.errors import SlipmarkError, UnavailableError
+from engines.language.embedding import DEFAULT_MODEL, load_embedder
+from ledger import channels
+from ledger.verify import verify
+from slipmark import rules_file
+from slipmark.client import RemoteDesk, is_loopback
+from slipmark.settings import SETTINGS, Settings, load_settings
+from slipmark.wiring import bot_settings, has_ledger, open_ledger, wants_model
+from workflows.checks import Check
+
+
+def check_everything() -> Iterator[Check]:
+    try:
+        settings = load_settings(working_directory=True)
+    except SlipmarkError as error:
+        yield _failed("settings", error)
+        return
+    checks = {
+        "settings": _settings,
+        rules_file.FILE_NAME: _rules,
+        "Slack": _slack,
+        "team's server": _team_server,
+        "model": _model,
+        "ledger": _ledger,
+        "git": _git,
+    }
+    for name, check in checks.items():
+        try:
+            yield from check(name, settings)
+        except SlipmarkError as error:
+            yield _failed(name, error)
+
+
+def _failed(name: str, error: SlipmarkError) -> Check:
+    cause, _, remedy = str(error).partition("; ")
+    return Check(name, "failed", cause, remedy[:1].upper() + remedy[1:] or None)
+
+
+def _settings(name: str, settings: Settings) -> Iterator[Check]:
+    by_source = defaultdict(list)
+    for setting, value in settings.values.items():
+        by_source[value.source].append(setting)
+    found = "; ".join(f"{', '.join(names)} from {source}" for source, names in by_source.items())
+    hosts = ", ".join(dict.fromkeys(["localhost", *settings.allowed_hosts]))
+    yield Check(name, "ok", f"{found or 'none set'}; port {settings.port}, answering to {hosts}")
+    for given in os.environ.keys() - SETTINGS.keys():
+        for meant in get_close_matches(given, SETTINGS, n=1, cutoff=0.92):
+            yield Check(name, "warning", f"{given} is not a setting", f"Rename it to {meant}.")
+
+
+def _rules(name: str, settings: Settings) -> Iterator[Check]:
+    rules = rules_file.load_rules(settings)
+    if (settings.home / name).is_file():
+        yield Check(name, "ok", f"valid; channels with rules of their own: {len(rules.channels)}")
+    else:
+        yield Check(name, "ok", "there is none, so any one full member can ratify")
+
+
+def _slack(name: str, settings: Settings) -> Iterator[Check]:
+    if slack := settings.slack:
+        from bot.checkup import check_slack
+
+        yield from check_slack(
+            bot_settings(settings, slack, settings.port), settings.review_channel
+        )
+    elif not settings.text("SLIPMARK_URL"):
+        remedy = " ".join(
+            f"Set {each} to {SETTINGS[each]}." for each in ("SLACK_BOT_TOKEN", "SLACK_APP_TOKEN")
+        )
+        yield Check(name, "warning", "no tokens are set, so `serve` runs without the bot", remedy)
+
+
+def _team_server(name: str, settings: Settings) -> Iterator[Check]:
+    server = settings.team_server
+    if server is None:
+        return
+    with closing(RemoteDesk(server)) as desk:
+        token = desk.token()
+    yield Check(
+        name, "ok", f"{server.url} knows the token {token.name} ({', '.join(token.scopes)})"
+    )
+    if server.url.startswith("http:") and not is_loopback(server.url):
+        remedy = "Put a TLS proxy in front of the server, and use its https address."
+        yield Check(name, "warning", "the token travels unencrypted", remedy)
+
+
+def _model(name: str, settings: Settings) -> Iterator[Check]:
+    model = settings.text("SLIPMARK_EMBEDDING_MODEL")
+    if _only_a_client(settings):
+        return
+    if not wants_model(model):
+        yield Check(name, "ok", "turned off, so matching is on words only")
+        return
+    try:
+        load_embedder(model, download=False)
+    except UnavailableError as error:
+        failed = _failed(name, error)
+        yield Check(name, "warning", failed.detail, failed.remedy)
+    else:
+        yield Check(name, "ok", f"{model or DEFAULT_MODEL} loads")
+
+
+def _ledger(name: str, settings: Settings) -> Iterator[Check]:
+    if _only_a_client(settings):
+        return
+    if not has_ledger(settings):
+        remedy = "`slipmark serve` or `slipmark import` starts one; SLIPMARK_HOME says where."
+        yield Check(name, "warning", f"there is none in {settings.home}", remedy)
+        return
+    with open_ledger(settings) as ledger:
+        found = verify(ledger)
+        if not found.ok:
+            remedy = "Keep a copy as evidence, and restore the ledger from a backup."
+            yield Check(name, "failed", str(found.error), remedy)
+            return
+        with ledger.reading() as db:
+            unseen = sorted(channels.unseen_channels(db))
+    yield Check(name, "ok", f"{settings.home} is intact; entries: {found.rows:,}")
+    if unseen:
+        detail = f"decisions in {', '.join(unseen[:10])} are hidden, as those may be private"
+        remedy = "Add the bot to each channel, or import again with --public CHANNEL."
+        yield Check(name, "warning", detail, remedy)
+
+
+def _git(name: str, settings: Settings) -> Iterator[Check]:
+    try:
+        ran = subprocess.run(
+            ["git", "--version"],
+            capture_output=True,
+            text=True,
+            check=True,
+            timeout=10,
+        )
+    except (OSError, subprocess.SubprocessError):
+        yield Check(name, "warning", "it does not run", "Install git, and put it on PATH.")
+    else:
+        yield Check(name, "ok", ran.stdout.strip())
+
+
+def _only_a_client(settings: Settings) -> bool:
+    return bool(settings.text("SLIPMARK_URL")) and not has_ledger(settings)

@@ -1,0 +1,122 @@
+"""The command line. A command's module is imported only when that command is run."""
+
+import io
+import os
+import sys
+import traceback
+from difflib import get_close_matches
+from importlib import import_module
+from typing import NamedTuple, NoReturn
+
+import click
+
+import slipmark
+from engines.errors import RefusedError, SlipmarkError
+from slipmark.cli.output import warn
+
+
+class Entry(NamedTuple):
+    """`target` is module:attribute within this package."""
+
+    target: str
+    summary: str
+
+
+COMMANDS = {
+    "Try it": {
+        "demo": Entry("demo:demo", "Play a short story against a local Slack."),
+    },
+    "Ask the record": {
+        "binding": Entry("asking:binding", "Say what is binding on a topic."),
+        "decisions": Entry("asking:decisions", "List decisions."),
+        "history": Entry("asking:history", "Show one decision and what happened to it."),
+        "mcp": Entry("serving:mcp", "Serve an agent over standard input and output."),
+    },
+    "Run it for a team": {
+        "serve": Entry("serving:serve", "Run the Slack bot and the HTTP server."),
+        "doctor": Entry("doctor:doctor", "Check the set-up, and say how to mend it."),
+        "token": Entry("tokens:token", "Create, list and revoke agents' tokens."),
+        "import": Entry("importing:import_", "Add decisions that were recorded elsewhere."),
+        "ledger": Entry("upkeep:ledger", "Verify the ledger."),
+    },
+    "About": {
+        "help": Entry("about:help_", "Show this, or a command's options."),
+        "version": Entry("about:version", "Print the version."),
+    },
+}
+
+_ENTRIES = {name: entry for group in COMMANDS.values() for name, entry in group.items()}
+
+
+class _LazyGroup(click.Group):
+    def list_commands(self, ctx: click.Context) -> list[str]:
+        return list(_ENTRIES)
+
+    def get_command(self, ctx: click.Context, cmd_name: str) -> click.Command | None:
+        if cmd_name not in _ENTRIES:
+            close = get_close_matches(cmd_name, _ENTRIES, n=1)
+            hint = f" Did you mean `{close[0]}`?" if close else ""
+            ctx.fail(f"There is no command `{cmd_name}`.{hint}")
+        module, _, attribute = _ENTRIES[cmd_name].target.partition(":")
+        command: click.Command = getattr(import_module(f"{__name__}.{module}"), attribute)
+        return command
+
+    def format_commands(self, ctx: click.Context, formatter: click.HelpFormatter) -> None:
+        width = max(map(len, _ENTRIES))
+        for task, group in COMMANDS.items():
+            with formatter.section(task):
+                formatter.write_dl([(name.ljust(width), e.summary) for name, e in group.items()])
+
+
+@click.group(
+    cls=_LazyGroup,
+    context_settings={"help_option_names": ["-h", "--help"]},
+    epilog="Exit codes: 0 yes, 1 no or refused, 2 could not check.",
+)
+@click.version_option(None, "-v", "--version", package_name="slipmark", message="%(version)s")
+def cli() -> None:
+    """What your team decided in Slack, and whether it still binds."""
+
+
+def main() -> NoReturn:
+    for stream in (sys.stdout, sys.stderr):
+        if isinstance(stream, io.TextIOWrapper):
+            stream.reconfigure(errors="backslashreplace")
+    try:
+        code = _run(sys.argv[1:])
+        sys.stdout.flush()
+    except BrokenPipeError:
+        # Python flushes once more on its way out, and would complain.
+        os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())
+        code = 141
+    except KeyboardInterrupt:
+        code = 130
+    sys.exit(code)
+
+
+def _run(arguments: list[str]) -> int:
+    try:
+        with cli.make_context("slipmark", arguments) as context:
+            cli.invoke(context)
+    except click.exceptions.Exit as stop:
+        return stop.exit_code
+    except click.exceptions.NoArgsIsHelpError as bare:
+        click.echo(bare.format_message())
+    except click.UsageError as error:
+        command = error.ctx.command_path if error.ctx else "slipmark"
+        warn(f"{error.format_message()} See `{command} --help`.")
+        return 2
+    except SlipmarkError as error:
+        warn(str(error))
+        return 1 if isinstance(error, RefusedError) else 2
+    except BrokenPipeError:
+        raise
+    except OSError as error:
+        warn(f"the system refused: {error}")
+        return 2
+    except Exception:
+        # Python's own exit code would be 1, which a script reads as "no".
+        traceback.print_exc()
+        warn(f"this is a fault in Slipmark {slipmark.version()}; please report the lines above")
+        return 2
+    return 0

@@ -1,0 +1,131 @@
+"""`binding`, `decisions` and `history`."""
+
+import click
+
+from ledger.decisions import STATUSES, Decision, Status, parse_ref, ref
+from slipmark.cli.output import json_option, say, say_json
+from slipmark.settings import load_settings
+from slipmark.wiring import open_desk
+from workflows.briefs import Brief, BriefAnswer
+from workflows.desk import every_decision
+
+_HEADLINES = {
+    "binding": "Binding",
+    "unsure": "Unsure",
+    "open": "Not ratified",
+    "none": "Nothing binds",
+}
+
+all_channels_option = click.option(
+    "--all-channels", is_flag=True, help="Include private channels. Only on the ledger's machine."
+)
+
+
+@click.command()
+@click.argument("topic", nargs=-1, required=True)
+@json_option
+@click.pass_context
+def binding(context: click.Context, topic: tuple[str, ...], as_json: bool) -> None:
+    """Say what is binding on TOPIC: a keyword, a question, a planned action or D-12.
+
+    Exits with 0 only if a decision binds, with 1 if none clearly does.
+    """
+    with open_desk(load_settings(), matching=True) as desk:
+        answer = BriefAnswer.of(desk.is_binding(" ".join(topic)))
+    if as_json:
+        say_json(answer.model_dump(mode="json"))
+    else:
+        _say_answer(answer)
+    context.exit(0 if answer.binding else 1)
+
+
+@click.command()
+@click.option(
+    "--status",
+    "statuses",
+    multiple=True,
+    type=click.Choice(STATUSES, case_sensitive=False),
+    help="Only decisions with this status. Repeatable.",
+)
+@all_channels_option
+@json_option
+def decisions(statuses: tuple[Status, ...], all_channels: bool, as_json: bool) -> None:
+    """List decisions, most recently changed first."""
+    with open_desk(load_settings(), all_channels=all_channels) as desk:
+        found = list(every_decision(desk, statuses))
+    if as_json:
+        say_json([each.model_dump(mode="json") for each in found])
+        return
+    width = max((len(each.ref) for each in found), default=0)
+    for each in found:
+        say(f"{each.ref:<{width}}  {each.status:<10}  {each.updated_at:%Y-%m-%d}  {each.statement}")
+    if not found:
+        hint = "" if all_channels else " Those of private channels are not shown."
+        say(f"No {' or '.join(statuses) + ' ' if statuses else ''}decisions.{hint}")
+
+
+@click.command()
+@click.argument("reference", metavar="D-12")
+@all_channels_option
+@json_option
+def history(reference: str, all_channels: bool, as_json: bool) -> None:
+    """Show one decision and what happened to it."""
+    number = parse_ref(reference)
+    with open_desk(load_settings(), all_channels=all_channels) as desk:
+        dossier = desk.dossier(number)
+    if as_json:
+        say_json(dossier.model_dump(mode="json"))
+        return
+    decision = dossier.decision
+    say(_line(decision))
+    _say_details(decision)
+    if decision.replaces:
+        verb = "Replaces" if decision.settled_at else "Would replace"
+        say(f"  {verb} {', '.join(map(ref, decision.replaces))}")
+    if decision.superseded_by:
+        say(f"  Replaced by {ref(decision.superseded_by)}")
+    for each in dossier.challengers:
+        say(f"  Challenged by {_line(each)}")
+    say()
+    for event in dossier.history:
+        by = f" by {event.actor}" if event.actor else ""
+        text = f": {event.text}" if event.text else ""
+        say(f"{event.at:%Y-%m-%d %H:%M} UTC  {event.event.replace('_', ' ')}{by}{text}")
+
+
+def _say_answer(answer: BriefAnswer) -> None:
+    if answer.decision:
+        say(f"Binding: {answer.decision.ref} {answer.decision.statement}")
+        _say_details(answer.decision)
+    else:
+        say(f"{_HEADLINES[answer.verdict]}.")
+        for candidate in answer.candidates:
+            say(f"  Candidate {_line(candidate)}")
+    for each in answer.replaced:
+        say(f"  Replaced {each.ref} {each.statement}")
+    for each in answer.pending:
+        say(f"  Pending {_line(each)}")
+    say(answer.advice)
+    if answer.matching == "words only":
+        say("Matched on words only, without the embedding model, so other wordings may be missed.")
+
+
+def _say_details(decision: Decision) -> None:
+    if decision.quote:
+        say(f'  "{decision.quote}"')
+    if decision.settled_at:
+        by = f" by {', '.join(decision.ratified_by)}" if decision.ratified_by else ""
+        say(f"  Settled on {decision.settled_at:%Y-%m-%d}{by}")
+    if decision.paths:
+        say(
+            f"  Governs {', '.join(decision.paths)}"
+            + (f" in {decision.repo}" if decision.repo else "")
+        )
+    if decision.message_state:
+        say(f"  Its message was later {decision.message_state}")
+    if decision.permalink:
+        say(f"  {decision.permalink}")
+
+
+def _line(decision: Decision | Brief) -> str:
+    return f"{decision.ref} ({decision.status}) {decision.statement}"

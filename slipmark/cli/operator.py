@@ -1,0 +1,19 @@
+"""What the commands that are the operator's alone have in common."""
+
+from engines.errors import InputError
+from slipmark.cli.output import warn
+from slipmark.settings import Settings, load_settings
+from slipmark.wiring import has_ledger
+
+
+def operator_settings(command: str) -> Settings:
+    """Someone who uses a team's server must not think that they have just changed it."""
+    settings = load_settings()
+    if settings.text("SLIPMARK_URL"):
+        if not has_ledger(settings):
+            raise InputError(
+                f"`slipmark {command}` works on the data folder, never through SLIPMARK_URL; run "
+                "it on the server, or unset SLIPMARK_URL to start a ledger here"
+            )
+        warn(f"`slipmark {command}` uses the ledger in {settings.home}, not SLIPMARK_URL")
+    return settings

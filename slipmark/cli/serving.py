@@ -1,0 +1,45 @@
+"""`serve` and `mcp`."""
+
+import signal
+import sys
+
+import click
+
+import slipmark
+from slipmark.logs import start_logging
+from slipmark.settings import DEFAULT_HOST, DEFAULT_PORT, load_settings
+
+
+@click.command()
+@click.option("--host", help=f"The address to listen on. Default: {DEFAULT_HOST}.")
+@click.option("--port", metavar="N", help=f"The port; 0 takes a free one. Default: {DEFAULT_PORT}.")
+def serve(host: str | None, port: str | None) -> None:
+    """Run the Slack bot and the HTTP server (/mcp, /api, /healthz).
+
+    Without SLACK_BOT_TOKEN and SLACK_APP_TOKEN it serves HTTP alone.
+    """
+    # Set before the slow imports, so that an early stop is as clean as a late one.
+    for number in (signal.SIGTERM, signal.SIGINT):
+        signal.signal(number, lambda *_: sys.exit(0))
+    settings = load_settings({"SLIPMARK_HOST": host, "SLIPMARK_PORT": port}, working_directory=True)
+    from slipmark import serving
+
+    start_logging()
+    serving.serve(settings)
+
+
+@click.command()
+def mcp() -> None:
+    """Serve MCP over standard input and output, for an agent that starts this command.
+
+    It answers from the local ledger, or with SLIPMARK_URL from the team's server.
+    """
+    settings = load_settings()
+    from mcp_server.server import serve_stdio
+    from slipmark.wiring import LazyDesk
+
+    start_logging()
+    # The thread that reads standard input cannot be interrupted, and nothing here is unsaved.
+    signal.signal(signal.SIGINT, signal.SIG_DFL)
+    with LazyDesk(settings) as desk:
+        serve_stdio(desk.open, slipmark.version())

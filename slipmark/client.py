@@ -1,0 +1,108 @@
+"""A desk at the team's server."""
+
+import json
+from typing import TypeVar
+from urllib.parse import urlsplit
+
+import httpx2
+from pydantic import BaseModel, ValidationError
+
+from engines.errors import SlipmarkError, UnavailableError
+from ledger.binding import Answer
+from ledger.tokens import Token
+from ledger.verify import Verification
+from slipmark.settings import TeamServer
+from web.wire import ERRORS
+from workflows.desk import Dossier, Page, Paging, Proposal, Proposed, Search
+
+CONNECT_SECONDS = 5
+ANSWER_SECONDS = 30
+VERIFY_SECONDS = 600
+
+Reply = TypeVar("Reply", bound=BaseModel)
+
+
+class RemoteDesk:
+    def __init__(self, server: TeamServer) -> None:
+        self._url = server.url
+        self._http = httpx2.Client(
+            headers={"Authorization": f"Bearer {server.token}", "Content-Type": "application/json"},
+            # A redirect could carry the token and the topic to another host.
+            follow_redirects=False,
+            trust_env=not is_loopback(server.url),
+        )
+
+    def is_binding(self, topic: str) -> Answer:
+        return self._ask(Answer, "binding", {"topic": topic})
+
+    def search(self, search: Search) -> Page:
+        return self._ask(Page, "search", dict(search))
+
+    def waiting(self, paging: Paging) -> Page:
+        return self._ask(Page, "waiting", dict(paging))
+
+    def dossier(self, decision: int) -> Dossier:
+        return self._ask(Dossier, f"decisions/{decision}")
+
+    def propose(self, proposal: Proposal) -> Proposed:
+        return self._ask(Proposed, "proposals", dict(proposal))
+
+    def verify(self) -> Verification:
+        return self._ask(Verification, "verify", {}, VERIFY_SECONDS)
+
+    def token(self) -> Token:
+        return self._ask(Token, "token")
+
+    def close(self) -> None:
+        self._http.close()
+
+    def _ask(
+        self, reply: type[Reply], path: str, body: object = None, seconds: float = ANSWER_SECONDS
+    ) -> Reply:
+        try:
+            response = self._http.request(
+                "GET" if body is None else "POST",
+                f"{self._url}/api/{path}",
+                content=None if body is None else json.dumps(body),
+                timeout=httpx2.Timeout(seconds, connect=CONNECT_SECONDS),
+            )
+        except (httpx2.HTTPError, httpx2.InvalidURL) as error:
+            raise UnavailableError(
+                f"cannot reach {self._url} ({str(error) or type(error).__name__}), so nothing was "
+                "checked; check SLIPMARK_URL, and that the server is running"
+            ) from None
+        if response.status_code != 200:
+            raise self._error(response)
+        try:
+            return reply.model_validate_json(response.content)
+        except ValidationError:
+            raise SlipmarkError(
+                f"{self._url} did not answer as this release of Slipmark does; check SLIPMARK_URL, "
+                "and that both sides run the same release"
+            ) from None
+
+    def _error(self, response: httpx2.Response) -> SlipmarkError:
+        status = response.status_code
+        if 300 <= status < 400:
+            target = response.headers.get("location", "elsewhere").partition("/api/")[0][:200]
+            return SlipmarkError(
+                f"{self._url} redirects to {target}, and the token is never sent on; if that is "
+                "your team's server, set SLIPMARK_URL to it"
+            )
+        try:
+            told = response.json()
+            error = ERRORS[told["error"]][0](str(told["message"]))
+        except (ValueError, KeyError, TypeError):
+            family = UnavailableError if status >= 500 or status == 429 else SlipmarkError
+            error = family(
+                f"{self._url} answered HTTP {status}, and not as Slipmark does; check "
+                "SLIPMARK_URL, and that the server is running behind it"
+            )
+        wait = response.headers.get("retry-after", "")
+        if isinstance(error, UnavailableError) and wait.isdecimal():
+            error.retry_after = float(wait)
+        return error
+
+
+def is_loopback(url: str) -> bool:
+    return urlsplit(url).hostname in ("localhost", "127.0.0.1", "::1")

@@ -1,0 +1,69 @@
+"""slipmark.toml in the data folder: who may approve, and where."""
+
+import re
+import tomllib
+from pathlib import Path
+from typing import Any
+
+from pydantic import ValidationError
+
+from engines.errors import InputError
+from ledger.rules import ApprovalRule, ApprovalRules
+from slipmark.settings import Settings, read_text
+from workflows.arguments import explain
+
+FILE_NAME = "slipmark.toml"
+TABLES = ("approval", "channels")
+
+_CHANNEL_ID = re.compile(r"[CG][A-Z0-9_]+")
+
+
+def load_rules(settings: Settings) -> ApprovalRules:
+    path = settings.home / FILE_NAME
+    tables = _read(path)
+    default = _table(path, "approval", tables.get("approval", {}))
+    rules = {}
+    for channel, given in _table(path, "channels", tables.get("channels", {})).items():
+        if not _CHANNEL_ID.fullmatch(channel):
+            raise InputError(
+                f"{path}: [channels.{channel}] must name a channel by its id, like "
+                "[channels.C0123ABCD]; Slack shows it at the foot of the channel's About tab"
+            )
+        rules[channel] = default | _table(path, f"channels.{channel}", given)
+    return ApprovalRules(
+        default=_rule(path, "approval", default),
+        channels={key: _rule(path, f"channels.{key}", rule) for key, rule in rules.items()},
+        review_channel=settings.review_channel,
+    )
+
+
+def _read(path: Path) -> dict[str, Any]:
+    try:
+        tables = tomllib.loads(read_text(path) or "")
+    except tomllib.TOMLDecodeError as error:
+        raise InputError(f"{path} is not valid TOML: {error}; mend that line") from None
+    for name in tables:
+        if name not in TABLES:
+            raise InputError(
+                f"{path}: `{name}` is not known; put rules under [approval] or [channels.C0123ABCD]"
+            )
+    return tables
+
+
+def _table(path: Path, name: str, value: object) -> dict[str, Any]:
+    if not isinstance(value, dict):
+        raise InputError(f"{path}: `{name}` must be a table; start it with a line [{name}]")
+    return value
+
+
+def _rule(path: Path, name: str, given: dict[str, Any]) -> ApprovalRule:
+    try:
+        return ApprovalRule.model_validate(given)
+    except ValidationError as error:
+        fault = explain(error, ApprovalRule)
+        if error.errors()[0]["loc"][:1] == ("approvers",):
+            fault = (
+                '`approvers` must be a list of member ids, like ["U0123ABCD"]; in Slack, open '
+                "the person's profile and choose Copy member ID."
+            )
+        raise InputError(f"{path}: in [{name}], {fault}") from None

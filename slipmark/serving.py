@@ -1,0 +1,147 @@
+"""The serving process: the bot, the HTTP listener and the chores, started and stopped together."""
+
+import logging
+import signal
+import threading
+from collections.abc import Iterator
+from contextlib import ExitStack, contextmanager, suppress
+from typing import TYPE_CHECKING
+
+from filelock import FileLock, Timeout
+
+import slipmark
+from engines.errors import SlipmarkError
+from ledger.store import Ledger
+from mcp_server.server import http_transport
+from slipmark.rules_file import load_rules
+from slipmark.settings import Settings, SlackTokens
+from slipmark.wiring import bot_settings, open_ledger
+from web.app import create_app, create_server, listen
+from web.guards import Doorkeeper, desk_of
+from web.wire import BODY_BYTES
+from workflows.housekeeping import tidy
+from workflows.worker import Chore, log_bug
+
+if TYPE_CHECKING:
+    from bot.service import Bot
+
+log = logging.getLogger("slipmark.serve")
+
+TIDY_SECONDS = 30
+
+
+class _StoppingError(Exception):
+    pass
+
+
+def serve(settings: Settings) -> None:
+    """Until SIGTERM or SIGINT."""
+    # Every setting is read before anything is created.
+    slack, hosts, rules = settings.slack, settings.allowed_hosts, load_rules(settings)
+    host, port = settings.host, settings.port
+    with ExitStack() as stack:
+        stack.enter_context(_only_server(settings))
+        listener = stack.enter_context(listen(host, port))
+        port = listener.getsockname()[1]
+        ledger = stack.enter_context(open_ledger(settings, create=True, matching=True, rules=rules))
+        stack.enter_context(_chores(ledger))
+        bot = stack.enter_context(_bot(ledger, settings, slack, port)) if slack else None
+        app = create_app(
+            ledger,
+            Doorkeeper(ledger, hosts, bot.directory.actor if bot else None),
+            http_transport(desk_of, slipmark.version(), BODY_BYTES),
+            (lambda: bot.connected) if bot else None,
+        )
+        server = create_server(app)
+        for number in (signal.SIGTERM, signal.SIGINT):
+            # uvicorn raises the signal again once it has stopped, and must find this harmless one.
+            signal.signal(number, server.handle_exit)
+        _announce(settings, settings.address(port), with_slack=bot is not None)
+        server.run([listener])
+    log.info("stopped")
+
+
+@contextmanager
+def _only_server(settings: Settings) -> Iterator[None]:
+    # Two would each take part of Slack's events and send the same outbox.
+    lock = FileLock(settings.home / "serve.lock", timeout=0)
+    try:
+        settings.home.mkdir(mode=0o700, parents=True, exist_ok=True)
+        lock.acquire()
+    except Timeout:
+        raise SlipmarkError(
+            f"another `slipmark serve` is using {settings.home}; stop it, or set SLIPMARK_HOME "
+            "to another folder"
+        ) from None
+    except OSError as error:
+        raise SlipmarkError(
+            f"cannot write in {settings.home} ({error.strerror}); set SLIPMARK_HOME to a folder "
+            "that this user can write"
+        ) from None
+    try:
+        yield
+    finally:
+        lock.release()
+
+
+@contextmanager
+def _chores(ledger: Ledger) -> Iterator[None]:
+    stopping = threading.Event()
+
+    def housekeeping() -> None:
+        tidy(ledger.database)
+
+    threads = [
+        Chore(housekeeping, TIDY_SECONDS, stopping),
+        threading.Thread(target=_warm, args=(ledger, stopping), daemon=True),
+    ]
+    for thread in threads:
+        thread.start()
+    try:
+        yield
+    finally:
+        stopping.set()
+        for thread in threads:
+            thread.join(timeout=2)
+        with suppress(SlipmarkError):
+            housekeeping()
+
+
+def _warm(ledger: Ledger, stopping: threading.Event) -> None:
+    def unless_stopping(done: int, total: int) -> None:
+        if stopping.is_set():
+            raise _StoppingError
+
+    try:
+        ledger.index.refresh(unless_stopping)
+    except _StoppingError:
+        return
+    except SlipmarkError as error:
+        log.warning("the search index was not refreshed: %s", error)
+    except Exception as error:
+        log_bug("refreshing the search index", error)
+
+
+@contextmanager
+def _bot(ledger: Ledger, settings: Settings, slack: SlackTokens, port: int) -> Iterator["Bot"]:
+    from bot.service import Bot
+
+    bot = Bot(ledger, bot_settings(settings, slack, port))
+    bot.start()
+    try:
+        yield bot
+    finally:
+        bot.stop()
+
+
+def _announce(settings: Settings, address: str, *, with_slack: bool) -> None:
+    log.info("the ledger is in %s", settings.home)
+    home = settings.values.get("SLIPMARK_HOME")
+    if home and home.source.endswith(".env"):
+        log.warning(
+            "only serve and doctor read %s; export SLIPMARK_HOME for the other commands",
+            home.source,
+        )
+    if not with_slack:
+        log.info("running without Slack: SLACK_BOT_TOKEN and SLACK_APP_TOKEN are not set")
+    log.info("listening on %s (MCP at /mcp)", address)

@@ -1,0 +1,221 @@
+"""Settings: flags, then the environment, then .env files. A wrong one is named with its source."""
+
+import io
+import json
+import os
+import re
+from collections.abc import Mapping
+from dataclasses import dataclass, field
+from pathlib import Path
+from urllib.parse import SplitResult, urlsplit
+
+from dotenv.parser import parse_stream
+from platformdirs import user_data_path
+
+from engines.errors import InputError
+
+DEFAULT_HOST = "127.0.0.1"
+DEFAULT_PORT = 8787
+FILE_BYTES = 1024 * 1024
+
+# Every setting, with what to put there.
+SETTINGS = {
+    "SLIPMARK_HOME": "a folder for the ledger",
+    "SLACK_BOT_TOKEN": "the xoxb- token at api.slack.com/apps, under OAuth & Permissions",
+    "SLACK_APP_TOKEN": (
+        "an xapp- token with connections:write, from api.slack.com/apps, under Basic Information, "
+        "App-Level Tokens"
+    ),
+    "SLACK_API_URL": "the Web API's base, like https://slack-gov.com/api/",
+    "SLIPMARK_HOST": "an address of this machine, like 127.0.0.1 or 0.0.0.0",
+    "SLIPMARK_PORT": "a port from 0 to 65535",
+    "SLIPMARK_PUBLIC_URL": "this server's address as others reach it, like https://bot.example",
+    "SLIPMARK_ALLOWED_HOSTS": "host names with commas between, like bot.example,slipmark",
+    "SLIPMARK_URL": "your team's server, like https://bot.example; `/slipmark connect` shows it",
+    "SLIPMARK_TOKEN": (
+        "a token from `/slipmark connect` in Slack, or from `slipmark token create` on the server"
+    ),
+    "SLIPMARK_REVIEW_CHANNEL": "a channel's id or name, like C0123ABCD or #decisions",
+    "SLIPMARK_EMBEDDING_MODEL": "a Hugging Face name, a folder, or none",
+}
+
+_SENT_TO = {
+    "SLIPMARK_URL": ("SLIPMARK_TOKEN",),
+    "SLACK_API_URL": ("SLACK_BOT_TOKEN", "SLACK_APP_TOKEN"),
+}
+_TOKEN = re.compile(r"[!-~]+")
+_SHELL_PREFIX = re.compile(r"^[ \t]*(?:set[ \t]+|\$env:)", re.IGNORECASE | re.MULTILINE)
+
+
+@dataclass(frozen=True)
+class Value:
+    text: str = field(repr=False)
+    source: str
+
+
+@dataclass(frozen=True)
+class TeamServer:
+    url: str
+    token: str = field(repr=False)
+
+
+@dataclass(frozen=True)
+class SlackTokens:
+    bot: str = field(repr=False)
+    app: str = field(repr=False)
+
+
+@dataclass(frozen=True)
+class Settings:
+    """Each is checked when it is read, so that one command's setting cannot stop another."""
+
+    home: Path
+    values: Mapping[str, Value]
+
+    def text(self, name: str) -> str | None:
+        return self.values[name].text if name in self.values else None
+
+    @property
+    def host(self) -> str:
+        return (self.text("SLIPMARK_HOST") or DEFAULT_HOST).strip("[]")
+
+    @property
+    def port(self) -> int:
+        text = self.text("SLIPMARK_PORT") or str(DEFAULT_PORT)
+        if not re.fullmatch(r"[0-9]{1,5}", text) or int(text) > 65535:
+            raise self._wrong("SLIPMARK_PORT")
+        return int(text)
+
+    def address(self, port: int) -> str:
+        """Where this machine reaches its own listener."""
+        host = {"0.0.0.0": "127.0.0.1", "::": "::1"}.get(self.host, self.host)
+        return f"http://[{host}]:{port}" if ":" in host else f"http://{host}:{port}"
+
+    @property
+    def public_url(self) -> str | None:
+        return self._url("SLIPMARK_PUBLIC_URL")
+
+    @property
+    def allowed_hosts(self) -> list[str]:
+        """The names that the server answers to, besides loopback."""
+        hosts = [] if self.host in ("0.0.0.0", "::") else [self.host]
+        listed = (self.text("SLIPMARK_ALLOWED_HOSTS") or "").replace(",", " ").split()
+        for each in filter(None, [*listed, self.public_url]):
+            parts = _split(each if "//" in each else f"//{each}")
+            if parts is None or "*" in each:
+                raise self._wrong("SLIPMARK_ALLOWED_HOSTS")
+            hosts.append(str(parts.hostname))
+        return hosts
+
+    @property
+    def review_channel(self) -> str | None:
+        text = self.text("SLIPMARK_REVIEW_CHANNEL")
+        if text and not re.fullmatch(r"#?[^\s#/<>]{1,80}", text):
+            raise self._wrong("SLIPMARK_REVIEW_CHANNEL")
+        return text
+
+    @property
+    def slack_api_url(self) -> str | None:
+        url = self._url("SLACK_API_URL")
+        return url and url + "/"
+
+    @property
+    def slack(self) -> SlackTokens | None:
+        if not self.text("SLACK_BOT_TOKEN") and not self.text("SLACK_APP_TOKEN"):
+            return None
+        return SlackTokens(
+            self._token("SLACK_BOT_TOKEN", "xoxb-"), self._token("SLACK_APP_TOKEN", "xapp-")
+        )
+
+    @property
+    def team_server(self) -> TeamServer | None:
+        url = self._url("SLIPMARK_URL")
+        return TeamServer(url.removesuffix("/mcp"), self._token("SLIPMARK_TOKEN")) if url else None
+
+    def _token(self, name: str, prefix: str = "") -> str:
+        text = self.text(name)
+        if text is None:
+            raise InputError(f"{name} is not set; set it to {SETTINGS[name]}")
+        if not _TOKEN.fullmatch(text) or not text.startswith(prefix):
+            raise self._wrong(name)
+        return text
+
+    def _url(self, name: str) -> str | None:
+        text = self.text(name)
+        if text is None:
+            return None
+        parts = _split(text)
+        if not parts or parts.scheme not in ("http", "https") or re.search(r"[\s?#@]", text):
+            raise self._wrong(name)
+        return text.rstrip("/")
+
+    def _wrong(self, name: str) -> InputError:
+        # The value is left out: it may be a secret that was pasted into the wrong place.
+        source = self.values[name].source
+        return InputError(f"{name} (from {source}) is not usable; set it to {SETTINGS[name]}")
+
+
+def load_settings(
+    flags: Mapping[str, object] | None = None,
+    *,
+    working_directory: bool = False,
+    environment: Mapping[str, str] = os.environ,
+) -> Settings:
+    """Only `serve` and `doctor` pass `working_directory`: a repository must not choose for us."""
+    given = {name: str(value) for name, value in (flags or {}).items() if value is not None}
+    above = _values(environment, "the environment") | _values(given, "a flag")
+    nearby = _read_env(Path.cwd() / ".env") if working_directory else {}
+    named = (nearby | above).get("SLIPMARK_HOME")
+    home = Path(os.path.expanduser(named.text)) if named else user_data_path("slipmark", False)  # noqa: PTH111
+    home = home.absolute()
+    stored = _read_env(home / ".env")
+    stored.pop("SLIPMARK_HOME", None)
+    trusted = stored | above
+    for address, secrets in _SENT_TO.items():
+        exposed = [name for name in secrets if name in trusted]
+        if address in nearby and address not in trusted and exposed:
+            raise InputError(
+                f"{nearby[address].source} sets {address}, which would be sent the {exposed[0]} "
+                f"from {trusted[exposed[0]].source}; set both in the same place"
+            )
+    return Settings(home, nearby | trusted)
+
+
+def read_text(path: Path) -> str | None:
+    """A settings file in any Unicode encoding, or None where there is none."""
+    try:
+        # A folder named .env is someone's virtual environment.
+        if not path.is_file():
+            return None
+        if path.stat().st_size > FILE_BYTES:
+            raise InputError(f"{path} is over 1 MB, which no settings file is; shorten it")
+        content = path.read_bytes()
+    except OSError as error:
+        raise InputError(f"cannot read {path} ({error.strerror}); let this user read it") from None
+    text = content.decode(json.detect_encoding(content), errors="replace")
+    return text.replace("\r\n", "\n").replace("\r", "\n")
+
+
+def _read_env(path: Path) -> dict[str, Value]:
+    found = {}
+    for line in parse_stream(io.StringIO(_SHELL_PREFIX.sub("", read_text(path) or ""))):
+        written = line.original.string.strip().removeprefix("export ").upper()
+        if line.key and line.value is not None:
+            found[line.key.upper()] = line.value.strip("“”‘’")
+        elif name := next((name for name in SETTINGS if written.startswith(name)), None):
+            # Other programs' lines may share the file, and are not ours to judge.
+            raise InputError(f"cannot read {name} in {path}; write it as {name}=value")
+    return _values(found, str(path))
+
+
+def _values(given: Mapping[str, str], source: str) -> dict[str, Value]:
+    texts = {name: given.get(name, "").strip() for name in SETTINGS}
+    return {name: Value(text, source) for name, text in texts.items() if text}
+
+
+def _split(url: str) -> SplitResult | None:
+    try:
+        parts = urlsplit(url)
+        return parts if parts.hostname and parts.port != 0 else None
+    except ValueError:
+        return None

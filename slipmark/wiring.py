@@ -1,0 +1,105 @@
+"""From settings to an open ledger or desk."""
+
+import sys
+import threading
+from collections.abc import Iterator
+from contextlib import ExitStack, closing, contextmanager
+from functools import cache
+from typing import TYPE_CHECKING
+
+from engines.errors import InputError, UnavailableError
+from engines.language.embedding import load_embedder
+from engines.language.matching import Matcher
+from ledger.access import EVERYTHING, PUBLIC
+from ledger.rules import ApprovalRules
+from ledger.store import FILE_NAME, Ledger
+from slipmark.settings import Settings, SlackTokens
+from workflows.desk import Desk, LocalDesk
+
+if TYPE_CHECKING:
+    from bot.settings import BotSettings
+
+
+def has_ledger(settings: Settings) -> bool:
+    try:
+        return (settings.home / FILE_NAME).is_file()
+    except OSError as error:
+        raise InputError(
+            f"cannot open {settings.home} ({error.strerror}); set SLIPMARK_HOME to a folder that "
+            "this user can read"
+        ) from None
+
+
+def open_ledger(
+    settings: Settings,
+    *,
+    create: bool = False,
+    matching: bool = False,
+    rules: ApprovalRules | None = None,
+) -> Ledger:
+    """The model is loaded only for `matching`, and never just to say that there is no ledger."""
+    matcher = None
+    if (has_ledger(settings) or create) and matching:
+        matcher = load_matcher(settings.text("SLIPMARK_EMBEDDING_MODEL"))
+    return Ledger(settings.home, create=create, rules=rules, matcher=matcher)
+
+
+def wants_model(model: str | None) -> bool:
+    return (model or "").lower() != "none"
+
+
+@cache
+def load_matcher(model: str | None) -> Matcher:
+    if not wants_model(model):
+        return Matcher(None)
+    try:
+        return Matcher(load_embedder(model))
+    except UnavailableError as error:
+        print(f"slipmark: matching on words only: {error}", file=sys.stderr)
+        return Matcher(None)
+
+
+@contextmanager
+def open_desk(
+    settings: Settings, *, matching: bool = False, all_channels: bool = False
+) -> Iterator[Desk]:
+    server = settings.team_server
+    if server is None:
+        with open_ledger(settings, matching=matching) as ledger:
+            yield LocalDesk(ledger, EVERYTHING if all_channels else PUBLIC)
+        return
+    if all_channels:
+        raise InputError(
+            "--all-channels is for the operator: run it on the server, without SLIPMARK_URL"
+        )
+    from slipmark.client import RemoteDesk
+
+    with closing(RemoteDesk(server)) as desk:
+        yield desk
+
+
+def bot_settings(settings: Settings, slack: SlackTokens, port: int) -> "BotSettings":
+    from bot.settings import BotSettings
+
+    return BotSettings(
+        bot_token=slack.bot,
+        app_token=slack.app,
+        api_url=settings.slack_api_url,
+        server_url=settings.public_url or settings.address(port),
+    )
+
+
+class LazyDesk(ExitStack):
+    """Opens on first use, and tries again on the next if there was no ledger yet."""
+
+    def __init__(self, settings: Settings) -> None:
+        super().__init__()
+        self._settings = settings
+        self._lock = threading.Lock()
+        self._desk: Desk | None = None
+
+    def open(self) -> Desk:
+        with self._lock:
+            if self._desk is None:
+                self._desk = self.enter_context(open_desk(self._settings, matching=True))
+            return self._desk

@@ -1,0 +1,69 @@
+"""A desk as JSON over HTTP. Topics travel in bodies, which proxies do not log."""
+
+import json
+from collections.abc import Callable
+from typing import TypeVar
+
+from pydantic import BaseModel
+from starlette.concurrency import run_in_threadpool
+from starlette.requests import Request
+from starlette.responses import Response
+from starlette.routing import Route
+
+from engines.errors import InputError
+from ledger.decisions import parse_ref
+from web.guards import desk_of
+from web.wire import BODY_BYTES, Question, TooLargeError
+from workflows.arguments import Arguments
+from workflows.desk import Desk, Paging, Proposal, Search
+
+Given = TypeVar("Given", bound=Arguments)
+
+
+def routes() -> list[Route]:
+    return [
+        _post("/binding", Question, lambda desk, given: desk.is_binding(given.topic)),
+        _post("/search", Search, lambda desk, given: desk.search(given)),
+        _post("/waiting", Paging, lambda desk, given: desk.waiting(given)),
+        _post("/proposals", Proposal, lambda desk, given: desk.propose(given)),
+        _post("/verify", Arguments, lambda desk, _: desk.verify()),
+        Route("/decisions/{decision}", _dossier),
+        Route("/token", _token),
+    ]
+
+
+def _post(path: str, arguments: type[Given], ask: Callable[[Desk, Given], BaseModel]) -> Route:
+    async def endpoint(request: Request) -> Response:
+        if request.query_params:
+            raise InputError("Send the arguments as a JSON body, not in the address.")
+        given = arguments.parse(await _body(request))
+        return await run_in_threadpool(lambda: _reply(ask(desk_of(request), given)))
+
+    return Route(path, endpoint, methods=["POST"])
+
+
+def _dossier(request: Request) -> Response:
+    return _reply(desk_of(request).dossier(parse_ref(request.path_params["decision"])))
+
+
+def _token(request: Request) -> Response:
+    token = desk_of(request).token
+    assert token is not None
+    return _reply(token)
+
+
+async def _body(request: Request) -> object:
+    body = bytearray()
+    async for chunk in request.stream():
+        body += chunk
+        if len(body) > BODY_BYTES:
+            raise TooLargeError(f"The request is over {BODY_BYTES // 1024} KB; send less.")
+    try:
+        return json.loads(body or b"{}")
+    except (ValueError, RecursionError):
+        raise InputError("The request's body is not JSON; send one JSON object.") from None
+
+
+def _reply(answer: BaseModel) -> Response:
+    headers = {"Cache-Control": "no-store"}
+    return Response(answer.model_dump_json(), headers=headers, media_type="application/json")

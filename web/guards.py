@@ -1,0 +1,127 @@
+"""What every request passes before it reaches the record: its host, then its token."""
+
+import math
+from collections.abc import Callable, Collection
+from urllib.parse import urlsplit
+
+from starlette.concurrency import run_in_threadpool
+from starlette.datastructures import Headers
+from starlette.requests import ClientDisconnect, Request
+from starlette.responses import JSONResponse
+from starlette.types import ASGIApp, Message, Receive, Scope, Send
+
+from engines.errors import SlipmarkError, UnavailableError
+from ledger import tokens
+from ledger.access import PUBLIC, Actor, Viewer
+from ledger.store import Ledger
+from web.wire import ERRORS, WrongHostError, WrongOriginError
+from workflows.desk import LocalDesk, UnauthorizedError
+from workflows.quotas import Quotas
+from workflows.worker import log_bug
+
+LOOPBACK = frozenset({"localhost", "127.0.0.1", "::1"})
+
+_GET_ONE = "Get one with `/slipmark connect` in Slack, or `slipmark token create` on the server."
+
+FindPerson = Callable[[str], Actor]
+
+
+class Doorkeeper:
+    """`find_person` asks Slack about a user; there is none when the server runs without it."""
+
+    def __init__(
+        self, ledger: Ledger, hosts: Collection[str], find_person: FindPerson | None
+    ) -> None:
+        self._ledger = ledger
+        self._hosts = LOOPBACK | {host.lower() for host in hosts}
+        self._find_person = find_person
+        self._quotas = Quotas()
+
+    def admit(self, headers: Headers) -> LocalDesk:
+        self._check_host(headers)
+        scheme, _, secret = headers.get("authorization", "").partition(" ")
+        if scheme.lower() != "bearer" or not secret.strip():
+            raise UnauthorizedError(f"Send a token as `Authorization: Bearer TOKEN`. {_GET_ONE}")
+        token = tokens.authenticate(self._ledger, secret.strip())
+        if token is None:
+            raise UnauthorizedError(f"The token is unknown, expired or revoked. {_GET_ONE}")
+        viewer = self._viewer_of(token.owner) if token.owner else PUBLIC
+        return LocalDesk(self._ledger, viewer, token, self._quotas)
+
+    def _check_host(self, headers: Headers) -> None:
+        # A web page can point a name of its own at this address (DNS rebinding).
+        if _hostname("//" + headers.get("host", "")) not in self._hosts:
+            raise WrongHostError(
+                "This server does not answer to that host name. On the server, set "
+                "SLIPMARK_PUBLIC_URL to its address, or add the name to SLIPMARK_ALLOWED_HOSTS."
+            )
+        if "origin" in headers and _hostname(headers["origin"]) not in self._hosts:
+            raise WrongOriginError(
+                "Pages from that origin may not call this server. On the server, add its host "
+                "name to SLIPMARK_ALLOWED_HOSTS."
+            )
+
+    def _viewer_of(self, owner: str) -> Viewer:
+        if self._find_person is None:
+            raise UnauthorizedError(
+                "This is a personal token, and the server is running without Slack, so it cannot "
+                "tell what its owner may see. Start it with the Slack tokens, or use a token from "
+                "`slipmark token create`."
+            )
+        person = self._find_person(owner)
+        if person.kind != "member":
+            raise UnauthorizedError(
+                "The token's owner is no longer a full member of the workspace. Use another token."
+            )
+        return person.viewer
+
+
+class Guarded:
+    """Lets admitted requests through with their desk, and turns any error into a reply."""
+
+    def __init__(self, app: ASGIApp, doorkeeper: Doorkeeper) -> None:
+        self._app = app
+        self._doorkeeper = doorkeeper
+
+    async def __call__(self, scope: Scope, receive: Receive, send: Send) -> None:
+        started = False
+
+        async def sending(message: Message) -> None:
+            nonlocal started
+            started = True
+            await send(message)
+
+        try:
+            scope["desk"] = await run_in_threadpool(self._doorkeeper.admit, Headers(scope=scope))
+            await self._app(scope, receive, sending)
+        except ClientDisconnect:
+            return
+        except Exception as error:
+            response = error_response(error)
+            if not started:
+                await response(scope, receive, send)
+
+
+def desk_of(request: Request) -> LocalDesk:
+    desk: LocalDesk = request.scope["desk"]
+    return desk
+
+
+def error_response(error: Exception) -> JSONResponse:
+    if not isinstance(error, SlipmarkError):
+        log_bug("an HTTP request", error)
+        error = SlipmarkError("The server failed on a fault of its own; its log has the details.")
+    kind = next(kind for kind, (family, _) in ERRORS.items() if isinstance(error, family))
+    headers = {}
+    if isinstance(error, UnauthorizedError):
+        headers["WWW-Authenticate"] = 'Bearer realm="slipmark"'
+    if isinstance(error, UnavailableError) and error.retry_after:
+        headers["Retry-After"] = str(math.ceil(error.retry_after))
+    return JSONResponse({"error": kind, "message": str(error)}, ERRORS[kind][1], headers)
+
+
+def _hostname(url: str) -> str | None:
+    try:
+        return urlsplit(url).hostname
+    except ValueError:
+        return None

@@ -1,0 +1,40 @@
+"""What the API and its client agree on. It loads no web library, so the client stays light."""
+
+from engines.errors import InputError, NotFoundError, RefusedError, SlipmarkError, UnavailableError
+from workflows.arguments import Arguments
+from workflows.desk import ScopeError, UnauthorizedError
+from workflows.quotas import QuotaError
+
+BODY_BYTES = 256 * 1024
+
+
+class TooLargeError(InputError):
+    pass
+
+
+class WrongHostError(SlipmarkError):
+    pass
+
+
+class WrongOriginError(SlipmarkError):
+    pass
+
+
+class Question(Arguments):
+    topic: str
+
+
+# An error's kind on the wire, its class and its HTTP status. Subclasses come before their bases.
+ERRORS: dict[str, tuple[type[SlipmarkError], int]] = {
+    "unauthorized": (UnauthorizedError, 401),
+    "scope": (ScopeError, 403),
+    "origin": (WrongOriginError, 403),
+    "host": (WrongHostError, 421),
+    "too_large": (TooLargeError, 413),
+    "input": (InputError, 400),
+    "not_found": (NotFoundError, 404),
+    "refused": (RefusedError, 409),
+    "quota": (QuotaError, 429),
+    "unavailable": (UnavailableError, 503),
+    "failed": (SlipmarkError, 500),
+}

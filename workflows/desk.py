@@ -1,0 +1,201 @@
+"""What one caller can ask of the record, wherever the record is kept.
+
+The command line and both MCP transports are thin over a Desk. `LocalDesk` serves it from the
+ledger; the client for a team's server serves it over HTTP, from a `LocalDesk` on that side.
+"""
+
+import re
+from collections.abc import Iterator, Sequence
+from typing import Protocol
+
+from pydantic import BaseModel, Field
+
+from engines.errors import InputError, RefusedError, SlipmarkError
+from ledger import binding, decisions, proposals, verify
+from ledger.access import PUBLIC, Actor, Viewer
+from ledger.binding import Answer
+from ledger.decisions import Decision, Event, Status
+from ledger.store import Ledger
+from ledger.tokens import Scope, Token
+from ledger.verify import Verification
+from workflows.arguments import Arguments
+from workflows.quotas import Quotas
+
+LARGEST_PAGE = 5_000
+
+
+class UnauthorizedError(SlipmarkError):
+    """The token is missing, unknown or no longer good."""
+
+
+class ScopeError(SlipmarkError):
+    """The token is good, but not for this. It is no RefusedError: nothing was checked."""
+
+
+class Paging(Arguments):
+    """No `statuses` means all of them."""
+
+    statuses: list[Status] = Field(default=[])
+    limit: int = Field(default=100, ge=1, le=LARGEST_PAGE)
+    cursor: str | None = None
+
+
+class Search(Paging):
+    """Best match first; without a `query`, most recently changed first."""
+
+    query: str | None = None
+
+
+class Proposal(Arguments):
+    statement: str = Field(description="The decision in one sentence that stands on its own.")
+    reason: str | None = Field(default=None, description="Why, for the people who will decide.")
+    paths: list[str] = Field(default=[], description="Files it would govern, like db/**.")
+    repo: str | None = Field(default=None, description="OWNER/NAME, if the paths are in one.")
+
+
+class Page(BaseModel):
+    decisions: list[Decision]
+    next_cursor: str | None
+
+
+class Dossier(BaseModel):
+    """One decision, with its history and the open proposals that challenge it."""
+
+    decision: Decision
+    history: list[Event]
+    challengers: list[Decision]
+
+
+class Proposed(BaseModel):
+    """`new` is false when the same words were already proposed or already bind."""
+
+    decision: Decision
+    may_replace: list[Decision]
+    new: bool
+
+
+class Desk(Protocol):
+    def is_binding(self, topic: str) -> Answer: ...
+
+    def search(self, search: Search) -> Page: ...
+
+    def waiting(self, paging: Paging) -> Page: ...
+
+    def dossier(self, decision: int) -> Dossier: ...
+
+    def propose(self, proposal: Proposal) -> Proposed: ...
+
+    def verify(self) -> Verification: ...
+
+
+class LocalDesk:
+    """Without a token the caller can open the data folder, so no scope or quota holds them."""
+
+    def __init__(
+        self,
+        ledger: Ledger,
+        viewer: Viewer = PUBLIC,
+        token: Token | None = None,
+        quotas: Quotas | None = None,
+    ) -> None:
+        self.token = token
+        self._ledger = ledger
+        self._viewer = viewer
+        self._quotas = quotas
+
+    def is_binding(self, topic: str) -> Answer:
+        self._require("read")
+        return binding.is_binding(self._ledger, self._viewer, topic)
+
+    def search(self, search: Search) -> Page:
+        self._require("read")
+        start = _offset(search.cursor)
+        if search.query is not None:
+            hits = binding.search(self._ledger, self._viewer, search.query, search.statuses)
+            return _page(hits[start:], start, search.limit)
+        with self._ledger.reading() as db:
+            found = decisions.newest(
+                db, self._viewer, search.statuses, limit=search.limit + 1, offset=start
+            )
+        return _page(found, start, search.limit)
+
+    def waiting(self, paging: Paging) -> Page:
+        self._require("read")
+        start = _offset(paging.cursor)
+        with self._ledger.reading() as db:
+            found = decisions.waiting(db, self._viewer, self._ledger.clock())
+        found = [each for each in found if not paging.statuses or each.status in paging.statuses]
+        return _page(found[start:], start, paging.limit)
+
+    def dossier(self, decision: int) -> Dossier:
+        self._require("read")
+        with self._ledger.reading() as db:
+            return Dossier(
+                decision=decisions.get(db, self._viewer, decision),
+                history=decisions.history(db, self._viewer, decision),
+                challengers=decisions.challengers(db, self._viewer, decision),
+            )
+
+    def propose(self, proposal: Proposal) -> Proposed:
+        self._require("propose")
+        self._require_repo(proposal.repo)
+        if self.token and self._quotas:
+            self._quotas.spend(self.token.id, "proposals")
+        draft = proposals.Draft(via="agent", **dict(proposal))
+        # The card is public, so it must not be tied to a decision that only this caller sees.
+        made = proposals.propose(self._ledger, self._actor(), draft, audience=PUBLIC)
+        related = made.may_replace if self._allows("read") else []
+        return Proposed(decision=made.decision, may_replace=related, new=made.new)
+
+    def verify(self) -> Verification:
+        self._require("read")
+        if self.token and self._quotas:
+            self._quotas.spend(self.token.id, "verifications")
+        return verify.verify(self._ledger)
+
+    def _actor(self) -> Actor:
+        if self.token is None:
+            return Actor("agent:local", "agent", self._viewer, name="local agent")
+        token = self.token
+        return Actor(f"token:{token.id}", "agent", self._viewer, name=token.name, owner=token.owner)
+
+    def _allows(self, scope: Scope) -> bool:
+        return self.token is None or scope in self.token.scopes
+
+    def _require(self, scope: Scope) -> None:
+        if not self._allows(scope):
+            raise ScopeError(
+                f"This token lacks the {scope} scope. Ask the server's operator for one made "
+                f"with `slipmark token create NAME --scope {scope}`."
+            )
+
+    def _require_repo(self, repo: str | None) -> None:
+        allowed = self.token.repos if self.token else []
+        if repo and allowed and repo.lower() not in map(str.lower, allowed):
+            raise RefusedError(f"This token is only for {', '.join(allowed)}; name one of those.")
+
+
+def every_decision(desk: Desk, statuses: Sequence[Status] = ()) -> Iterator[Decision]:
+    seen: set[int] = set()
+    cursor = None
+    while True:
+        page = desk.search(Search(statuses=list(statuses), limit=LARGEST_PAGE, cursor=cursor))
+        # A decision added meanwhile pushes one that was already listed onto the next page.
+        yield from (each for each in page.decisions if each.id not in seen)
+        seen.update(each.id for each in page.decisions)
+        if not (cursor := page.next_cursor):
+            return
+
+
+def _offset(cursor: str | None) -> int:
+    if not cursor:
+        return 0
+    found = re.fullmatch(r"after-([0-9]{1,12})", cursor)
+    if not found:
+        raise InputError("That cursor is not one of ours; pass `next_cursor` as it was given.")
+    return int(found[1])
+
+
+def _page(rest: Sequence[Decision], start: int, limit: int) -> Page:
+    cursor = f"after-{start + limit}" if len(rest) > limit else None
+    return Page(decisions=list(rest[:limit]), next_cursor=cursor)

@@ -1,0 +1,1 @@
+"""Bringing in decisions that were recorded elsewhere. Each format is one module."""

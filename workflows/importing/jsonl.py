@@ -1,0 +1,62 @@
+"""JSON Lines: one object to a decision. An array, or objects over several lines, reads the same."""
+
+import json
+import re
+from collections.abc import Iterator
+
+from engines.errors import InputError
+from workflows.importing.records import to_row
+from workflows.importing.source import Source, decode
+
+NAME = "JSONL"
+
+_HEAD_BYTES = 65_536
+_TITLE = re.compile(r"(?:\s*[^\s{\[][^\n{]*\n){0,3}?(?=\s*(?:#|//|\{|\[\s*[{\]]))")
+_BETWEEN = re.compile(r"(?:[\s,\[\]\ufeff\x1e]+|(?:#|//)[^\n]*)*+")
+
+
+class _Pairs(tuple[tuple[str, object], ...]):
+    """An object as written, so that a repeated key is noticed."""
+
+
+def recognises(content: bytes) -> bool:
+    head = content[:_HEAD_BYTES].decode(json.detect_encoding(content), errors="replace")
+    return "{" in head and _TITLE.match(head.replace("\r", "\n")) is not None
+
+
+def read(content: bytes) -> Source:
+    text = decode(content)
+    source = Source()
+    unused: set[str] = set()
+    title = _TITLE.match(text)
+    start = title.end() if title else 0
+    if start:
+        source.notes.append("The text above the first object was taken as a title and skipped.")
+    for line, record in _objects(text, start):
+        try:
+            row = to_row(f"line {line}", record, unused)
+        except InputError as error:
+            raise InputError(f"line {line}: {error}") from None
+        if row:
+            source.add(row)
+    if unused:
+        source.notes.append(f"Unknown keys were ignored: {', '.join(sorted(unused)[:20])}.")
+    return source
+
+
+def _objects(text: str, position: int) -> Iterator[tuple[int, _Pairs]]:
+    decoder = json.JSONDecoder(object_pairs_hook=_Pairs, parse_constant=lambda _: None)
+    line, counted = 1, 0
+    while (gap := _BETWEEN.match(text, position)) and (start := gap.end()) < len(text):
+        line, counted = line + text.count("\n", counted, start), start
+        try:
+            value, position = decoder.raw_decode(text, start)
+        except (ValueError, RecursionError) as error:
+            cause = error.msg if isinstance(error, json.JSONDecodeError) else "too large a value"
+            raise InputError(
+                f"line {line}: It is not valid JSON ({cause.removesuffix(' at')}); write one "
+                'object to a line, like {"statement": "Use Postgres"}.'
+            ) from None
+        if not isinstance(value, _Pairs):
+            raise InputError(f'line {line}: It must be an object, like {{"statement": "…"}}.')
+        yield line, value
