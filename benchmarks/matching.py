@@ -20,6 +20,8 @@ COLUMNS = (
     "wrongly binding",
     "in candidates",
     "right, ledger of 3",
+    "right, ledger of 3,000",
+    "wrongly binding, of 3,000",
     "binding, answer removed",
     "in may_replace",
     "preselected",
@@ -28,13 +30,16 @@ COLUMNS = (
 )
 
 
-def outcomes(matcher: Matcher, company: Company) -> Iterable[tuple[str, bool]]:
+def outcomes(matcher: Matcher, company: Company, crowd: int = 3000) -> Iterable[tuple[str, bool]]:
     for case in company.queries():
         answer, candidates = _ask(matcher, case)
         yield "right", answer == case.binding
         yield "wrongly binding", answer not in (None, case.binding)
         small = case.among(3)
         yield "right, ledger of 3", _ask(matcher, small)[0] == small.binding
+        answer = _ask(matcher, case.crowded(crowd))[0]
+        yield "right, ledger of 3,000", answer == case.binding
+        yield "wrongly binding, of 3,000", answer not in (None, case.binding)
         if case.binding is not None:
             yield "in candidates", case.binding in candidates
             yield "binding, answer removed", _ask(matcher, case.unanswered())[0] is not None

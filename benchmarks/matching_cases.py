@@ -2,13 +2,15 @@
 
 import json
 import random
-from collections import Counter
+from collections import Counter, defaultdict
 from collections.abc import Iterator
 from dataclasses import dataclass, replace
 from functools import cache
+from heapq import nlargest
 from pathlib import Path
 from typing import Any
 
+from engines.language.embedding import Embedder, Vectors
 from engines.language.matching import Corpus, Matcher, Passage
 from engines.language.words import terms
 
@@ -27,6 +29,7 @@ class Case:
     text: str
     ledger: list[Passage]
     topic: int | None  # what the text is about
+    crowd: int = 0
 
     @property
     def binding(self) -> int | None:
@@ -38,25 +41,66 @@ class Case:
         return Case(self.text, [p for p in self.ledger if p.topic != self.topic], None)
 
     def among(self, count: int) -> "Case":
-        """The same question of a ledger with only this many topics."""
-        topics = sorted({passage.topic for passage in self.ledger})
-        random.Random(self.text).shuffle(topics)
-        kept = sorted(topics, key=lambda topic: topic != self.topic)[:count]
+        """The same question, with only the topics kept that are easiest to take for its answer."""
+        asked = _terms(self.text)
+        ranked = sorted(
+            self.ledger, key=lambda p: (p.topic != self.topic, -len(asked & _terms(p.text)))
+        )
+        kept = list(dict.fromkeys(passage.topic for passage in ranked))[:count]
         return replace(self, ledger=[p for p in self.ledger if p.topic in kept])
 
+    def crowded(self, count: int = 3000) -> "Case":
+        """The same question, with this many decisions of other teams in the ledger too."""
+        return replace(self, crowd=count)
+
     def retrieve(self, matcher: Matcher) -> tuple[list[Passage], Corpus]:
-        frequency = Counter(term for passage in self.ledger for term in _terms(passage.text))
-        asked = _terms(self.text)
-        found = [passage for passage in self.ledger if asked & _terms(passage.text)]
-        found.sort(key=lambda p: -sum(1 / frequency[t] for t in sorted(asked & _terms(p.text))))
-        del found[_RETRIEVED:]
+        crowd = _crowd(self.crowd)
+        own = Counter(term for passage in self.ledger for term in _terms(passage.text))
+
+        def frequency(term: str) -> int:
+            return own[term] + len(crowd.holding.get(term, ()))
+
+        scores: dict[Passage, float] = defaultdict(float)
+        for term in sorted(_terms(self.text)):
+            holding = [passage for passage in self.ledger if term in _terms(passage.text)]
+            for passage in holding + crowd.holding.get(term, []):
+                scores[passage] += 1 / frequency(term)
+        found = nlargest(_RETRIEVED, scores, key=scores.__getitem__)
         if matcher.embedder:
             vector = matcher.vector(self.text)
-            nearest = sorted(self.ledger, key=lambda p: -float(vector @ matcher.vector(p.text)))
-            found += nearest[:_RETRIEVED]
+            near = [*self.ledger, *crowd.nearest(matcher.embedder, vector)]
+            found += nlargest(
+                _RETRIEVED, near, key=lambda p: float(vector @ matcher.vector(p.text))
+            )
         topics = {passage.topic for passage in found}
         found += [p for p in self.ledger if p.current and p.topic in topics]
-        return list(dict.fromkeys(found)), Corpus(len(self.ledger), frequency.__getitem__)
+        return list(dict.fromkeys(found)), Corpus(len(self.ledger) + self.crowd, frequency)
+
+
+class _Crowd:
+    """Generated decisions in everyday words, each about some project that no query names."""
+
+    def __init__(self, count: int) -> None:
+        parts = json.loads((DATA.parent / "crowd.json").read_bytes())
+        templates = parts.pop("templates")
+        chance = random.Random(count)
+        self.passages = []
+        self.holding: dict[str, list[Passage]] = {}
+        for number in range(count):
+            slots = {name: chance.choice(options) for name, options in parts.items()}
+            text = chance.choice(templates).format(n=chance.randint(2, 90), **slots)
+            self.passages.append(Passage(text, 10_000 + number, "settled", True))
+            for term in _terms(text):
+                self.holding.setdefault(term, []).append(self.passages[-1])
+        self._vectors: Vectors | None = None
+
+    def nearest(self, embedder: Embedder, vector: Vectors) -> list[Passage]:
+        if self._vectors is None:
+            self._vectors = embedder.embed([passage.text for passage in self.passages])
+        return [self.passages[at] for at in (self._vectors @ -vector).argsort()[:_RETRIEVED]]
+
+
+_crowd = cache(_Crowd)
 
 
 class Company:

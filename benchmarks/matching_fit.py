@@ -17,11 +17,11 @@ from engines.language.matching import Matcher
 
 _MEASUREMENTS = {
     ("query", "model"): "bias length action coverage action_coverage keyword_gap best_word "
-    "shared_name unknown_name cosine near_coverage near_gap near_best_word",
+    "shared_name unknown_name cosine near_coverage near_gap near_best_word crowding",
     ("query", "words"): "bias length action coverage action_coverage topic_coverage gap "
     "keyword_gap shared_name unknown_name shared_phrase",
-    ("rival", "model"): "bias topic_coverage cosine near_coverage near_best_word",
-    ("rival", "words"): "bias coverage topic_coverage shared_phrase",
+    ("rival", "model"): "bias changing cosine near_topic_coverage crowding",
+    ("rival", "words"): "bias changing coverage topic_coverage",
 }
 _RIDGE = 0.03
 _NEWTON_STEPS = 12
@@ -40,11 +40,11 @@ Examples = dict[tuple[str, str], list[Example]]
 def examples(matchers: Mapping[str, Matcher], company: Company) -> Examples:
     cases: dict[str, list[tuple[Case, float]]] = {"query": [], "rival": []}
     for case in company.queries():
-        cases["query"] += [(case, 1.0), (case.among(2), 0.3)]
+        cases["query"] += [(case, 1.0), (case.among(2), 0.3), (case.crowded(), 0.3)]
         if case.topic is not None:
             cases["query"].append((case.unanswered(), 0.2))
     for case in company.proposals():
-        cases["rival"] += [(case, 1.0), (case.among(2), 0.3)]
+        cases["rival"] += [(case, 1.0), (case.among(2), 0.3), (case.crowded(), 0.3)]
     return {
         (task, mode): [
             example

@@ -16,6 +16,7 @@ Evidence = dict[str, float]
 Weights = Mapping[str, Mapping[str, Mapping[str, float]]]
 
 _SAME_ROOT = 0.8
+_UNRELATED, _CROWDED = 0.15, 0.45  # cosines
 # Three statements say little about which words are common, so a small ledger is padded.
 _PADDING = 20
 
@@ -76,6 +77,7 @@ class Probe:
             "bias": 1.0,
             "length": math.log(1 + self._total),
             "action": action,
+            "changing": asked.changing,
             "coverage": coverage,
             "action_coverage": action * coverage,
             "topic_coverage": max(_share(text, asked.terms) for text in topic),
@@ -89,15 +91,25 @@ class Probe:
         }
 
     def by_meaning(
-        self, asked: Meaning, topic: Sequence[Meaning], found: Sequence[float]
+        self,
+        asked: Meaning,
+        topic: Sequence[Meaning],
+        found: Sequence[float],
+        others: Sequence[float],
     ) -> Evidence:
-        held = np.concatenate([text.word_vectors for text in topic])
-        near = (asked.word_vectors @ held.T).max(axis=1, initial=0)
+        """`others` are the cosines of the other topics, highest first."""
+        likeness = [asked.word_vectors @ text.word_vectors.T for text in topic]
+        near = np.concatenate(likeness, axis=1).max(axis=1, initial=0)
         # The same word counts for less in another sense, but never for little.
         near = np.maximum(near, _SAME_ROOT * np.array(found))
         weights = np.array(self._weights)
         return {
             "cosine": max(float(asked.vector @ text.vector) for text in topic),
+            # Being near says little when everything is, as happens in a large ledger.
+            "crowding": min(sum([*others, *[_UNRELATED] * 3][:3]) / 3, _CROWDED),
+            "near_topic_coverage": max(
+                float(each.max(axis=0).sum()) / (each.shape[1] or 1) for each in likeness
+            ),
             "near_coverage": float(weights @ near) / self._total,
             "near_gap": float((weights * (1 - near)).max() / weights.max()),
             "near_best_word": float((weights * near).max()),

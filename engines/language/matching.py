@@ -7,7 +7,8 @@ import math
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass, field
 from functools import lru_cache
-from typing import Literal
+from heapq import nlargest
+from typing import Literal, NamedTuple
 
 from engines.language.choices import clashes, read_claim
 from engines.language.embedding import Embedder, Vectors
@@ -74,6 +75,14 @@ class Rival:
     confident: bool  # plainly the same subject and a different choice
 
 
+class _Glance(NamedTuple):
+    """A cheap first look at a passage."""
+
+    promise: float
+    cosine: float
+    text: str
+
+
 @dataclass(frozen=True)
 class _Fit:
     topic: int
@@ -135,34 +144,37 @@ class Matcher:
             return {}
         probe = Probe(asked, corpus.size, corpus.frequency)
         meaning = self._meaning(text) if self.embedder and not asked.foreign else None
-        glances: dict[int, list[tuple[float, str]]] = {}
+        glances: dict[int, list[_Glance]] = {}
         for passage in passages:
-            glance = self._glance(probe, meaning, passage)
-            glances.setdefault(passage.topic, []).append((glance, passage.text))
-        likeliest = sorted(glances, key=lambda topic: (-max(glances[topic])[0], topic))
+            glances.setdefault(passage.topic, []).append(self._glance(probe, meaning, passage))
+        cosines = {topic: max(each.cosine for each in glances[topic]) for topic in glances}
+        nearest = nlargest(4, cosines, key=cosines.__getitem__)
+        likeliest = sorted(glances, key=lambda topic: (-max(glances[topic]).promise, topic))
         measured = {}
         for topic in likeliest[:_SHORTLIST]:
-            texts = [text for _, text in sorted(glances[topic], reverse=True)[:_TEXTS_PER_TOPIC]]
+            texts = [each.text for each in nlargest(_TEXTS_PER_TOPIC, glances[topic])]
             wordings = [self._wording(text) for text in texts]
             found = probe.found_in(wordings)
-            evidence = probe.by_words(wordings, found)
             if meaning and self._is_english(texts[0]):
                 english = [self._meaning(text) for text in texts if self._is_english(text)]
-                measured[topic] = evidence | probe.by_meaning(meaning, english, found)
+                others = [cosines[other] for other in nearest if other != topic]
+                measured[topic] = probe.by_words(wordings, found)
+                measured[topic] |= probe.by_meaning(meaning, english, found, others)
             elif any(found):
-                measured[topic] = evidence
+                measured[topic] = probe.by_words(wordings, found)
         return measured
 
     def _is_english(self, text: str) -> bool:
         return not self._wording(text).foreign and self._meaning(text).legible
 
-    def _glance(self, probe: Probe, meaning: Meaning | None, passage: Passage) -> float:
+    def _glance(self, probe: Probe, meaning: Meaning | None, passage: Passage) -> _Glance:
         wording = self._wording(passage.text)
         coverage = probe.coverage(probe.found_in([wording]))
         if meaning is None or wording.foreign:
-            return 1.5 * coverage
+            return _Glance(1.5 * coverage, 0.0, passage.text)
         vector = self.vector(passage.text) if passage.vector is None else passage.vector
-        return float(meaning.vector @ vector) + coverage / 2
+        cosine = float(meaning.vector @ vector)
+        return _Glance(cosine + coverage / 2, cosine, passage.text)
 
     def _fits(
         self, task: str, text: str, passages: Sequence[Passage], corpus: Corpus

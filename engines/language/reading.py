@@ -34,6 +34,11 @@ _LABEL = re.compile(
 _ASKING = re.compile(
     r"(?:what|which|who|when|where|why|how|is|are|do|does|did|can|should|must|has|have)\b", re.I
 )
+_CHANGING = re.compile(
+    r"\b(?:instead|now|back|no more|no longer|going forward|takes? over|from|swap|cut(?:ting)?"
+    r"|(?:switch|mov|migrat|replac|dropp?|rais|lower|extend|chang)(?:e|es|s|ed|ing)?)\b",
+    re.I,
+)
 _INTENDING = re.compile(r"(?:i|we|about to|going to)\b|\w+ (?:a|an|the)\b", re.I)
 
 
@@ -49,6 +54,7 @@ class Wording:
     names: frozenset[str]  # products, places, numbers
     labels: frozenset[tuple[str, str]]  # service 12, POL-358
     form: Form
+    changing: bool  # worded as a change to something
     foreign: bool
 
     @property
@@ -87,6 +93,7 @@ def read_wording(text: str) -> Wording:
             if label not in _GENERIC
         ),
         form=_form(text),
+        changing=bool(_CHANGING.search(text)),
         foreign=_is_foreign(text),
     )
 

@@ -266,7 +266,7 @@ def test_any_text_gets_one_ranked_match_for_each_topic(matcher, query, texts):
 
 
 def test_it_holds_up_on_a_company_that_it_was_not_fitted_to():
-    results = list(outcomes(Matcher(embedder()), Company(shared("data/binding.json"))))
+    results = list(outcomes(Matcher(embedder()), Company(shared("data/binding.json")), crowd=0))
 
     def share(column):
         met = [outcome for name, outcome in results if name == column]
