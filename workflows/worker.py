@@ -14,6 +14,7 @@ log = logging.getLogger("slipmark.worker")
 
 POLL_SECONDS = 0.25  # how soon another process's job, or a postponed one, is noticed
 LONGEST_PAUSE = 60
+PAUSE_AFTER_A_FAULT = 5
 GIVE_UP_AFTER = 7 * 24 * 3600
 TRIES_AFTER_A_BUG = 3
 
@@ -47,7 +48,10 @@ class Worker(threading.Thread):
                     self._database.wait_for_commit(commits, POLL_SECONDS)
             except SlipmarkError as error:
                 log.error("%s is paused: %s", self.name, error)
-                self._stopping.wait(5)
+                self._stopping.wait(PAUSE_AFTER_A_FAULT)
+            except Exception as error:
+                log_bug(self.name, error)
+                self._stopping.wait(PAUSE_AFTER_A_FAULT)
 
     def _run_next(self) -> bool:
         with self._database.reading() as db:

@@ -36,7 +36,11 @@ class Database:
         self._file_lock = FileLock(f"{path}.lock", timeout=LOCK_SECONDS, poll_interval=0.002)
         self._committed = threading.Condition()
         self.commits = 0
-        self._migrate(migrations)
+        try:
+            self._migrate(migrations)
+        except LedgerFormatError:
+            self.close()
+            raise
 
     @contextmanager
     def reading(self) -> Iterator[sqlite3.Connection]:
@@ -110,7 +114,7 @@ class Database:
                 db.rollback()
                 self._idle.append(db)
         except sqlite3.DatabaseError as error:
-            code = getattr(error, "sqlite_errorcode", 0) & 0xFF
+            code = _primary_code(error)
             if code in _DAMAGE:
                 raise LedgerFormatError(
                     f"{self.path} is damaged or is not a ledger ({error}); restore it from "
@@ -153,9 +157,22 @@ class Database:
                 migrations.apply(tables)
 
 
+def is_environment_fault(error: sqlite3.Error) -> bool:
+    """Whether the machine is to blame, and not what the file holds."""
+    return _primary_code(error) in _ENVIRONMENT_FAULTS
+
+
+def _primary_code(error: sqlite3.Error) -> int:
+    return int(getattr(error, "sqlite_errorcode", 0)) & 0xFF
+
+
 def connect(path: Path) -> sqlite3.Connection:
     db = sqlite3.connect(path, timeout=LOCK_SECONDS, isolation_level=None, check_same_thread=False)
     db.row_factory = sqlite3.Row
-    for pragma in _PRAGMAS:
-        db.execute(f"PRAGMA {pragma}")
+    try:
+        for pragma in _PRAGMAS:
+            db.execute(f"PRAGMA {pragma}")
+    except sqlite3.Error:
+        db.close()
+        raise
     return db

@@ -41,9 +41,13 @@ class Queue:
         again: bool = False,
         delay: float = 0,
     ) -> None:
-        """Queue a job once for each key. With `again`, a known key runs one more time."""
+        """Queue a job once for each key. With `again`, a known key runs one more time.
+
+        A job that is still waiting keeps its place, and a finished one joins the back.
+        """
         conflict = (
-            """UPDATE SET payload = excluded.payload, round = round + 1,
+            f"""UPDATE SET payload = excluded.payload, round = round + 1,
+               id = iif(payload IS NULL, (SELECT max(id) + 1 FROM {self.table}), id),
                queued_at = iif(payload IS NULL, excluded.queued_at, queued_at),
                not_before = max(not_before, excluded.not_before)"""
             if again

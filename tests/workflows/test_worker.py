@@ -1,0 +1,154 @@
+import queue
+import threading
+import time
+
+import pytest
+
+from engines.errors import RefusedError, UnavailableError
+from ledger.log.database import Database
+from ledger.log.queues import INBOX, OUTBOX
+from ledger.schema import migrations
+from workflows import worker
+from workflows.housekeeping import tidy
+from workflows.worker import Chore, Worker
+
+CHAT = "we should buy Initech"
+
+
+@pytest.fixture
+def database(tmp_path, monkeypatch):
+    for pause in ("POLL_SECONDS", "LONGEST_PAUSE", "PAUSE_AFTER_A_FAULT"):
+        monkeypatch.setattr(worker, pause, 0.005)
+    database = Database(tmp_path / "ledger.db", migrations)
+    yield database
+    database.close()
+
+
+def put(database, *keys, box=OUTBOX):
+    with database.writing() as db:
+        for key in keys:
+            box.put(db, key, "post", key[0], {"text": CHAT})
+
+
+def work_off(database, faults=(), box=OUTBOX, during=None):
+    """Run a worker until the queue is empty; its handler raises `faults` in turn."""
+    tried, faults, stopping = [], list(faults), threading.Event()
+
+    def handle(job):
+        tried.append((job.key, job.attempts))
+        if during:
+            during(job)
+        if faults:
+            raise faults.pop(0)
+
+    thread = Worker(database, box, {"post": handle}, stopping)
+    thread.start()
+    for _ in range(2000):
+        with database.reading() as db:
+            if not box.backlog(db):
+                break
+        time.sleep(0.005)
+    stopping.set()
+    thread.join(10)
+    assert not thread.is_alive()
+    return tried
+
+
+@pytest.mark.parametrize("box", [INBOX, OUTBOX])
+def test_an_outage_is_retried_and_the_lane_keeps_its_order(database, box):
+    put(database, "a1", "a2", box=box)
+    tried = work_off(database, [UnavailableError("down")] * 4, box)
+    assert tried == [*(("a1", attempt) for attempt in range(5)), ("a2", 0)]
+
+
+def test_retry_after_is_obeyed_while_other_lanes_go_on(database):
+    put(database, "a1", "b1")
+    times = []
+    limited = UnavailableError("slow down", retry_after=0.4)
+    tried = work_off(database, [limited], during=lambda job: times.append(time.time()))
+    assert tried == [("a1", 0), ("b1", 0), ("a1", 1)]
+    assert times[2] - times[0] >= 0.4
+
+
+def test_an_outage_is_given_up_after_a_week(database):
+    put(database, "a1")
+    with database.writing() as db:
+        db.execute("UPDATE outbox SET queued_at = queued_at - ?", (worker.GIVE_UP_AFTER,))
+    assert work_off(database, [UnavailableError("down")]) == [("a1", 0)]
+
+
+@pytest.mark.parametrize(("fault", "tries"), [(RefusedError(CHAT), 1), (ValueError(CHAT), 3)])
+def test_a_job_that_cannot_succeed_is_dropped_and_logged_without_its_text(
+    database, caplog, fault, tries
+):
+    put(database, "a1", "a2")
+    assert [key for key, _ in work_off(database, [fault] * tries)] == ["a1"] * tries + ["a2"]
+    assert type(fault).__name__ in caplog.text
+    assert CHAT not in caplog.text
+
+
+def test_a_send_is_counted_before_it_starts_so_that_a_crash_cannot_hide_it(database):
+    def after_a_crash(job):
+        with database.reading() as db:
+            attempts.append(OUTBOX.next(db, ["post"]).attempts)
+
+    attempts = []
+    put(database, "a1")
+    work_off(database, during=after_a_crash)
+    assert attempts == [1]
+
+
+def test_a_worker_outlives_a_fault_in_its_own_queue(database, caplog):
+    put(database, "a1")
+    with database.writing() as db:
+        db.execute("UPDATE outbox SET payload = '{'")
+
+    def mend(record):
+        with database.writing() as db:
+            db.execute("UPDATE outbox SET payload = '{}'")
+        return True
+
+    worker.log.addFilter(mend)
+    try:
+        assert work_off(database) == [("a1", 0)]
+    finally:
+        worker.log.removeFilter(mend)
+    assert "JSONDecodeError" in caplog.text
+
+
+def test_a_commit_wakes_an_idle_worker(database, monkeypatch):
+    monkeypatch.setattr(worker, "POLL_SECONDS", 600)
+    jobs, stopping = queue.Queue(), threading.Event()
+    thread = Worker(database, OUTBOX, {"post": jobs.put}, stopping)
+    thread.start()
+    for key in ("a1", "a2"):
+        time.sleep(0.02)
+        put(database, key)
+        assert jobs.get(timeout=10).key == key
+    stopping.set()
+    database.wake()
+    thread.join(10)
+
+
+def test_a_chore_goes_on_after_a_failure(caplog):
+    faults, stopping = [UnavailableError("down"), ValueError(CHAT)], threading.Event()
+
+    def sweep():
+        if faults:
+            raise faults.pop()
+        stopping.set()
+
+    chore = Chore(sweep, 0.001, stopping)
+    chore.start()
+    chore.join(10)
+    assert stopping.is_set()
+    assert CHAT not in caplog.text
+
+
+def test_tidying_leaves_no_handled_chat_on_disk(database):
+    put(database, "a1", box=INBOX)
+    work_off(database, box=INBOX)
+    wal = database.path.with_name("ledger.db-wal")
+    assert CHAT.encode() in wal.read_bytes()
+    tidy(database)
+    assert CHAT.encode() not in wal.read_bytes() + database.path.read_bytes()
