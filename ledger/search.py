@@ -7,7 +7,9 @@ whatever is shown or scored afterwards is read from the decisions themselves.
 import json
 import threading
 from collections.abc import Callable
+from contextlib import suppress
 from functools import cache
+from itertools import accumulate
 from sqlite3 import Connection
 
 import numpy as np
@@ -22,6 +24,7 @@ from ledger.log.database import Database
 
 NOMINEES = 20
 QUERY_TERMS = 64
+RANKED_MATCHES = 2_000
 
 _WORDS_MARK = "search:words"
 _BATCH = 256
@@ -52,19 +55,20 @@ class SearchIndex:
 
         Ratified ones are drawn apart from the rest, so no pile of proposals can bury one.
         """
-        query = " OR ".join(f'"{term}"' for term in list(dict.fromkeys(terms(text)))[:QUERY_TERMS])
+        queries = _word_queries(text, self.corpus(db, viewer))
         near = self._near(db, viewer, text, each * 20)
-        parameters = {"query": query, "near": json.dumps(near), "each": each, **viewer.parameters()}
+        parameters = {"near": json.dumps(near), "each": each, **viewer.parameters()}
         found: list[int] = []
         for kind in (_RATIFIED, f"NOT {_RATIFIED}"):
             wanted = f"{kind} AND {viewer.sees()}"
-            by_words = f"""SELECT id FROM search_terms t CROSS JOIN decisions ON id = t.rowid
-                           WHERE search_terms MATCH :query AND {wanted}
-                           ORDER BY rank, id DESC LIMIT :each"""
+            for query, order in queries:
+                by_words = f"""SELECT id FROM search_terms t CROSS JOIN decisions ON id = t.rowid
+                               WHERE search_terms MATCH :query AND {wanted}
+                               ORDER BY {order} LIMIT :each"""
+                found += [row["id"] for row in db.execute(by_words, {"query": query, **parameters})]
             by_meaning = f"""SELECT d.id FROM json_each(:near) n CROSS JOIN decisions d
                              ON d.id = n.value WHERE {wanted} ORDER BY n.key LIMIT :each"""
-            for sql in (by_words, by_meaning) if query else (by_meaning,):
-                found += [decision for (decision,) in db.execute(sql, parameters)]
+            found += [row["id"] for row in db.execute(by_meaning, parameters)]
         return list(dict.fromkeys(found))
 
     def corpus(self, db: Connection, viewer: Viewer) -> Corpus:
@@ -113,8 +117,11 @@ class SearchIndex:
             batch = rows[start : start + _BATCH]
             vectors = embedder.embed([row["statement"] or "" for row in batch]).astype(np.float16)
             with self._database.writing() as db:
+                # Another process may have stored a newer wording while the model ran.
                 db.executemany(
-                    "INSERT OR REPLACE INTO search_vectors VALUES (?, ?, ?, ?)",
+                    """INSERT INTO search_vectors VALUES (?, ?, ?, ?) ON CONFLICT DO UPDATE
+                       SET worded_seq = excluded.worded_seq, vector = excluded.vector
+                       WHERE excluded.worded_seq > worded_seq""",
                     [
                         (embedder.name, row["worded_seq"], row["id"], vector.tobytes())
                         for row, vector in zip(batch, vectors, strict=True)
@@ -126,10 +133,30 @@ class SearchIndex:
             self._vectors.load(db, embedder.name)
 
 
+def _word_queries(text: str, corpus: Corpus) -> list[tuple[str, str]]:
+    """FTS5 queries for a text, each with its ordering.
+
+    Ranking reads every match, so only the rarest words are ranked. The others bring in the
+    newest statements that hold them all or, where no word is rare, the least common one.
+    """
+    known = sorted(filter(corpus.frequency, dict.fromkeys(terms(text))), key=corpus.frequency)
+    known = known[:QUERY_TERMS]
+    ranked = sum(total <= RANKED_MATCHES for total in accumulate(map(corpus.frequency, known)))
+    quoted = [f'"{term}"' for term in known]
+    rare, common = quoted[:ranked], quoted[ranked:]
+    queries = [(" AND ".join(common), "t.rowid DESC")] if common else []
+    if rare:
+        return [(" OR ".join(rare), "rank, id DESC"), *queries]
+    return [*queries, (common[0], "t.rowid DESC")] if len(common) > 1 else queries
+
+
 def indexed_through(db: Connection) -> int:
     """The last entry whose wording is in the word index."""
-    version, seq = marks.get(db, _WORDS_MARK) or (None, 0)
-    return int(seq) if version == TERMS_VERSION else 0
+    with suppress(ValueError, TypeError):  # an unreadable mark only means indexing again
+        version, seq = marks.get(db, _WORDS_MARK)
+        if version == TERMS_VERSION:
+            return int(seq)
+    return 0
 
 
 def index_words(db: Connection, decision: int, channel: str | None, words: list[str]) -> None:
