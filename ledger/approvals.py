@@ -83,7 +83,8 @@ def quorum_for(db: Connection, rules: ApprovalRules, decision: int) -> Quorum:
            ORDER BY id != ?1""",
         (decision,),
     ).fetchall()
-    review_channel = channels.find(db, rules.review_channel)
+    # An id has its rule even before the bot has seen the channel.
+    review_channel = channels.find(db, rules.review_channel) or rules.review_channel
     return Quorum(
         rules=tuple(rules.for_channel(row["channel"] or review_channel) for row in rows),
         authors=frozenset(filter(None, (rows[0]["author"], rows[0]["worded_by"]))),
@@ -101,9 +102,10 @@ def approve(
             return Outcome(seen, missing=0)
         open_proposal(tx.db, actor, decision, revision)
         found = decisions.get(tx.db, EVERYTHING, decision)
+        # First, or a refusal could name the approvers of a channel that the actor cannot see.
+        check_unopposed(tx.db, actor.viewer, found)
         quorum = quorum_for(tx.db, ledger.rules, decision)
         quorum.require(actor.id, f"ratify {found.ref}")
-        check_unopposed(tx.db, actor.viewer, found)
         if how == "reaction" and any(rule.require_button for rule in quorum.rules):
             raise ButtonRequiredError(f"Here a reaction does not ratify {found.ref}.")
         missing = quorum.missing({*found.approved_by, actor.id})
@@ -122,7 +124,7 @@ def check_unopposed(db: Connection, viewer: Viewer, proposal: Decision) -> None:
     for replaced in proposal.replaces:
         check_replaceable(db, viewer, proposal, replaced)
     for rival in decisions.several(db, EVERYTHING, proposal.rivals):
-        if rival.status == "settled":
+        if rival.status in ("settled", "superseded"):
             winner = rival.ref if viewer.sees_channel(db, rival.channel) else "another proposal"
             raise RefusedError(
                 f"{proposal.ref} competed with {winner}, which was ratified. Press Edit to say "
@@ -139,7 +141,8 @@ def withdraw(ledger: Ledger, actor: Actor, decision: int, how: How = "button") -
             "SELECT how FROM votes WHERE decision = ? AND motion = ? AND person = ?",
             (decision, RATIFY, actor.id),
         ).fetchone()
-        if vote is None and how == "reaction":
+        # Removing a reaction that never counted takes nothing back.
+        if how == "reaction" and (vote is None or vote["how"] != "reaction"):
             return seen
         if vote is None:
             raise RefusedError(f"Only someone who approved {seen.ref} can take that back.")
@@ -173,8 +176,9 @@ def reject(ledger: Ledger, actor: Actor, decision: int, revision: int) -> Decisi
     with ledger.writing() as tx:
         found = open_proposal(tx.db, actor, decision, revision)
         quorum = quorum_for(tx.db, ledger.rules, decision)
-        if actor.id not in quorum.authors:
-            quorum.require(actor.id, f"dismiss {found.ref}")
+        if actor.id not in quorum.authors and not quorum.admits(actor.id):
+            # The refusal names this channel's approvers only: the original's may be hidden.
+            Quorum(quorum.rules[:1], quorum.authors).require(actor.id, f"dismiss {found.ref}")
         tx.record("decision.rejected", {"decision": decision, "by": actor.id})
         return _changed(tx, actor, decision)
 
@@ -219,13 +223,11 @@ def _second(
         raise RefusedError(f"You cannot {verb} {found.ref}: it is {found.status}.{hint}")
     rule = quorum_for(tx.db, rules, decision).rules[0]
     rows = tx.db.execute(
-        "SELECT person FROM votes WHERE decision = ? AND motion = ? ORDER BY seq",
-        (decision, motion),
+        "SELECT person FROM votes WHERE decision = ? AND motion = ?", (decision, motion)
     )
-    backers = [row["person"] for row in rows] + [actor.id]
+    backers = {actor.id, *(row["person"] for row in rows)}
     Quorum((rule,), frozenset()).require(actor.id, f"{verb} {found.ref}")
-    # Whoever asks first is the author of the change.
-    return rule.missing(set(backers), authors=backers[:1])
+    return rule.missing_for_change(backers)
 
 
 def _check_undoable(tx: Transaction, decision: Decision) -> None:

@@ -171,16 +171,17 @@ def counts(db: Connection, viewer: Viewer) -> dict[Status, int]:
 
 
 def history(db: Connection, viewer: Viewer, decision: int) -> list[Event]:
-    found = get(db, viewer, decision)
-    rows = db.execute("SELECT * FROM history WHERE decision = ? ORDER BY seq", (decision,))
-    events = [Event.model_validate(dict(row)) for row in rows]
-    if found.status == "superseded" and found.superseded_by is None:
-        # Who ratified a hidden replacement is that channel's business.
-        return [
-            event.model_copy(update={"actor": None}) if event.event == "superseded" else event
-            for event in events
-        ]
-    return events
+    get(db, viewer, decision)
+    # An act on a hidden decision can touch this one. Who did it is that channel's business.
+    rows = db.execute(
+        f"""SELECT seq, at, event, h.status, text,
+                   iif({viewer.sees("cause.channel")}, actor, NULL) AS actor
+            FROM history h JOIN entries USING (seq)
+            JOIN decisions cause ON cause.id = json_extract(body, '$.facts.decision')
+            WHERE decision = :decision ORDER BY seq""",
+        {"decision": decision, **viewer.parameters()},
+    )
+    return [Event.model_validate(dict(row)) for row in rows]
 
 
 def next_id(db: Connection) -> int:

@@ -19,6 +19,7 @@ from ledger.log.entries import timestamp
 from ledger.store import Ledger, Transaction, read_property
 
 _BATCH = 500  # rows to a transaction, so that a running bot is never kept from the lock for long
+_YEARS = range(1900, 3000)
 _SLACK_USER = re.compile(r"[UW](?=[A-Z_]*[0-9])[A-Z0-9_]{1,20}")
 
 
@@ -86,7 +87,7 @@ def _check(db: Connection, rows: Sequence[ImportRow]) -> dict[str, int]:
     for row in rows:
         try:
             _fields(row)
-            limits.paths(row.paths)
+            _check_facts(row)
             for key in row.replaces:
                 if key not in places:
                     earlier[key] = _imported_before(db, key)
@@ -97,6 +98,18 @@ def _check(db: Connection, rows: Sequence[ImportRow]) -> dict[str, int]:
         if row.key:
             places[row.key] = row.place
     return earlier
+
+
+def _check_facts(row: ImportRow) -> None:
+    limits.paths(row.paths)
+    if row.status not in decisions.STATUSES:
+        raise InputError(f"The status must be one of {', '.join(decisions.STATUSES)}.")
+    if len(row.replaces) > limits.REPLACES:
+        raise InputError(f"One decision can replace {limits.REPLACES} others at most.")
+    if row.at and row.at.year not in _YEARS:
+        raise InputError(f"The year must be from {_YEARS[0]} to {_YEARS[-1]}; correct the date.")
+    for key in row.replaces:
+        limits.verbatim("key", key, limits.PERMALINK)
 
 
 def _imported_before(db: Connection, key: str) -> int:

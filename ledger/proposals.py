@@ -64,6 +64,8 @@ def propose(
 ) -> Proposed:
     """`audience` is who will read the card: it is only tied to decisions that they all see."""
     statement = limits.line("statement", draft.statement, limits.STATEMENT)
+    # A person is always recorded by id, which is what `exclude_author` goes by.
+    by_name = actor.name and actor.kind in ("agent", "bot", "operator")
     facts = {
         "by": actor.id,
         "via": draft.via,
@@ -71,7 +73,7 @@ def propose(
         "channel": draft.channel,
         "message_ts": draft.message_ts,
         "thread_ts": draft.thread_ts,
-        "author": draft.author or actor.owner or (None if actor.name else actor.id),
+        "author": draft.author or actor.owner or (None if by_name else actor.id),
         "confidence": None if draft.confidence is None else round(draft.confidence * 100),
         "paths": limits.paths(draft.paths),
         "repo": limits.repo(draft.repo),
@@ -81,7 +83,7 @@ def propose(
         "statement": statement,
         "quote": draft.quote and limits.verbatim("quote", draft.quote, limits.QUOTE),
         "reason": reason and limits.line("reason", reason, limits.REASON),
-        "permalink": draft.permalink,
+        "permalink": draft.permalink and limits.verbatim("link", draft.permalink, limits.PERMALINK),
         "author": None if facts["author"] else actor.name,
     }
     viewer = audience or actor.viewer

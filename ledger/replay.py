@@ -126,7 +126,6 @@ def _approval_withdrawn(db: Connection, entry: Entry) -> None:
     for restored in facts.get("restores", ()):
         _update(db, restored, status="settled", superseded_by=None, ended_at=None)
         _note(db, entry, "restored", decision=restored)
-        _review_disputes(db, entry, _rivals(db, restored))
 
 
 def _contested(db: Connection, entry: Entry) -> None:
@@ -262,14 +261,14 @@ def _rivals(db: Connection, decision: int) -> list[int]:
 
 
 def _review_disputes(db: Connection, entry: Entry, decisions: Iterable[int]) -> None:
-    """A proposal is contested while a person objects to it or a rival still stands."""
+    """A proposal is contested while a person objects, or a rival or its replacement stands."""
     for decision in decisions:
         status, disputed = db.execute(
             """SELECT status,
                       EXISTS (SELECT 1 FROM votes WHERE decision = d.id AND motion = ?)
                    OR EXISTS (SELECT 1 FROM links JOIN decisions rival ON rival.id = other
                               WHERE decision = d.id AND kind = 'rival'
-                                AND rival.status IN ('proposed', 'contested', 'settled'))
+                                AND rival.status NOT IN ('rejected', 'retired'))
                FROM decisions d WHERE id = ?""",
             (CONTEST, decision),
         ).fetchone()

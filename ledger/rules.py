@@ -33,6 +33,16 @@ class ApprovalRule(BaseModel):
     def missing(self, votes: Collection[str], authors: Collection[str] = ()) -> int:
         return max(0, self.required - sum(self.admits(person, authors) for person in votes))
 
+    def missing_for_change(self, backers: Collection[str]) -> int:
+        """For retiring or rescoping, whose author is the approver who asks first.
+
+        `exclude_author` then takes one more person, unless that is more than are named.
+        """
+        needed = self.required + self.exclude_author
+        if self.approvers:
+            needed = min(needed, len(set(self.approvers)))
+        return max(0, needed - sum(map(self.admits, backers)))
+
 
 class ApprovalRules(BaseModel):
     """A decision from no channel, such as an agent's, answers to `review_channel` (id or name)."""

@@ -71,7 +71,7 @@ class Ledger:
         path = home / FILE_NAME
         if create:
             _create_privately(path)
-        elif not path.is_file():
+        elif not path.is_file() or not path.stat().st_size:
             raise NoLedgerError(
                 f"there is no ledger in {home}, so nothing can be said about what is binding. "
                 "Set SLIPMARK_URL and SLIPMARK_TOKEN to ask your team's server, set SLIPMARK_HOME "

@@ -51,7 +51,11 @@ def create(
     name = limits.line("token name", name, limits.NAME)
     if name.isdecimal():
         raise InputError("A token's name cannot be a number, which would read as an id.")
+    if not scopes or not set(scopes) <= set(SCOPES):
+        raise InputError(f"Give the token one or more of these scopes: {', '.join(SCOPES)}.")
     with ledger.writing() as tx:
+        if expires_at and expires_at <= tx.now:
+            raise InputError("The token would have expired already; choose a time in the future.")
         if any(each.name == name and each.is_live(tx.now) for each in all_tokens(tx.db)):
             raise InputError(f"A token named {name} is in use; revoke it or choose another name.")
         facts = {

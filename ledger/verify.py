@@ -10,16 +10,17 @@ from tempfile import TemporaryDirectory
 import sqlite_utils
 from pydantic import BaseModel
 
-from engines.errors import RefusedError
+from engines.errors import RefusedError, UnavailableError
 from engines.language.words import terms
 from ledger import replay, search
 from ledger.decisions import ref
-from ledger.log.database import LedgerFormatError, connect
-from ledger.log.entries import BrokenLogError, checked_entries, head
+from ledger.log.database import LedgerFormatError, connect, is_environment_fault
+from ledger.log.entries import BrokenLogError, Entry, checked_entries, head
 from ledger.schema import READ_TABLES, migrations
 from ledger.store import Ledger
 
 _SEARCH_TABLES = {"search_terms": "rowid", "search_counts": "term, channel", "search_postings": ""}
+_UNREADABLE = "a table or an index is missing or damaged; restore the ledger from a backup"
 
 
 class Verification(BaseModel):
@@ -41,26 +42,43 @@ def verify(ledger: Ledger) -> Verification:
     with ledger.reading() as db, _scratch() as rebuilt:
         try:
             for entry in checked_entries(db):
-                if entry.kind not in replay.EFFECTS:
-                    raise LedgerFormatError(
-                        f"entry {entry.seq} is of a kind that this release does not know "
-                        f"({entry.kind}); upgrade Slipmark to check it"
-                    )
-                try:
-                    replay.apply(rebuilt, entry)
-                except (KeyError, TypeError, AttributeError, sqlite3.Error):
-                    raise BrokenLogError(entry.seq, "cannot be replayed") from None
+                _replay(rebuilt, entry)
                 checked = entry.seq
             if not checked:
                 raise BrokenLogError(1, "is missing")
             _compare(db, rebuilt, READ_TABLES)
             _index_as_far(db, rebuilt)
             _compare(db, rebuilt, _SEARCH_TABLES)
+            # Answers are read through indexes, which a comparison of rows does not see.
+            if db.execute("PRAGMA integrity_check(1)").fetchone()[0] != "ok":
+                raise _TableDiffersError(_UNREADABLE)
         except BrokenLogError as error:
             return Verification(ok=False, rows=checked, row=error.seq, error=str(error))
-        except (_TableDiffersError, sqlite3.DatabaseError) as error:
+        except _TableDiffersError as error:
             return Verification(ok=False, rows=checked, error=str(error))
+        except sqlite3.DatabaseError as error:
+            if is_environment_fault(error):
+                raise
+            # SQLite's own message may quote a cell that the reader is not allowed to see.
+            return Verification(ok=False, rows=checked, error=_UNREADABLE)
         return Verification(ok=True, rows=checked, head=head(db).hash)
+
+
+def _replay(rebuilt: sqlite3.Connection, entry: Entry) -> None:
+    if entry.kind not in replay.EFFECTS:
+        raise LedgerFormatError(
+            f"entry {entry.seq} is of a kind that this release does not know "
+            f"({entry.kind}); upgrade Slipmark to check it"
+        )
+    try:
+        replay.apply(rebuilt, entry)
+    except (KeyError, TypeError, ValueError, OverflowError, sqlite3.Error) as error:
+        if isinstance(error, sqlite3.Error) and is_environment_fault(error):
+            raise UnavailableError(
+                f"cannot write the copy that the ledger is compared with ({error}); free some "
+                "space in the temporary folder and try again"
+            ) from error
+        raise BrokenLogError(entry.seq, "cannot be replayed") from None
 
 
 @contextmanager

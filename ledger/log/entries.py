@@ -53,7 +53,7 @@ def leaf_hash(body: bytes) -> bytes:
 
 
 def commitment(salt: bytes, text: str) -> str:
-    return sha256(salt + text.encode()).hexdigest()
+    return sha256(salt + text.encode(errors="surrogateescape")).hexdigest()
 
 
 def head(db: sqlite3.Connection) -> Head:
@@ -86,7 +86,7 @@ def append(
 def checked_entries(db: sqlite3.Connection) -> Iterator[Entry]:
     """Every entry in order; raises BrokenLogError at the first that does not hold."""
     rows = db.execute("SELECT seq, CAST(body AS BLOB), hash FROM entries ORDER BY seq")
-    stored = db.execute("SELECT seq, name, salt, text FROM fields ORDER BY seq, name")
+    stored = db.execute("SELECT seq, name, salt, CAST(text AS BLOB) FROM fields ORDER BY seq, name")
     field = next(stored, None)
     previous = NO_ENTRY
     for expected, (seq, body, digest) in enumerate(rows, start=1):
@@ -114,14 +114,17 @@ def _open_entry(
             parsed["at"],
             parsed["kind"],
             parsed["facts"],
-            {field["name"]: field["text"] for field in fields},
+            {name: text.decode(errors="surrogateescape") for _, name, _, text in fields},
         )
         linked, committed = parsed["prev"], dict(parsed["fields"])
     except (ValueError, KeyError, TypeError):
         raise BrokenLogError(seq, "is not a well-formed entry") from None
+    if not (isinstance(entry.kind, str) and isinstance(entry.facts, dict)):
+        raise BrokenLogError(seq, "is not a well-formed entry")
     if entry.seq != seq or linked != previous:
         raise BrokenLogError(seq, "does not follow the entry before it")
-    for _, name, salt, text in fields:
+    for _, name, salt, _ in fields:
+        text = entry.fields[name]
         # A salt of free length could swallow the first letters of the text.
         if len(salt) != SALT_BYTES or committed.pop(name, None) != commitment(salt, text):
             raise BrokenLogError(seq, f"has a changed {name}")
