@@ -47,7 +47,7 @@ def outcomes(matcher: Matcher, company: Company, crowd: int = 3000) -> Iterable[
         rivals = matcher.rivals(case.text, *case.retrieve(matcher))[:3]
         confident = {rival.topic for rival in rivals if rival.confident}
         yield "wrongly preselected", bool(confident - {case.topic})
-        if case.binding is not None:
+        if case.binding is not None and company.was_ratified(case):
             yield "in may_replace", case.topic in [rival.topic for rival in rivals]
             yield "preselected", case.topic in confident
         elif case.topic is None:

@@ -126,6 +126,9 @@ class Company:
             topic = self._ids.get(row["replaces"] or row.get("about"))
             yield Case(row["statement"], self._ledger(number), topic)
 
+    def was_ratified(self, case: Case) -> bool:
+        return any(r["statement"] == case.text and r["fate"] in _RATIFIED for r in self._decisions)
+
     def _ledger(self, size: int) -> list[Passage]:
         rows = self._decisions[:size]
         leads_to: dict[int, int] = {}

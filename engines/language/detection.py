@@ -5,13 +5,13 @@ from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 
 from engines.language import cues
+from engines.language.words import sentences
 
 MAX_STATEMENT = 1000
 _ANNOUNCED, _STATED, _ACCEPTED = 0.95, 0.85, 0.75
 
 _CODE_BLOCK = re.compile(r"```.*?(?:```|\Z)", re.DOTALL)
 _QUOTED_TO_THE_END = re.compile(r"^>>>.*", re.DOTALL | re.MULTILINE)
-_SENTENCE_END = re.compile(r"(?<=[.!?])(?<!e\.g\.)(?<!i\.e\.)(?<!\bvs\.)\s|(?<=[。！？])")
 _BULLET = re.compile(r"(?:[-*•◦–]|\d{1,2}[.)])\s+")
 _EDGES = " \t*_,:：，、—–"
 
@@ -32,9 +32,9 @@ class Detection:
 def detect(message: Message, context: Sequence[Message] = ()) -> list[Detection]:
     """The decisions that a message announces. `context` is what came before, oldest first."""
     found: dict[str, Detection] = {}
-    for detection in _detections(message, context):
+    for detection in _announcements(_own_lines(message.text)):
         found.setdefault(detection.statement.casefold(), detection)
-    return list(found.values())
+    return list(found.values()) or _accepted(message, context)
 
 
 def is_assent(text: str) -> bool:
@@ -46,10 +46,9 @@ def _is_doubtful(text: str) -> bool:
     return bool(cues.RESERVATION.search(text) or cues.HEDGE.search(text))
 
 
-def _detections(message: Message, context: Sequence[Message]) -> Iterator[Detection]:
+def _announcements(lines: Sequence[str]) -> Iterator[Detection]:
     heading = listing = False
-    earlier = [*context]
-    for line in _own_lines(message.text):
+    for line in lines:
         bullet = _BULLET.match(line)
         body = line[bullet.end() :] if bullet else line
         if cues.HEADING.fullmatch(body):
@@ -60,10 +59,7 @@ def _detections(message: Message, context: Sequence[Message]) -> Iterator[Detect
                 yield Detection(statement, body, _ANNOUNCED)
         else:
             listing = False
-            for sentence in _sentences(body):
-                if detection := _announced(sentence) or _accepted(sentence, earlier):
-                    yield detection
-                earlier = [*earlier[-11:], Message(message.user, sentence)]
+            yield from filter(None, map(_announced, sentences(body)))
 
 
 def _own_lines(text: str) -> list[str]:
@@ -71,10 +67,6 @@ def _own_lines(text: str) -> list[str]:
     prose = _QUOTED_TO_THE_END.sub("", _CODE_BLOCK.sub("\n", text))
     lines = (line.strip() for line in prose.splitlines())
     return [line for line in lines if line and not line.startswith(">")]
-
-
-def _sentences(line: str) -> list[str]:
-    return [sentence.strip() for sentence in _SENTENCE_END.split(line) if sentence.strip()]
 
 
 def _is_firm(sentence: str) -> bool:
@@ -96,21 +88,26 @@ def _announced(sentence: str) -> Detection | None:
     return None
 
 
-def _accepted(sentence: str, earlier: Sequence[Message]) -> Detection | None:
+def _accepted(message: Message, context: Sequence[Message]) -> list[Detection]:
     """A closing word, with the statement of the latest proposal before it."""
-    if len(sentence) > 200 or not cues.CLOSING.fullmatch(sentence):
-        return None
-    for message in reversed(earlier):
-        for line in reversed(_own_lines(message.text)):
-            for said in reversed(_sentences(line)):
-                if _announced(said) or cues.OBJECTION.match(said):
-                    return None
-                proposal = cues.PROPOSAL.match(said)
-                if proposal and (statement := _statement(proposal["what"].rstrip("?"))):
-                    # "A or B?" followed by "let's do that" does not say which.
-                    undecided = said.endswith("?") and " or " in said
-                    return None if undecided else Detection(statement, sentence, _ACCEPTED)
-    return None
+    own = _own_sentences(message)
+    closing = next((said for said in own if cues.CLOSING.fullmatch(said)), None)
+    if closing is None:
+        return []
+    thread = [said for earlier in context for said in _own_sentences(earlier)]
+    for said in reversed(thread + own[: own.index(closing)]):
+        if _announced(said) or cues.OBJECTION.match(said) or cues.CLOSING.fullmatch(said):
+            break
+        proposal = cues.PROPOSAL.match(said)
+        if proposal and (statement := _statement(proposal["what"].rstrip("?"))):
+            # "A or B?" followed by "let's do that" does not say which.
+            undecided = said.endswith("?") and " or " in said
+            return [] if undecided else [Detection(statement, closing, _ACCEPTED)]
+    return []
+
+
+def _own_sentences(message: Message) -> list[str]:
+    return [said for line in _own_lines(message.text) for said in sentences(line)]
 
 
 def _statement(text: str) -> str | None:

@@ -19,6 +19,7 @@ _SAME_ROOT = 0.8
 _UNRELATED, _CROWDED = 0.15, 0.45  # cosines
 # Three statements say little about which words are common, so a small ledger is padded.
 _PADDING = 20
+_LONG = 6  # telling words; the weights were not fitted to much longer texts
 
 
 @cache
@@ -75,7 +76,7 @@ class Probe:
         action, keyword = asked.form == "action", asked.form == "keyword"
         return {
             "bias": 1.0,
-            "length": math.log(1 + self._total),
+            "length": math.log(1 + min(self._total, _LONG)),
             "action": action,
             "changing": asked.changing,
             "coverage": coverage,

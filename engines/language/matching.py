@@ -13,7 +13,8 @@ from typing import Literal, NamedTuple
 from engines.language.choices import clashes, read_claim
 from engines.language.embedding import Embedder, Vectors
 from engines.language.evidence import Evidence, Probe, Weights, fitted_weights, log_odds
-from engines.language.reading import Meaning, read_meaning, read_wording
+from engines.language.reading import MAX_CHARACTERS, Meaning, read_meaning, read_wording
+from engines.language.words import sentences
 
 Standing = Literal["settled", "open", "ended"]
 Verdict = Literal["binding", "unsure", "open", "none"]
@@ -21,13 +22,15 @@ Verdict = Literal["binding", "unsure", "open", "none"]
 _CACHED_TEXTS = 4096
 _SHORTLIST = 12
 _TEXTS_PER_TOPIC = 6
+_SENTENCES = 6
 # The least chance, against the other topics and against none of them, that is called binding.
-_SURE = 0.6
+_SURE = 0.65
 _SURE_OF_A_TIE = 0.85  # when another settled topic holds every word of the query too
 # These are log odds.
 _RELEVANT = -2.0
-_PLAUSIBLE_RIVAL = -3.0
+_PLAUSIBLE_RIVAL = -3.5
 _FAR_BEHIND = 5.0
+_OUT_OF_CONTEXT = 1.0
 _OUT_OF_THE_RUNNING = -30.0
 
 
@@ -182,6 +185,12 @@ class Matcher:
         measured = self.evidence(text, passages, corpus)
         odds = {topic: log_odds(measured[topic], self.weights[task]) for topic in measured}
         complete = {topic for topic in measured if measured[topic]["gap"] == 0}
+        # In a paragraph, the sentence that matters would be drowned by the rest.
+        parts = sentences(text[:MAX_CHARACTERS])
+        for part in parts[:_SENTENCES] if len(parts) > 1 else ():
+            for topic, evidence in self.evidence(part, passages, corpus).items():
+                alone = log_odds(evidence, self.weights[task]) - _OUT_OF_CONTEXT
+                odds[topic] = max(alone, odds.get(topic, _OUT_OF_THE_RUNNING))
         statements = {passage.topic: passage.text for passage in passages if passage.current}
         standings = {passage.topic: passage.standing for passage in passages}
         fits = [

@@ -13,7 +13,7 @@ from engines.language.words import has_foreign_grammar, is_unspaced, terms, word
 Form = Literal["keyword", "question", "action"]
 
 ROOT_LETTERS = 4
-_MAX_CHARACTERS = 4000
+MAX_CHARACTERS = 4000
 _MAX_WORDS = 96
 
 # Words of asking, planning and deciding: they occur whatever the subject.
@@ -72,7 +72,7 @@ class Meaning:
 
 
 def read_wording(text: str) -> Wording:
-    text = text[:_MAX_CHARACTERS].strip()
+    text = text[:MAX_CHARACTERS].strip()
     running = words(text)
     distinct = tuple(dict.fromkeys(running))[:_MAX_WORDS]
     held = frozenset(terms(text))
@@ -113,7 +113,7 @@ def read_meaning(text: str, wording: Wording, embedder: Embedder) -> Meaning:
     for row, word in enumerate(wording.words):
         if word in rows and not word.isdigit():
             vectors[row] = unit(encoding.piece_vectors[rows[word]].sum(axis=0))
-    plain = set(re.findall(r"\b[a-z]+\b", text[:_MAX_CHARACTERS]))
+    plain = set(re.findall(r"\b[a-z]+\b", text[:MAX_CHARACTERS]))
     broken = [len(span) > 1 for spelling, span in spans if spelling in plain]
     return Meaning(encoding.vector, vectors, legible=sum(broken) < max(2, len(broken) * 2 / 3))
 

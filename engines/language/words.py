@@ -56,6 +56,7 @@ _SYMBOL_NAMES = {"c++": "cpp", "c#": "csharp", "f#": "fsharp", ".net": "dotnet"}
 _SYMBOL_NAME = re.compile(r"(?<![a-z0-9])(?:c\+\+|[cf]#|\.net\b)")
 _NEGATED_VERB = re.compile(r"\b[a-z]{2,6}n't\b|\blet's\b")
 _AFTER_APOSTROPHE = re.compile(r"(?:(?<=\w\w)|(?<=\bi))'\w+")
+_SENTENCE_END = re.compile(r"(?<=[.!?])(?<!e\.g\.)(?<!i\.e\.)(?<!\bvs\.)\s|(?<=[。！？])")
 _AMOUNT = re.compile(r"(\d+)([a-z]{2,})")
 _TURKISH_LETTER = re.compile("[ıİğĞşŞ]")
 _TURKISH_ENDING = re.compile(
@@ -92,6 +93,11 @@ def words(text: str) -> list[str]:
             found += _spaced_terms(token[0].replace("'", ""))
     # Beside other scripts, hiragana is particles and verb endings.
     return found or grammar
+
+
+def sentences(text: str) -> list[str]:
+    """Each one a verbatim part of the text."""
+    return [sentence.strip() for sentence in _SENTENCE_END.split(text) if sentence.strip()]
 
 
 def fold(text: str) -> str:

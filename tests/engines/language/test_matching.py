@@ -71,6 +71,14 @@ def test_a_superseded_choice_leads_to_todays(matcher, query, others):
     assert ask(matcher, query, DATASTORE + others) == ("binding", [9])
 
 
+def test_the_sentence_that_matters_is_found_in_a_paragraph(matcher):
+    plan = (
+        "Customer success escalated a complaint about slow exports yesterday afternoon. "
+        "I will add a Postgres index to the datastore. Then I'll ask Maria to read the summary."
+    )
+    assert binding(matcher, plan, DATASTORE + settled("Adopt Okta for SSO")) == 9
+
+
 def test_rejected_ideas_do_not_bury_the_decision(matcher):
     rejected = [f"Use {name} for the primary database" for name in ["Cassandra", *"ABCDEFGHIJK"]]
     passages = topic(1, "Use Postgres for the primary database", *rejected)
@@ -272,8 +280,8 @@ def test_it_holds_up_on_a_company_that_it_was_not_fitted_to():
         met = [outcome for name, outcome in results if name == column]
         return sum(met) / len(met)
 
-    assert share("right") >= 0.84
-    assert share("wrongly binding") <= 0.04
+    assert share("right") >= 0.85
+    assert share("wrongly binding") <= 0.03
     assert share("in candidates") >= 0.96
     assert share("in may_replace") >= 0.8
     assert share("wrongly preselected") == 0
