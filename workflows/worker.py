@@ -5,8 +5,9 @@ import threading
 import time
 import traceback
 from collections.abc import Callable, Mapping
+from dataclasses import dataclass
 
-from engines.errors import SlipmarkError, UnavailableError
+from engines.errors import InputError, RefusedError, SlipmarkError, UnavailableError
 from ledger.log.database import Database
 from ledger.log.queues import OUTBOX, Job, Queue
 
@@ -16,15 +17,22 @@ POLL_SECONDS = 0.25  # how soon another process's job, or a postponed one, is no
 LONGEST_PAUSE = 60
 PAUSE_AFTER_A_FAULT = 5
 GIVE_UP_AFTER = 7 * 24 * 3600
-TRIES_AFTER_A_BUG = 3
+PAUSE_AFTER_A_BUG = 3600
 
 Handler = Callable[[Job], None]
+
+
+@dataclass(frozen=True)
+class _Retry:
+    seconds: float
+    aside: bool
 
 
 class Worker(threading.Thread):
     """Runs each job at least once, so a handler must be safe to repeat.
 
-    UnavailableError postpones the job. Any other SlipmarkError drops it.
+    UnavailableError postpones the job. Any other SlipmarkError drops it. After a bug the job
+    leaves its lane and is kept, so that it blocks nothing and a mended release can still run it.
     """
 
     def __init__(
@@ -62,30 +70,31 @@ class Worker(threading.Thread):
             # Counted first, so that after a crash the sender knows it may already have sent.
             with self._database.writing() as db:
                 self._queue.count_attempt(db, job)
-        pause = self._attempt(job)
+        retry = self._attempt(job)
+        if retry and time.time() - job.queued_at > GIVE_UP_AFTER:
+            log.error("%s was given up after a week", job.key)
+            retry = None
         with self._database.writing() as db:
-            if pause is None:
-                self._queue.finish(db, job)
+            if retry:
+                self._queue.postpone(db, job, retry.seconds, aside=retry.aside)
             else:
-                self._queue.postpone(db, job, pause)
+                self._queue.finish(db, job)
         return True
 
-    def _attempt(self, job: Job) -> float | None:
-        """Seconds until the next try, or None when there will be no other."""
-        backoff = min(LONGEST_PAUSE, 0.5 * 2 ** min(job.attempts, 10))
+    def _attempt(self, job: Job) -> _Retry | None:
+        backoff = 0.5 * 2 ** min(job.attempts, 20)
         try:
             self._handlers[job.topic](job)
         except UnavailableError as error:
-            if time.time() - job.queued_at < GIVE_UP_AFTER:
-                log.warning("%s will be tried again: %s", job.key, error)
-                return error.retry_after or backoff
-            log.error("%s was given up after a week: %s", job.key, error)
+            log.warning("%s will be tried again: %s", job.key, error)
+            return _Retry(error.retry_after or min(backoff, LONGEST_PAUSE), aside=False)
         except SlipmarkError as error:
-            log.warning("%s was dropped: %s", job.key, type(error).__name__)
+            # A refusal may quote what the user wrote.
+            quotes = isinstance(error, InputError | RefusedError)
+            log.warning("%s was dropped: %s", job.key, type(error).__name__ if quotes else error)
         except Exception as error:
             log_bug(job.key, error)
-            if job.attempts + 1 < TRIES_AFTER_A_BUG:
-                return backoff
+            return _Retry(min(backoff, PAUSE_AFTER_A_BUG), aside=True)
         return None
 
 

@@ -46,7 +46,8 @@ class Queue:
         A job that is still waiting keeps its place, and a finished one joins the back.
         """
         conflict = (
-            f"""UPDATE SET payload = excluded.payload, round = round + 1,
+            f"""UPDATE SET payload = excluded.payload, lane = iif(payload IS NULL, excluded.lane, lane),
+               round = round + 1,
                id = iif(payload IS NULL, (SELECT max(id) + 1 FROM {self.table}), id),
                queued_at = iif(payload IS NULL, excluded.queued_at, queued_at),
                not_before = max(not_before, excluded.not_before)"""
@@ -84,10 +85,14 @@ class Queue:
     def count_attempt(self, db: sqlite3.Connection, job: Job) -> None:
         db.execute(f"UPDATE {self.table} SET attempts = attempts + 1 WHERE id = ?", (job.id,))
 
-    def postpone(self, db: sqlite3.Connection, job: Job, seconds: float) -> None:
+    def postpone(
+        self, db: sqlite3.Connection, job: Job, seconds: float, *, aside: bool = False
+    ) -> None:
+        """With `aside`, the job gets a lane of its own and holds back no other."""
         db.execute(
-            f"UPDATE {self.table} SET not_before = ?, attempts = ? WHERE id = ?",
-            (time.time() + seconds, job.attempts + 1, job.id),
+            f"""UPDATE {self.table} SET not_before = ?, attempts = ?, lane = iif(?, key, lane)
+                WHERE id = ?""",
+            (time.time() + seconds, job.attempts + 1, aside, job.id),
         )
 
     def finish(self, db: sqlite3.Connection, job: Job) -> None:

@@ -77,13 +77,17 @@ def test_an_outage_is_given_up_after_a_week(database):
     assert work_off(database, [UnavailableError("down")]) == [("a1", 0)]
 
 
-@pytest.mark.parametrize(("fault", "tries"), [(RefusedError(CHAT), 1), (ValueError(CHAT), 3)])
-def test_a_job_that_cannot_succeed_is_dropped_and_logged_without_its_text(
-    database, caplog, fault, tries
-):
+def test_a_refused_job_is_dropped_and_logged_without_its_text(database, caplog):
     put(database, "a1", "a2")
-    assert [key for key, _ in work_off(database, [fault] * tries)] == ["a1"] * tries + ["a2"]
-    assert type(fault).__name__ in caplog.text
+    assert [key for key, _ in work_off(database, [RefusedError(CHAT)])] == ["a1", "a2"]
+    assert "RefusedError" in caplog.text
+    assert CHAT not in caplog.text
+
+
+def test_a_job_that_meets_a_bug_is_kept_and_blocks_nothing(database, caplog):
+    put(database, "a1", "a2")
+    assert [key for key, _ in work_off(database, [ValueError(CHAT)])] == ["a1", "a2", "a1"]
+    assert "ValueError" in caplog.text
     assert CHAT not in caplog.text
 
 
