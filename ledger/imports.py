@@ -5,7 +5,7 @@ import json
 import re
 from collections import Counter
 from collections.abc import Callable, Collection, Sequence
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from datetime import datetime
 from sqlite3 import Connection
 
@@ -68,6 +68,9 @@ def import_decisions(
     with ledger.reading() as db:
         run = _Run(operator, by_key=_check(db, rows))
         origins = _origins(read_property(db, "ledger") or "", rows)
+        ids = {name: channels.find(db, name) or name for name in {row.channel for row in rows}}
+        rows = [replace(row, channel=ids[row.channel]) for row in rows]
+        public = [ids.get(channel) or channel for channel in public]
         unknown = [channel for channel in public if not channels.is_known(db, channel)]
     for channel in unknown:
         channels.record_channel(ledger, channel, private=False)

@@ -13,6 +13,7 @@ NAME = 200
 PERMALINK = 2_000
 PATHS = 50
 PATH = 200
+ALL_PATHS = 2_000  # a card must show every path that it asks people to ratify
 REPLACES = 10
 
 _CONTROL = re.compile(r"[\x00-\x08\x0b-\x1f\x7f-\x9f\u202a-\u202e\u2066-\u2069]")
@@ -41,8 +42,11 @@ def line(what: str, text: str, limit: int) -> str:
 def paths(patterns: Iterable[str]) -> list[str]:
     """Gitignore-style patterns, in order, without blanks or repeats."""
     kept = list(dict.fromkeys(line("path", each, PATH) for each in patterns if each.strip()))
-    if len(kept) > PATHS:
-        raise InputError(f"There are {len(kept)} paths; use wider patterns, {PATHS} at most.")
+    if len(kept) > PATHS or sum(map(len, kept)) > ALL_PATHS:
+        raise InputError(
+            f"The paths are too many or too long; use wider patterns: {PATHS} at most, "
+            f"with {ALL_PATHS:,} characters in all."
+        )
     for pattern in kept:
         if ".." in pattern.split("/") or "\\" in pattern:
             raise InputError(
