@@ -1,8 +1,10 @@
 """Where each decision's card is in Slack, and which wording it shows."""
 
 from dataclasses import asdict, dataclass
+from datetime import datetime
 from sqlite3 import Connection
 
+from ledger.log.entries import timestamp
 from ledger.log.queues import OUTBOX
 from ledger.store import Ledger, Transaction
 
@@ -36,6 +38,18 @@ def in_thread(db: Connection, channel: str, thread_ts: str) -> list[Card]:
         """SELECT * FROM cards WHERE channel = ?1 AND thread_ts = ?2
            UNION SELECT * FROM cards WHERE channel = ?1 AND ts = ?2""",
         (channel, thread_ts),
+    )
+    return [Card(**row) for row in rows]
+
+
+def open_to_votes(db: Connection, undoable_since: datetime, limit: int) -> list[Card]:
+    """The latest cards on which a reaction could still change something."""
+    rows = db.execute(
+        """SELECT cards.* FROM decisions JOIN cards ON decision = id
+           WHERE status IN ('proposed', 'contested')
+              OR (status = 'settled' AND updated_at > ?1 AND settled_at > ?1)
+           ORDER BY updated_at DESC LIMIT ?2""",
+        (timestamp(undoable_since), limit),
     )
     return [Card(**row) for row in rows]
 

@@ -52,6 +52,12 @@ class SocketMode:
     def __len__(self) -> int:
         return len(self._connections)
 
+    @property
+    def unacknowledged(self) -> int:
+        """Payloads that reached a socket and have no answer yet."""
+        with self._lock:
+            return len({each for each in self._envelopes.values() if not each.acked.is_set()})
+
     def ticket(self) -> str:
         """A pass for one connection."""
         ticket = secrets.token_urlsafe()

@@ -1,0 +1,156 @@
+"""`/slipmark`: each subcommand parses, calls the ledger and replies privately."""
+
+import re
+from collections.abc import Callable
+from dataclasses import dataclass
+
+from bot import questions, sending
+from bot.messages import already_there
+from bot.views import answers
+from bot.views.blocks import Message, notice
+from bot.workspace import Workspace
+from engines.errors import InputError, RefusedError
+from ledger import approvals, decisions, proposals, tokens
+from ledger.access import Actor
+from ledger.approvals import Outcome
+from ledger.log.queues import Job
+from ledger.proposals import Draft
+from ledger.verify import verify
+
+COMMAND = "command"
+
+
+@dataclass(frozen=True)
+class _Request:
+    workspace: Workspace
+    actor: Actor
+    channel: str
+    key: str
+    response_url: str
+    arguments: str
+
+
+def handle(workspace: Workspace, job: Job) -> None:
+    command = job.payload
+    actor = workspace.directory.actor(command["user_id"])
+    text = workspace.plain(command["text"]).strip()
+    run, arguments = _parse(text)
+    url = command["response_url"]
+    try:
+        reply = run(_Request(workspace, actor, command["channel_id"], job.key, url, arguments))
+    except (InputError, RefusedError) as error:
+        reply = answers.refusal(error)
+    if reply:
+        sending.respond(workspace, job.key, actor.id, url, reply)
+
+
+def require_joined(workspace: Workspace, channel: str) -> None:
+    workspace.directory.forget(channel=channel)
+    if channel.startswith("D") or not workspace.directory.channel(channel).joined:
+        raise RefusedError(
+            "I can only post a card in a channel that I am in. Invite me with /invite @Slipmark, "
+            "then try again."
+        )
+
+
+def _parse(text: str) -> tuple[Callable[[_Request], Message | None], str]:
+    """A subcommand's name can also begin a topic, as in "list prices"; its arguments tell."""
+    name, arguments = [*text.split(maxsplit=1), "", ""][:2]
+    if name.lower() in _SUBCOMMANDS:
+        run, shape = _SUBCOMMANDS[name.lower()]
+        if re.fullmatch(shape, arguments, re.IGNORECASE | re.DOTALL):
+            return run, arguments
+    return _ask, text
+
+
+def _ask(request: _Request) -> Message:
+    return questions.ask(request.workspace, request.actor.viewer, request.arguments)
+
+
+def _decide(request: _Request) -> Message:
+    workspace, text = request.workspace, request.arguments
+    if not text:
+        raise InputError("Say what was decided, like /slipmark decide Use Postgres for billing.")
+    require_joined(workspace, request.channel)
+    draft = Draft(text, "command", origin=request.key, channel=request.channel, quote=text)
+    audience = workspace.directory.audience(request.channel)
+    proposed = proposals.propose(workspace.ledger, request.actor, draft, audience=audience)
+    if not proposed.new:
+        return notice(already_there(proposed))
+    return notice(f"Proposed {proposed.decision.ref}. It binds once its card is ratified.")
+
+
+def _list(request: _Request) -> Message:
+    ledger, viewer = request.workspace.ledger, request.actor.viewer
+    named = [each for each in decisions.STATUSES if each == request.arguments.lower()]
+    status = named[0] if named else "settled"
+    with ledger.reading() as db:
+        found = decisions.newest(db, viewer, [status], limit=answers.LISTED)
+        heading = status.capitalize() if named else "Binding"
+        groups = [(heading, found, decisions.counts(db, viewer)[status])]
+        if not named and (waiting := decisions.waiting(db, viewer, ledger.clock())):
+            groups.insert(0, ("Waiting", waiting, len(waiting)))
+    return answers.listing(groups)
+
+
+def _history(request: _Request) -> Message:
+    decision, _ = _reference(request, "history D-12")
+    with request.workspace.ledger.reading() as db:
+        found = decisions.get(db, request.actor.viewer, decision)
+        return answers.history(found, decisions.history(db, request.actor.viewer, decision))
+
+
+def _retire(request: _Request) -> Message:
+    decision, reason = _reference(request, "retire D-12 REASON", more=True)
+    outcome = approvals.retire(request.workspace.ledger, request.actor, decision, reason)
+    return _outcome(outcome, "is retired, and no longer binds")
+
+
+def _scope(request: _Request) -> Message:
+    decision, rest = _reference(request, "scope D-12 db/** migrations/**", more=True)
+    words = [word.strip("`,") for word in rest.split()]
+    repo = next((word.removeprefix("repo:") for word in words if word.startswith("repo:")), None)
+    paths = [word for word in words if not word.startswith("repo:") and word.lower() != "none"]
+    outcome = approvals.scope(request.workspace.ledger, request.actor, decision, paths, repo)
+    return _outcome(outcome, f"now governs {', '.join(outcome.decision.paths) or 'no files'}")
+
+
+def _connect(request: _Request) -> None:
+    # Sent at once, not through the outbox: the token must never be written to disk.
+    workspace = request.workspace
+    token = tokens.create_personal(workspace.ledger, request.actor)
+    message = answers.connection(token, workspace.settings.server_url)
+    workspace.slack.respond(request.response_url, sending.private_response(message))
+
+
+def _verify(request: _Request) -> Message:
+    return answers.verification(verify(request.workspace.ledger))
+
+
+def _reference(request: _Request, usage: str, *, more: bool = False) -> tuple[int, str]:
+    reference, rest = [*request.arguments.split(maxsplit=1), "", ""][:2]
+    if not reference or (more and not rest):
+        raise InputError(f"Something is missing. Write it like /slipmark {usage}")
+    return decisions.parse_ref(reference), rest
+
+
+def _outcome(outcome: Outcome, done: str) -> Message:
+    ref = outcome.decision.ref
+    if outcome.missing:
+        return notice(
+            f"Noted. {ref} stays as it is until {outcome.missing} more of its channel's "
+            "approvers send the same command."
+        )
+    return notice(f"{ref} {done}.")
+
+
+_ON_A_DECISION = r"|(?:D-?|#)?\d+(?:\s.*)?"
+_SUBCOMMANDS: dict[str, tuple[Callable[[_Request], Message | None], str]] = {
+    "decide": (_decide, ".*"),
+    "list": (_list, "|".join(("", *decisions.STATUSES))),
+    "history": (_history, _ON_A_DECISION),
+    "retire": (_retire, _ON_A_DECISION),
+    "scope": (_scope, _ON_A_DECISION),
+    "connect": (_connect, ""),
+    "verify": (_verify, ""),
+}

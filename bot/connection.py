@@ -1,0 +1,77 @@
+"""The Socket Mode connection: opened, watched and closed."""
+
+import json
+import logging
+import threading
+import time
+from collections.abc import Callable
+from http.client import HTTPException
+
+from slack_bolt import App
+
+# The SDK's built-in client recurses once for each waiting frame, so a burst overflows it.
+from slack_bolt.adapter.socket_mode.websocket_client import SocketModeHandler
+from slack_sdk.errors import SlackApiError, SlackClientError
+
+from bot.checkup import APP_TOKEN_REMEDY
+from engines.errors import InputError, UnavailableError
+
+log = logging.getLogger("slipmark.bot")
+
+PING_SECONDS = 3  # also how often a dropped socket is tried again
+SILENT_SECONDS = 30
+HELLO_SECONDS = 15
+
+
+class Connection:
+    """`on_hello` runs for each new socket, before any of that socket's events."""
+
+    def __init__(self, app: App, app_token: str, on_hello: Callable[[], None]) -> None:
+        self._handler = SocketModeHandler(app, app_token, ping_interval=PING_SECONDS)
+        self._client = self._handler.client
+        self._client.on_message_listeners.append(self._on_frame)
+        self._on_hello = on_hello
+        self._greeted = threading.Event()
+        self._greeted_socket: object = None
+        self._last_frame = time.time()
+
+    @property
+    def is_open(self) -> bool:
+        return self._client.is_connected() and self._client.current_session is self._greeted_socket
+
+    def open(self) -> None:
+        try:
+            self._client.connect()
+        except SlackApiError as error:
+            code = error.response.get("error")
+            raise InputError(
+                f"Slack refused SLACK_APP_TOKEN ({code}). {APP_TOKEN_REMEDY}"
+            ) from None
+        except (SlackClientError, OSError, HTTPException) as error:
+            raise UnavailableError(
+                f"cannot reach Slack ({type(error).__name__}); check the network"
+            ) from None
+        if not self._greeted.wait(HELLO_SECONDS):
+            raise UnavailableError("cannot open a socket to Slack; check the network and any proxy")
+
+    def close(self) -> None:
+        self._client.close()
+
+    def replace_if_silent(self) -> None:
+        """This client sends pings, but does not notice when their answers stop."""
+        socket = self._client.current_session
+        if socket and time.time() - max(self._last_frame, socket.last_pong_tm) > SILENT_SECONDS:
+            self._last_frame = time.time()
+            log.warning("the socket to Slack went silent; opening another")
+            socket.close(timeout=0)
+
+    def _on_frame(self, socket: object, raw: str) -> None:
+        self._last_frame = time.time()
+        if '"hello"' not in raw or (frame := json.loads(raw)).get("type") != "hello":
+            return
+        # One more is normal for a moment, while the socket is being replaced.
+        if frame.get("num_connections", 1) > (2 if self._greeted.is_set() else 1):
+            log.warning("another program uses SLACK_APP_TOKEN, and gets a share of the events")
+        self._on_hello()
+        self._greeted_socket = socket
+        self._greeted.set()

@@ -1,0 +1,99 @@
+"""The Bolt app. A listener's work is stored when it returns, and only then acknowledged."""
+
+import logging
+import re
+
+from slack_bolt import Ack, App, BoltResponse
+from slack_bolt.error import BoltUnhandledRequestError
+
+from bot import catch_up, clicks, commands, forms, intake
+from bot.slack import Json
+from bot.views import card, home, modals
+from bot.workspace import Workspace
+from engines.errors import SlipmarkError
+from workflows.worker import log_bug
+
+log = logging.getLogger("slipmark.bot")
+
+_ANY = re.compile("")
+
+
+def build_app(workspace: Workspace) -> App:
+    # Below WARNING, Bolt and the SDK log whole payloads.
+    logger = logging.getLogger("slipmark.slack_sdk")
+    logger.setLevel(logging.WARNING)
+    app = App(
+        client=workspace.slack.client,
+        logger=logger,
+        process_before_response=True,
+        raise_error_for_unhandled_request=True,
+        # Otherwise Bolt hides the deletion of one of our own cards.
+        ignoring_self_events_enabled=False,
+        request_verification_enabled=False,
+        token_verification_enabled=False,
+    )
+    database = workspace.ledger.database
+
+    @app.event(_ANY)
+    def on_event(event: Json) -> None:
+        with database.writing() as db:
+            intake.receive(workspace, db, event)
+            catch_up.note_heard(db, event)
+
+    @app.command(_ANY)
+    def on_command(ack: Ack, command: Json) -> None:
+        kept = ("user_id", "channel_id", "text", "response_url")
+        payload = {name: command.get(name) or "" for name in kept}
+        with database.writing() as db:
+            intake.interaction(db, commands.COMMAND, command["user_id"], payload)
+        ack()
+
+    @app.action(_one_of(card.APPROVE, card.DISMISS, card.UNDO))
+    def on_vote(ack: Ack, body: Json) -> None:
+        with database.writing() as db:
+            intake.interaction(db, clicks.CLICK, body["user"]["id"], clicks.from_body(body))
+        ack()
+
+    @app.action(re.compile(f"^(?:{home.SEARCH}|{home.GO})"))
+    def on_home_move(ack: Ack, body: Json, action: Json) -> None:
+        place = action.get("value")
+        if action["action_id"] == home.SEARCH:
+            place = home.Place((place or "").strip()[: home.LONGEST_QUERY]).dumps()
+        with database.writing() as db:
+            intake.go_home(db, body["user"]["id"], place)
+        ack()
+
+    @app.action(_one_of(card.EDIT, card.CONTEST))
+    def on_form_button(ack: Ack, body: Json) -> None:
+        ack()
+        forms.open_for_card(workspace, body)
+
+    @app.message_shortcut(modals.RECORD)
+    def on_shortcut(ack: Ack, body: Json) -> None:
+        ack()
+        forms.open_for_message(workspace, body)
+
+    @app.view(_one_of(modals.EDIT, modals.CONTEST, modals.RECORD))
+    def on_submission(ack: Ack, body: Json) -> None:
+        if errors := forms.submit(workspace, body):
+            ack(response_action="errors", errors=errors)
+        else:
+            ack()
+
+    app.error(_on_error)
+    return app
+
+
+def _on_error(error: Exception) -> BoltResponse:
+    """Any status but 200 leaves the envelope unacknowledged, so that Slack sends it again."""
+    if isinstance(error, BoltUnhandledRequestError):
+        return BoltResponse(status=200)
+    if isinstance(error, SlipmarkError):
+        log.warning("a request from Slack was not taken: %s", error)
+    else:
+        log_bug("a listener", error)
+    return BoltResponse(status=500)
+
+
+def _one_of(*names: str) -> re.Pattern[str]:
+    return re.compile(f"^(?:{'|'.join(names)})$")

@@ -1,0 +1,159 @@
+"""Messages: a decision gets a card, a question an answer, a typed approval the button."""
+
+import re
+
+from bot import questions, reactions, sending
+from bot.offers import offer_button
+from bot.slack import Json
+from bot.threads import Threads, is_from_a_person, thread_of
+from bot.views.answers import refusal
+from bot.views.blocks import Message, notice
+from bot.workspace import Workspace
+from engines.errors import InputError
+from engines.language import detection
+from ledger import cards, decisions, proposals
+from ledger.access import EVERYTHING, Actor
+from ledger.decisions import Via
+from ledger.log.queues import Job
+from ledger.proposals import Draft, Proposed
+
+MESSAGE, EDIT, DELETION = "message", "edit", "deletion"
+MOST_CARDS = 10
+
+_DECIDE = re.compile(r"decide\b[:\s]+(\S.*)", re.IGNORECASE | re.DOTALL)
+# The detector is no person: what it proposes is attributed to the message's author.
+_DETECTOR = "detector"
+
+
+def handle_message(workspace: Workspace, threads: Threads, job: Job) -> None:
+    message, channel = job.payload, job.payload["channel"]
+    if is_direct(message):
+        questions.answer_directly(workspace, message)
+        return
+    earlier = threads.before(channel, message)
+    mention = re.compile(rf"<@{workspace.identity.user}(?:\|[^>]*)?>[:,]?")
+    addressed = mention.search(message["text"]) is not None
+    text = workspace.plain(mention.sub("", message["text"], count=1)).strip()
+    if addressed and (order := _DECIDE.match(text)):
+        _decide(workspace, message, order[1])
+    elif detection.is_assent(text) and _offer(workspace, message):
+        pass
+    elif not _detect(workspace, message, earlier) and addressed:
+        questions.answer_in_channel(workspace, message, text)
+
+
+def handle_edit(workspace: Workspace, threads: Threads, job: Job) -> None:
+    message, channel = job.payload, job.payload["channel"]
+    threads.forget(channel, message["ts"])
+    with workspace.ledger.reading() as db:
+        is_source = bool(decisions.from_message(db, EVERYTHING, channel, message["ts"]))
+    if is_source:
+        proposals.record_message_change(workspace.ledger, channel, message["ts"], "edited")
+    elif is_from_a_person(message):
+        _detect(workspace, message, [], edited=True)
+
+
+def handle_deletion(workspace: Workspace, threads: Threads, job: Job) -> None:
+    channel, ts, ledger = job.payload["channel"], job.payload["ts"], workspace.ledger
+    threads.forget(channel, ts)
+    proposals.record_message_change(ledger, channel, ts, "deleted")
+    with ledger.writing() as tx:
+        if card := cards.at(tx.db, channel, ts):
+            cards.refresh(tx, card.decision)
+
+
+def is_direct(message: Json) -> bool:
+    return message.get("channel_type") == "im" or message["channel"].startswith("D")
+
+
+def propose_from(
+    workspace: Workspace,
+    actor: str,
+    message: Json,
+    statement: str,
+    quote: str,
+    via: Via,
+    *,
+    origin: str | None = None,
+    confidence: float | None = None,
+) -> Proposed:
+    """Propose a decision that quotes a message."""
+    channel, ts, thread = message["channel"], message["ts"], thread_of(message)
+    draft = Draft(
+        statement,
+        via,
+        origin=origin and f"slack:{channel}:{ts}:{origin}",
+        channel=channel,
+        quote=quote,
+        permalink=workspace.identity.permalink(channel, ts, thread),
+        message_ts=ts,
+        thread_ts=thread,
+        author=message.get("user"),
+        confidence=confidence,
+    )
+    audience = workspace.directory.audience(channel)
+    return proposals.propose(workspace.ledger, Actor(actor, "bot", audience), draft)
+
+
+def already_there(proposed: Proposed) -> str:
+    return f"That is already {proposed.decision.status}, as {proposed.decision.ref}."
+
+
+def _detect(workspace: Workspace, message: Json, earlier: list[Json], edited: bool = False) -> bool:
+    said = [detection.Message(m["user"], workspace.plain(m["text"])) for m in (*earlier, message)]
+    found = detection.detect(said[-1], said[:-1])
+    for position, each in enumerate(found[:MOST_CARDS]):
+        propose_from(
+            workspace,
+            _DETECTOR,
+            message,
+            each.statement,
+            each.quote,
+            "detector",
+            origin=str(position),
+            confidence=each.score,
+        )
+    if len(found) > MOST_CARDS:
+        _tell(workspace, message, _TOO_MANY)
+    # A ✅ from before an edit was given to other words.
+    if found and not edited:
+        reactions.take_up_early(workspace, message["channel"], message["ts"])
+    return bool(found)
+
+
+_TOO_MANY = (
+    f"I made cards for the first {MOST_CARDS} decisions in that message. "
+    "Post the rest in another one."
+)
+
+
+def _decide(workspace: Workspace, message: Json, text: str) -> None:
+    try:
+        user = message["user"]
+        proposed = propose_from(workspace, user, message, text, text, "command", origin="0")
+    except InputError as error:
+        _whisper(workspace, message, refusal(error))
+        return
+    if proposed.decision.message_ts != message["ts"]:
+        _tell(workspace, message, already_there(proposed))
+
+
+def _offer(workspace: Workspace, message: Json) -> bool:
+    channel, thread = message["channel"], thread_of(message)
+    with workspace.ledger.reading() as db:
+        carded = [card.decision for card in cards.in_thread(db, channel, thread)] if thread else []
+    if carded:
+        actor = workspace.directory.actor(message["user"])
+        key, why = f"{channel}:{message['ts']}", "Words alone bind nothing."
+        offer_button(workspace, key, actor, carded, (channel, thread), why)
+    return bool(carded)
+
+
+def _tell(workspace: Workspace, message: Json, text: str) -> None:
+    _whisper(workspace, message, notice(text))
+
+
+def _whisper(workspace: Workspace, message: Json, reply: Message) -> None:
+    channel = message["channel"]
+    key = f"notice:{channel}:{message['ts']}"
+    sending.whisper(workspace, key, message["user"], channel, thread_of(message), reply)

@@ -1,0 +1,164 @@
+"""✅ and ❌: on a card, or on the message that it came from."""
+
+from dataclasses import asdict, dataclass, replace
+from decimal import Decimal
+from sqlite3 import Connection
+
+from bot import sending
+from bot.offers import offer_button
+from bot.settings import BotSettings
+from bot.slack import Json
+from bot.views.answers import refusal
+from bot.workspace import Workspace
+from engines.errors import RefusedError
+from ledger import approvals, cards, decisions
+from ledger.access import EVERYTHING, Actor
+from ledger.approvals import ButtonRequiredError
+from ledger.decisions import Decision
+from ledger.log import marks
+from ledger.log.queues import INBOX, Job
+
+REACTION = "reaction"
+EARLY_SECONDS = 24 * 3600
+
+
+@dataclass(frozen=True)
+class Reaction:
+    """The latest known state of one person's emoji on one message.
+
+    `at` is Slack's time, and None for one found while catching up: Slack keeps no time for it.
+    """
+
+    channel: str
+    ts: str
+    user: str
+    emoji: str
+    present: bool
+    at: str | None
+    handled: bool = False
+
+    @property
+    def mark(self) -> str:
+        return f"{_prefix(self.channel, self.ts)}{self.user}:{self.emoji}"
+
+    @property
+    def key(self) -> str:
+        return f"{self.mark}:{self.present:d}:{self.at}"
+
+
+@dataclass(frozen=True)
+class _Target:
+    """`doubt` says why the person may not have seen what they would be ratifying."""
+
+    decisions: list[Decision]
+    thread: str | None
+    doubt: str | None
+
+
+def from_event(settings: BotSettings, event: Json) -> Reaction | None:
+    item, emoji = event.get("item") or {}, str(event.get("reaction")).split("::")[0]
+    if item.get("type") != "message" or not counts(settings, emoji) or not event.get("user"):
+        return None
+    present = event["type"] == "reaction_added"
+    return Reaction(
+        item["channel"], item["ts"], event["user"], emoji, present, event.get("event_ts")
+    )
+
+
+def counts(settings: BotSettings, emoji: str) -> bool:
+    return emoji in settings.approve_emoji + settings.reject_emoji
+
+
+def enqueue(db: Connection, reaction: Reaction, *, again: bool = False) -> None:
+    INBOX.put(db, reaction.key, REACTION, reaction.channel, asdict(reaction), again=again)
+
+
+def known_on(db: Connection, channel: str, ts: str) -> list[Reaction]:
+    return [Reaction(**mark) for mark in marks.under(db, _prefix(channel, ts))]
+
+
+def take_up_early(workspace: Workspace, channel: str, ts: str) -> None:
+    """Handle reactions that arrived before we knew this message for a card or a source."""
+    with workspace.ledger.reading() as db:
+        early = [each for each in known_on(db, channel, ts) if each.present and not each.handled]
+    for reaction in early:
+        with workspace.ledger.database.writing() as db:
+            enqueue(db, reaction, again=True)
+
+
+def handle(workspace: Workspace, job: Job) -> None:
+    reaction, database = Reaction(**job.payload), workspace.ledger.database
+    with database.writing() as db:
+        known = marks.get(db, reaction.mark)
+        if known and _is_old_news(reaction, Reaction(**known)):
+            return
+        # Marked before the look-up: a card recorded after it will find the mark.
+        marks.put(db, reaction.mark, asdict(reaction), seconds=EARLY_SECONDS)
+        target = _target(db, workspace.settings, reaction)
+    if target:
+        _act(workspace, reaction, target)
+        with database.writing() as db:
+            marks.put(db, reaction.mark, asdict(replace(reaction, handled=True)))
+
+
+def _is_old_news(reaction: Reaction, known: Reaction) -> bool:
+    if reaction.at and known.at and reaction.at != known.at:
+        return Decimal(reaction.at) < Decimal(known.at)
+    return known.handled and known.present == reaction.present
+
+
+def _target(db: Connection, settings: BotSettings, reaction: Reaction) -> _Target | None:
+    if card := cards.at(db, reaction.channel, reaction.ts):
+        decision = decisions.get(db, EVERYTHING, card.decision)
+        after_edit = reaction.at is not None and Decimal(reaction.at) > Decimal(card.shown_ts)
+        seen = decision.revision == 1 or (card.revision == decision.revision and after_edit)
+        doubt = None if seen else f"{decision.ref} was edited, and your reaction may be older."
+        return _Target([decision], card.thread_ts, doubt)
+    found = decisions.from_message(db, EVERYTHING, reaction.channel, reaction.ts)
+    if not found or reaction.emoji not in settings.approve_emoji:
+        return None
+    return _Target(found, found[0].thread_ts or reaction.ts, _doubt_on_source(found))
+
+
+def _doubt_on_source(found: list[Decision]) -> str | None:
+    if len(found) > 1:
+        return "That message holds several decisions, so ✅ on it ratifies none."
+    if found[0].replaces:
+        return f"{found[0].ref} would replace a decision, which the message does not show."
+    if found[0].revision > 1 or found[0].message_state:
+        return f"The message and {found[0].ref} no longer say the same."
+    return None
+
+
+def _act(workspace: Workspace, reaction: Reaction, target: _Target) -> None:
+    actor = workspace.directory.actor(reaction.user)
+    if actor.kind == "bot":
+        return
+    place = (reaction.channel, target.thread)
+    try:
+        _vote(workspace, actor, reaction, target)
+    except ButtonRequiredError as error:
+        proposals = [each.id for each in target.decisions]
+        offer_button(workspace, reaction.key, actor, proposals, place, str(error))
+    except RefusedError as error:
+        sending.whisper(workspace, f"refusal:{reaction.key}", actor.id, *place, refusal(error))
+
+
+def _vote(workspace: Workspace, actor: Actor, reaction: Reaction, target: _Target) -> None:
+    ledger, decision = workspace.ledger, target.decisions[0]
+    approving = reaction.emoji in workspace.settings.approve_emoji
+    if not reaction.present:
+        if approving and not target.doubt and actor.id in decision.approved_by:
+            approvals.withdraw(ledger, actor, decision.id, "reaction")
+    elif not approving:
+        if target.doubt and decision.is_open:
+            raise RefusedError(f"{target.doubt} Press Dismiss if you still mean it.")
+        approvals.reject(ledger, actor, decision.id, decision.revision)
+    elif target.doubt:
+        raise ButtonRequiredError(target.doubt)
+    elif decision.status != "settled":
+        approvals.approve(ledger, actor, decision.id, decision.revision, "reaction")
+
+
+def _prefix(channel: str, ts: str) -> str:
+    return f"reaction:{channel}:{ts}:"

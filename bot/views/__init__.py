@@ -1,0 +1,1 @@
+"""Block Kit for cards, answers, App Home and modals. Nothing here calls Slack."""

@@ -1,0 +1,143 @@
+"""Replies to questions and commands."""
+
+import json
+from collections.abc import Sequence
+
+from bot import markup
+from bot.slack import Json
+from bot.views.blocks import Message, aside, context, notice, quotation, words
+from bot.views.blocks import markup as section
+from bot.views.card import origin, title
+from engines.errors import SlipmarkError
+from ledger.approvals import NotAnApproverError
+from ledger.binding import Answer
+from ledger.decisions import Decision, Event
+from ledger.verify import Verification
+
+LISTED = 10
+MOST_EVENTS = 25
+
+_HEADLINES = {
+    "unsure": "*Not sure.* These may apply; read them before you act.",
+    "open": "*Nothing is ratified yet.*",
+    "none": "*No binding decision found.* That is not permission.",
+}
+_HELP = """\
+*Slipmark keeps what your team decided, so that people and agents act on what still binds.*
+Say a decision in a channel that I am in, and I post a card. ✅ on the card ratifies it.
+
+`/slipmark TOPIC`  what is binding on a topic, or on D-12
+`/slipmark decide TEXT`  propose a decision that I missed
+`/slipmark list [STATUS]`  what waits and what binds
+`/slipmark history D-12`  every step in a decision's life
+`/slipmark retire D-12 REASON`  end a decision with nothing in its place
+`/slipmark scope D-12 GLOB…`  which files it governs; add `repo:OWNER/NAME` for one repository, \
+or give `none`
+`/slipmark connect`  your own token, for your agents
+`/slipmark verify`  check that the record is intact
+
+In a thread, use *Record as decision* in a message's menu, or mention me with `decide TEXT`."""
+
+
+def usage() -> Message:
+    return Message("How to use Slipmark", [section(_HELP)])
+
+
+def refusal(error: SlipmarkError) -> Message:
+    message = notice(str(error))
+    if isinstance(error, NotAnApproverError) and error.approvers:
+        message.blocks.append(context(f"Ask {markup.people(error.approvers)}."))
+    return message
+
+
+def entry(decision: Decision, limit: int = 300) -> list[Json]:
+    """A decision in two blocks, for lists."""
+    return [words(decision.statement, limit), _details(decision)]
+
+
+def answer(found: Answer) -> Message:
+    if decision := found.decision:
+        summary = f"{decision.ref} is binding: {decision.statement}"
+        blocks = [section(f"*{decision.ref} is binding.*"), words(decision.statement)]
+        if decision.quote:
+            blocks.append(quotation(decision.quote))
+        blocks.append(_details(decision))
+        blocks += [aside(f"Replaced {d.ref}", d.statement, 200) for d in found.replaced[:3]]
+    else:
+        summary = found.advice
+        blocks = [section(_HEADLINES[found.verdict])]
+        for candidate in found.candidates[:3]:
+            blocks += entry(candidate)
+            if candidate.quote:
+                blocks.insert(-1, quotation(candidate.quote, 200))
+    for pending in found.pending[:3]:
+        lead = " ".join(filter(None, [title(pending), markup.link(pending.permalink, "Source")]))
+        blocks.append(aside(f"{lead}  ·  not binding", pending.statement, 200))
+    by_words = "Matched on words alone." if found.matching == "words only" else None
+    return Message(summary, [*blocks, context(markup.escape(found.advice), by_words)])
+
+
+def listing(groups: Sequence[tuple[str, Sequence[Decision], int]]) -> Message:
+    """Each group is a heading, its first decisions, and how many there are in all."""
+    blocks = []
+    for heading, found, total in groups:
+        if total:
+            shown = found[: LISTED // len(groups)]
+            blocks.append(section(f"*{heading}* ({total:,})"))
+            blocks += [block for decision in shown for block in entry(decision, 200)]
+            if total > len(shown):
+                blocks.append(context(f"{total - len(shown):,} more: search them in my Home tab."))
+    if not blocks:
+        return notice("There are no such decisions yet. Propose one with /slipmark decide TEXT.")
+    return Message(", ".join(f"{heading}: {total}" for heading, _, total in groups), blocks)
+
+
+def history(decision: Decision, events: Sequence[Event]) -> Message:
+    blocks = entry(decision, 1_500)
+    if len(events) > MOST_EVENTS:
+        blocks.append(context(f"{len(events) - MOST_EVENTS} earlier steps are left out."))
+    for event in events[-MOST_EVENTS:]:
+        by = f" by {markup.person(event.actor)}" if event.actor else ""
+        lead = f"{markup.date(event.at)}  *{event.event.capitalize()}*{by}"
+        blocks.append(aside(lead, event.text, 200) if event.text else context(lead))
+    return Message(f"History of {decision.ref}", blocks)
+
+
+def verification(result: Verification) -> Message:
+    if result.ok:
+        return notice(f"The record is intact: {result.rows:,} entries, and every table matches.")
+    return notice(f"The record FAILED its check: {result.error}. Tell whoever runs Slipmark.")
+
+
+def connection(token: str, server_url: str) -> Message:
+    url = server_url.rstrip("/") + "/mcp"
+    command = (
+        f'claude mcp add --transport http slipmark {url} --header "Authorization: Bearer {token}"'
+    )
+    server = {"type": "http", "url": url, "headers": {"Authorization": f"Bearer {token}"}}
+    configuration = json.dumps({"mcpServers": {"slipmark": server}}, indent=2)
+    environment = f"SLIPMARK_URL={server_url}\nSLIPMARK_TOKEN={token}"
+    setups = {
+        "Claude Code": command,
+        "Cursor, or any MCP configuration file": configuration,
+        "The `slipmark` command, or `slipmark mcp`": environment,
+    }
+    blocks = [
+        section(
+            "*Your token is below, and is shown only this once.* It lets an agent read what you "
+            "can read, your private channels included, and propose decisions. It cannot ratify."
+        ),
+        *(section(f"{name}\n```{markup.escape(text)}```") for name, text in setups.items()),
+        context("Any earlier token of yours has stopped working."),
+    ]
+    return Message("Your Slipmark token", blocks)
+
+
+def _details(decision: Decision) -> Json:
+    ratified = None
+    if decision.settled_at:
+        by = f" by {markup.people(decision.ratified_by, 3)}" if decision.ratified_by else ""
+        ratified = f"Ratified{by} on {markup.date(decision.settled_at)}"
+    successor = f"Replaced by D-{decision.superseded_by}" if decision.superseded_by else None
+    where = decision.channel and markup.channel(decision.channel)
+    return context(title(decision), successor, ratified, where, *origin(decision))

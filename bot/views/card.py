@@ -1,0 +1,196 @@
+"""A decision's card: exactly what an approval of it would make binding."""
+
+from dataclasses import dataclass
+from sqlite3 import Connection
+
+from bot import markup
+from bot.slack import Json
+from bot.views.blocks import Message, actions, aside, button, context, quotation, whole
+from bot.views.blocks import markup as section
+from engines.errors import RefusedError
+from ledger import approvals, decisions
+from ledger.access import EVERYTHING, Viewer
+from ledger.decisions import Decision, Event, Status
+from ledger.store import Ledger
+
+APPROVE, CONTEST, EDIT, DISMISS, UNDO = "approve", "contest", "edit", "dismiss", "undo"
+
+MARKERS: dict[Status, str] = {
+    "proposed": "🟡",
+    "contested": "🟠",
+    "settled": "🟢",
+    "superseded": "⚪",
+    "retired": "⚫",
+    "rejected": "🔴",
+}
+_TITLES: dict[Status, str] = {
+    "proposed": "Proposed",
+    "contested": "Contested",
+    "settled": "Settled",
+    "superseded": "Superseded",
+    "retired": "Retired",
+    "rejected": "Rejected",
+}
+_MOST_OBJECTIONS = 3
+
+
+@dataclass(frozen=True)
+class _Card:
+    """`decision` has nothing hidden; of the others, only what `viewer` may see is drawn."""
+
+    db: Connection
+    ledger: Ledger
+    viewer: Viewer
+    decision: Decision
+
+    def visible(self, ids: list[int]) -> list[Decision]:
+        return decisions.several(self.db, self.viewer, ids)
+
+    def last(self, event: str) -> Event | None:
+        history = decisions.history(self.db, EVERYTHING, self.decision.id)
+        return next((each for each in reversed(history) if each.event == event), None)
+
+
+def title(decision: Decision) -> str:
+    return f"{MARKERS[decision.status]} *{decision.ref}  ·  {_TITLES[decision.status]}*"
+
+
+def button_value(decision: Decision) -> str:
+    return f"{decision.id}:{decision.revision}"
+
+
+def parse_button_value(value: str) -> tuple[int, int]:
+    decision, _, revision = value.partition(":")
+    return decisions.parse_ref(decision), decisions.parse_ref(revision)
+
+
+def origin(decision: Decision) -> list[str | None]:
+    """Who said it and where, as parts of a context line."""
+    author = decision.author and markup.person(decision.author)
+    if decision.via == "agent":
+        author = f"an agent ({author})" if author else "an agent"
+    return [author and f"From {author}", markup.link(decision.permalink, "Source")]
+
+
+def card(
+    db: Connection, ledger: Ledger, viewer: Viewer, decision: int, *, brief: bool = False
+) -> Message:
+    """The caller has checked that `viewer` may see it. `brief` drops all that is not binding."""
+    found = decisions.get(db, EVERYTHING, decision)
+    drawn = _Card(db, ledger, viewer, found)
+    blocks = [section(title(found)), *whole(found.statement)]
+    if found.quote and found.quote != found.statement and not brief:
+        blocks.append(quotation(found.quote))
+    if found.reason and not brief:
+        blocks.append(aside("*Why*", found.reason, 600))
+    if found.paths:
+        repo = f" in {found.repo}" if found.repo else ""
+        blocks.append(aside("*Governs*", ", ".join(found.paths) + repo, 3_000))
+    blocks += _replacements(drawn, brief)
+    if any(origin(found)):
+        blocks.append(context(*origin(found)))
+    if found.message_state:
+        blocks.append(
+            context(f"⚠️ The source message was {found.message_state}; this stands as is.")
+        )
+    blocks += _open(drawn, brief) if found.is_open else _outcome(drawn)
+    return Message(f"{found.ref} {found.status}: {found.statement}", blocks)
+
+
+def _replacements(card: _Card, brief: bool) -> list[Json]:
+    decision = card.decision
+    if decision.status == "rejected":
+        return []
+    verb = "Would replace" if decision.is_open else "Replaced"
+    replaced = card.visible(decision.replaces)
+    length = 80 if brief else 1_500 // max(1, len(replaced))
+    blocks = [aside(f"*{verb} {each.ref}*", each.statement, length) for each in replaced]
+    if len(replaced) < len(decision.replaces):
+        blocks.append(context(f"*{verb}* a decision that not everyone here can see."))
+    if decision.is_open and not brief:
+        offered = [each for each in card.visible(decision.may_replace) if each.status == "settled"]
+        blocks += [aside(f"Related: {each.ref}", each.statement, 200) for each in offered]
+        if offered:
+            blocks.append(context("If it should replace a related decision, press Edit first."))
+    return blocks
+
+
+def _open(card: _Card, brief: bool) -> list[Json]:
+    decision = card.decision
+    blocks = []
+    if decision.revision > 1 and (edit := card.last("edited")) and edit.actor:
+        blocks.append(context(f"Edited by {markup.person(edit.actor)}, which cleared approvals."))
+    for objection in decision.objections[-_MOST_OBJECTIONS:]:
+        lead = f"*Contested by* {markup.person(objection.by)}"
+        blocks.append(aside(lead, objection.reason or decisions.ERASED, 80 if brief else 400))
+    rivals = [each for each in card.visible(decision.rivals) if each.is_open]
+    blocks += [aside(f"*Competes with {each.ref}*", each.statement, 150) for each in rivals[:3]]
+    value = button_value(decision)
+    buttons = [
+        button("Contest", CONTEST, value),
+        button("Edit", EDIT, value),
+        button("Dismiss", DISMISS, value, "danger"),
+    ]
+    # It may be ratifiable by some of its readers only; the reason is worded for all of them.
+    if _obstacle(card, EVERYTHING):
+        return [*blocks, aside("⚠️", _obstacle(card, card.viewer)), actions(*buttons)]
+    approve = button("Approve", APPROVE, value, "primary")
+    return [*blocks, _awaited(card), actions(approve, *buttons)]
+
+
+def _obstacle(card: _Card, viewer: Viewer) -> str:
+    try:
+        approvals.check_unopposed(card.db, viewer, card.decision)
+    except RefusedError as error:
+        return str(error)
+    return ""
+
+
+def _awaited(card: _Card) -> Json:
+    votes = card.decision.approved_by
+    quorum = approvals.quorum_for(card.db, card.ledger.rules, card.decision.id)
+    missing, named = quorum.missing(votes), quorum.awaited(votes)
+    need = None
+    if named or missing > 1 or votes:
+        count = f"{missing}{' more' if votes else ''} approval{'' if missing == 1 else 's'}"
+        need = f"Needs {count}" + (f" from {markup.people(named)}" if named else "")
+    how = "Approve" if any(rule.require_button for rule in quorum.rules) else "✅ or Approve"
+    if any(rule.exclude_author for rule in quorum.rules):
+        how += ", from someone other than its author,"
+    approved = f"Approved by {markup.people(votes)}" if votes else None
+    return context(approved, need, f"Not binding yet: {how} ratifies it.")
+
+
+def _outcome(card: _Card) -> list[Json]:
+    decision = card.decision
+    blocks = []
+    if decision.ratified_by and decision.settled_at:
+        who, when = markup.people(decision.ratified_by), markup.date(decision.settled_at)
+        binding = "*Binding*" if decision.status == "settled" else None
+        blocks.append(context(binding, f"Ratified by {who} on {when}"))
+    if decision.status == "settled":
+        return blocks + _while_settled(card)
+    if decision.status == "superseded":
+        successors = card.visible([decision.superseded_by or 0])
+        if not successors:
+            return [*blocks, context("*No longer binding.*")]
+        lead = f"*No longer binding. Replaced by {successors[0].ref}*"
+        return [*blocks, aside(lead, successors[0].statement)]
+    ending = card.last(decision.status)
+    by = f" by {markup.person(ending.actor)}" if ending and ending.actor else ""
+    if ending and ending.text:
+        return [*blocks, aside(f"*No longer binding.* Retired{by}", ending.text, 600)]
+    return [*blocks, context(f"{'Dismissed' if decision.status == 'rejected' else 'Retired'}{by}")]
+
+
+def _while_settled(card: _Card) -> list[Json]:
+    decision = card.decision
+    challengers = decisions.challengers(card.db, card.viewer, decision.id)
+    blocks = [aside(f"Challenged by {each.ref}", each.statement, 150) for each in challengers[:3]]
+    asked = card.last("retirement asked")
+    if asked and asked.actor and decision.settled_at and asked.at >= decision.settled_at:
+        lead = f"{markup.person(asked.actor)} asks to retire it"
+        blocks.append(aside(lead, asked.text or decisions.ERASED))
+    if decision.settled_at and card.ledger.clock() - decision.settled_at < approvals.UNDO_WINDOW:
+        blocks.append(actions(button("Undo", UNDO, button_value(decision))))
+    return blocks

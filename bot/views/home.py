@@ -1,0 +1,166 @@
+"""App Home: one person's view of the ledger."""
+
+import json
+from collections.abc import Sequence
+from dataclasses import asdict, dataclass, replace
+from sqlite3 import Connection
+from typing import Self
+
+from bot import markup
+from bot.slack import Json
+from bot.views.answers import entry
+from bot.views.blocks import actions, aside, button, context, divider, header, label, mrkdwn, words
+from bot.views.card import MARKERS, card
+from ledger import approvals, binding, decisions
+from ledger.access import Actor
+from ledger.decisions import Decision
+from ledger.store import Ledger
+
+SEARCH, GO = "home_search", "home_go"
+
+WAITING_PER_PAGE = 3
+PER_PAGE = 8
+REVERSALS = 3
+LONGEST_QUERY = 150
+
+
+@dataclass(frozen=True)
+class Place:
+    """Where someone is in their Home tab. Pages count from 0."""
+
+    query: str = ""
+    page: int = 0
+    waiting_page: int = 0
+
+    def dumps(self) -> str:
+        return json.dumps(asdict(self))
+
+    @classmethod
+    def loads(cls, text: str | None) -> Self:
+        return cls(**json.loads(text or "{}"))
+
+
+def home(ledger: Ledger, actor: Actor, place: Place, note: Sequence[Json] = ()) -> Json:
+    """`note` is shown on top: the outcome of the button that they just pressed."""
+    hits = binding.search(ledger, actor.viewer, place.query) if place.query else []
+    with ledger.reading() as db:
+        counts = decisions.counts(db, actor.viewer)
+        waiting = decisions.waiting(db, actor.viewer, ledger.clock())
+        blocks = [*note, _counts(counts, waiting), _search_box(place)]
+        if place.query:
+            blocks += _results(hits, place)
+        elif not any(counts.values()):
+            blocks.append(words(_FIRST_STEPS))
+        else:
+            blocks += _waiting(db, ledger, actor, waiting, place)
+            blocks += _binding(db, actor, counts["settled"], place)
+            blocks += _reversals(db, actor)
+    blocks += [divider(), context("`/slipmark help` lists the commands.")]
+    return {"type": "home", "private_metadata": place.dumps(), "blocks": blocks}
+
+
+_FIRST_STEPS = (
+    "No decisions yet. Invite me to a channel with /invite @Slipmark, then say something like "
+    "“Decision: we use Postgres for billing.” I post a card, and a ✅ on it makes it binding."
+)
+
+
+def _counts(counts: dict[decisions.Status, int], waiting: list[Decision]) -> Json:
+    contested = sum(each.status == "contested" for each in waiting)
+    figures = {
+        f"{MARKERS['settled']} Binding": counts["settled"],
+        f"{MARKERS['proposed']} Proposed": len(waiting) - contested,
+        f"{MARKERS['contested']} Contested": contested,
+        f"{MARKERS['superseded']} Superseded or retired": counts["superseded"] + counts["retired"],
+    }
+    fields = [mrkdwn(f"{name}: *{count:,}*") for name, count in figures.items()]
+    return {"type": "section", "fields": fields}
+
+
+def _search_box(place: Place) -> Json:
+    element = {
+        "type": "plain_text_input",
+        "action_id": SEARCH,
+        "max_length": LONGEST_QUERY,
+        "placeholder": label("A topic, a question or D-12"),
+        "dispatch_action_config": {"trigger_actions_on": ["on_enter_pressed"]},
+    }
+    return {
+        "type": "input",
+        # Slack keeps what was typed for as long as the id stays the same.
+        "block_id": "results" if place.query else "search",
+        "dispatch_action": True,
+        "optional": True,
+        "label": label("Search decisions"),
+        "element": element | ({"initial_value": place.query} if place.query else {}),
+    }
+
+
+def _results(hits: Sequence[Decision], place: Place) -> list[Json]:
+    page = _within(place.page, len(hits), PER_PAGE)
+    blocks = [header(f"{len(hits)} found" if hits else "Nothing found")]
+    for hit in hits[page * PER_PAGE : (page + 1) * PER_PAGE]:
+        blocks += entry(hit, 1_000)
+    blocks += _pager(place, "page", page, len(hits), PER_PAGE)
+    return [*blocks, actions(button("Clear search", GO, Place().dumps()))]
+
+
+def _waiting(
+    db: Connection, ledger: Ledger, actor: Actor, waiting: list[Decision], place: Place
+) -> list[Json]:
+    if actor.kind != "member":
+        return []
+    theirs = [
+        each
+        for each in waiting
+        if actor.id not in each.approved_by
+        and approvals.quorum_for(db, ledger.rules, each.id).admits(actor.id)
+    ]
+    page = _within(place.waiting_page, len(theirs), WAITING_PER_PAGE)
+    blocks = [divider(), header("Waiting for you")]
+    for each in theirs[page * WAITING_PER_PAGE : (page + 1) * WAITING_PER_PAGE]:
+        blocks += card(db, ledger, actor.viewer, each.id, brief=True).blocks
+    if not theirs:
+        blocks.append(context("Nothing needs your approval."))
+    return blocks + _pager(place, "waiting_page", page, len(theirs), WAITING_PER_PAGE)
+
+
+def _binding(db: Connection, actor: Actor, total: int, place: Place) -> list[Json]:
+    page = _within(place.page, total, PER_PAGE)
+    found = decisions.newest(db, actor.viewer, ["settled"], limit=PER_PAGE, offset=page * PER_PAGE)
+    blocks = [divider(), header("What binds")]
+    for each in found:
+        blocks += entry(each, 1_000)
+    if not found:
+        blocks.append(context("Nothing is ratified yet."))
+    return blocks + _pager(place, "page", page, total, PER_PAGE)
+
+
+def _reversals(db: Connection, actor: Actor) -> list[Json]:
+    blocks = []
+    for ended in decisions.newest(db, actor.viewer, ["superseded", "retired"], limit=REVERSALS):
+        when = markup.date(ended.ended_at or ended.updated_at)
+        blocks.append(aside(f"*{ended.ref}* was {ended.status} on {when}", ended.statement))
+        for successor in decisions.several(db, actor.viewer, [ended.superseded_by or 0]):
+            blocks.append(aside(f"↳ by *{successor.ref}*", successor.statement))
+    return [divider(), header("Recent reversals"), *blocks] if blocks else []
+
+
+def _within(page: int, total: int, size: int) -> int:
+    return max(0, min(page, (total - 1) // size))
+
+
+def _pager(place: Place, field: str, page: int, total: int, size: int) -> list[Json]:
+    if total <= size:
+        return []
+    pages = -(-total // size)
+    buttons = [
+        button(name, f"{GO}:{field}:{name.lower()}", _turned(place, field, target).dumps())
+        for name, target in (("Previous", page - 1), ("Next", page + 1))
+        if 0 <= target < pages
+    ]
+    return [context(f"Page {page + 1} of {pages:,}"), actions(*buttons)]
+
+
+def _turned(place: Place, field: str, page: int) -> Place:
+    return replace(place, page=page) if field == "page" else replace(place, waiting_page=page)

@@ -1,0 +1,29 @@
+"""What every listener works with."""
+
+from dataclasses import dataclass
+
+from bot.directory import Directory
+from bot.markup import decode
+from bot.settings import BotSettings
+from bot.slack import Identity, Slack
+from ledger import channels
+from ledger.store import Ledger
+
+
+@dataclass(frozen=True)
+class Workspace:
+    ledger: Ledger
+    slack: Slack
+    identity: Identity
+    directory: Directory
+    settings: BotSettings
+
+    def plain(self, text: str) -> str:
+        """A message as its reader sees it."""
+        return decode(text, self.directory.name, self._channel_name)
+
+    def _channel_name(self, channel: str) -> str:
+        # Slack keeps a private channel's name from those outside it.
+        with self.ledger.reading() as db:
+            public = channel in channels.public_channels(db)
+            return (public and channels.name_of(db, channel)) or channel

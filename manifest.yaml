@@ -1,0 +1,62 @@
+# Create your Slack app from this file: https://api.slack.com/apps > Create New App > From a manifest.
+# docs/slack.md says what each scope is for.
+display_information:
+  name: Slipmark
+  description: Keeps what your team decided, so that people and agents act on what still binds
+  background_color: "#1f3a34"
+features:
+  bot_user:
+    display_name: Slipmark
+    always_online: false
+  app_home:
+    home_tab_enabled: true
+    messages_tab_enabled: true
+    messages_tab_read_only_enabled: false
+  slash_commands:
+    - command: /slipmark
+      description: Ask what is binding, or record a decision
+      usage_hint: TOPIC | decide TEXT | list | history D-12 | connect | help
+      should_escape: true
+  shortcuts:
+    - name: Record as decision
+      type: message
+      callback_id: record_decision
+      description: Propose this message as a decision
+  # For Slack's agent view, uncomment the lines marked "agent view". Guests then cannot use the app.
+  # agent_view:  # agent view
+  #   agent_description: Ask what your team decided, and whether it still binds.  # agent view
+oauth_config:
+  scopes:
+    bot:
+      - app_mentions:read
+      # - assistant:write  # agent view
+      - channels:history
+      - channels:read
+      - chat:write
+      - commands
+      - groups:history
+      - groups:read
+      - im:history
+      - reactions:read
+      - users:read
+settings:
+  event_subscriptions:
+    bot_events:
+      - app_home_opened
+      - app_mention
+      - channel_left
+      - channel_shared
+      - group_left
+      - member_joined_channel
+      - member_left_channel
+      - message.channels
+      - message.groups
+      - message.im
+      - reaction_added
+      - reaction_removed
+      - user_change
+  interactivity:
+    is_enabled: true
+  org_deploy_enabled: false
+  socket_mode_enabled: true
+  token_rotation_enabled: false

@@ -1,0 +1,36 @@
+import logging
+
+import pytest
+
+from ledger.verify import verify
+from seed.slack import Sandbox
+from tests.bot.team import Team, populate
+
+
+@pytest.fixture(autouse=True)
+def no_proxy(monkeypatch):
+    for name in ("HTTP_PROXY", "HTTPS_PROXY", "http_proxy", "https_proxy"):
+        monkeypatch.delenv(name, raising=False)
+
+
+@pytest.fixture
+def slack():
+    with Sandbox() as sandbox:
+        populate(sandbox)
+        yield sandbox
+
+
+@pytest.fixture
+def team(slack, tmp_path, caplog, monkeypatch):
+    """Whatever a test does, Slack rejects nothing, no bug is logged and the ledger verifies."""
+    monkeypatch.setattr("bot.connection.PING_SECONDS", 0.3)
+    team = Team(slack, tmp_path / "home")
+    team.start()
+    yield team
+    team.stop()
+    assert slack.rejections == []
+    logged = caplog.get_records("call")
+    assert [each.message for each in logged if "unexpected" in each.message] == []
+    assert [each.message for each in logged if each.levelno >= logging.CRITICAL] == []
+    assert verify(team.ledger).ok
+    team.ledger.close()
