@@ -20,8 +20,8 @@ _MEASUREMENTS = {
     "shared_name unknown_name cosine near_coverage near_gap near_best_word crowding",
     ("query", "words"): "bias length action coverage action_coverage topic_coverage gap "
     "keyword_gap shared_name unknown_name shared_phrase",
-    ("rival", "model"): "bias changing cosine near_topic_coverage crowding",
-    ("rival", "words"): "bias changing coverage topic_coverage",
+    ("rival", "model"): "bias cosine changing_cosine near_topic_coverage crowding",
+    ("rival", "words"): "bias coverage changing_coverage topic_coverage",
 }
 _RIDGE = 0.03
 _NEWTON_STEPS = 12
@@ -44,6 +44,8 @@ def examples(matchers: Mapping[str, Matcher], company: Company) -> Examples:
         if case.topic is not None:
             cases["query"].append((case.unanswered(), 0.2))
     for case in company.proposals():
+        if case.topic is not None:
+            cases["rival"].append((case.unanswered().among(1), 0.3))
         cases["rival"] += [(case, 1.0), (case.among(2), 0.3), (case.crowded(), 0.3)]
     return {
         (task, mode): [

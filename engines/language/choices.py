@@ -24,33 +24,38 @@ _REASON = re.compile(
     r"(?: because| since| so that| so we|[,;.] (?:it|we|they|the|that|too|nobody|per|so))\b.*", re.I
 )
 _TIMING = re.compile(r"\b(?:from now on|going forward|for now|(?:this|next) quarter)\b", re.I)
+_RETURNING = re.compile(r"\b(?:go|mov|switch)\w* (?:back|up|down)\b|\bback(?= to\b)", re.I)
 _CHINESE_USE = re.compile("使用|采用|改用|迁移到")
 _NEGATION = re.compile(r"\b(?:no|not|never|cannot|stop|drop|dropping)\b(?!.* to \d)|n't\b", re.I)
 _WITHOUT_OLD = re.compile(
-    r"\b(?:instead of|rather than|in place of|replaces) (?P<old>.+?)(?= (?:for|as|in|on)\b|,|$)"
-    r"|\bfrom (?P<source>\S+(?: \S+){0,2}?)(?= to\b)",
+    r"(?:\b(?:instead of|rather than|in place of|replaces)|, not) (.+?)(?= (?:for|as|in|on)\b|,|$)"
+    r"|\bfrom (\S+(?: \S+){0,2}?)(?= to\b)",
     re.I,
 )
-_SWAP = re.compile(r"\b(?:replac(?:e|ing) (?P<old>.+?) with|swap (?P<source>.+?) for)\b", re.I)
+_SWAP = re.compile(
+    r"\b(?:replac(?:e|ing) (.+?) with|drop (.+?) and use"
+    r"|swap (.+?) for)\b",
+    re.I,
+)
 
 _USING = word_set("use uses using adopt adopts adopting choose pick")
 _MOVING = word_set(
     """move moves moving switch switches switching migrate migrates migrating change changes
     changing raise raising lower lowering cut cutting extend extended extending increase reduce
-    bump drop drops back up set"""
+    bump drop drops"""
 )
-_ADDING = word_set("add adding also too open launch offer allow hire expand try")
+_ADDING = word_set("add adding also too open launch support offer allow hire expand try")
 _LINKING = word_set("via through on in is are be at")
 _ARTICLES = word_set("a an the our")
 # Stop words to a search, but they tell one subject from another.
-_SCOPING = word_set("before after over under until without off other")
+_SCOPING = word_set("before after over under until without off other new")
 _FILLING = (
     _USING
     | _MOVING
     | word_set(
         """go goes going run runs live lives stay stays keep need needs last lasts get gets handles
-    becomes let's decided agreed propose suggest think like want new standardise standardize
-    instead longer stop dropping never stored hosted built written done"""
+    becomes let's decided agreed propose suggest think like want stick sticking
+    standardise standardize instead longer stop dropping never stored hosted built written done"""
     )
 )
 _NUMBERS = word_set("one two three four five six seven eight nine ten twelve")
@@ -85,10 +90,11 @@ def read_claim(statement: str) -> Claim:
     text = " ".join(_CHINESE_USE.sub(" use ", statement).replace("’", "'").split())
     text = _TIMING.sub("", _REASON.sub("", _PREAMBLE.sub("", text))).rstrip(". ")
     text = re.sub(r" Go\b", " Golang", text)  # the language, not the verb
+    text = _RETURNING.sub("move", text)
     displaced = ""
     for pattern, leaves in ((_SWAP, " use "), (_WITHOUT_OLD, " ")):
         if found := pattern.search(text):
-            displaced = found["old"] or found["source"]
+            displaced = next(filter(None, found.groups()))
             text = text[: found.start()] + leaves + text[found.end() :]
             break
     tokens = _TOKEN.findall(text)
@@ -149,8 +155,12 @@ def _used(tokens: Sequence[str]) -> range:
     lower = [token.lower() for token in tokens]
     for at, word in enumerate(lower):
         before = lower[at - 1] if at else ""
-        if word in _USING or (word in ("with", "on") and before.startswith(("go", "standardi"))):
-            return _phrase(tokens, at + 1)
+        if word in _USING or (
+            word in ("with", "on") and before.startswith(("go", "stick", "standardi"))
+        ):
+            slot = _phrase(tokens, at + 1)
+            # "Use Jenkins to run tests" gives a purpose, which is not a subject.
+            return range(0) if lower[slot.stop :][:1] == ["to"] else slot
     return range(0)
 
 

@@ -37,6 +37,11 @@ def log_odds(evidence: Evidence, weights: Mapping[str, Mapping[str, float]]) -> 
     return -math.log1p(math.exp(-odds)) if evidence["unfit"] else odds
 
 
+def has_common_ground(evidence: Evidence) -> bool:
+    """Whether the texts share a telling word or some meaning, whatever else the ledger holds."""
+    return evidence["best_word"] > 0.3 or evidence.get("cosine", 0) > 0.22
+
+
 class Probe:
     """A query or a proposal, each word weighted by how rare it is in one ledger."""
 
@@ -78,8 +83,8 @@ class Probe:
             "bias": 1.0,
             "length": math.log(1 + min(self._total, _LONG)),
             "action": action,
-            "changing": asked.changing,
             "coverage": coverage,
+            "changing_coverage": asked.changing * coverage,
             "action_coverage": action * coverage,
             "topic_coverage": max(_share(text, asked.terms) for text in topic),
             "gap": gap,
@@ -104,8 +109,10 @@ class Probe:
         # The same word counts for less in another sense, but never for little.
         near = np.maximum(near, _SAME_ROOT * np.array(found))
         weights = np.array(self._weights)
+        cosine = max(float(asked.vector @ text.vector) for text in topic)
         return {
-            "cosine": max(float(asked.vector @ text.vector) for text in topic),
+            "cosine": cosine,
+            "changing_cosine": self.wording.changing * cosine,
             # Being near says little when everything is, as happens in a large ledger.
             "crowding": min(sum([*others, *[_UNRELATED] * 3][:3]) / 3, _CROWDED),
             "near_topic_coverage": max(

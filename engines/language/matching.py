@@ -12,7 +12,14 @@ from typing import Literal, NamedTuple
 
 from engines.language.choices import clashes, read_claim
 from engines.language.embedding import Embedder, Vectors
-from engines.language.evidence import Evidence, Probe, Weights, fitted_weights, log_odds
+from engines.language.evidence import (
+    Evidence,
+    Probe,
+    Weights,
+    fitted_weights,
+    has_common_ground,
+    log_odds,
+)
 from engines.language.reading import MAX_CHARACTERS, Meaning, read_meaning, read_wording
 from engines.language.words import sentences
 
@@ -93,6 +100,7 @@ class _Fit:
     statement: str  # empty if only its history was retrieved
     odds: float
     complete: bool  # it holds every word that was asked
+    related: bool
 
     @property
     def score(self) -> float:
@@ -132,7 +140,9 @@ class Matcher:
         clashing = [fit for fit in fits if clashes(claim, self._claim(fit.statement))]
         # "Aurora instead of Postgres" does not say which of two uses of Postgres it ends.
         subjects = {self._claim(fit.statement).subject for fit in clashing}
-        plausible = [f for f in fits if f.odds >= _PLAUSIBLE_RIVAL and f not in clashing]
+        plausible = [
+            f for f in fits if f.related and f.odds >= _PLAUSIBLE_RIVAL and f not in clashing
+        ]
         floor = max((fit.score for fit in plausible), default=0.0)
         return [Rival(f.topic, max(f.score, floor), len(subjects) == 1) for f in clashing] + [
             Rival(fit.topic, fit.score, False) for fit in plausible
@@ -185,6 +195,7 @@ class Matcher:
         measured = self.evidence(text, passages, corpus)
         odds = {topic: log_odds(measured[topic], self.weights[task]) for topic in measured}
         complete = {topic for topic in measured if measured[topic]["gap"] == 0}
+        related = {topic for topic in measured if has_common_ground(measured[topic])}
         # In a paragraph, the sentence that matters would be drowned by the rest.
         parts = sentences(text[:MAX_CHARACTERS])
         for part in parts[:_SENTENCES] if len(parts) > 1 else ():
@@ -200,6 +211,7 @@ class Matcher:
                 statements.get(topic, ""),
                 odds.get(topic, _OUT_OF_THE_RUNNING),
                 topic in complete,
+                topic in related,
             )
             for topic, standing in standings.items()
         ]

@@ -193,6 +193,10 @@ def test_order_and_stored_vectors_change_nothing(matcher):
         ("Adopt Okta for SSO", "Use Auth0 for SSO"),
         ("Go with Okta for SSO", "Auth0 for SSO, it is cheaper"),
         ("Use Postgres for billing", "Use Aurora instead of Postgres"),
+        ("Use Okta for SSO", "Use Auth0 for SSO, not Okta"),
+        ("Use Okta for SSO", "Drop Okta and use Auth0 for SSO"),
+        ("Move billing to Aurora", "Go back to Postgres for billing"),
+        ("Move billing to Aurora", "Move billing back to Postgres"),
         ("We track tickets in Jira", "Replace Jira with Linear"),
         ("CI runs on Jenkins", "Switch CI from Jenkins to Buildkite"),
         ("Use Postgres 15 for billing", "Use Postgres 16 for billing"),
@@ -230,6 +234,9 @@ def test_another_choice_on_one_subject_is_a_confident_rival(matcher, old, new):
         ("Audit logs are kept for 7 years", "Access logs are kept for 30 days"),
         ("Orders over $40 ship via DHL", "Orders under $40 ship via UPS"),
         ("No deploys on Fridays", "No deploys on Mondays"),
+        ("Use Postgres for the database", "Back up the database to S3"),
+        ("Use Python for tests", "Use Jenkins to run tests"),
+        ("Use Java for services", "Use Go for new services"),
         ("We support Chrome", "We support Firefox"),
         ("Open an office in Lisbon", "Open an office in Berlin"),
         ("Standup is on Zoom", "Standup is at 9:30"),
@@ -243,6 +250,14 @@ def test_another_choice_on_one_subject_is_a_confident_rival(matcher, old, new):
 def test_decisions_that_can_both_hold_are_not_confident_rivals(matcher, old, new):
     assert confident(matcher, new, settled(old)) == []
     assert confident(matcher, old, settled(new)) == []
+
+
+@pytest.mark.parametrize(
+    "statement", ["Move billing to Aurora", "Switch the office coffee to oat milk", "Use Vitest"]
+)
+def test_a_proposal_on_a_new_subject_has_no_rivals(matcher, statement):
+    passages = settled("Adopt Okta for SSO", "No deploys on Fridays", "Annual leave is 25 days")
+    assert matcher.rivals(statement, passages, corpus(passages)) == []
 
 
 def test_an_old_choice_with_two_uses_is_offered_and_not_preselected(matcher):
