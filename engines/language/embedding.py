@@ -121,14 +121,16 @@ def _locate(model: str, names: Sequence[str], download: bool) -> Path:
     else:
         found = _from_hub(model, names, download)
     if found is None:
-        raise UnavailableError(f"{model} has no {' or '.join(names)}; {_WAY_OUT}")
+        raise UnavailableError(
+            f"{model} has no {' or '.join(names)}; check the name, or {_WAY_OUT}"
+        )
     return found
 
 
 def _from_hub(model: str, names: Sequence[str], download: bool) -> Path | None:
     import httpx2
     import huggingface_hub as hub
-    from huggingface_hub.errors import HFValidationError, RemoteEntryNotFoundError
+    from huggingface_hub.errors import HfHubHTTPError, HFValidationError
 
     revision = None
     if model == DEFAULT_MODEL:
@@ -148,8 +150,11 @@ def _from_hub(model: str, names: Sequence[str], download: bool) -> Path | None:
                 # Asked once first, because the download retries a dead network for a long time.
                 url = hub.hf_hub_url(model, name, revision=revision)
                 hub.get_hf_file_metadata(url, timeout=_HUB_SECONDS)
-            except RemoteEntryNotFoundError:
-                continue
+            except HfHubHTTPError as error:
+                # By status, because a mirror may drop the header that says what was missing.
+                if error.response.status_code == 404:
+                    continue
+                raise
             return Path(hub.hf_hub_download(model, name, revision=revision))
     except HFValidationError as error:
         raise UnavailableError(
