@@ -51,7 +51,7 @@ def http_transport(
 ) -> StreamableHTTPSessionManager:
     """The caller checks the token, Host and Origin of each request before handing it over.
 
-    There are no sessions, so none outlives its token, and a restart drops no client.
+    Each call is answered from its own request's desk, so no session outlives its token.
     """
 
     def desk_for(context: Context) -> Desk:
@@ -59,7 +59,7 @@ def http_transport(
         return desk_of(context.request)
 
     server = build(HTTP_TOOLS, desk_for, version)
-    return StreamableHTTPSessionManager(server, stateless=True, max_request_body_size=body_limit)
+    return StreamableHTTPSessionManager(server, max_request_body_size=body_limit)
 
 
 def build(

@@ -5,6 +5,7 @@ import re
 import time
 
 _TOKEN = re.compile(r"\b(?:xox[a-z]-|xapp-|slm_)[\w.-]+")
+_LENT_TO_BOLT = "slipmark.slack_sdk"
 
 
 class _Discreet(logging.Formatter):
@@ -13,7 +14,7 @@ class _Discreet(logging.Formatter):
     converter = time.gmtime  # type: ignore[assignment]
 
     def format(self, record: logging.LogRecord) -> str:
-        if record.name.partition(".")[0] == "slipmark":
+        if record.name.partition(".")[0] == "slipmark" and record.name != _LENT_TO_BOLT:
             message = _TOKEN.sub("[token]", record.getMessage())
         else:
             message = f"reported by {record.funcName}, line {record.lineno}"

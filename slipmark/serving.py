@@ -127,8 +127,8 @@ def _bot(ledger: Ledger, settings: Settings, slack: SlackTokens, port: int) -> I
     from bot.service import Bot
 
     bot = Bot(ledger, bot_settings(settings, slack, port))
-    bot.start()
     try:
+        bot.start()
         yield bot
     finally:
         bot.stop()

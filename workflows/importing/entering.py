@@ -50,8 +50,12 @@ def enter(
     named = [channel for channel in public if channel in rows]
     summary = import_decisions(ledger, source.rows, operator, public=named, progress=progress)
     with ledger.reading() as db:
-        hidden = {name: count for name, count in rows.items() if not PUBLIC.sees_channel(db, name)}
-        unknown = [name for name in hidden if not channels.is_known(db, name)]
+        known = {name: channels.find(db, name) for name in rows}
+        hidden = {
+            name: count
+            for name, count in rows.items()
+            if not PUBLIC.sees_channel(db, known[name] or name)
+        }
     strays = [
         f"No row is in {name}, so it was not made public." for name in public if name not in rows
     ]
@@ -59,6 +63,6 @@ def enter(
         added=summary.added,
         already_present=summary.already_present,
         hidden=hidden,
-        unknown=unknown,
+        unknown=[name for name in hidden if not known[name]],
         notes=source.notes + summary.notes + strays,
     )

@@ -12,7 +12,7 @@ NAME = "JSONL"
 
 _HEAD_BYTES = 65_536
 _TITLE = re.compile(r"(?:\s*[^\s{\[][^\n{]*\n){0,3}?(?=\s*(?:#|//|\{|\[\s*[{\]]))")
-_BETWEEN = re.compile(r"(?:[\s,\[\]\ufeff\x1e]+|(?:#|//)[^\n]*)*+")
+_BETWEEN = re.compile(r"(?:[\s,\[\]\ufeff\x1e]+|(?:#|//|```)[^\n]*)*+")
 
 
 class _Pairs(tuple[tuple[str, object], ...]):

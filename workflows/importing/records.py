@@ -1,6 +1,7 @@
 """From named values to an import row, for any format that has columns or keys."""
 
 import re
+import unicodedata
 from collections.abc import Iterable
 from difflib import get_close_matches
 from functools import lru_cache
@@ -22,6 +23,8 @@ KEYS = (
     "quote",
     "paths",
 )
+
+_COLOUR = re.compile(r"\x1b\[[0-9;]*m")
 
 
 def to_row(place: str, record: Iterable[tuple[str, object]], unused: set[str]) -> ImportRow | None:
@@ -77,7 +80,7 @@ def _text(name: str, value: object) -> str | None:
         raise InputError(f"The value of {name} must be text in double quotes.")
     if isinstance(value, float) and value.is_integer():
         return str(int(value))
-    return str(value).strip()
+    return _COLOUR.sub("", str(value)).strip() or None
 
 
 def _several(name: str, value: object) -> list[str]:
@@ -92,7 +95,8 @@ def _paths(value: object) -> list[str]:
 
 
 def _status(text: str | None) -> Status:
+    wanted = unicodedata.normalize("NFKC", text or "proposed").lower().rstrip(".")
     for status in STATUSES:
-        if status == (text or "proposed").lower():
+        if status == wanted:
             return status
     raise InputError(f'"{str(text)[:40]}" is not a status; use one of {", ".join(STATUSES)}.')
