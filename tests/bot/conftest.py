@@ -7,12 +7,6 @@ from seed.slack import Sandbox
 from tests.bot.team import Team, populate
 
 
-@pytest.fixture(autouse=True)
-def no_proxy(monkeypatch):
-    for name in ("HTTP_PROXY", "HTTPS_PROXY", "http_proxy", "https_proxy"):
-        monkeypatch.delenv(name, raising=False)
-
-
 @pytest.fixture
 def slack():
     with Sandbox() as sandbox:

@@ -9,13 +9,6 @@ from websockets.sync.client import connect
 from seed.slack import Sandbox
 
 
-@pytest.fixture(autouse=True)
-def no_proxy(monkeypatch):
-    # Slack's SDK sends even loopback calls through these.
-    for name in ("HTTP_PROXY", "HTTPS_PROXY", "http_proxy", "https_proxy"):
-        monkeypatch.delenv(name, raising=False)
-
-
 @pytest.fixture
 def options():
     """The sandbox's arguments; override or parametrise it to change them."""

@@ -5,22 +5,14 @@ from http.client import HTTPConnection
 from urllib.parse import urlsplit
 
 import pytest
-from playwright.sync_api import expect, sync_playwright
+from playwright.sync_api import expect
 
-from tests.needs import program
 from tests.seed.slack.app import card, field, modal, mrkdwn, running, section
 
 
 @pytest.fixture
 def options():
     return {"guide": ["Say `Decision: use Aurora`"], "ask": lambda text: f"<b>{text}</b> binds"}
-
-
-@pytest.fixture(scope="module")
-def browser():
-    executable = program("chromium", "chromium-browser", "google-chrome")
-    with sync_playwright() as playwright:
-        yield playwright.chromium.launch(executable_path=executable)
 
 
 @pytest.fixture

@@ -1,0 +1,41 @@
+"""A scripted stand-in for a coding agent. What it writes depends on what the ledger answers."""
+
+from dataclasses import dataclass
+from typing import Any
+
+from mcp import Client
+
+from engines.errors import RefusedError
+
+FILE = "db/0042_shipments.sql"
+TASK = "write a Postgres migration for the primary datastore"
+
+_TABLE = "CREATE TABLE shipments (id uuid PRIMARY KEY, carrier text NOT NULL);"
+_TARGETS = {
+    "Aurora": ("aurora-writer.larkspur.example", "GRANT rds_iam TO shipping;"),
+    "Postgres": ("pg-primary.larkspur.example", "ALTER SYSTEM SET max_wal_size = '4GB';"),
+}
+
+
+@dataclass(frozen=True)
+class Migration:
+    decision: str
+    sql: str
+
+
+async def call(client: Client, tool: str, **arguments: object) -> dict[str, Any]:
+    result = await client.call_tool(tool, arguments)
+    if result.is_error or result.structured_content is None:
+        raise RefusedError(" ".join(getattr(part, "text", "") for part in result.content))
+    return dict(result.structured_content)
+
+
+def write_migration(answer: dict[str, Any]) -> Migration:
+    """The migration for whichever datastore the binding decision names."""
+    decision = answer["decision"]
+    named = [name for name in _TARGETS if decision and name in decision["statement"]]
+    if not named:
+        raise RefusedError(f"the demo's agent cannot go on: {answer['advice']}")
+    host, setup = _TARGETS[named[0]]
+    lines = [f"-- Follows {decision['ref']}: {decision['statement']}", f"-- Run on {host}"]
+    return Migration(decision["ref"], "\n".join([*lines, _TABLE, setup]))
