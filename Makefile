@@ -1,0 +1,34 @@
+PYTHON ?= python3
+BIN := .venv/bin
+PIP := $(BIN)/python -m pip --disable-pip-version-check install --quiet --constraint constraints.txt
+
+.PHONY: demo ui test lint
+
+demo: .venv/runtime.stamp
+	@$(BIN)/slipmark demo
+
+ui: .venv/runtime.stamp
+	@$(BIN)/slipmark demo --ui
+
+test: .venv/dev.stamp
+	$(BIN)/pytest --numprocesses 4 --quiet
+
+lint: .venv/dev.stamp
+	$(BIN)/ruff check .
+	$(BIN)/ruff format --check .
+	$(BIN)/mypy
+	$(BIN)/lint-imports
+
+$(BIN)/python:
+	@$(PYTHON) -c 'import sys; sys.version_info < (3, 11) and sys.exit("Slipmark needs Python 3.11 or later: make PYTHON=python3.12")'
+	$(PYTHON) -m venv .venv
+
+.venv/runtime.stamp: pyproject.toml constraints.txt | $(BIN)/python
+	@echo "Installing Slipmark into .venv; this takes a minute, once."
+	@$(PIP) --editable .
+	@touch $@
+
+.venv/dev.stamp: pyproject.toml constraints.txt | $(BIN)/python
+	@echo "Installing Slipmark and its test tools into .venv; this takes a minute, once."
+	@$(PIP) --editable '.[dev]'
+	@touch $@ .venv/runtime.stamp
