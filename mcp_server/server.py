@@ -8,12 +8,11 @@ import anyio
 from mcp import MCPError, types
 from mcp.server.context import ServerRequestContext
 from mcp.server.lowlevel import Server
-from mcp.server.stdio import stdio_server
 from mcp.server.streamable_http_manager import StreamableHTTPSessionManager
 from starlette.requests import Request
 
 from engines.errors import InputError, SlipmarkError
-from mcp_server import decision_tools, resources
+from mcp_server import decision_tools, resources, stdio
 from mcp_server.tool import Tool
 from workflows.desk import Desk
 from workflows.worker import log_bug
@@ -37,13 +36,7 @@ Result = TypeVar("Result")
 
 def serve_stdio(open_desk: Callable[[], Desk], version: str) -> None:
     """Until standard input closes. `open_desk` is asked on each call, and may raise."""
-    server = build(STDIO_TOOLS, lambda _: open_desk(), version)
-
-    async def run() -> None:
-        async with stdio_server() as (reading, writing):
-            await server.run(reading, writing, server.create_initialization_options())
-
-    anyio.run(run)
+    anyio.run(stdio.run, build(STDIO_TOOLS, lambda _: open_desk(), version))
 
 
 def http_transport(

@@ -10,9 +10,9 @@ def demo(ui: bool, port: int | None) -> None:
     """Play a short story against a local Slack. It touches no real ledger or workspace."""
     if port is not None and not ui:
         raise click.UsageError("--port is for the page, so it needs --ui.")
-    from seed import demo as story
+    from seed.demo import host, play
 
     if ui:
-        story.host(port or 0)
+        host(port or 0)
     else:
-        story.play()
+        play()

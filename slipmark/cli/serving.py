@@ -1,7 +1,9 @@
 """`serve` and `mcp`."""
 
+import os
 import signal
 import sys
+import threading
 
 import click
 
@@ -26,6 +28,7 @@ def serve(host: str | None, port: str | None) -> None:
 
     start_logging()
     serving.serve(settings)
+    _abandon_unfinished_calls()
 
 
 @click.command()
@@ -43,3 +46,10 @@ def mcp() -> None:
     signal.signal(signal.SIGINT, signal.SIG_DFL)
     with LazyDesk(settings) as desk:
         serve_stdio(desk.open, slipmark.version())
+    _abandon_unfinished_calls()
+
+
+def _abandon_unfinished_calls() -> None:
+    # Python would wait for their threads. Nobody is listening, and each write is a transaction.
+    if threading.active_count() > 1:
+        os._exit(0)

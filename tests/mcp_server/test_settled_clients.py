@@ -39,18 +39,22 @@ def exchanges(tmp_path_factory):
     recorded = json.loads(shared("data/settled/settled-mcp-wire.json").read_text())["exchanges"]
     home = tmp_path_factory.mktemp("home")
     import_sample(home)
-    pipes = {"stdin": subprocess.PIPE, "stdout": subprocess.PIPE, "text": True, "bufsize": 1}
-    replayed = []
-    with subprocess.Popen([*COMMAND, "mcp"], env=environment(home), **pipes) as server:
-        for exchange in recorded:
-            request = exchange["request"]
-            print(json.dumps(request), file=server.stdin)
-            ours = json.loads(server.stdout.readline())["result"]
-            replayed.append((request, exchange["response"]["result"], ours))
-            if request["method"] == "initialize":
-                print('{"jsonrpc":"2.0","method":"notifications/initialized"}', file=server.stdin)
-    assert server.returncode == 0
-    return replayed
+    requests = [exchange["request"] for exchange in recorded]
+    requests.insert(1, {"jsonrpc": "2.0", "method": "notifications/initialized"})
+    # Piped in one go, so the input has closed long before the last answer.
+    ran = subprocess.run(
+        [*COMMAND, "mcp"],
+        input="".join(json.dumps(request) + "\n" for request in requests).encode(),
+        env=environment(home),
+        stdout=subprocess.PIPE,
+        check=True,
+        timeout=60,
+    )
+    ours = {reply["id"]: reply["result"] for reply in map(json.loads, ran.stdout.splitlines())}
+    return [
+        (each["request"], each["response"]["result"], ours[each["request"]["id"]])
+        for each in recorded
+    ]
 
 
 def of(exchanges, method):

@@ -33,11 +33,11 @@ class Served:
 
 
 @contextmanager
-def serving(home, **settings):
+def serving(home, command=COMMAND, **settings):
     log = home.parent / f"{home.name}.log"
     with log.open("w") as stderr:
         process = subprocess.Popen(
-            [*COMMAND, "serve", "--port", "0"],
+            [*command, "serve", "--port", "0"],
             env=environment(home, **settings),
             cwd=home.parent,
             stderr=stderr,

@@ -103,6 +103,24 @@ def test_serve_stops_cleanly_under_a_client_and_logs_no_secret(ledger, home, sto
     assert secret not in log
 
 
+def test_serve_does_not_wait_for_a_call_that_hangs(ledger, home):
+    hanging = (
+        "import time, ledger.binding, slipmark.cli\n"
+        "ledger.binding.is_binding = lambda *_: time.sleep(600)\n"
+        "slipmark.cli.main()"
+    )
+    headers = bearer(tokens.create(ledger, "ci"))
+    with (
+        serving(home, [sys.executable, "-c", hanging]) as served,
+        httpx2.Client(base_url=served.url, headers=headers, trust_env=False) as http,
+    ):
+        assert http.get("/api/token").status_code == 200
+        with pytest.raises(httpx2.ReadTimeout):
+            http.post("/api/binding", json={"topic": "x"}, timeout=0.5)
+        served.process.terminate()
+        assert served.process.wait(20) == 0
+
+
 def test_serve_creates_a_ledger_and_keeps_a_second_server_out(home):
     with serving(home, SLIPMARK_PUBLIC_URL="https://bot.example") as served:
         with httpx2.Client(base_url=served.url, trust_env=False) as http:

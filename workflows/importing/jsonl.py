@@ -30,7 +30,7 @@ def read(content: bytes) -> Source:
     unused: set[str] = set()
     title = _TITLE.match(text)
     start = title.end() if title else 0
-    if start:
+    if start and not text[:start].strip().startswith("```"):
         source.notes.append("The text above the first object was taken as a title and skipped.")
     for line, record in _objects(text, start):
         try:
