@@ -2,6 +2,8 @@
 
 from dataclasses import dataclass, field
 
+APPROVE_EMOJI = ("white_check_mark",)
+REJECT_EMOJI = ("x",)
 SCOPES = (
     "app_mentions:read",
     "channels:history",
@@ -24,5 +26,5 @@ class BotSettings:
     app_token: str = field(repr=False)
     api_url: str | None
     server_url: str
-    approve_emoji: tuple[str, ...] = ("white_check_mark",)
-    reject_emoji: tuple[str, ...] = ("x",)
+    approve_emoji: tuple[str, ...] = APPROVE_EMOJI
+    reject_emoji: tuple[str, ...] = REJECT_EMOJI

@@ -71,8 +71,8 @@ def answer(found: Answer) -> Message:
             if candidate.quote:
                 blocks.insert(-1, quotation(candidate.quote, 200))
     for pending in found.pending[:3]:
-        lead = " ".join(filter(None, [title(pending), markup.link(pending.permalink, "Source")]))
-        blocks.append(aside(f"{lead}  ·  not binding", pending.statement, 200))
+        lead = (f"{title(pending)}, not binding", markup.link(pending.permalink, "Source"))
+        blocks.append(aside("  ·  ".join(filter(None, lead)), pending.statement, 200))
     by_words = "Matched on words alone." if found.matching == "words only" else None
     return Message(summary, [*blocks, context(markup.escape(found.advice), by_words)])
 

@@ -135,7 +135,7 @@ def _open(card: _Card, brief: bool) -> list[Json]:
     if _obstacle(card, EVERYTHING):
         return [*blocks, aside("⚠️", _obstacle(card, card.viewer)), actions(*buttons)]
     approve = button("Approve", APPROVE, value, "primary")
-    return [*blocks, _awaited(card), actions(approve, *buttons)]
+    return [*blocks, _awaited(card, brief), actions(approve, *buttons)]
 
 
 def _obstacle(card: _Card, viewer: Viewer) -> str:
@@ -146,7 +146,7 @@ def _obstacle(card: _Card, viewer: Viewer) -> str:
     return ""
 
 
-def _awaited(card: _Card) -> Json:
+def _awaited(card: _Card, brief: bool) -> Json:
     votes = card.decision.approved_by
     quorum = approvals.quorum_for(card.db, card.ledger.rules, card.decision.id)
     missing, named = quorum.missing(votes), quorum.awaited(votes)
@@ -154,7 +154,9 @@ def _awaited(card: _Card) -> Json:
     if named or missing > 1 or votes:
         count = f"{missing}{' more' if votes else ''} approval{'' if missing == 1 else 's'}"
         need = f"Needs {count}" + (f" from {markup.people(named)}" if named else "")
-    how = "Approve" if any(rule.require_button for rule in quorum.rules) else "✅ or Approve"
+    # A brief card is mostly shown where nobody can react: in App Home, or to one person.
+    by_button = brief or any(rule.require_button for rule in quorum.rules)
+    how = "Approve" if by_button else "✅ or Approve"
     if any(rule.exclude_author for rule in quorum.rules):
         how += ", from someone other than its author,"
     approved = f"Approved by {markup.people(votes)}" if votes else None

@@ -73,9 +73,9 @@ def test_the_checkup_names_each_fault_and_its_remedy():
 @pytest.mark.parametrize("token", ["bot_token", "app_token"])
 def test_a_wrong_token_is_named(slack, tmp_path, token):
     settings = replace(settings_for(slack), **{token: "wrong"})
-    with Ledger(tmp_path, create=True) as ledger:
-        with pytest.raises(InputError, match=f"SLACK_{token.upper()}"):
-            Bot(ledger, settings).start()
+    named = f"SLACK_{token.upper()}"
+    with Ledger(tmp_path, create=True) as ledger, pytest.raises(InputError, match=named):
+        Bot(ledger, settings).start()
 
 
 def test_another_workspaces_ledger_is_refused(slack, tmp_path):
