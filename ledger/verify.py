@@ -19,7 +19,11 @@ from ledger.log.entries import BrokenLogError, Entry, checked_entries, head
 from ledger.schema import READ_TABLES, migrations
 from ledger.store import Ledger
 
-_SEARCH_TABLES = {"search_terms": "rowid", "search_counts": "term, channel", "search_postings": ""}
+_SEARCH_TABLES = {
+    "search_terms_content": "id",
+    "search_counts": "term, channel",
+    "search_postings": "",
+}
 _UNREADABLE = "a table or an index is missing or damaged; restore the ledger from a backup"
 
 
