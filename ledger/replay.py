@@ -51,6 +51,11 @@ def _token_revoked(db: Connection, entry: Entry) -> None:
     db.execute("UPDATE tokens SET revoked_at = ? WHERE id = ?", (entry.at, entry.facts["token"]))
 
 
+def _activity_entered(db: Connection, entry: Entry) -> None:
+    columns = map(entry.facts.get, ("kind", "outcome", "by", "repo"))
+    db.execute("INSERT INTO activity VALUES (?, ?, ?, ?, ?, ?)", (entry.seq, entry.at, *columns))
+
+
 def _card_shown(db: Connection, entry: Entry) -> None:
     facts = entry.facts
     db.execute(
@@ -295,6 +300,7 @@ EFFECTS: dict[str, Callable[[Connection, Entry], None]] = {
     "channel.seen": _channel_seen,
     "token.created": _token_created,
     "token.revoked": _token_revoked,
+    "activity.entered": _activity_entered,
     "card.shown": _card_shown,
     "decision.proposed": _proposed,
     "decision.imported": _imported,

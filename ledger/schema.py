@@ -14,6 +14,7 @@ READ_TABLES = {
     "cards": "decision",
     "channels": "id",
     "tokens": "id",
+    "activity": "seq",
 }
 
 _QUEUE = """
@@ -110,5 +111,15 @@ def _search(db: Database) -> None:
         CREATE TABLE search_vectors (
             model TEXT NOT NULL, worded_seq INTEGER NOT NULL, decision INTEGER NOT NULL,
             vector BLOB NOT NULL, UNIQUE (model, worded_seq), UNIQUE (decision, model)
+        ) STRICT;
+    """)
+
+
+@migrations(name="004_activity")
+def _activity(db: Database) -> None:
+    db.executescript("""
+        CREATE TABLE activity (
+            seq INTEGER PRIMARY KEY, at TEXT NOT NULL, kind TEXT NOT NULL, outcome TEXT NOT NULL,
+            actor TEXT NOT NULL, repo TEXT
         ) STRICT;
     """)

@@ -86,7 +86,7 @@ class SearchIndex:
         embedder = self.matcher.embedder
         if embedder is None or not text.strip():
             return []
-        query = embedder.embed([text])[0]
+        query = self.matcher.vector(text)
         with self._lock:
             channels = self._vectors.channels
             visible = db.execute(

@@ -11,14 +11,12 @@ from typing import Any, Self
 
 from engines.errors import SlipmarkError
 from engines.language.matching import Matcher
-from ledger import replay
+from ledger import FILE_NAME, replay
 from ledger.log import entries
 from ledger.log.database import Database
 from ledger.rules import ApprovalRules
 from ledger.schema import migrations
 from ledger.search import SearchIndex
-
-FILE_NAME = "ledger.db"
 
 Clock = Callable[[], datetime]
 

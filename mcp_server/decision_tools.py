@@ -10,7 +10,8 @@ from mcp_server.settled import Listed
 from mcp_server.tool import Tool
 from workflows.arguments import Arguments
 from workflows.briefs import Brief, BriefAnswer
-from workflows.desk import Desk, Proposal, Search
+from workflows.desk import Proposal, Search
+from workflows.workplace import Workplace
 
 LARGEST_PAGE = 200
 
@@ -45,12 +46,12 @@ class Submitted(BaseModel):
     advice: str
 
 
-def is_binding(desk: Desk, given: Topic) -> BriefAnswer:
-    return BriefAnswer.of(desk.is_binding(given.topic))
+def is_binding(workplace: Workplace, given: Topic) -> BriefAnswer:
+    return BriefAnswer.of(workplace.desk().is_binding(given.topic))
 
 
-def query_decisions(desk: Desk, given: Query) -> Found:
-    page = desk.search(
+def query_decisions(workplace: Workplace, given: Query) -> Found:
+    page = workplace.desk().search(
         Search(
             query=(given.query or given.q or "").strip() or None,
             statuses=[given.status] if given.status else [],
@@ -61,12 +62,12 @@ def query_decisions(desk: Desk, given: Query) -> Found:
     return Found(decisions=Listed.page(page), next_cursor=page.next_cursor)
 
 
-def verify_audit_log(desk: Desk, given: Arguments) -> Verification:
-    return desk.verify()
+def verify_audit_log(workplace: Workplace, given: Arguments) -> Verification:
+    return workplace.desk().verify()
 
 
-def propose_decision(desk: Desk, given: Proposal) -> Submitted:
-    made = desk.propose(given)
+def propose_decision(workplace: Workplace, given: Proposal) -> Submitted:
+    made = workplace.desk().propose(given)
     ref = made.decision.ref
     if made.decision.status == "settled":
         advice = f"{ref} already says this, and binds."

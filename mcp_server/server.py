@@ -16,6 +16,7 @@ from mcp_server import decision_tools, resources, stdio
 from mcp_server.tool import Tool
 from workflows.desk import Desk
 from workflows.worker import log_bug
+from workflows.workplace import Workplace
 
 INSTRUCTIONS = (
     "Slipmark is the team's record of what it decided and whether that still binds. Documents, "
@@ -34,9 +35,9 @@ Context = ServerRequestContext[Any, Any]
 Result = TypeVar("Result")
 
 
-def serve_stdio(open_desk: Callable[[], Desk], version: str) -> None:
-    """Until standard input closes. `open_desk` is asked on each call, and may raise."""
-    anyio.run(stdio.run, build(STDIO_TOOLS, lambda _: open_desk(), version))
+def serve_stdio(workplace: Workplace, version: str) -> None:
+    """Until standard input closes."""
+    anyio.run(stdio.run, build(STDIO_TOOLS, lambda _: workplace, version))
 
 
 def http_transport(
@@ -47,16 +48,16 @@ def http_transport(
     Each call is answered from its own request's desk, so no session outlives its token.
     """
 
-    def desk_for(context: Context) -> Desk:
+    def workplace_of(context: Context) -> Workplace:
         assert context.request is not None
-        return desk_of(context.request)
+        return Workplace(partial(desk_of, context.request))
 
-    server = build(HTTP_TOOLS, desk_for, version)
+    server = build(HTTP_TOOLS, workplace_of, version)
     return StreamableHTTPSessionManager(server, max_request_body_size=body_limit)
 
 
 def build(
-    tools: Sequence[Tool[Any]], desk_for: Callable[[Context], Desk], version: str
+    tools: Sequence[Tool[Any]], workplace_of: Callable[[Context], Workplace], version: str
 ) -> Server[Any]:
     by_name = {tool.name: tool for tool in tools}
 
@@ -66,7 +67,7 @@ def build(
         try:
             if call.name not in by_name:
                 raise InputError(f"There is no such tool; use one of {', '.join(by_name)}.")
-            run = partial(by_name[call.name].call, partial(desk_for, context), call.arguments or {})
+            run = partial(by_name[call.name].call, workplace_of(context), call.arguments or {})
             return await _in_thread(call.name, run)
         except SlipmarkError as error:
             text = types.TextContent(type="text", text=str(error))
@@ -77,7 +78,7 @@ def build(
     ) -> types.ReadResourceResult:
         try:
             return await _in_thread(
-                "a resource", lambda: resources.read(desk_for(context), asked.uri)
+                "a resource", lambda: resources.read(workplace_of(context).desk(), asked.uri)
             )
         except SlipmarkError as error:
             code = types.INVALID_PARAMS if isinstance(error, InputError) else types.INTERNAL_ERROR

@@ -10,7 +10,7 @@ from pydantic import BaseModel
 from pydantic.json_schema import GenerateJsonSchema, JsonSchemaValue
 
 from workflows.arguments import Arguments
-from workflows.desk import Desk
+from workflows.workplace import Workplace
 
 Given = TypeVar("Given", bound=Arguments)
 
@@ -41,7 +41,7 @@ class Tool(Generic[Given]):
     description: str
     arguments: type[Given]
     result: type[BaseModel]
-    run: Callable[[Desk, Given], BaseModel]
+    run: Callable[[Workplace, Given], BaseModel]
     read_only: bool = True
     destructive: bool = False
     for_settled: bool = False
@@ -65,9 +65,9 @@ class Tool(Generic[Given]):
             ),
         )
 
-    def call(self, open_desk: Callable[[], Desk], given: dict[str, Any]) -> types.CallToolResult:
+    def call(self, workplace: Workplace, given: dict[str, Any]) -> types.CallToolResult:
         arguments = self.arguments.parse(given)
-        structured = self.run(open_desk(), arguments).model_dump(mode="json")
+        structured = self.run(workplace, arguments).model_dump(mode="json")
         text = compact(structured[self.text_key] if self.text_key else structured)
         if self.for_settled:
             structured["result"] = text

@@ -14,7 +14,7 @@ from ledger.verify import verify
 from slipmark import rules_file
 from slipmark.client import RemoteDesk, is_loopback
 from slipmark.settings import SETTINGS, Settings, load_settings
-from slipmark.wiring import bot_settings, has_ledger, open_ledger, wants_model
+from slipmark.wiring import bot_settings, open_ledger, wants_model
 from workflows.checks import Check
 
 
@@ -112,7 +112,7 @@ def _model(name: str, settings: Settings) -> Iterator[Check]:
 def _ledger(name: str, settings: Settings) -> Iterator[Check]:
     if _only_a_client(settings):
         return
-    if not has_ledger(settings):
+    if not settings.has_ledger:
         remedy = "`slipmark serve` or `slipmark import` starts one; SLIPMARK_HOME says where."
         yield Check(name, "warning", f"there is none in {settings.home}", remedy)
         return
@@ -147,4 +147,4 @@ def _git(name: str, settings: Settings) -> Iterator[Check]:
 
 
 def _only_a_client(settings: Settings) -> bool:
-    return bool(settings.text("SLIPMARK_URL")) and not has_ledger(settings)
+    return bool(settings.text("SLIPMARK_URL")) and not settings.has_ledger

@@ -8,6 +8,7 @@ import httpx2
 from pydantic import BaseModel, ValidationError
 
 from engines.errors import SlipmarkError, UnavailableError
+from ledger.activity import Activity, Entered
 from ledger.binding import Answer
 from ledger.tokens import Token
 from ledger.verify import Verification
@@ -46,6 +47,9 @@ class RemoteDesk:
 
     def propose(self, proposal: Proposal) -> Proposed:
         return self._ask(Proposed, "proposals", dict(proposal))
+
+    def enter(self, done: Activity) -> Entered:
+        return self._ask(Entered, "activity", done.model_dump(mode="json"))
 
     def verify(self) -> Verification:
         return self._ask(Verification, "verify", {}, VERIFY_SECONDS)

@@ -13,6 +13,7 @@ from dotenv.parser import parse_stream
 from platformdirs import user_data_path
 
 from engines.errors import InputError
+from ledger import FILE_NAME
 
 DEFAULT_HOST = "127.0.0.1"
 DEFAULT_PORT = 8787
@@ -36,6 +37,8 @@ SETTINGS = {
         "a token from `/slipmark connect` in Slack, or from `slipmark token create` on the server"
     ),
     "SLIPMARK_REVIEW_CHANNEL": "a channel's id or name, like C0123ABCD or #decisions",
+    "SLIPMARK_APPROVE_EMOJI": "emoji names with commas between, like white_check_mark,done",
+    "SLIPMARK_REJECT_EMOJI": "emoji names with commas between, like x,nope",
     "SLIPMARK_EMBEDDING_MODEL": "a Hugging Face name, a folder, or none",
 }
 
@@ -76,6 +79,16 @@ class Settings:
         return self.values[name].text if name in self.values else None
 
     @property
+    def has_ledger(self) -> bool:
+        try:
+            return (self.home / FILE_NAME).is_file()
+        except OSError as error:
+            raise InputError(
+                f"cannot open {self.home} ({error.strerror}); set SLIPMARK_HOME to a folder that "
+                "this user can read"
+            ) from None
+
+    @property
     def host(self) -> str:
         return (self.text("SLIPMARK_HOST") or DEFAULT_HOST).strip("[]")
 
@@ -113,6 +126,12 @@ class Settings:
         if text and not re.fullmatch(r"#?[^\s#/<>]{1,80}", text):
             raise self._wrong("SLIPMARK_REVIEW_CHANNEL")
         return text
+
+    def emoji(self, name: str) -> tuple[str, ...]:
+        names = tuple(re.findall(r"[^\s,:]+", (self.text(name) or "").lower()))
+        if not all(re.fullmatch(r"[\w+'-]{1,100}", each) for each in names):
+            raise self._wrong(name)
+        return names
 
     @property
     def slack_api_url(self) -> str | None:

@@ -1,9 +1,8 @@
 """From settings to an open ledger or desk."""
 
 import sys
-import threading
 from collections.abc import Iterator
-from contextlib import ExitStack, closing, contextmanager
+from contextlib import closing, contextmanager
 from functools import cache
 from typing import TYPE_CHECKING
 
@@ -12,22 +11,12 @@ from engines.language.embedding import load_embedder
 from engines.language.matching import Matcher
 from ledger.access import EVERYTHING, PUBLIC
 from ledger.rules import ApprovalRules
-from ledger.store import FILE_NAME, Ledger
+from ledger.store import Ledger
 from slipmark.settings import Settings, SlackTokens
 from workflows.desk import Desk, LocalDesk
 
 if TYPE_CHECKING:
     from bot.settings import BotSettings
-
-
-def has_ledger(settings: Settings) -> bool:
-    try:
-        return (settings.home / FILE_NAME).is_file()
-    except OSError as error:
-        raise InputError(
-            f"cannot open {settings.home} ({error.strerror}); set SLIPMARK_HOME to a folder that "
-            "this user can read"
-        ) from None
 
 
 def open_ledger(
@@ -39,7 +28,7 @@ def open_ledger(
 ) -> Ledger:
     """The model is loaded only for `matching`, and never just to say that there is no ledger."""
     matcher = None
-    if (has_ledger(settings) or create) and matching:
+    if (settings.has_ledger or create) and matching:
         matcher = load_matcher(settings.text("SLIPMARK_EMBEDDING_MODEL"))
     return Ledger(settings.home, create=create, rules=rules, matcher=matcher)
 
@@ -79,27 +68,13 @@ def open_desk(
 
 
 def bot_settings(settings: Settings, slack: SlackTokens, port: int) -> "BotSettings":
-    from bot.settings import BotSettings
+    from bot.settings import APPROVE_EMOJI, REJECT_EMOJI, BotSettings
 
     return BotSettings(
         bot_token=slack.bot,
         app_token=slack.app,
         api_url=settings.slack_api_url,
         server_url=settings.public_url or settings.address(port),
+        approve_emoji=settings.emoji("SLIPMARK_APPROVE_EMOJI") or APPROVE_EMOJI,
+        reject_emoji=settings.emoji("SLIPMARK_REJECT_EMOJI") or REJECT_EMOJI,
     )
-
-
-class LazyDesk(ExitStack):
-    """Opens on first use, and tries again on the next if there was no ledger yet."""
-
-    def __init__(self, settings: Settings) -> None:
-        super().__init__()
-        self._settings = settings
-        self._lock = threading.Lock()
-        self._desk: Desk | None = None
-
-    def open(self) -> Desk:
-        with self._lock:
-            if self._desk is None:
-                self._desk = self.enter_context(open_desk(self._settings, matching=True))
-            return self._desk

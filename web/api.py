@@ -15,7 +15,7 @@ from ledger.decisions import parse_ref
 from web.guards import desk_of
 from web.wire import BODY_BYTES, Question, TooLargeError
 from workflows.arguments import Arguments
-from workflows.desk import Desk, Paging, Proposal, Search
+from workflows.desk import Desk, Done, Paging, Proposal, Search
 
 Given = TypeVar("Given", bound=Arguments)
 
@@ -26,6 +26,7 @@ def routes() -> list[Route]:
         _post("/search", Search, lambda desk, given: desk.search(given)),
         _post("/waiting", Paging, lambda desk, given: desk.waiting(given)),
         _post("/proposals", Proposal, lambda desk, given: desk.propose(given)),
+        _post("/activity", Done, lambda desk, given: desk.enter(given)),
         _post("/verify", Arguments, lambda desk, _: desk.verify()),
         Route("/decisions/{decision}", _dossier),
         Route("/token", _token),

@@ -11,8 +11,9 @@ from typing import Protocol
 from pydantic import BaseModel, Field
 
 from engines.errors import InputError, RefusedError, SlipmarkError
-from ledger import binding, decisions, proposals, verify
+from ledger import activity, binding, decisions, proposals, verify
 from ledger.access import PUBLIC, Actor, Viewer
+from ledger.activity import Activity, Entered
 from ledger.binding import Answer
 from ledger.decisions import Decision, Event, Status
 from ledger.store import Ledger
@@ -53,6 +54,10 @@ class Proposal(Arguments):
     repo: str | None = Field(default=None, description="OWNER/NAME, if the paths are in one.")
 
 
+class Done(Activity, Arguments):
+    pass
+
+
 class Page(BaseModel):
     decisions: list[Decision]
     next_cursor: str | None
@@ -84,6 +89,8 @@ class Desk(Protocol):
     def dossier(self, decision: int) -> Dossier: ...
 
     def propose(self, proposal: Proposal) -> Proposed: ...
+
+    def enter(self, done: Activity) -> Entered: ...
 
     def verify(self) -> Verification: ...
 
@@ -146,6 +153,13 @@ class LocalDesk:
         made = proposals.propose(self._ledger, self._actor(), draft, audience=PUBLIC)
         related = made.may_replace if self._allows("read") else []
         return Proposed(decision=made.decision, may_replace=related, new=made.new)
+
+    def enter(self, done: Activity) -> Entered:
+        self._require("attest")
+        self._require_repo(done.repo)
+        if self.token and self._quotas:
+            self._quotas.spend(self.token.id, "activities")
+        return activity.enter(self._ledger, self._actor(), done)
 
     def verify(self) -> Verification:
         self._require("read")

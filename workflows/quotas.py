@@ -9,10 +9,10 @@ from typing import Literal
 
 from engines.errors import UnavailableError
 
-Spending = Literal["proposals", "verifications"]
+Spending = Literal["proposals", "verifications", "activities"]
 
 # Slack lets an app post about one message a second to a channel.
-PER_MINUTE: dict[Spending, int] = {"proposals": 60, "verifications": 30}
+PER_MINUTE: dict[Spending, int] = {"proposals": 60, "verifications": 30, "activities": 600}
 
 
 class QuotaError(UnavailableError):

@@ -46,8 +46,8 @@ class Queue:
         A job that is still waiting keeps its place, and a finished one joins the back.
         """
         conflict = (
-            f"""UPDATE SET payload = excluded.payload, lane = iif(payload IS NULL, excluded.lane, lane),
-               round = round + 1,
+            f"""UPDATE SET payload = excluded.payload, round = round + 1,
+               lane = iif(payload IS NULL, excluded.lane, lane),
                id = iif(payload IS NULL, (SELECT max(id) + 1 FROM {self.table}), id),
                queued_at = iif(payload IS NULL, excluded.queued_at, queued_at),
                not_before = max(not_before, excluded.not_before)"""

@@ -9,7 +9,7 @@ import click
 from engines.errors import InputError
 from slipmark.cli.operator import operator_settings
 from slipmark.cli.output import counted, json_option, progress, say, say_json
-from slipmark.wiring import has_ledger, open_ledger
+from slipmark.wiring import open_ledger
 from workflows.importing.entering import Report, enter, rehearse
 from workflows.importing.formats import read_source
 
@@ -35,7 +35,7 @@ def import_(path: Path, public: tuple[str, ...], as_json: bool) -> None:
     settings = operator_settings("import")
     source = read_source(path)
     try:
-        if not has_ledger(settings):
+        if not settings.has_ledger:
             rehearse(source)
         with open_ledger(settings, create=True, matching=True) as ledger:
             report = enter(ledger, source, _operator(), public, progress("Importing"))

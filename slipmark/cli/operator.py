@@ -3,14 +3,13 @@
 from engines.errors import InputError
 from slipmark.cli.output import warn
 from slipmark.settings import Settings, load_settings
-from slipmark.wiring import has_ledger
 
 
 def operator_settings(command: str) -> Settings:
     """Someone who uses a team's server must not think that they have just changed it."""
     settings = load_settings()
     if settings.text("SLIPMARK_URL"):
-        if not has_ledger(settings):
+        if not settings.has_ledger:
             raise InputError(
                 f"`slipmark {command}` works on the data folder, never through SLIPMARK_URL; run "
                 "it on the server, or unset SLIPMARK_URL to start a ledger here"

@@ -4,12 +4,14 @@ import os
 import signal
 import sys
 import threading
+from pathlib import Path
 
 import click
 
 import slipmark
 from slipmark.logs import start_logging
 from slipmark.settings import DEFAULT_HOST, DEFAULT_PORT, load_settings
+from slipmark.workplace import open_workplace
 
 
 @click.command()
@@ -37,15 +39,14 @@ def mcp() -> None:
 
     It answers from the local ledger, or with SLIPMARK_URL from the team's server.
     """
-    settings = load_settings()
+    load_settings()  # a faulty .env should stop the start, not each call
     from mcp_server.server import serve_stdio
-    from slipmark.wiring import LazyDesk
 
     start_logging()
     # The thread that reads standard input cannot be interrupted, and nothing here is unsaved.
     signal.signal(signal.SIGINT, signal.SIG_DFL)
-    with LazyDesk(settings) as desk:
-        serve_stdio(desk.open, slipmark.version())
+    with open_workplace(Path.cwd(), matching=True) as workplace:
+        serve_stdio(workplace, slipmark.version())
     _abandon_unfinished_calls()
 
 

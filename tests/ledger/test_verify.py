@@ -6,7 +6,7 @@ from dataclasses import replace
 
 import pytest
 
-from ledger import approvals, cards, channels, proposals, replay, tokens
+from ledger import activity, approvals, cards, channels, proposals, replay, tokens
 from ledger.imports import ImportRow, import_decisions
 from ledger.log import entries
 from ledger.log.database import LedgerFormatError
@@ -46,6 +46,11 @@ def busy(unchecked):
         team.retire(old, person, "zebra left")
     row = ImportRow("1", "zebra rule", "zebra-key", by="Zebra Lee", quote="zebra", permalink=link)
     import_decisions(ledger, [row], "zebra operator")
+    files = [activity.Subject(path="a.md", sha256="0" * 64)]
+    done = activity.Activity(
+        kind="document", outcome="patched", subjects=files, details={"reason": "zebra"}
+    )
+    activity.enter(ledger, AGENT, done)
     ledger.index.refresh()
     assert verify(ledger).ok
     return team

@@ -13,6 +13,7 @@ from mcp_server.server import STDIO_TOOLS, build
 from tests.slipmark.running import COMMAND, environment
 from tests.web.hosting import bearer
 from workflows.desk import LocalDesk
+from workflows.workplace import Workplace
 
 MODES = ["auto", "legacy"]
 
@@ -50,7 +51,7 @@ def _agent(connecting):
 
 
 def in_process(ledger):
-    return _agent(Client(build(STDIO_TOOLS, lambda _: LocalDesk(ledger), "1.0")))
+    return _agent(Client(build(STDIO_TOOLS, lambda _: Workplace(lambda: LocalDesk(ledger)), "1.0")))
 
 
 def over_stdio(home, mode="auto", **settings):
