@@ -1,4 +1,4 @@
-FROM python:3.12-slim
+FROM python:3.11-slim
 
 ENV SLIPMARK_HOME=/data \
     SLIPMARK_HOST=0.0.0.0 \
