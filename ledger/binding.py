@@ -9,7 +9,7 @@ from typing import Literal
 from pydantic import BaseModel
 
 from engines.language.matching import Match, Passage
-from ledger import decisions, limits
+from ledger import decisions, limits, past
 from ledger.access import Viewer
 from ledger.decisions import Decision, Status
 from ledger.log import entries
@@ -42,6 +42,7 @@ class Answer(BaseModel):
     pending: list[Decision]
     matching: Literal["words and meaning", "words only"]
     ledger: LedgerHead
+    as_of: datetime | None = None
     # The rest repeats the above under the names that clients of Settled read.
     decision_id: int | None
     statement: str | None
@@ -61,16 +62,17 @@ class _Finding:
     ended: Decision | None = None
 
 
-def is_binding(ledger: Ledger, viewer: Viewer, topic: str) -> Answer:
+def is_binding(ledger: Ledger, viewer: Viewer, topic: str, as_of: datetime | None = None) -> Answer:
     """`topic` is a keyword, a question, a planned action or a reference such as D-12."""
     limits.verbatim("topic", topic, limits.TOPIC)
     ledger.index.refresh()
-    with ledger.reading() as db:
+    with past.reading(ledger, as_of) as db:
         topics = Topics(db, viewer, ledger.index)
         finding = _by_reference(topics, topic) or _by_matching(topics, topic)
         if finding.ended and finding.ended.status == "superseded":
             finding.verdict = "unsure"
-        return _answer(db, viewer, topic, finding, ledger.index.matcher.embedder is not None)
+        answer = _answer(db, viewer, topic, finding, ledger.index.matcher.embedder is not None)
+    return _in_the_past(answer, as_of) if as_of else answer
 
 
 def search(
@@ -172,6 +174,12 @@ def _answer(db: Connection, viewer: Viewer, topic: str, finding: _Finding, model
         status="settled" if decision else open_status if pending else "none",
         note=advice,
     )
+
+
+def _in_the_past(answer: Answer, as_of: datetime) -> Answer:
+    then = f"{answer.decision.ref} was" if answer.decision else "no decision was clearly"
+    advice = f"At {entries.timestamp(as_of)} {then} binding; ask about today before you act."
+    return answer.model_copy(update={"as_of": as_of, "advice": advice, "note": advice})
 
 
 def _ancestors(db: Connection, viewer: Viewer, decision: Decision) -> list[Decision]:

@@ -18,6 +18,7 @@ LARGEST_PAGE = 200
 
 class Topic(Arguments):
     topic: str = Field(description="A keyword, a question, the action you plan, or D-12.")
+    as_of: str | None = Field(default=None, description="A past time, like 2026-03-01T09:00:00Z.")
 
 
 class Query(Arguments):
@@ -47,7 +48,7 @@ class Submitted(BaseModel):
 
 
 def is_binding(workplace: Workplace, given: Topic) -> BriefAnswer:
-    return BriefAnswer.of(workplace.desk().is_binding(given.topic))
+    return BriefAnswer.of(workplace.desk().is_binding(given.topic, given.as_of))
 
 
 def query_decisions(workplace: Workplace, given: Query) -> Found:

@@ -12,10 +12,10 @@ from workflows.desk import Paging, Proposal, Proposed, every_decision
 __all__ = ["SlipmarkError", "decisions", "is_binding", "propose"]
 
 
-def is_binding(topic: str) -> BriefAnswer:
+def is_binding(topic: str, *, as_of: str | None = None) -> BriefAnswer:
     """What binds on a keyword, question, planned action or reference. True only if one does."""
     with open_desk(load_settings(), matching=True) as desk:
-        return BriefAnswer.of(desk.is_binding(topic))
+        return BriefAnswer.of(desk.is_binding(topic, as_of))
 
 
 def decisions(*statuses: str) -> list[Decision]:

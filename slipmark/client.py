@@ -33,8 +33,8 @@ class RemoteDesk:
             trust_env=not is_loopback(server.url),
         )
 
-    def is_binding(self, topic: str) -> Answer:
-        return self._ask(Answer, "binding", {"topic": topic})
+    def is_binding(self, topic: str, as_of: str | None = None) -> Answer:
+        return self._ask(Answer, "binding", {"topic": topic, "as_of": as_of})
 
     def search(self, search: Search) -> Page:
         return self._ask(Page, "search", dict(search))

@@ -22,7 +22,7 @@ Given = TypeVar("Given", bound=Arguments)
 
 def routes() -> list[Route]:
     return [
-        _post("/binding", Question, lambda desk, given: desk.is_binding(given.topic)),
+        _post("/binding", Question, lambda desk, given: desk.is_binding(given.topic, given.as_of)),
         _post("/search", Search, lambda desk, given: desk.search(given)),
         _post("/waiting", Paging, lambda desk, given: desk.waiting(given)),
         _post("/proposals", Proposal, lambda desk, given: desk.propose(given)),

@@ -22,6 +22,7 @@ class WrongOriginError(SlipmarkError):
 
 class Question(Arguments):
     topic: str
+    as_of: str | None = None
 
 
 # An error's kind on the wire, its class and its HTTP status. Subclasses come before their bases.

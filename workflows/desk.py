@@ -6,12 +6,13 @@ ledger; the client for a team's server serves it over HTTP, from a `LocalDesk` o
 
 import re
 from collections.abc import Iterator, Sequence
+from datetime import datetime
 from typing import Protocol
 
 from pydantic import BaseModel, Field
 
 from engines.errors import InputError, RefusedError, SlipmarkError
-from ledger import activity, binding, decisions, proposals, verify
+from ledger import activity, binding, decisions, past, proposals, verify
 from ledger.access import PUBLIC, Actor, Viewer
 from ledger.activity import Activity, Entered
 from ledger.binding import Answer
@@ -45,6 +46,7 @@ class Search(Paging):
     """Best match first; without a `query`, most recently changed first."""
 
     query: str | None = None
+    as_of: str | None = None
 
 
 class Proposal(Arguments):
@@ -80,7 +82,7 @@ class Proposed(BaseModel):
 
 
 class Desk(Protocol):
-    def is_binding(self, topic: str) -> Answer: ...
+    def is_binding(self, topic: str, as_of: str | None = None) -> Answer: ...
 
     def search(self, search: Search) -> Page: ...
 
@@ -110,17 +112,19 @@ class LocalDesk:
         self._viewer = viewer
         self._quotas = quotas
 
-    def is_binding(self, topic: str) -> Answer:
+    def is_binding(self, topic: str, as_of: str | None = None) -> Answer:
         self._require("read")
-        return binding.is_binding(self._ledger, self._viewer, topic)
+        return binding.is_binding(self._ledger, self._viewer, topic, _moment(as_of))
 
     def search(self, search: Search) -> Page:
         self._require("read")
         start = _offset(search.cursor)
         if search.query is not None:
+            if search.as_of is not None:
+                raise InputError("`as_of` is for a listing; ask is_binding about a topic's past.")
             hits = binding.search(self._ledger, self._viewer, search.query, search.statuses)
             return _page(hits[start:], start, search.limit)
-        with self._ledger.reading() as db:
+        with past.reading(self._ledger, _moment(search.as_of)) as db:
             found = decisions.newest(
                 db, self._viewer, search.statuses, limit=search.limit + 1, offset=start
             )
@@ -189,16 +193,24 @@ class LocalDesk:
             raise RefusedError(f"This token is only for {', '.join(allowed)}; name one of those.")
 
 
-def every_decision(desk: Desk, statuses: Sequence[Status] = ()) -> Iterator[Decision]:
+def every_decision(
+    desk: Desk, statuses: Sequence[Status] = (), as_of: str | None = None
+) -> Iterator[Decision]:
     seen: set[int] = set()
     cursor = None
     while True:
-        page = desk.search(Search(statuses=list(statuses), limit=LARGEST_PAGE, cursor=cursor))
+        page = desk.search(
+            Search(statuses=list(statuses), limit=LARGEST_PAGE, cursor=cursor, as_of=as_of)
+        )
         # A decision added meanwhile pushes one that was already listed onto the next page.
         yield from (each for each in page.decisions if each.id not in seen)
         seen.update(each.id for each in page.decisions)
         if not (cursor := page.next_cursor):
             return
+
+
+def _moment(as_of: str | None) -> datetime | None:
+    return None if as_of is None else past.parse_moment(as_of)
 
 
 def _offset(cursor: str | None) -> int:

@@ -16,6 +16,9 @@ _HEADLINES = {
     "none": "Nothing binds",
 }
 
+as_of_option = click.option(
+    "--as-of", metavar="TIME", help="Answer for a past time, like 2026-03-01 or 2026-03-01T09:00Z."
+)
 all_channels_option = click.option(
     "--all-channels", is_flag=True, help="Include private channels. Only on the ledger's machine."
 )
@@ -23,15 +26,18 @@ all_channels_option = click.option(
 
 @click.command()
 @click.argument("topic", nargs=-1, required=True)
+@as_of_option
 @json_option
 @click.pass_context
-def binding(context: click.Context, topic: tuple[str, ...], as_json: bool) -> None:
+def binding(
+    context: click.Context, topic: tuple[str, ...], as_of: str | None, as_json: bool
+) -> None:
     """Say what is binding on TOPIC: a keyword, a question, a planned action or D-12.
 
     Exits with 0 only if a decision binds, with 1 if none clearly does.
     """
     with open_desk(load_settings(), matching=True) as desk:
-        answer = BriefAnswer.of(desk.is_binding(" ".join(topic)))
+        answer = BriefAnswer.of(desk.is_binding(" ".join(topic), as_of))
     if as_json:
         say_json(answer.model_dump(mode="json"))
     else:
@@ -47,12 +53,15 @@ def binding(context: click.Context, topic: tuple[str, ...], as_json: bool) -> No
     type=click.Choice(STATUSES, case_sensitive=False),
     help="Only decisions with this status. Repeatable.",
 )
+@as_of_option
 @all_channels_option
 @json_option
-def decisions(statuses: tuple[Status, ...], all_channels: bool, as_json: bool) -> None:
+def decisions(
+    statuses: tuple[Status, ...], as_of: str | None, all_channels: bool, as_json: bool
+) -> None:
     """List decisions, most recently changed first."""
     with open_desk(load_settings(), all_channels=all_channels) as desk:
-        found = list(every_decision(desk, statuses))
+        found = list(every_decision(desk, statuses, as_of))
     if as_json:
         say_json([each.model_dump(mode="json") for each in found])
         return

@@ -81,7 +81,7 @@ def test_case_15_results_fit_their_schemas_and_errors_have_none(agent):
 @pytest.mark.parametrize(
     ("tool", "arguments", "told"),
     [
-        ("is_binding", {"topic": "x", "as_of": "2026-01-01"}, "`as_of` is not known"),
+        ("is_binding", {"topic": "x", "as_of": "last week"}, "Write the time like"),
         ("is_binding", {}, "`topic` is required"),
         ("is_binding", {"topic": "x" * 5000}, "shorten"),
         ("query_decisions", {"state": "settled"}, "use only query, q, status"),

@@ -85,7 +85,7 @@ def test_scopes_are_enforced(ledger, http):
         (b"[]", 400, "one JSON object"),
         (b'{"topic": 3}', 400, "`topic`"),
         (b'{"topic": "\\ud800"}', 400, "nicode"),
-        (b'{"topic": "x", "as_of": "2026-01-01"}', 400, "`as_of` is not known"),
+        (b'{"topic": "x", "since": "2026-01-01"}', 400, "`since` is not known"),
         (b" " * (BODY_BYTES + 1), 413, "256 KB"),
     ],
     ids=lambda value: str(value)[:20],
