@@ -1,0 +1,1 @@
+"""Keyless Sigstore signatures on attestations. Only `keyless` needs the optional package."""
