@@ -2,6 +2,10 @@
 
 A live write and a rebuild run the same code. Nothing here checks a rule or reads a clock:
 an entry that was once accepted must replay the same way for ever.
+
+Any field may have been erased. So an effect reads one with `fields.get`, copies it only to a
+column that allows NULL, and lets nothing else depend on it. Text reaches a read table in no
+other way, which is how an erasure finds every copy: it replays the log without the field.
 """
 
 import json
@@ -21,6 +25,15 @@ def apply(db: Connection, entry: Entry) -> None:
 
 def _set_properties(db: Connection, entry: Entry) -> None:
     db.executemany("INSERT OR REPLACE INTO properties VALUES (?, ?)", entry.facts.items())
+
+
+def _created(db: Connection, entry: Entry) -> None:
+    db.execute("INSERT INTO properties VALUES ('ledger', ?)", (entry.facts["ledger"],))
+    _key_named(db, entry)
+
+
+def _key_named(db: Connection, entry: Entry) -> None:
+    db.execute("INSERT INTO keys VALUES (?, ?)", (entry.seq, entry.facts["key"]))
 
 
 def _channel_seen(db: Connection, entry: Entry) -> None:
@@ -295,7 +308,8 @@ def _end(db: Connection, entry: Entry, decision: int, status: str) -> None:
 
 
 EFFECTS: dict[str, Callable[[Connection, Entry], None]] = {
-    "ledger.created": _set_properties,
+    "ledger.created": _created,
+    "key.rotated": _key_named,
     "workspace.linked": _set_properties,
     "channel.seen": _channel_seen,
     "token.created": _token_created,

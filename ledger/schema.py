@@ -7,6 +7,7 @@ migrations = Migrations("slipmark")
 # Each is rebuilt from the log and compared, in the order of these columns, by `ledger verify`.
 READ_TABLES = {
     "properties": "name",
+    "keys": "seq",
     "decisions": "id",
     "links": "decision, kind, other",
     "votes": "decision, motion, person",
@@ -32,7 +33,7 @@ _QUEUE = """
 def _log(db: Database) -> None:
     db.executescript("""
         CREATE TABLE entries (
-            seq INTEGER PRIMARY KEY, body TEXT NOT NULL, hash BLOB NOT NULL
+            seq INTEGER PRIMARY KEY, body TEXT NOT NULL, hash BLOB NOT NULL, nodes BLOB NOT NULL
         ) STRICT;
         CREATE TRIGGER entries_never_change BEFORE UPDATE ON entries
             BEGIN SELECT raise(ABORT, 'the log is append-only'); END;
@@ -42,6 +43,11 @@ def _log(db: Database) -> None:
             seq INTEGER NOT NULL, name TEXT NOT NULL, salt BLOB NOT NULL, text TEXT NOT NULL,
             PRIMARY KEY (seq, name)
         ) STRICT, WITHOUT ROWID;
+        CREATE TABLE erasures (
+            seq INTEGER NOT NULL, name TEXT NOT NULL, erased_by INTEGER NOT NULL,
+            PRIMARY KEY (seq, name)
+        ) STRICT, WITHOUT ROWID;
+        CREATE TABLE keys (seq INTEGER PRIMARY KEY, key TEXT NOT NULL) STRICT;
         CREATE TABLE marks (
             key TEXT PRIMARY KEY, value TEXT NOT NULL, expires REAL
         ) STRICT, WITHOUT ROWID;

@@ -1,5 +1,6 @@
 """An open ledger, and the one way to change it."""
 
+import logging
 import secrets
 from collections.abc import Callable, Iterator, Mapping
 from contextlib import AbstractContextManager, contextmanager
@@ -13,10 +14,16 @@ from engines.errors import SlipmarkError
 from engines.language.matching import Matcher
 from ledger import FILE_NAME, replay
 from ledger.log import entries
+from ledger.log.checkpoints import Checkpoint
 from ledger.log.database import Database
+from ledger.log.notary import Notary
 from ledger.rules import ApprovalRules
 from ledger.schema import migrations
 from ledger.search import SearchIndex
+
+log = logging.getLogger("slipmark.ledger")
+
+ORIGIN = "slipmark/"
 
 Clock = Callable[[], datetime]
 
@@ -80,21 +87,61 @@ class Ledger:
         self.clock = clock
         self.database = Database(path, migrations)
         self.index = SearchIndex(self.database, matcher or Matcher(None))
+        self.notary = Notary(home)
+        # A server turns this off, and calls `sign_pending` every second instead.
+        self.sign_each_write = True
+        self._unsigned = False
         if create:
-            with self.writing() as tx:
-                if not entries.head(tx.db).size:
-                    tx.record("ledger.created", {"ledger": secrets.token_hex(16)})
+            try:
+                self._begin()
+            except SlipmarkError:
+                self.database.close()
+                raise
 
     def reading(self) -> AbstractContextManager[Connection]:
         return self.database.reading()
 
     @contextmanager
     def writing(self) -> Iterator[Transaction]:
-        with self.database.writing() as db:
-            yield Transaction(db, self.clock())
+        """One change. It is refused if the log has lost or changed anything that was signed."""
+        with self.database.locked():
+            with self.database.writing() as db:
+                signed = self.notary.guard(db)
+                yield Transaction(db, self.clock())
+                head = entries.head(db)
+            self.notary.saw(head)
+            self._unsigned = head.size > signed.size
+            if self.sign_each_write:
+                self.sign_pending()
+
+    def checkpoint(self) -> Checkpoint:
+        """Sign the log as it stands, and keep that checkpoint beside the database."""
+        with self.database.locked(), self.reading() as db:
+            signed = self.notary.advance(db)
+            self._unsigned = False
+            return signed
+
+    def sign_pending(self) -> None:
+        # The entries are stored, so their caller must not be told that the change failed.
+        try:
+            if self._unsigned:
+                self.checkpoint()
+        except SlipmarkError as error:
+            log.warning("the newest entries are stored but not yet signed: %s", error)
 
     def close(self) -> None:
+        self.sign_pending()
         self.database.close()
+
+    def _begin(self) -> None:
+        with self.database.locked():
+            with self.reading() as db:
+                empty = not entries.head(db).size
+            key = self.notary.begin(ORIGIN + secrets.token_hex(16)) if empty else None
+            with self.writing() as tx:
+                if key:
+                    facts = {"ledger": key.name.removeprefix(ORIGIN), "key": str(key)}
+                    tx.record("ledger.created", facts)
 
     def __enter__(self) -> Self:
         return self

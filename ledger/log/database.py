@@ -1,9 +1,10 @@
 """One SQLite file, shared safely by threads and by processes."""
 
+import os
 import sqlite3
 import threading
 from collections.abc import Iterator
-from contextlib import contextmanager
+from contextlib import contextmanager, nullcontext
 from pathlib import Path
 
 import sqlite_utils
@@ -32,7 +33,9 @@ class Database:
     def __init__(self, path: Path, migrations: sqlite_utils.Migrations) -> None:
         self.path = path
         self._idle: list[sqlite3.Connection] = []
-        self._thread_lock = threading.Lock()
+        # A connection to a file at rest would never notice a later writer.
+        self._reuse = not _at_rest(path)
+        self._thread_lock = threading.RLock()
         self._file_lock = FileLock(f"{path}.lock", timeout=LOCK_SECONDS, poll_interval=0.002)
         self._committed = threading.Condition()
         self.commits = 0
@@ -52,7 +55,7 @@ class Database:
     @contextmanager
     def writing(self) -> Iterator[sqlite3.Connection]:
         """One durable transaction. An exception in the block undoes all of it."""
-        with self._exclusive(), self._connection() as db:
+        with self.locked(), self._connection() as db:
             db.execute("BEGIN IMMEDIATE")
             yield db
             db.execute("COMMIT")
@@ -70,7 +73,7 @@ class Database:
 
     def truncate_wal(self) -> bool:
         """Empty the WAL, where deleted text lingers. False if a reader was in the way."""
-        with self._exclusive(), self._connection() as db:
+        with self.locked(), self._connection() as db:
             db.execute("PRAGMA busy_timeout=200")
             try:
                 return not db.execute("PRAGMA wal_checkpoint(TRUNCATE)").fetchone()[0]
@@ -79,12 +82,13 @@ class Database:
 
     def close(self) -> None:
         # SQLite checkpoints when its last connection closes, so this counts as a write.
-        with self._exclusive():
+        with self.locked() if _writable(self.path) else nullcontext():
             while self._idle:
                 self._idle.pop().close()
 
     @contextmanager
-    def _exclusive(self) -> Iterator[None]:
+    def locked(self) -> Iterator[None]:
+        """Keeps every other writer out. The thread that holds it may take it again."""
         # Before 3.51.3 SQLite can lose a commit that races another connection's checkpoint.
         with self._thread_lock:
             try:
@@ -112,7 +116,10 @@ class Database:
                 yield db
             finally:
                 db.rollback()
-                self._idle.append(db)
+                if self._reuse:
+                    self._idle.append(db)
+                else:
+                    db.close()
         except sqlite3.DatabaseError as error:
             code = _primary_code(error)
             if code in _DAMAGE:
@@ -151,7 +158,7 @@ class Database:
                 "upgrade Slipmark to open it. Nothing was changed"
             )
         if pending:
-            with self._exclusive(), self._connection() as db:
+            with self.locked(), self._connection() as db:
                 tables = sqlite_utils.Database(db, execute_plugins=False)
                 tables.enable_wal()
                 migrations.apply(tables)
@@ -166,8 +173,21 @@ def _primary_code(error: sqlite3.Error) -> int:
     return int(getattr(error, "sqlite_errorcode", 0)) & 0xFF
 
 
+def _writable(path: Path) -> bool:
+    return os.access(path.parent, os.W_OK) and os.access(path, os.W_OK)
+
+
+def _at_rest(path: Path) -> bool:
+    """Whether this user can only read the file, and nobody has it open."""
+    return path.exists() and not _writable(path) and not Path(f"{path}-wal").exists()
+
+
 def connect(path: Path) -> sqlite3.Connection:
-    db = sqlite3.connect(path, timeout=LOCK_SECONDS, isolation_level=None, check_same_thread=False)
+    # A reader of a WAL database must create two files beside it, unless told that none is needed.
+    uri = path.absolute().as_uri() + ("?immutable=1" if _at_rest(path) else "")
+    db = sqlite3.connect(
+        uri, uri=True, timeout=LOCK_SECONDS, isolation_level=None, check_same_thread=False
+    )
     db.row_factory = sqlite3.Row
     try:
         for pragma in _PRAGMAS:

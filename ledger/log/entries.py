@@ -2,6 +2,8 @@
 
 What is hashed is the RFC 8785 form of {seq, at, kind, prev, facts, fields}. `fields` holds
 only salted commitments, so the text behind one can be erased without changing any hash.
+That hash is both the chain's link and a leaf of the Merkle tree. An entry's row also holds the
+inner nodes that it completes, so the tree costs an append no page of its own.
 """
 
 import json
@@ -16,6 +18,8 @@ from typing import Any
 import rfc8785
 
 from engines.errors import RefusedError
+from ledger.log import merkle
+from ledger.log.merkle import HASH_BYTES, leaf_hash
 
 SALT_BYTES = 16
 NO_ENTRY = "0" * 64
@@ -47,18 +51,34 @@ def timestamp(moment: datetime) -> str:
     return moment.astimezone(UTC).isoformat(timespec="milliseconds").replace("+00:00", "Z")
 
 
-def leaf_hash(body: bytes) -> bytes:
-    # RFC 6962 2.1: one hash is both the chain's link and the Merkle tree's leaf.
-    return sha256(b"\x00" + body).digest()
-
-
 def commitment(salt: bytes, text: str) -> str:
     return sha256(salt + text.encode(errors="surrogateescape")).hexdigest()
+
+
+def opens(committed: str | None, salt: bytes, text: bytes) -> bool:
+    # A salt of free length could swallow the first letters of the text.
+    return len(salt) == SALT_BYTES and committed == sha256(salt + text).hexdigest()
 
 
 def head(db: sqlite3.Connection) -> Head:
     row = db.execute("SELECT seq, hash FROM entries ORDER BY seq DESC LIMIT 1").fetchone()
     return Head(row["seq"], row["hash"].hex()) if row else Head(0, NO_ENTRY)
+
+
+def head_at(db: sqlite3.Connection, size: int) -> Head:
+    row = db.execute("SELECT hash FROM entries WHERE seq = ?", (size,)).fetchone()
+    return Head(size, row["hash"].hex() if row else NO_ENTRY)
+
+
+def subtrees(db: sqlite3.Connection) -> merkle.Subtrees:
+    def stored(level: int, end: int) -> bytes:
+        row = db.execute("SELECT hash, nodes FROM entries WHERE seq = ?", (end,)).fetchone()
+        if row is None:
+            raise BrokenLogError(end, "is missing")
+        hashes: bytes = row[0] + row[1]
+        return hashes[level * HASH_BYTES : (level + 1) * HASH_BYTES]
+
+    return stored
 
 
 def append(
@@ -78,7 +98,9 @@ def append(
             "fields": {name: commitment(salt, text) for _, name, salt, text in salted},
         }
     )
-    db.execute("INSERT INTO entries VALUES (?, ?, ?)", (seq, body.decode(), leaf_hash(body)))
+    leaf = leaf_hash(body)
+    nodes = b"".join(merkle.completed_by(subtrees(db), seq, leaf))
+    db.execute("INSERT INTO entries VALUES (?, ?, ?, ?)", (seq, body.decode(), leaf, nodes))
     db.executemany("INSERT INTO fields VALUES (?, ?, ?, ?)", salted)
     return Entry(seq, at, kind, facts, fields)
 

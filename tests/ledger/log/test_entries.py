@@ -51,7 +51,7 @@ def test_the_stored_form_can_be_checked_with_sha256_alone(db):
     [
         "UPDATE entries SET body = ''",
         "DELETE FROM entries",
-        "INSERT OR REPLACE INTO entries VALUES (1, '', x'00')",
+        "INSERT OR REPLACE INTO entries VALUES (1, '', x'00', x'')",
     ],
 )
 def test_the_log_is_append_only(db, sql):

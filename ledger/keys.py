@@ -1,0 +1,45 @@
+"""The keys that have signed this log. Each is named by an entry."""
+
+from contextlib import suppress
+from sqlite3 import Connection
+
+from engines.errors import InputError, UnavailableError
+from ledger.log import checkpoints, entries
+from ledger.log.checkpoints import Checkpoint
+from ledger.log.notary import CheckpointError, new_signer, open_kept, require_extends
+from ledger.log.notes import Signer, Verifier
+from ledger.store import Ledger, Transaction
+
+
+def every(db: Connection) -> list[Verifier]:
+    """Oldest first, so the last one signs today."""
+    try:
+        found = [Verifier.parse(key) for (key,) in db.execute("SELECT key FROM keys ORDER BY seq")]
+    except InputError:
+        found = []
+    if not found:
+        raise CheckpointError("the table keys is damaged; run `slipmark ledger verify`")
+    return found
+
+
+def rotate(ledger: Ledger) -> Checkpoint:
+    """Sign with a new key from now on. The old one, unless it is lost, also signs the handover."""
+    notary = ledger.notary
+    with ledger.database.locked():
+        old: list[Signer] = []
+        with suppress(UnavailableError):
+            old = notary.signers()
+        with ledger.database.writing() as db:
+            known = every(db)
+            kept = open_kept(notary.note(), known)
+            require_extends(db, kept)
+            new = new_signer(kept.origin)
+            signers = [*(each for each in old if each.verifier in known), new]
+            # Until the last step the file holds both, so a crash at any point leaves a usable key.
+            notary.keep_keys(signers)
+            facts = {"by": "operator", "key": str(new.verifier)}
+            Transaction(db, ledger.clock()).record("key.rotated", facts)
+            handover = checkpoints.sign(entries.head(db).size, require_extends(db, kept), signers)
+        notary.keep(handover)
+        notary.keep_keys([new])
+    return handover

@@ -1,0 +1,119 @@
+"""Receipts: one entry, with the proof that the signed log holds it. They show no other entry."""
+
+import json
+from collections.abc import Iterable, Sequence
+from sqlite3 import Connection
+from typing import Any
+
+from pydantic import BaseModel, ConfigDict, ValidationError
+
+from engines.errors import NotFoundError
+from ledger import keys
+from ledger.log import checkpoints, entries, merkle, notes
+from ledger.log.checkpoints import Checkpoint
+from ledger.log.merkle import ProofError
+from ledger.log.notary import open_kept
+from ledger.log.notes import Verifier
+from ledger.store import Ledger
+
+
+class Opening(BaseModel):
+    """What a field's commitment hides. `salt` is in base64."""
+
+    model_config = ConfigDict(extra="forbid")
+
+    salt: str
+    text: str
+
+
+class Receipt(BaseModel):
+    """`entry` is the exact text that was hashed, and `proof` is a C2SP tlog-proof."""
+
+    model_config = ConfigDict(extra="forbid")
+
+    entry: str
+    proof: str
+    fields: dict[str, Opening] = {}
+
+
+class Proven(BaseModel):
+    """What a receipt proves. `withheld` names the fields that it does not reveal."""
+
+    seq: int
+    at: str
+    kind: str
+    facts: dict[str, Any]
+    fields: dict[str, str]
+    withheld: list[str]
+    origin: str
+    size: int
+
+
+def receipt(ledger: Ledger, seq: int, *, reveal: bool) -> Receipt:
+    """The caller has checked who may see the entry's facts and, with `reveal`, its text.
+
+    Call it outside `ledger.writing()`: an entry that is not signed yet is signed first.
+    """
+    return several(ledger, [seq], reveal=reveal)[0]
+
+
+def several(ledger: Ledger, seqs: Sequence[int], *, reveal: bool) -> list[Receipt]:
+    """Receipts that share one checkpoint."""
+    note = ledger.notary.note()
+    with ledger.reading() as db:
+        size, known = entries.head(db).size, keys.every(db)
+    for seq in seqs:
+        if not 1 <= seq <= size:
+            raise NotFoundError(f"There is no entry {seq}; the log has entries 1 to {size}.")
+    checkpoint = open_kept(note, known)
+    if checkpoint.size < max(seqs, default=0):
+        checkpoint = ledger.checkpoint()
+    with ledger.reading() as db:
+        return [_receipt(db, seq, checkpoint, reveal) for seq in seqs]
+
+
+def check(receipt: Receipt, public_keys: Iterable[Verifier]) -> Proven:
+    """Needs no ledger. Raises ProofError unless one of the keys vouches for all of it."""
+    body = receipt.entry.encode(errors="replace")
+    index, checkpoint = checkpoints.check_proof(receipt.proof, body, public_keys)
+    try:
+        entry = json.loads(body)
+        proven = Proven.model_validate(
+            entry | {"withheld": [], "origin": checkpoint.origin, "size": checkpoint.size}
+        )
+    except (ValueError, TypeError, RecursionError, ValidationError):
+        raise ProofError("what it proves is not a ledger entry") from None
+    if proven.seq != index + 1:
+        raise ProofError("its entry is not where it says it is")
+    committed = proven.fields
+    _check_openings(receipt, committed)
+    proven.fields = {name: opening.text for name, opening in receipt.fields.items()}
+    proven.withheld = sorted(committed.keys() - receipt.fields.keys())
+    return proven
+
+
+def _check_openings(receipt: Receipt, committed: dict[str, str]) -> None:
+    for name, opening in receipt.fields.items():
+        text = opening.text.encode(errors="surrogatepass")
+        if not entries.opens(committed.get(name), notes.decode(opening.salt), text):
+            raise ProofError(f"its {name} is not the text that was recorded")
+
+
+def _receipt(db: Connection, seq: int, checkpoint: Checkpoint, reveal: bool) -> Receipt:
+    (body,) = db.execute(
+        "SELECT CAST(body AS BLOB) FROM entries WHERE seq = ?", (seq,)
+    ).fetchone() or (b"",)
+    stored = db.execute("SELECT name, salt, text FROM fields WHERE seq = ? AND ?", (seq, reveal))
+    fields = {name: Opening(salt=notes.encode(salt), text=text) for name, salt, text in stored}
+    hashes = merkle.prove_inclusion(entries.subtrees(db), seq - 1, checkpoint.size)
+    proof = checkpoints.write_proof(seq - 1, hashes, checkpoint)
+    made = Receipt(entry=body.decode(errors="replace"), proof=proof, fields=fields)
+    try:
+        leaf, size, root = merkle.leaf_hash(body), checkpoint.size, checkpoint.root
+        merkle.check_inclusion(hashes, leaf=leaf, index=seq - 1, size=size, root=root)
+        _check_openings(made, json.loads(body)["fields"])
+    except ProofError:
+        raise ProofError(
+            f"entry {seq} is not as it was signed; run `slipmark ledger verify`"
+        ) from None
+    return made
