@@ -38,6 +38,7 @@ oauth_config:
       - groups:read
       - im:history
       - reactions:read
+      - usergroups:read
       - users:read
 settings:
   event_subscriptions:

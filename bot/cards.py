@@ -7,8 +7,7 @@ from bot import reactions, sending
 from bot.slack import Json, SlackRefusedError
 from bot.views.card import card as draw
 from bot.workspace import Workspace
-from engines.errors import UnavailableError
-from ledger import cards, channels, decisions
+from ledger import cards, decisions
 from ledger.access import EVERYTHING
 from ledger.cards import Card
 from ledger.decisions import Decision
@@ -32,18 +31,9 @@ def show(workspace: Workspace, job: Job) -> None:
     # A deleted card comes back only while there is something to ratify.
     if card and not decision.is_open:
         return
-    channel = card.channel if card else decision.channel or _review_channel(workspace)
+    channel = card.channel if card else decision.channel or workspace.channel_for(None)
     if channel:
         _post(workspace, job, decision, channel, f"card:{decision.id}:{card.ts if card else ''}")
-
-
-def _review_channel(workspace: Workspace) -> str | None:
-    name = workspace.ledger.rules.review_channel
-    with workspace.ledger.reading() as db:
-        channel = channels.find(db, name)
-    if name and not channel:
-        raise UnavailableError(f"invite the bot to the review channel, {name}")
-    return channel
 
 
 def _post(workspace: Workspace, job: Job, decision: Decision, channel: str, key: str) -> None:
@@ -66,16 +56,11 @@ def _post_new(
 ) -> Json:
     drawing = _draw(workspace, decision.id, channel, thread_ts=thread)
     revision = drawing.decision.revision
-    try:
-        return sending.or_shorter(
-            lambda message: sending.post(workspace, key, message, revision=revision),
-            drawing.full,
-            drawing.brief,
-        )
-    except SlackRefusedError as error:
-        if error.code in ("not_in_channel", "channel_not_found"):
-            raise UnavailableError(f"invite the bot to {channel}") from None
-        raise
+    return sending.or_shorter(
+        lambda message: sending.post(workspace, key, message, revision=revision),
+        drawing.full,
+        drawing.brief,
+    )
 
 
 def _redraw(workspace: Workspace, card: Card) -> bool:

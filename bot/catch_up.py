@@ -18,6 +18,7 @@ from ledger.access import EVERYTHING
 from ledger.approvals import UNDO_WINDOW
 from ledger.log import marks
 from ledger.log.queues import INBOX, Job
+from ledger.pulls import requests
 
 CATCH_UP = "catch_up"
 
@@ -80,7 +81,8 @@ class _Reader:
         with ledger.reading() as db:
             live = cards.open_to_votes(db, ledger.clock() - UNDO_WINDOW, MOST_CARDS)
             sources = decisions.several(db, EVERYTHING, [card.decision for card in live])
-        places = [(card.channel, card.ts) for card in live]
+            places = requests.pending_cards(db, MOST_CARDS)
+        places += [(card.channel, card.ts) for card in live]
         # A message recorded by hand may have had its ✅ long before it was a proposal.
         places += [
             (each.channel, each.message_ts)

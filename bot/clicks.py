@@ -3,8 +3,10 @@
 from collections.abc import Sequence
 
 from bot import sending
+from bot.pulls import acts
+from bot.pulls.home import sections
 from bot.slack import Json
-from bot.views import card
+from bot.views import card, pulls
 from bot.views.answers import refusal
 from bot.views.blocks import Message, notice
 from bot.views.home import Place, home
@@ -62,12 +64,14 @@ def tell(workspace: Workspace, key: str, actor: Actor, click: Json, message: Mes
 def publish_home(
     workspace: Workspace, actor: Actor, place: Place, note: Sequence[Json] = ()
 ) -> None:
-    view = home(workspace.ledger, actor, place, note)
+    view = home(workspace.ledger, actor, place, note, sections(workspace, actor))
     workspace.slack.call("views.publish", user_id=actor.id, view=view)
 
 
 def _act(workspace: Workspace, actor: Actor, click: Json) -> str:
     ledger = workspace.ledger
+    if click["action"] in (pulls.REVOKE, pulls.APPROVE, pulls.DENY):
+        return acts.click(workspace, actor, click["action"], click["value"])
     decision, revision = card.parse_button_value(click["value"])
     if click["action"] == card.DISMISS:
         return f"You dismissed {approvals.reject(ledger, actor, decision, revision).ref}."

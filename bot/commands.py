@@ -6,7 +6,7 @@ from dataclasses import dataclass
 
 from bot import questions, sending
 from bot.messages import already_there
-from bot.views import answers
+from bot.views import answers, pulls
 from bot.views.blocks import Message, notice
 from bot.workspace import Workspace
 from engines.errors import InputError, RefusedError
@@ -15,6 +15,8 @@ from ledger.access import Actor
 from ledger.approvals import Outcome
 from ledger.log.queues import Job
 from ledger.proposals import Draft
+from ledger.pulls import reading
+from ledger.pulls.model import PullRef
 from ledger.verify import verify
 
 COMMAND = "command"
@@ -115,6 +117,13 @@ def _scope(request: _Request) -> Message:
     return _outcome(outcome, f"now governs {', '.join(outcome.decision.paths) or 'no files'}")
 
 
+def _status(request: _Request) -> Message:
+    workspace, ref = request.workspace, PullRef.parse(request.arguments)
+    with workspace.ledger.reading() as db:
+        pull = reading.get_pull(db, request.actor.viewer, ref, workspace.ledger.clock())
+    return pulls.top(pull, workspace.settings.server_url)
+
+
 def _connect(request: _Request) -> None:
     # Sent at once, not through the outbox: the token must never be written to disk.
     workspace = request.workspace
@@ -151,6 +160,7 @@ _SUBCOMMANDS: dict[str, tuple[Callable[[_Request], Message | None], str]] = {
     "history": (_history, _ON_A_DECISION),
     "retire": (_retire, _ON_A_DECISION),
     "scope": (_scope, _ON_A_DECISION),
+    "status": (_status, r"|\S*(?:#|/pull/)\d+/?"),
     "connect": (_connect, ""),
     "verify": (_verify, ""),
 }

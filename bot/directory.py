@@ -1,5 +1,6 @@
 """Who is who in Slack and who can read which channel, asked of Slack and briefly remembered."""
 
+import logging
 import re
 import threading
 import time
@@ -8,11 +9,13 @@ from dataclasses import dataclass
 from math import inf
 from typing import Generic, TypeVar
 
-from bot.slack import Identity, Json, Slack, SlackRefusedError
+from bot.slack import Identity, Json, Slack, SlackRefusedError, SlackSetupError
 from engines.errors import UnavailableError
 from ledger import channels
 from ledger.access import NOBODY, Actor, ActorKind, Viewer
 from ledger.store import Ledger
+
+log = logging.getLogger("slipmark.bot")
 
 T = TypeVar("T")
 
@@ -29,6 +32,8 @@ class Person:
     kind: ActorKind
     name: str
     deactivated: bool = False
+    admin: bool = False
+    full_name: str | None = None
 
 
 @dataclass(frozen=True)
@@ -74,13 +79,18 @@ class Directory:
         self._memberships = _Cache(self._fetch_memberships)
         self._channels = _Cache(self._fetch_channel)
         self._members = _Cache(self._fetch_members)
+        self._groups = _Cache(self._fetch_group)
 
     def actor(self, user: str) -> Actor:
         """A Slack user, with what Slack would show them. Raises if Slack cannot be asked."""
-        kind = self._people.get(user).kind
-        if kind == "bot":
-            return Actor(user, kind, NOBODY)
-        return Actor(user, kind, Viewer(self._memberships.get(user), public=kind == "member"))
+        person = self._people.get(user)
+        if person.kind == "bot":
+            return Actor(user, person.kind, NOBODY)
+        viewer = Viewer(self._memberships.get(user), public=person.kind == "member")
+        return Actor(user, person.kind, viewer, name=person.full_name or person.name)
+
+    def group(self, group: str) -> frozenset[str]:
+        return self._groups.get(group)
 
     def person(self, user: str) -> Person:
         return self._people.get(user)
@@ -143,7 +153,13 @@ class Directory:
     def _person(self, user: Json) -> Person:
         profile = user.get("profile") or {}
         name = profile.get("display_name") or profile.get("real_name") or user.get("name")
-        return Person(self._kind(user), name or user["id"], bool(user.get("deleted")))
+        return Person(
+            self._kind(user),
+            name or user["id"],
+            deactivated=bool(user.get("deleted")),
+            admin=any(map(user.get, ("is_admin", "is_owner", "is_primary_owner"))),
+            full_name=profile.get("real_name") or user.get("real_name"),
+        )
 
     def _kind(self, user: Json) -> ActorKind:
         flags = ("is_bot", "is_workflow_bot", "is_connector_bot")
@@ -168,6 +184,13 @@ class Directory:
         try:
             return frozenset(self._slack.pages("conversations.members", "members", channel=channel))
         except SlackRefusedError:
+            return frozenset()
+
+    def _fetch_group(self, group: str) -> frozenset[str]:
+        try:
+            return frozenset(self._slack.call("usergroups.users.list", usergroup=group)["users"])
+        except (SlackRefusedError, SlackSetupError) as error:
+            log.warning("nobody counts as a member of %s: %s", group, error)
             return frozenset()
 
     def _fetch_channel(self, channel: str) -> Channel:

@@ -5,9 +5,10 @@ import json
 from bot import clicks, sending
 from bot.commands import require_joined
 from bot.messages import already_there, propose_from
+from bot.pulls import acts
 from bot.slack import Json
 from bot.threads import is_from_a_person, thread_of
-from bot.views import card, modals
+from bot.views import card, modals, pulls
 from bot.views.answers import refusal
 from bot.views.blocks import notice
 from bot.workspace import Workspace
@@ -21,7 +22,7 @@ _TRY_AGAIN = "Slipmark could not reach Slack or its ledger, and changed nothing.
 
 
 def open_for_card(workspace: Workspace, body: Json) -> None:
-    """Edit or Contest was pressed."""
+    """Edit, Contest or Override was pressed."""
     click = clicks.from_body(body)
     try:
         actor = workspace.directory.actor(click["user"])
@@ -29,21 +30,23 @@ def open_for_card(workspace: Workspace, body: Json) -> None:
         _open(workspace, body, modals.explanation(notice(_TRY_AGAIN).blocks))
         return
     try:
-        require_member(actor, f"{click['action']} a proposal")
-        decision, _ = card.parse_button_value(click["value"])
-        with workspace.ledger.reading() as db:
-            # The form shows the current wording, whichever revision the button was drawn for.
-            found = proposals.open_proposal(db, actor, decision, None)
+        _open(workspace, body, _form(workspace, actor, click["action"], click["value"]))
     except (InputError, RefusedError) as error:
         clicks.tell(workspace, f"form:{body['trigger_id']}", actor, click, refusal(error))
-        return
-    if click["action"] == card.CONTEST:
-        _open(workspace, body, modals.contest(found))
-    else:
-        choices = proposals.replaceable_by(
-            workspace.ledger, actor.viewer, found, modals.MOST_OPTIONS
-        )
-        _open(workspace, body, modals.edit(found, choices))
+
+
+def _form(workspace: Workspace, actor: Actor, action: str, value: str) -> Json:
+    if action == pulls.OVERRIDE:
+        return acts.override_form(workspace, actor, value)
+    require_member(actor, f"{action} a proposal")
+    decision, _ = card.parse_button_value(value)
+    with workspace.ledger.reading() as db:
+        # The form shows the current wording, whichever revision the button was drawn for.
+        found = proposals.open_proposal(db, actor, decision, None)
+    if action == card.CONTEST:
+        return modals.contest(found)
+    choices = proposals.replaceable_by(workspace.ledger, actor.viewer, found, modals.MOST_OPTIONS)
+    return modals.edit(found, choices)
 
 
 def open_for_message(workspace: Workspace, body: Json) -> None:
@@ -71,11 +74,15 @@ def open_for_message(workspace: Workspace, body: Json) -> None:
 def submit(workspace: Workspace, body: Json) -> Json:
     """Store the submission. Returns errors to show in the form, by field, or none."""
     view = body["view"]
-    field = modals.REASON if view["callback_id"] == modals.CONTEST else modals.STATEMENT
+    field = (
+        modals.STATEMENT if view["callback_id"] in (modals.EDIT, modals.RECORD) else modals.REASON
+    )
     try:
         actor = workspace.directory.actor(body["user"]["id"])
         if view["callback_id"] == modals.RECORD:
             _record(workspace, actor, view)
+        elif view["callback_id"] == pulls.OVERRIDE_FORM:
+            acts.submit_override(workspace, actor, view)
         elif view["callback_id"] == modals.CONTEST:
             decision, revision = card.parse_button_value(view["private_metadata"])
             reason = modals.entered(view, modals.REASON)

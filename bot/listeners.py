@@ -8,7 +8,7 @@ from slack_bolt.error import BoltUnhandledRequestError
 
 from bot import catch_up, clicks, commands, forms, intake
 from bot.slack import Json
-from bot.views import card, home, modals
+from bot.views import card, home, modals, pulls
 from bot.workspace import Workspace
 from engines.errors import SlipmarkError
 from workflows.worker import log_bug
@@ -48,7 +48,9 @@ def build_app(workspace: Workspace) -> App:
             intake.interaction(db, commands.COMMAND, command["user_id"], payload)
         ack()
 
-    @app.action(_one_of(card.APPROVE, card.DISMISS, card.UNDO))
+    @app.action(
+        _one_of(card.APPROVE, card.DISMISS, card.UNDO, pulls.APPROVE, pulls.DENY, pulls.REVOKE)
+    )
     def on_vote(ack: Ack, body: Json) -> None:
         with database.writing() as db:
             intake.interaction(db, clicks.CLICK, body["user"]["id"], clicks.from_body(body))
@@ -63,7 +65,7 @@ def build_app(workspace: Workspace) -> App:
             intake.go_home(db, body["user"]["id"], place)
         ack()
 
-    @app.action(_one_of(card.EDIT, card.CONTEST))
+    @app.action(_one_of(card.EDIT, card.CONTEST, pulls.OVERRIDE))
     def on_form_button(ack: Ack, body: Json) -> None:
         ack()
         forms.open_for_card(workspace, body)
@@ -73,7 +75,7 @@ def build_app(workspace: Workspace) -> App:
         ack()
         forms.open_for_message(workspace, body)
 
-    @app.view(_one_of(modals.EDIT, modals.CONTEST, modals.RECORD))
+    @app.view(_one_of(modals.EDIT, modals.CONTEST, modals.RECORD, pulls.OVERRIDE_FORM))
     def on_submission(ack: Ack, body: Json) -> None:
         if errors := forms.submit(workspace, body):
             ack(response_action="errors", errors=errors)

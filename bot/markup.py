@@ -6,6 +6,7 @@ from datetime import datetime
 
 _FORM = re.compile(r"<([^<>|]*)(?:\|([^<>]*))?>")
 _USER_ID = re.compile(r"[UW][A-Z0-9_]+")
+_GROUP_ID = re.compile(r"S(?=[A-Z_]*[0-9])[A-Z0-9_]+")
 _CHANNEL_ID = re.compile(r"[CG][A-Z0-9_]+")
 _LINKABLE = re.compile(r"https?://[^\s<>|]{1,600}")
 
@@ -51,6 +52,8 @@ def clip(text: str, limit: int) -> str:
 
 def person(who: str) -> str:
     """A mention for a Slack id; any other name, such as an agent's, as text."""
+    if _GROUP_ID.fullmatch(who):
+        return f"<!subteam^{who}>"
     return f"<@{who}>" if _USER_ID.fullmatch(who) else clip(who, 80)
 
 
@@ -73,3 +76,7 @@ def date(moment: datetime) -> str:
     seconds = int(moment.timestamp())
     fallback = f"{moment:%Y-%m-%d}"
     return f"<!date^{seconds}^{{date_short}}|{fallback}>" if seconds >= 0 else fallback
+
+
+def moment(at: datetime) -> str:
+    return f"<!date^{int(at.timestamp())}^{{date_short}} {{time}}|{at:%Y-%m-%d %H:%M} UTC>"

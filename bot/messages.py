@@ -4,6 +4,7 @@ import re
 
 from bot import questions, reactions, sending
 from bot.offers import offer_button
+from bot.pulls import acts
 from bot.slack import Json
 from bot.threads import Threads, is_from_a_person, thread_of
 from bot.views.answers import refusal
@@ -16,6 +17,7 @@ from ledger.access import EVERYTHING, Actor
 from ledger.decisions import Via
 from ledger.log.queues import Job
 from ledger.proposals import Draft, Proposed
+from ledger.pulls import news, reading, requests
 
 MESSAGE, EDIT, DELETION = "message", "edit", "deletion"
 MOST_CARDS = 10
@@ -60,6 +62,10 @@ def handle_deletion(workspace: Workspace, threads: Threads, job: Job) -> None:
     with ledger.writing() as tx:
         if card := cards.at(tx.db, channel, ts):
             cards.refresh(tx, card.decision)
+        if pull := reading.in_thread(tx.db, channel, ts):
+            news.changed(tx, pull)
+        if request := requests.on_card(tx.db, channel, ts):
+            news.redraw_request(tx, request.id, request.pull)
 
 
 def is_direct(message: Json) -> bool:
@@ -140,13 +146,16 @@ def _decide(workspace: Workspace, message: Json, text: str) -> None:
 
 def _offer(workspace: Workspace, message: Json) -> bool:
     channel, thread = message["channel"], thread_of(message)
+    if thread is None:
+        return False
+    user, key, why = message["user"], f"{channel}:{message['ts']}", "Words alone bind nothing."
     with workspace.ledger.reading() as db:
-        carded = [card.decision for card in cards.in_thread(db, channel, thread)] if thread else []
+        carded = [card.decision for card in cards.in_thread(db, channel, thread)]
     if carded:
-        actor = workspace.directory.actor(message["user"])
-        key, why = f"{channel}:{message['ts']}", "Words alone bind nothing."
-        offer_button(workspace, key, actor, carded, (channel, thread), why)
-    return bool(carded)
+        offer_button(
+            workspace, key, workspace.directory.actor(user), carded, (channel, thread), why
+        )
+    return acts.offer_in_thread(workspace, key, user, channel, thread, why) or bool(carded)
 
 
 def _tell(workspace: Workspace, message: Json, text: str) -> None:

@@ -1,4 +1,4 @@
-"""✅ and ❌: on a card, or on the message that it came from."""
+"""✅ and ❌: on a card, on the message that it came from, or on a request for approval."""
 
 from dataclasses import asdict, dataclass, replace
 from decimal import Decimal
@@ -6,9 +6,11 @@ from sqlite3 import Connection
 
 from bot import sending
 from bot.offers import offer_button
+from bot.pulls import acts
 from bot.settings import BotSettings
 from bot.slack import Json
 from bot.views.answers import refusal
+from bot.views.pulls import request_card
 from bot.workspace import Workspace
 from engines.errors import RefusedError
 from ledger import approvals, cards, decisions
@@ -17,6 +19,8 @@ from ledger.approvals import ButtonRequiredError
 from ledger.decisions import Decision
 from ledger.log import marks
 from ledger.log.queues import INBOX, Job
+from ledger.pulls import reading, requests
+from ledger.pulls.model import Request
 
 REACTION = "reaction"
 EARLY_SECONDS = 24 * 3600
@@ -94,7 +98,8 @@ def handle(workspace: Workspace, job: Job) -> None:
             return
         # Marked before the look-up: a card recorded after it will find the mark.
         marks.put(db, reaction.mark, asdict(reaction), seconds=EARLY_SECONDS)
-        target = _target(db, workspace.settings, reaction)
+        request = requests.on_card(db, reaction.channel, reaction.ts)
+        target = request or _target(db, workspace.settings, reaction)
     if target:
         _act(workspace, reaction, target)
         with database.writing() as db:
@@ -130,18 +135,33 @@ def _doubt_on_source(found: list[Decision]) -> str | None:
     return None
 
 
-def _act(workspace: Workspace, reaction: Reaction, target: _Target) -> None:
+def _act(workspace: Workspace, reaction: Reaction, target: _Target | Request) -> None:
     actor = workspace.directory.actor(reaction.user)
     if actor.kind == "bot":
         return
-    place = (reaction.channel, target.thread)
+    place = (reaction.channel, _thread(workspace, target))
     try:
-        _vote(workspace, actor, reaction, target)
+        if isinstance(target, _Target):
+            _vote(workspace, actor, reaction, target)
+        elif reaction.present:
+            approving = reaction.emoji in workspace.settings.approve_emoji
+            acts.answer(workspace, actor, target, approve=approving, how="reaction")
     except ButtonRequiredError as error:
-        proposals = [each.id for each in target.decisions]
-        offer_button(workspace, reaction.key, actor, proposals, place, str(error))
+        if isinstance(target, _Target):
+            proposals = [each.id for each in target.decisions]
+            offer_button(workspace, reaction.key, actor, proposals, place, str(error))
+        else:
+            acts.offer(workspace, reaction.key, actor.id, place, request_card(target), str(error))
     except RefusedError as error:
         sending.whisper(workspace, f"refusal:{reaction.key}", actor.id, *place, refusal(error))
+
+
+def _thread(workspace: Workspace, target: _Target | Request) -> str | None:
+    if isinstance(target, _Target):
+        return target.thread
+    with workspace.ledger.reading() as db:
+        pull = target.pull and reading.find_pull(db, target.pull, workspace.ledger.clock())
+    return pull.thread_ts if pull else None
 
 
 def _vote(workspace: Workspace, actor: Actor, reaction: Reaction, target: _Target) -> None:

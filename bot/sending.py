@@ -49,9 +49,21 @@ def private_response(message: Message, *, replace: bool = False) -> Json:
 
 
 def send_post(workspace: Workspace, job: Job) -> None:
-    message = job.payload
-    if not find_earlier(workspace, job, job.key, message["channel"], message["thread_ts"]):
-        or_shorter(lambda each: post(workspace, job.key, each), message, _summary_only(message))
+    _once(workspace, job, job.key, job.payload)
+
+
+def post_once(
+    workspace: Workspace, job: Job, key: str, channel: str, thread: str | None, message: Message
+) -> str:
+    """For an outbox job that decides what to say when it runs. Returns the post's `ts`."""
+    payload = {"channel": channel, "thread_ts": thread, **message.payload()}
+    return str(_once(workspace, job, key, payload)["ts"])
+
+
+def _once(workspace: Workspace, job: Job, key: str, message: Json) -> Json:
+    earlier = find_earlier(workspace, job, key, message["channel"], message["thread_ts"])
+    shorter = summary_only(message)
+    return earlier or or_shorter(lambda each: post(workspace, key, each), message, shorter)
 
 
 def send_private(workspace: Workspace, job: Job) -> None:
@@ -71,7 +83,7 @@ def send_private(workspace: Workspace, job: Job) -> None:
             workspace.slack.call("chat.postEphemeral", **each)
 
     try:
-        or_shorter(send, message, _summary_only(message))
+        or_shorter(send, message, summary_only(message))
     except RateLimitedError:
         with database.writing() as db:
             marks.put(db, mark, False, seconds=PRIVATE_LIFE)
@@ -81,13 +93,18 @@ def send_private(workspace: Workspace, job: Job) -> None:
 def post(workspace: Workspace, key: str, message: Json, **facts: int) -> Json:
     """Post a message that `find_earlier` can recognise by its key."""
     payload = {"key": _unique(workspace, key), **facts}
-    reply = workspace.slack.call(
-        "chat.postMessage",
-        **message,
-        metadata={"event_type": METADATA_TYPE, "event_payload": payload},
-        unfurl_links=False,
-        unfurl_media=False,
-    )
+    try:
+        reply = workspace.slack.call(
+            "chat.postMessage",
+            **message,
+            metadata={"event_type": METADATA_TYPE, "event_payload": payload},
+            unfurl_links=False,
+            unfurl_media=False,
+        )
+    except SlackRefusedError as error:
+        if error.code == "not_in_channel":
+            raise UnavailableError(f"invite the bot to {message['channel']}") from None
+        raise
     posted: Json = reply.get("message") or {"thread_ts": message.get("thread_ts")}
     return posted | {"ts": reply["ts"], "metadata": {"event_payload": payload}}
 
@@ -128,7 +145,7 @@ def or_shorter(send: Callable[[Json], T], message: Json, shorter: Json) -> T:
     return send(shorter)
 
 
-def _summary_only(message: Json) -> Json:
+def summary_only(message: Json) -> Json:
     text = f"{message['text']}\n(The rest was too long for Slack; see my Home tab.)"
     block = {"type": "section", "text": {"type": "plain_text", "text": text, "emoji": False}}
     return message | {"blocks": [block]}

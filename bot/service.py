@@ -9,6 +9,7 @@ from bot.checkup import identify
 from bot.connection import PING_SECONDS, Connection
 from bot.directory import FRESH_SECONDS, Directory
 from bot.listeners import build_app
+from bot.pulls import threads
 from bot.settings import BotSettings
 from bot.slack import Slack
 from bot.threads import Threads
@@ -17,6 +18,7 @@ from engines.errors import SlipmarkError
 from ledger import channels
 from ledger.cards import CARD
 from ledger.log.queues import INBOX, OUTBOX
+from ledger.pulls import news
 from ledger.store import Ledger
 from workflows.worker import Chore, Handler, Worker
 
@@ -95,6 +97,8 @@ class Bot:
         outbox: list[dict[str, Handler]] = [
             {
                 CARD: partial(cards.show, workspace),
+                news.THREAD: partial(threads.show_thread, workspace),
+                news.REQUEST_CARD: partial(threads.show_request, workspace),
                 sending.POST: partial(sending.send_post, workspace),
             },
             {sending.PRIVATE: partial(sending.send_private, workspace)},

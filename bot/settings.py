@@ -2,6 +2,8 @@
 
 from dataclasses import dataclass, field
 
+from workflows.pulls.repos import Repos
+
 APPROVE_EMOJI = ("white_check_mark",)
 REJECT_EMOJI = ("x",)
 SCOPES = (
@@ -14,6 +16,7 @@ SCOPES = (
     "groups:read",
     "im:history",
     "reactions:read",
+    "usergroups:read",
     "users:read",
 )
 
@@ -28,3 +31,4 @@ class BotSettings:
     server_url: str
     approve_emoji: tuple[str, ...] = APPROVE_EMOJI
     reject_emoji: tuple[str, ...] = REJECT_EMOJI
+    repos: Repos = field(default_factory=Repos)

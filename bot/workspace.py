@@ -6,6 +6,7 @@ from bot.directory import Directory
 from bot.markup import decode
 from bot.settings import BotSettings
 from bot.slack import Identity, Slack
+from engines.errors import UnavailableError
 from ledger import channels
 from ledger.store import Ledger
 
@@ -21,6 +22,15 @@ class Workspace:
     def plain(self, text: str) -> str:
         """A message as its reader sees it."""
         return decode(text, self.directory.name, self._channel_name)
+
+    def channel_for(self, routed: str | None) -> str | None:
+        """The id of a configured channel, by default the review channel; None if there is none."""
+        name = routed or self.ledger.rules.review_channel
+        with self.ledger.reading() as db:
+            channel = channels.find(db, name)
+        if name and not channel:
+            raise UnavailableError(f"invite the bot to {name}")
+        return channel
 
     def _channel_name(self, channel: str) -> str:
         # Slack keeps a private channel's name from those outside it.

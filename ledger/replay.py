@@ -14,6 +14,7 @@ from sqlite3 import Connection
 from typing import Any
 
 from ledger.log.entries import Entry
+from ledger.pulls.replay import EFFECTS as PULL_EFFECTS
 
 # The motions that a person can vote for. A change of scope is SCOPE followed by the paths.
 RATIFY, CONTEST, RETIRE, SCOPE = "ratify", "contest", "retire", "scope:"
@@ -329,4 +330,5 @@ EFFECTS: dict[str, Callable[[Connection, Entry], None]] = {
     "decision.scope_asked": _scope_asked,
     "decision.scoped": _scoped,
     "decision.message_changed": _message_changed,
+    **PULL_EFFECTS,
 }

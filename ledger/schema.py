@@ -16,6 +16,13 @@ READ_TABLES = {
     "channels": "id",
     "tokens": "id",
     "activity": "seq",
+    "runs": "id",
+    "pulls": "repo, number",
+    "reliances": "repo, number, decision",
+    "overrides": "id",
+    "requests": "id",
+    "landings": "repo, commit_sha",
+    "rule_changes": "seq",
 }
 
 _QUEUE = """
@@ -128,4 +135,47 @@ def _activity(db: Database) -> None:
             seq INTEGER PRIMARY KEY, at TEXT NOT NULL, kind TEXT NOT NULL, outcome TEXT NOT NULL,
             actor TEXT NOT NULL, repo TEXT
         ) STRICT;
+    """)
+
+
+@migrations(name="005_pulls")
+def _pulls(db: Database) -> None:
+    db.executescript("""
+        CREATE TABLE runs (
+            id INTEGER PRIMARY KEY, seq INTEGER NOT NULL, at TEXT NOT NULL, repo TEXT NOT NULL,
+            number INTEGER, commit_sha TEXT NOT NULL, passed INTEGER NOT NULL, origin TEXT UNIQUE
+        ) STRICT;
+        CREATE INDEX runs_by_pull ON runs (repo, number);
+        CREATE INDEX runs_by_time ON runs (at);
+        CREATE TABLE pulls (
+            repo TEXT NOT NULL, number INTEGER NOT NULL, run INTEGER NOT NULL,
+            passed INTEGER NOT NULL, open INTEGER NOT NULL, channel TEXT, thread_ts TEXT,
+            PRIMARY KEY (repo, number)
+        ) STRICT, WITHOUT ROWID;
+        CREATE INDEX pulls_open ON pulls (run) WHERE open = 1;
+        CREATE INDEX pulls_by_thread ON pulls (channel, thread_ts);
+        CREATE TABLE reliances (
+            repo TEXT NOT NULL, number INTEGER NOT NULL, decision INTEGER NOT NULL,
+            ledger_size INTEGER NOT NULL, PRIMARY KEY (repo, number, decision)
+        ) STRICT, WITHOUT ROWID;
+        CREATE TABLE overrides (
+            id INTEGER PRIMARY KEY, seq INTEGER NOT NULL, at TEXT NOT NULL, repo TEXT NOT NULL,
+            number INTEGER NOT NULL, expires_at TEXT, ended TEXT, ended_at TEXT
+        ) STRICT;
+        CREATE INDEX overrides_by_pull ON overrides (repo, number);
+        CREATE INDEX overrides_to_expire ON overrides (expires_at) WHERE ended IS NULL;
+        CREATE TABLE requests (
+            id INTEGER PRIMARY KEY, seq INTEGER NOT NULL, at TEXT NOT NULL, repo TEXT,
+            number INTEGER, asked_by TEXT NOT NULL, status TEXT NOT NULL, decided_seq INTEGER,
+            channel TEXT, ts TEXT
+        ) STRICT;
+        CREATE INDEX requests_by_pull ON requests (repo, number);
+        CREATE INDEX requests_by_status ON requests (status, asked_by);
+        CREATE INDEX requests_by_card ON requests (channel, ts);
+        CREATE TABLE landings (
+            repo TEXT NOT NULL, commit_sha TEXT NOT NULL, seq INTEGER NOT NULL, at TEXT NOT NULL,
+            PRIMARY KEY (repo, commit_sha)
+        ) STRICT, WITHOUT ROWID;
+        CREATE INDEX landings_by_time ON landings (at);
+        CREATE TABLE rule_changes (seq INTEGER PRIMARY KEY, at TEXT NOT NULL) STRICT;
     """)

@@ -33,6 +33,7 @@ Say a decision in a channel that I am in, and I post a card. ✅ on the card rat
 `/slipmark retire D-12 REASON`  end a decision with nothing in its place
 `/slipmark scope D-12 GLOB…`  which files it governs; add `repo:OWNER/NAME` for one repository, \
 or give `none`
+`/slipmark status OWNER/NAME#N`  whether a pull request passes the gate
 `/slipmark connect`  your own token, for your agents
 `/slipmark verify`  check that the record is intact
 

@@ -22,6 +22,7 @@ WAITING_PER_PAGE = 3
 PER_PAGE = 8
 REVERSALS = 3
 LONGEST_QUERY = 150
+MOST_BLOCKS = 100
 
 
 @dataclass(frozen=True)
@@ -40,7 +41,9 @@ class Place:
         return cls(**json.loads(text or "{}"))
 
 
-def home(ledger: Ledger, actor: Actor, place: Place, note: Sequence[Json] = ()) -> Json:
+def home(
+    ledger: Ledger, actor: Actor, place: Place, note: Sequence[Json], pulls: Sequence[Json]
+) -> Json:
     """`note` is shown on top: the outcome of the button that they just pressed."""
     hits = binding.search(ledger, actor.viewer, place.query) if place.query else []
     with ledger.reading() as db:
@@ -50,11 +53,16 @@ def home(ledger: Ledger, actor: Actor, place: Place, note: Sequence[Json] = ()) 
         if place.query:
             blocks += _results(hits, place)
         elif not any(counts.values()):
-            blocks.append(words(_FIRST_STEPS))
+            blocks += [words(_FIRST_STEPS), *pulls]
         else:
             blocks += _waiting(db, ledger, actor, waiting, place)
+            blocks += pulls
             blocks += _binding(db, actor, counts["settled"], place)
             blocks += _reversals(db, actor)
+    if len(blocks) > MOST_BLOCKS - 2:
+        blocks[MOST_BLOCKS - 3 :] = [
+            context("More is left out until something above is dealt with.")
+        ]
     blocks += [divider(), context("`/slipmark help` lists the commands.")]
     return {"type": "home", "private_metadata": place.dumps(), "blocks": blocks}
 

@@ -19,14 +19,14 @@ METADATA = 3_000
 def edit(decision: Decision, replaceable: Sequence[Decision]) -> Json:
     blocks = [
         _statement(decision.statement),
-        _text_input(
+        text_input(
             PATHS,
             "Files it governs",
             "\n".join(decision.paths),
             limit=3_000,
             hint="One gitignore-style pattern on each line, like db/**",
         ),
-        _text_input(
+        text_input(
             REPO,
             "Only in this repository",
             decision.repo,
@@ -38,13 +38,13 @@ def edit(decision: Decision, replaceable: Sequence[Decision]) -> Json:
     if replaceable:
         blocks.insert(1, _replaces(decision, replaceable))
     blocks.append(context("Saving clears any approvals, so that nobody ratifies unseen text."))
-    return _modal(EDIT, f"Edit {decision.ref}", "Save", blocks, button_value(decision))
+    return form(EDIT, f"Edit {decision.ref}", "Save", blocks, button_value(decision))
 
 
 def contest(decision: Decision) -> Json:
-    reason = _text_input(REASON, "Why do you object?", None, limit=limits.REASON, optional=False)
+    reason = text_input(REASON, "Why do you object?", None, limit=limits.REASON, optional=False)
     blocks = [words(decision.statement), reason]
-    return _modal(CONTEST, f"Contest {decision.ref}", "Contest", blocks, button_value(decision))
+    return form(CONTEST, f"Contest {decision.ref}", "Contest", blocks, button_value(decision))
 
 
 def record(statement: str, source: Json) -> Json:
@@ -54,7 +54,7 @@ def record(statement: str, source: Json) -> Json:
     blocks = [_statement(statement), context("This posts a card. It binds once it is ratified.")]
     if source["quote"].strip():
         blocks.insert(0, quotation(source["quote"]))
-    return _modal(RECORD, "Record as decision", "Propose", blocks, metadata)
+    return form(RECORD, "Record as decision", "Propose", blocks, metadata)
 
 
 def explanation(blocks: list[Json]) -> Json:
@@ -69,12 +69,17 @@ def chosen(view: Json, field: str) -> list[str]:
     return [option["value"] for option in _state(view, field).get("selected_options") or ()]
 
 
+def picked(view: Json, field: str) -> str | None:
+    option: Json = _state(view, field).get("selected_option") or {}
+    return option.get("value")
+
+
 def _state(view: Json, field: str) -> Json:
     state: Json = view["state"]["values"].get(field, {}).get(field, {})
     return state
 
 
-def _modal(callback: str, title: str, submit: str, blocks: list[Json], metadata: str) -> Json:
+def form(callback: str, title: str, submit: str, blocks: list[Json], metadata: str) -> Json:
     return {
         "type": "modal",
         "callback_id": callback,
@@ -88,10 +93,10 @@ def _modal(callback: str, title: str, submit: str, blocks: list[Json], metadata:
 
 def _statement(text: str) -> Json:
     limit = limits.STATEMENT
-    return _text_input(STATEMENT, "Decision", text[:limit], limit=limit, optional=False)
+    return text_input(STATEMENT, "Decision", text[:limit], limit=limit, optional=False)
 
 
-def _text_input(
+def text_input(
     field: str,
     name: str,
     initial: str | None,
@@ -103,7 +108,7 @@ def _text_input(
 ) -> Json:
     element = {"type": "plain_text_input", "multiline": multiline, "max_length": limit}
     filled = {"initial_value": initial} if initial else {}
-    return _input(field, name, element | filled, hint, optional)
+    return input_block(field, name, element | filled, hint, optional)
 
 
 def _replaces(decision: Decision, replaceable: Sequence[Decision]) -> Json:
@@ -119,10 +124,12 @@ def _replaces(decision: Decision, replaceable: Sequence[Decision]) -> Json:
     }
     if selected := [options[each] for each in decision.replaces if each in options]:
         element["initial_options"] = selected
-    return _input(REPLACES, "Replaces", element, "These stop binding once it is ratified.", True)
+    return input_block(REPLACES, "Replaces", element, "These stop binding once it is ratified.")
 
 
-def _input(field: str, name: str, element: Json, hint: str | None, optional: bool) -> Json:
+def input_block(
+    field: str, name: str, element: Json, hint: str | None, optional: bool = True
+) -> Json:
     block = {"type": "input", "block_id": field, "label": label(name), "optional": optional}
     hinted = {"hint": label(hint, 2_000)} if hint else {}
     return block | hinted | {"element": element | {"action_id": field}}

@@ -70,6 +70,16 @@ def head_at(db: sqlite3.Connection, size: int) -> Head:
     return Head(size, row["hash"].hex() if row else NO_ENTRY)
 
 
+def entry_at(db: sqlite3.Connection, seq: int) -> Entry:
+    """One entry with the text that it still has. It is read, not checked."""
+    row = db.execute("SELECT body FROM entries WHERE seq = ?", (seq,)).fetchone()
+    if row is None:
+        raise BrokenLogError(seq, "is missing")
+    body = json.loads(row["body"])
+    fields = db.execute("SELECT name, text FROM fields WHERE seq = ?", (seq,))
+    return Entry(seq, body["at"], body["kind"], body["facts"], dict(map(tuple, fields)))
+
+
 def subtrees(db: sqlite3.Connection) -> merkle.Subtrees:
     def stored(level: int, end: int) -> bytes:
         row = db.execute("SELECT hash, nodes FROM entries WHERE seq = ?", (end,)).fetchone()

@@ -22,6 +22,7 @@ SCOPES = (
     "groups:read",
     "im:history",
     "reactions:read",
+    "usergroups:read",
     "users:read",
 )
 

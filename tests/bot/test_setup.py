@@ -47,10 +47,14 @@ def test_the_manifest_passes_slacks_schema(text):
     assert ("agent_view" in manifest["features"]) == (text is WITH_AGENT_VIEW)
 
 
-def test_every_scope_serves_an_event_or_is_needed_to_reply():
+def test_every_scope_serves_an_event_or_a_call():
     manifest = yaml.safe_load(MANIFEST)
     events = manifest["settings"]["event_subscriptions"]["bot_events"]
-    needed = {EVENT_SCOPES[event] for event in events} - {None} | {"chat:write", "commands"}
+    needed = {EVENT_SCOPES[event] for event in events} - {None} | {
+        "chat:write",
+        "commands",
+        "usergroups:read",
+    }
     assert set(manifest["oauth_config"]["scopes"]["bot"]) == needed == set(SCOPES)
 
 

@@ -13,6 +13,7 @@ from ledger.log.database import LedgerFormatError
 from ledger.schema import READ_TABLES
 from ledger.store import Ledger
 from ledger.verify import verify
+from tests.ledger.pulls.sample import live_a_pull_request
 from tests.ledger.team import AGENT, ANA, BEN, CAN
 from tests.needs import ROOT
 
@@ -52,6 +53,7 @@ def busy(unchecked):
         kind="document", outcome="patched", subjects=files, details={"reason": "zebra"}
     )
     activity.enter(ledger, AGENT, done)
+    live_a_pull_request(team, "zebra")
     ledger.index.refresh()
     assert verify(ledger).ok
     return team

@@ -1,0 +1,54 @@
+"""The part of App Home that is about pull requests and requests for approval."""
+
+from itertools import islice
+
+from bot.pulls.acts import answerable
+from bot.slack import Json
+from bot.views import pulls as views
+from bot.views.blocks import aside, context, divider, header
+from bot.workspace import Workspace
+from ledger.access import Actor
+from ledger.pulls import reading
+from ledger.pulls.model import PullRef
+
+REQUESTS, BLOCKED, OVERRIDES = 2, 5, 3
+LOOKED_AT = 200
+
+
+def sections(workspace: Workspace, actor: Actor) -> list[Json]:
+    ledger, now = workspace.ledger, workspace.ledger.clock()
+    with ledger.reading() as db:
+        failing = islice(reading.visible(db, actor.viewer, now, failing=True), LOOKED_AT)
+        blocked = [pull for pull in failing if pull.state == "refused"]
+        pending = reading.requests(db, "status = 'pending' ORDER BY id DESC LIMIT ?", LOOKED_AT)
+        recent = [
+            each
+            for each in reading.overrides(db, "1 ORDER BY id DESC LIMIT ?", OVERRIDES * 10)
+            if (pull := reading.find_pull(db, PullRef(each.repo, each.number), now))
+            and actor.viewer.sees_channel(db, pull.channel)
+        ]
+    theirs = answerable(workspace, actor, pending)
+    cards = [block for each in theirs[:REQUESTS] for block in views.request_card(each).blocks]
+    lines = [
+        aside(
+            "  ·  ".join(
+                filter(
+                    None,
+                    [views.headline(pull), *views.details(pull.run, workspace.settings.server_url)],
+                )
+            ),
+            pull.run.title or pull.run.failures[0].message or pull.run.failures[0].status,
+            200,
+        )
+        for pull in blocked[:BLOCKED]
+    ]
+    return [
+        *_section("Approvals waiting for you", cards, len(theirs) - REQUESTS),
+        *_section("Blocked pull requests", lines, len(blocked) - BLOCKED),
+        *_section("Recent overrides", list(map(views.override_line, recent[:OVERRIDES])), 0),
+    ]
+
+
+def _section(title: str, blocks: list[Json], more: int) -> list[Json]:
+    rest = [context(f"And {more} more.")] if more > 0 else []
+    return [divider(), header(title), *blocks, *rest] if blocks else []

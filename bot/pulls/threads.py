@@ -1,0 +1,99 @@
+"""Keeps each pull request's thread, and each request's card, showing the ledger's state."""
+
+from sqlite3 import Connection
+
+from bot import reactions, sending
+from bot.slack import Json, SlackRefusedError
+from bot.views import pulls as views
+from bot.views.blocks import Message
+from bot.workspace import Workspace
+from ledger.log.entries import entry_at
+from ledger.log.queues import Job
+from ledger.pulls import reading, requests, runs
+from ledger.pulls.model import Pull, PullRef
+
+
+def show_thread(workspace: Workspace, job: Job) -> None:
+    """Redraw the top message, and post the job's news, if it has any, under it."""
+    pull = _pull(workspace, PullRef(job.payload["repo"], job.payload["number"]))
+    is_new = pull.thread_ts is None
+    place = _top_message(workspace, job, pull, wanted=job.payload.get("what") == "refused")
+    if place is None or is_new:
+        return
+    with workspace.ledger.reading() as db:
+        news = _news(db, job.payload)
+    if news:
+        sending.post_once(workspace, job, job.key, place[0], place[1], news)
+
+
+def show_request(workspace: Workspace, job: Job) -> None:
+    with workspace.ledger.reading() as db:
+        request = requests.get(db, job.payload["request"])
+        card = requests.card_of(db, request.id)
+    message = views.request_card(request)
+    if (card and _update(workspace, *card, message)) or request.status != "pending":
+        return
+    place: tuple[str, str | None] | None
+    if request.pull:
+        place = _top_message(workspace, job, _pull(workspace, request.pull), wanted=True)
+    else:
+        channel = workspace.channel_for(None)
+        place = (channel, None) if channel else None
+    if place:
+        key = f"request:{request.id}:{card[1] if card else ''}"
+        ts = sending.post_once(workspace, job, key, place[0], place[1], message)
+        requests.record_shown(workspace.ledger, request.id, place[0], ts)
+        reactions.take_up_early(workspace, place[0], ts)
+
+
+def _pull(workspace: Workspace, ref: PullRef) -> Pull:
+    with workspace.ledger.reading() as db:
+        pull = reading.find_pull(db, ref, workspace.ledger.clock())
+    if pull is None:
+        raise RuntimeError("a thread was queued for a pull request that has no run")
+    return pull
+
+
+def _top_message(
+    workspace: Workspace, job: Job, pull: Pull, *, wanted: bool
+) -> tuple[str, str] | None:
+    """Where the thread is. One is started by a refusal or a request, or if it was deleted."""
+    message = views.top(pull, workspace.settings.server_url)
+    if pull.channel and pull.thread_ts:
+        if _update(workspace, pull.channel, pull.thread_ts, message):
+            return pull.channel, pull.thread_ts
+        wanted = wanted or (pull.open and pull.state != "passed")
+    channel = workspace.channel_for(pull.channel) if wanted else None
+    if channel is None:
+        return None
+    key = f"thread:{pull.ref}:{pull.thread_ts or ''}"
+    ts = sending.post_once(workspace, job, key, channel, None, message)
+    runs.record_thread(workspace.ledger, pull.ref, channel, ts)
+    return channel, ts
+
+
+def _update(workspace: Workspace, channel: str, ts: str, message: Message) -> bool:
+    """False if the message is gone."""
+    full = {"channel": channel, "ts": ts, **message.payload()}
+    try:
+        sending.or_shorter(
+            lambda each: workspace.slack.call("chat.update", **each),
+            full,
+            sending.summary_only(full),
+        )
+    except SlackRefusedError as error:
+        # A deleted parent that has replies stays as Slack's own placeholder.
+        if error.code in ("message_not_found", "cant_update_message"):
+            return False
+        raise
+    return True
+
+
+def _news(db: Connection, told: Json) -> Message | None:
+    if told.get("what") in (None, "closed"):
+        return None
+    facts = entry_at(db, told["seq"]).facts
+    if told["what"] in ("refused", "passed"):
+        return views.run_news(next(reading.runs(db, "id = ?", facts["run"])))
+    (override,) = reading.overrides(db, "id = ?", facts["override"])
+    return views.override_news(told["what"], override, facts.get("by"))

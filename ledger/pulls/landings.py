@@ -1,0 +1,94 @@
+"""What reached a default branch, and under which rules."""
+
+import json
+from collections.abc import Mapping
+from dataclasses import dataclass
+from datetime import datetime
+from sqlite3 import Connection
+from typing import Any
+
+from ledger.access import EVERYTHING
+from ledger.log.entries import Entry, entry_at, timestamp
+from ledger.pulls import news, reading
+from ledger.pulls.model import PullRef, State, digest
+from ledger.store import Ledger
+
+
+@dataclass(frozen=True)
+class Arrival:
+    """`commit` is on the default branch. A merge also has a `number` and a `head`."""
+
+    repo: str
+    commit: str
+    at: datetime
+    number: int | None = None
+    head: str | None = None
+    by: str | None = None
+    title: str | None = None
+
+
+def record_landing(ledger: Ledger, arrival: Arrival) -> None:
+    """Enter it once, with the state that it had at the time, however late we learn of it."""
+    with ledger.writing() as tx:
+        known = "SELECT 1 FROM landings WHERE repo = ? AND commit_sha = ?"
+        if tx.db.execute(known, (arrival.repo, arrival.commit)).fetchone():
+            return
+        facts = {
+            "repo": arrival.repo,
+            "commit": arrival.commit,
+            "number": arrival.number,
+            "at": timestamp(arrival.at),
+            **_state_then(tx.db, arrival),
+        }
+        entry = tx.record("change.landed", facts, {"by": arrival.by, "title": arrival.title})
+        ref = PullRef(arrival.repo, arrival.number or 0)
+        if reading.find_pull(tx.db, ref, tx.now):
+            news.tell(tx, ref, "closed", entry.seq)
+
+
+def record_rules(ledger: Ledger, rules: Mapping[str, Any], logins: Mapping[str, str]) -> None:
+    """Enter the rules and approvers in force if they have changed, and re-check what is open.
+
+    `rules` holds only ids and patterns; `logins` links GitHub names to Slack ids.
+    """
+    linked = json.dumps(logins, sort_keys=True)
+    with ledger.writing() as tx:
+        row = tx.db.execute("SELECT max(seq) FROM rule_changes").fetchone()
+        last = entry_at(tx.db, row[0]) if row[0] else None
+        version = digest(json.dumps(rules, sort_keys=True))
+        if (
+            last
+            and last.facts["version"] == version
+            and last.fields.get("people") in (linked, None)
+        ):
+            return
+        facts = {"by": "operator", "version": version, "rules": rules}
+        tx.record("rules.changed", facts, {"people": linked})
+        for pull in reading.visible(tx.db, EVERYTHING, tx.now):
+            news.recheck(tx, pull.ref, "rules")
+
+
+def rule_changes(db: Connection, until: datetime) -> list[Entry]:
+    rows = db.execute("SELECT seq FROM rule_changes WHERE at < ? ORDER BY seq", (timestamp(until),))
+    return [entry_at(db, row["seq"]) for row in rows.fetchall()]
+
+
+def _state_then(db: Connection, arrival: Arrival) -> dict[str, Any]:
+    # GitHub's times are in whole seconds.
+    at = arrival.at.replace(microsecond=999_000)
+    pull = (arrival.repo, arrival.number)
+    condition = "repo = ? AND number = ? AND commit_sha = ? AND at <= ? ORDER BY id DESC"
+    earlier = reading.runs(db, condition, *pull, arrival.head, timestamp(at))
+    run = next((each for each in earlier if each.at_head), None)
+    if run is None:
+        return {"state": "unchecked"}
+    holding = [
+        each
+        for each in reading.overrides(
+            db, "repo = ? AND number = ? AND at <= ?", *pull, timestamp(at)
+        )
+        if all(end is None or end > arrival.at for end in (each.ended_at, each.expires_at))
+    ]
+    state: State = reading.state_of(run, holding)
+    used = [each.id for each in holding] if state == "overridden" else []
+    return {"state": state, "run": run.id, "overrides": used}

@@ -1,0 +1,42 @@
+"""Queues what must be said when a pull request changes, in the transaction that changes it."""
+
+from typing import Literal
+
+from ledger.log.queues import INBOX, OUTBOX
+from ledger.pulls.model import PullRef, Trigger
+from ledger.store import Transaction
+
+THREAD, REQUEST_CARD, GITHUB_CHECK, ALERT, RECHECK = (
+    "pull_thread",
+    "request_card",
+    "github_check",
+    "alert",
+    "recheck",
+)
+
+Happening = Literal["refused", "passed", "overridden", "lapsed", "expired", "revoked", "closed"]
+
+
+def changed(tx: Transaction, pull: PullRef) -> None:
+    """Redraw the thread's top message and the check. Both read the state when they are sent."""
+    payload = pull._asdict()
+    OUTBOX.put(tx.db, f"thread:{pull}", THREAD, f"pull:{pull}", payload, again=True)
+    OUTBOX.put(tx.db, f"check:{pull}", GITHUB_CHECK, f"check:{pull}", payload, again=True)
+
+
+def tell(tx: Transaction, pull: PullRef, what: Happening, seq: int) -> None:
+    """Something that people should hear of; `seq` is the entry behind it."""
+    payload = {**pull._asdict(), "what": what, "seq": seq}
+    OUTBOX.put(tx.db, f"thread:{what}:{seq}", THREAD, f"pull:{pull}", payload)
+    OUTBOX.put(tx.db, f"alert:{what}:{seq}", ALERT, ALERT, payload)
+    changed(tx, pull)
+
+
+def redraw_request(tx: Transaction, request: int, pull: PullRef | None) -> None:
+    lane = f"pull:{pull}" if pull else "review"
+    OUTBOX.put(tx.db, f"request:{request}", REQUEST_CARD, lane, {"request": request}, again=True)
+
+
+def recheck(tx: Transaction, pull: PullRef, trigger: Trigger) -> None:
+    key = f"recheck:{pull}"
+    INBOX.put(tx.db, key, RECHECK, key, {**pull._asdict(), "trigger": trigger}, again=True)

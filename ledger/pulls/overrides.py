@@ -1,0 +1,136 @@
+"""A person lets a refused pull request through, for a reason, on exactly what they saw."""
+
+from collections.abc import Collection
+from dataclasses import dataclass
+from datetime import datetime
+from sqlite3 import Connection
+
+from engines.errors import InputError, RefusedError
+from ledger import limits
+from ledger.access import Actor, require_member
+from ledger.log.entries import timestamp
+from ledger.pulls import news, reading
+from ledger.pulls.model import Ending, Override, Pull, PullRef, Run
+from ledger.store import Ledger, Transaction
+
+
+@dataclass(frozen=True)
+class Authority:
+    """What Slack and the settings say about one person and one repository.
+
+    `aliases` are their user id and their groups' ids; `logins` their GitHub names, in lower case.
+    """
+
+    admin: bool
+    aliases: frozenset[str]
+    logins: frozenset[str]
+    overriders: Collection[str]
+
+    def may_override(self) -> bool:
+        return self.admin or not self.aliases.isdisjoint(self.overriders)
+
+    def wrote(self, pull: Pull) -> bool:
+        return (pull.run.author or "").lower() in self.logins
+
+
+def check_may_override(
+    db: Connection, actor: Actor, authority: Authority, ref: PullRef, now: datetime
+) -> Pull:
+    require_member(actor, "override the gate")
+    pull = reading.get_pull(db, actor.viewer, ref, now)
+    if not authority.may_override():
+        raise RefusedError(
+            "Only workspace admins and this repository's overriders can override the gate. "
+            "Ask one of them, or mend the failures."
+        )
+    if authority.wrote(pull):
+        raise RefusedError(f"You are the author of {ref}, so someone else must override it.")
+    if not pull.open or pull.state != "refused":
+        state = pull.state if pull.open else "closed"
+        raise RefusedError(f"{ref} is {state}, so there is nothing to override.")
+    return pull
+
+
+def grant(
+    ledger: Ledger,
+    actor: Actor,
+    authority: Authority,
+    ref: PullRef,
+    fingerprint: str,
+    reason: str,
+    expires_at: datetime | None = None,
+) -> Override:
+    """`fingerprint` is that of the run whose failures the person was shown."""
+    reason = limits.line("reason", reason, limits.REASON)
+    with ledger.writing() as tx:
+        pull = check_may_override(tx.db, actor, authority, ref, tx.now)
+        if pull.run.fingerprint != fingerprint:
+            raise RefusedError(
+                f"{ref} has changed since you opened this form. Close it, read the failures as "
+                "they are now, and press Override again."
+            )
+        if expires_at and expires_at <= tx.now:
+            raise InputError("That expiry has passed; choose a later one.")
+        number = tx.db.execute("SELECT coalesce(max(id), 0) + 1 FROM overrides").fetchone()[0]
+        facts = {
+            **ref._asdict(),
+            "override": number,
+            "run": pull.run.id,
+            "by": actor.id,
+            "covers": sorted({each.key for each in pull.run.failures}),
+            "expires_at": expires_at and timestamp(expires_at),
+        }
+        entry = tx.record("override.granted", facts, {"reason": reason, "name": actor.name})
+        news.tell(tx, ref, "overridden", entry.seq)
+        return reading.overrides(tx.db, "id = ?", number)[0]
+
+
+def revoke(ledger: Ledger, actor: Actor, authority: Authority, ref: PullRef) -> None:
+    require_member(actor, "revoke an override")
+    with ledger.writing() as tx:
+        pull = reading.get_pull(tx.db, actor.viewer, ref, tx.now)
+        if not pull.open or not pull.overrides:
+            raise RefusedError(f"{ref} has no override that could be revoked.")
+        if not authority.may_override() and any(each.by != actor.id for each in pull.overrides):
+            raise RefusedError("Only someone who could override the gate can revoke an override.")
+        for override in pull.overrides:
+            _end(tx, override, "revoked", actor)
+
+
+def expire(ledger: Ledger) -> None:
+    """Enter the expiry of those whose time has come. Readers already treat them as ended."""
+    due = "ended IS NULL AND expires_at <= ?"
+    with ledger.reading() as db:
+        if not reading.overrides(db, due, timestamp(ledger.clock())):
+            return
+    with ledger.writing() as tx:
+        for override in reading.overrides(tx.db, due, timestamp(tx.now)):
+            _end(tx, override, "expired")
+
+
+def lapse_changed(tx: Transaction, before: Pull, run: Run) -> list[Override]:
+    """End, for good, each override of which any failure has changed. Returns the others."""
+    present = {each.key for each in run.failures}
+    holding = []
+    for override in before.overrides:
+        if present.issuperset(override.covers):
+            holding.append(override)
+        else:
+            _end(tx, override, "lapsed", quietly=run.passed)
+    return holding
+
+
+def _end(
+    tx: Transaction,
+    override: Override,
+    ending: Ending,
+    actor: Actor | None = None,
+    *,
+    quietly: bool = False,
+) -> None:
+    ref = PullRef(override.repo, override.number)
+    facts = {**ref._asdict(), "override": override.id, "ending": ending, "by": actor and actor.id}
+    entry = tx.record("override.ended", facts, {"name": actor.name if actor else None})
+    pull = reading.find_pull(tx.db, ref, tx.now)
+    if not quietly and pull and pull.open:
+        news.tell(tx, ref, ending, entry.seq)

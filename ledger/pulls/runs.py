@@ -1,0 +1,133 @@
+"""Recording a run, and what follows from it for its pull request."""
+
+import json
+import secrets
+from dataclasses import dataclass
+from sqlite3 import Connection
+
+from ledger.pulls import news, overrides, reading, requests
+from ledger.pulls.model import Check, Failure, Pull, PullRef, Run, digest
+from ledger.store import Ledger, Transaction
+
+MOST_FAILURES = 500
+MOST_REVIEWS = 200
+
+_WORDS = {"message", "remedy"}
+_REVERSALS = "'superseded', 'retired', 'restored', 'ratified', 'approval withdrawn'"
+
+
+@dataclass(frozen=True)
+class Provenance:
+    """`origin` names the upload, so that sending it twice records it once."""
+
+    by: str
+    at_head: bool
+    private: bool
+    channel: str | None = None
+    origin: str | None = None
+
+
+def record_run(ledger: Ledger, check: Check, provenance: Provenance) -> Run:
+    """The caller checks one pull request at a time, so the last run at its head is the newest."""
+    with ledger.writing() as tx:
+        if known := with_origin(tx.db, provenance.origin):
+            return known
+        ref = PullRef(check.repo, check.number) if check.number and provenance.at_head else None
+        before = reading.find_pull(tx.db, ref, tx.now) if ref else None
+        run = _append(tx, check, provenance, at_head=ref is not None)
+        if ref:
+            _follow(tx, ref, before, run)
+        return run
+
+
+def with_origin(db: Connection, origin: str | None) -> Run | None:
+    return next(reading.runs(db, "origin = ?", origin), None)
+
+
+def record_open(ledger: Ledger, ref: PullRef, *, is_open: bool) -> None:
+    """A pull request was closed without a merge, or reopened."""
+    with ledger.writing() as tx:
+        pull = reading.find_pull(tx.db, ref, tx.now)
+        if pull is None or pull.open == is_open:
+            return
+        entry = tx.record("pull.reopened" if is_open else "pull.closed", ref._asdict())
+        if is_open:
+            news.recheck(tx, ref, "push")
+            news.changed(tx, ref)
+        else:
+            news.tell(tx, ref, "closed", entry.seq)
+
+
+def record_thread(ledger: Ledger, ref: PullRef, channel: str, ts: str) -> None:
+    with ledger.writing() as tx:
+        tx.record("pull.thread_opened", {**ref._asdict(), "channel": channel, "ts": ts})
+
+
+def recheck_after_reversals(ledger: Ledger) -> None:
+    """Queue the open pull requests whose run relied on a decision that has changed since.
+
+    Asked of the tables, not told by each writer, so an import by another process counts too.
+    """
+    outdated = f"""
+        SELECT DISTINCT repo, number FROM pulls p CROSS JOIN reliances r USING (repo, number)
+        CROSS JOIN history h ON h.decision = r.decision AND h.seq > r.ledger_size
+        WHERE p.open = 1 AND h.event IN ({_REVERSALS}) AND NOT EXISTS (
+            SELECT 1 FROM inbox WHERE key = 'recheck:' || repo || '#' || number
+               AND payload IS NOT NULL)"""
+    with ledger.reading() as db:
+        if not db.execute(outdated).fetchone():
+            return
+    with ledger.writing() as tx:
+        for row in tx.db.execute(outdated).fetchall():
+            news.recheck(tx, PullRef(*row), "decision")
+
+
+def _append(tx: Transaction, check: Check, provenance: Provenance, *, at_head: bool) -> Run:
+    number = tx.db.execute("SELECT coalesce(max(id), 0) + 1 FROM runs").fetchone()[0]
+    failures = _bounded(check.failures)
+    report = {
+        "failures": {n: each.model_dump(include=_WORDS) for n, each in enumerate(failures)},
+        "reviews": [each.model_dump() for each in check.reviews[:MOST_REVIEWS]],
+        "notes": check.notes,
+    }
+    permanent = {"repo", "number", "commit", "base", "trigger", "ledger_size", "claimed"}
+    facts = check.model_dump(include=permanent) | {
+        "run": number,
+        "by": provenance.by,
+        "at_head": at_head,
+        "channel": provenance.channel,
+        "origin": provenance.origin,
+        "secret": secrets.token_urlsafe(16) if provenance.private else None,
+        "decisions": sorted(set(check.decisions)),
+        "failures": [each.model_dump(exclude=_WORDS, exclude_none=True) for each in failures],
+    }
+    fields = {"report": json.dumps(report), "title": check.title, "author": check.author}
+    tx.record("run.recorded", facts, fields)
+    return next(reading.runs(tx.db, "id = ?", number)).model_copy(update={"needs": check.needs})
+
+
+def _bounded(failures: list[Failure]) -> list[Failure]:
+    """Past the limit, one failure stands for the rest, and changes whenever any of them does."""
+    if len(failures) <= MOST_FAILURES:
+        return failures
+    rest = failures[MOST_FAILURES:]
+    more = Failure(
+        status="more_failures",
+        bound_to=digest(sorted(each.key for each in rest)),
+        message=f"{len(rest):,} more failures are not listed.",
+        remedy="slipmark verify",
+    )
+    return [*failures[:MOST_FAILURES], more]
+
+
+def _follow(tx: Transaction, ref: PullRef, before: Pull | None, run: Run) -> None:
+    holding = overrides.lapse_changed(tx, before, run) if before else []
+    state = reading.state_of(run, holding)
+    known = {each.cause for each in before.run.failures} if before else set()
+    is_news = before is None or state != before.state
+    if state == "refused" and (is_news or any(each.cause not in known for each in run.failures)):
+        news.tell(tx, ref, "refused", run.seq)
+    elif state == "passed" and before and is_news:
+        news.tell(tx, ref, "passed", run.seq)
+    news.changed(tx, ref)
+    requests.follow_run(tx, ref, run.needs)

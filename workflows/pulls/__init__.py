@@ -1,0 +1,1 @@
+"""The server's work on pull requests: fetching, checking and answering for them."""
