@@ -1,0 +1,1 @@
+"""Validated patches and versions: a model proposes, and only this code writes."""
