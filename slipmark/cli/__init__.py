@@ -32,6 +32,9 @@ COMMANDS = {
         "history": Entry("asking:history", "Show one decision and what happened to it."),
         "mcp": Entry("serving:mcp", "Serve an agent over standard input and output."),
     },
+    "Protect documents": {
+        "doc": Entry("documents:doc", "List, compare and restore the versions of a document."),
+    },
     "Run it for a team": {
         "serve": Entry("serving:serve", "Run the Slack bot and the HTTP server."),
         "doctor": Entry("doctor:doctor", "Check the set-up, and say how to mend it."),

@@ -1,0 +1,141 @@
+"""The tools for editing a document without rewriting it. They need files, and no ledger."""
+
+import json
+from contextlib import suppress
+from typing import Any
+
+from pydantic import Field, field_validator
+
+from engines.documents.editor import Editor
+from engines.documents.patches import Operation
+from engines.documents.replies import Excerpt, History, Opened, Report
+from mcp_server.tool import Tool
+from workflows.arguments import Arguments
+from workflows.documents import Applied, follow_up
+from workflows.workplace import Workplace
+
+VERSIONS_LISTED = 200
+ATTEMPTS_LISTED = 50
+
+
+class Document(Arguments):
+    path: str = Field(description="A Markdown or text file, from the root: docs/plan.md.")
+
+
+class Passage(Document):
+    heading: str | None = Field(default=None, description='"Costs", "## Costs" or "Plan > Costs".')
+    start_line: int | None = Field(default=None, description="Lines count from 1.")
+    end_line: int | None = None
+
+
+class Patch(Document):
+    reason: str = Field(description="Why, in a sentence. It is kept with the version.")
+    operations: list[Operation]
+    base_sha256: str | None = Field(
+        default=None, description="The sha256 you last saw; refuses if the file has changed since."
+    )
+
+    @field_validator("operations", mode="before")
+    @classmethod
+    def _as_a_list(cls, given: object) -> object:
+        # Models often send the array as a string of JSON, or one operation without its array.
+        if isinstance(given, str):
+            with suppress(ValueError, RecursionError):
+                given = json.loads(given)
+        return [given] if isinstance(given, dict) else given
+
+
+class Reversion(Document):
+    version: str = Field(description='From list_versions; "v0" is the file as first opened.')
+    reason: str | None = None
+
+
+def open_document(workplace: Workplace, given: Document) -> Opened:
+    return Editor(workplace.root).open(given.path)
+
+
+def read_section(workplace: Workplace, given: Passage) -> Excerpt:
+    return Editor(workplace.root).read(given.path, given.heading, given.start_line, given.end_line)
+
+
+def propose_patch(workplace: Workplace, given: Patch) -> Applied:
+    editor = Editor(workplace.root)
+    written = editor.patch(given.path, given.reason, given.operations, given.base_sha256)
+    return follow_up(workplace, written, "patched")
+
+
+def revert(workplace: Workplace, given: Reversion) -> Applied:
+    written = Editor(workplace.root).revert(given.path, given.version, given.reason)
+    return follow_up(workplace, written, "reverted")
+
+
+def list_versions(workplace: Workplace, given: Document) -> History:
+    return Editor(workplace.root).versions(given.path, VERSIONS_LISTED)
+
+
+def get_report(workplace: Workplace, given: Document) -> Report:
+    return Editor(workplace.root).report(given.path, ATTEMPTS_LISTED)
+
+
+TOOLS: tuple[Tool[Any], ...] = (
+    Tool(
+        "open_document",
+        "Open a document",
+        "Start here to edit a Markdown or text file. Stores it as version v0, and gives its size, "
+        "hash, outline with line numbers, and any rules that protect it.",
+        Document,
+        Opened,
+        open_document,
+        read_only=False,
+    ),
+    Tool(
+        "read_section",
+        "Read part of a document",
+        "Read a section by its heading, or a range of lines: at most 200 at a time. Each line "
+        "starts with its number and a tab, which are not part of the document.",
+        Passage,
+        Excerpt,
+        read_section,
+    ),
+    Tool(
+        "propose_patch",
+        "Patch a document",
+        "The only way to write: never rewrite the document. Operations are replace, insert_after "
+        "and delete_section (with its subsections). Every anchor must occur exactly once in the "
+        "document as it is now, and no two may overlap. A patch that touches over 40% of the "
+        "document is refused. All of it applies or none; a refusal says how to succeed.",
+        Patch,
+        Applied,
+        propose_patch,
+        read_only=False,
+        destructive=True,
+    ),
+    Tool(
+        "revert",
+        "Restore a version",
+        "Restore an earlier version byte for byte, as a new version. Use this to undo an edit, "
+        "rather than writing the old text from memory.",
+        Reversion,
+        Applied,
+        revert,
+        read_only=False,
+        destructive=True,
+    ),
+    Tool(
+        "list_versions",
+        "List a document's versions",
+        f"The latest {VERSIONS_LISTED} versions, oldest first, with id, time, summary and reason.",
+        Document,
+        History,
+        list_versions,
+    ),
+    Tool(
+        "get_report",
+        "Report on a document",
+        f"What was done to a document: counts, the latest {ATTEMPTS_LISTED} patches and refusals "
+        "with their reasons, and the line ranges that differ from v0.",
+        Document,
+        Report,
+        get_report,
+    ),
+)
