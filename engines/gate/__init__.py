@@ -1,0 +1,1 @@
+"""Verdicts bound to bytes and to decisions: attest and verify, over files and git."""
