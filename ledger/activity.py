@@ -1,5 +1,7 @@
 """What agents and tools did to files. Each is its caller's claim, and binds nobody."""
 
+import json
+from sqlite3 import Connection
 from typing import Annotated, Literal
 
 from pydantic import BaseModel, ConfigDict, Field, StringConstraints
@@ -28,6 +30,7 @@ class Subject(BaseModel):
 class Activity(BaseModel):
     """`digest` is the hash of the whole record, which may have more subjects than fit here.
 
+    `failing` has a hash for each failing lock of a drift run, whose `digest` names its pack.
     `details` hold whatever someone wrote or is called, and can be erased.
     """
 
@@ -38,6 +41,7 @@ class Activity(BaseModel):
     subjects: list[Subject] = Field(default=[], max_length=MOST_SUBJECTS)
     digest: Sha256 | None = None
     decisions: list[Annotated[int, Field(ge=1, lt=10**15)]] = Field(default=[], max_length=100)
+    failing: list[Sha256] = Field(default=[], max_length=1_000)
     repo: str | None = None
     details: dict[Word, str] = Field(default={}, max_length=10)
 
@@ -55,4 +59,19 @@ def enter(ledger: Ledger, actor: Actor, activity: Activity) -> Entered:
     facts = activity.model_dump(exclude={"details"}, exclude_none=True)
     with ledger.writing() as tx:
         facts |= {"by": actor.id, "repo": limits.repo(activity.repo)}
+        if activity.kind == "drift" and activity.failing:
+            known = _failing_before(tx.db, activity.digest, facts["repo"])
+            facts["outcome"] = "drifted" if known.issuperset(activity.failing) else "new_drift"
         return Entered(seq=tx.record("activity.entered", facts, fields).seq)
+
+
+def _failing_before(db: Connection, pack: str | None, repo: str | None) -> set[str]:
+    """What is new is decided here, because a CI job has no memory of the last run."""
+    row = db.execute(
+        """SELECT body FROM activity CROSS JOIN entries USING (seq)
+        WHERE kind = 'drift' AND lower(repo) IS lower(?)
+            AND json_extract(body, '$.facts.digest') = ?
+        ORDER BY activity.seq DESC LIMIT 1""",
+        (repo, pack),
+    ).fetchone()
+    return set(json.loads(row["body"])["facts"].get("failing", [])) if row else set()

@@ -35,6 +35,11 @@ COMMANDS = {
     "Protect documents": {
         "doc": Entry("documents:doc", "List, compare and restore the versions of a document."),
     },
+    "Diagnose drift": {
+        "PACK": Entry("drift:pack_", "Run a pack of behaviour locks, named by its path."),
+        "bisect": Entry("drift:bisect", "Find the commit that broke a behaviour."),
+        "dashboard": Entry("drift:dashboard", "Write an HTML page of a pack's runs."),
+    },
     "Run it for a team": {
         "serve": Entry("serving:serve", "Run the Slack bot and the HTTP server."),
         "doctor": Entry("doctor:doctor", "Check the set-up, and say how to mend it."),
@@ -51,7 +56,20 @@ COMMANDS = {
 _ENTRIES = {name: entry for group in COMMANDS.values() for name, entry in group.items()}
 
 
+def _is_path(word: str) -> bool:
+    return any(mark in word for mark in "./\\") or os.path.isfile(word)  # noqa: PTH113
+
+
 class _LazyGroup(click.Group):
+    def parse_args(self, ctx: click.Context, args: list[str]) -> list[str]:
+        own = {flag for option in self.get_params(ctx) for flag in option.opts}
+        if args and args[0] not in {*_ENTRIES, *own}:
+            # A pack's options may come before it.
+            words = args if args[0].startswith("--") else args[:1]
+            if any(map(_is_path, words)):
+                args = ["PACK", *args]
+        return super().parse_args(ctx, args)
+
     def list_commands(self, ctx: click.Context) -> list[str]:
         return list(_ENTRIES)
 

@@ -1,0 +1,1 @@
+"""Behaviour locks, and the diagnosis of one that broke. No model is called."""

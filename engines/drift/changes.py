@@ -1,0 +1,46 @@
+"""The git context: what changed since a lock last held."""
+
+from pathlib import Path
+from typing import Literal
+
+from pydantic import Field, PrivateAttr
+
+from engines.drift.files import Written, parse_json, read_bytes
+from engines.drift.pack import Trace
+from engines.drift.symbols import Edit
+
+MOST_FILES = 5_000
+
+
+class ChangedFile(Written):
+    lenient = True
+
+    path: str
+    change_type: Literal["added", "modified", "deleted", "renamed"] = "modified"
+    additions: int | None = Field(default=None, ge=0)
+    deletions: int | None = Field(default=None, ge=0)
+    diff_excerpt: str | None = None
+    # Known only where we read the diff ourselves.
+    _edit: Edit | None = PrivateAttr(default=None)
+
+    @property
+    def edit(self) -> Edit | None:
+        return self._edit
+
+    def with_edit(self, edit: Edit) -> "ChangedFile":
+        self._edit = edit
+        return self
+
+
+class GitContext(Written):
+    lenient = True
+
+    changed_files: list[ChangedFile] = Field(default=[], max_length=MOST_FILES)
+    diff_summary: str | None = None
+    current_commit: str | None = None
+    last_passing_commit: str | None = None
+    execution_trace: Trace | None = None
+
+
+def read_context(path: Path) -> GitContext:
+    return GitContext.parse(parse_json(read_bytes(path), path), path)

@@ -1,0 +1,275 @@
+"""`slipmark PACK`, `bisect` and `dashboard`."""
+
+import signal
+import sys
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
+from dataclasses import dataclass
+from datetime import UTC, datetime
+from pathlib import Path
+from typing import Any
+
+import click
+
+from engines.drift import exports, history
+from engines.drift.bisection import Bisection, command_probe
+from engines.drift.changes import read_context
+from engines.drift.checking import Inquiry, checked_commit
+from engines.drift.dashboard import render
+from engines.drift.files import write_whole
+from engines.drift.loading import load_pack, read_pack
+from engines.drift.pack import LONGEST_SECONDS, MOST_JOBS, MOST_REPEATS
+from engines.drift.report import Bisected, Run
+from engines.drift.running import Pace
+from engines.errors import InputError
+from slipmark.cli import drift_output
+from slipmark.cli.output import inert, json_option, say, say_json, warn
+from slipmark.workplace import open_workplace
+from workflows.drift import run_pack
+
+Decorator = Callable[[Any], Any]
+
+_PATH = click.Path(path_type=Path, readable=False)
+
+
+def _first(context: click.Context, option: click.Parameter, values: tuple[object, ...]) -> object:
+    for value in values:
+        if str(value).startswith("--") or value == "" or value != value:
+            context.fail(f"{option.opts[0]} needs a value.")
+    return values[0] if values else None
+
+
+def _value(*names: str, **settings: Any) -> Decorator:
+    """An option whose first occurrence wins, and which never takes the next option as its value."""
+    return click.option(*names, multiple=True, callback=_first, **settings)
+
+
+def _together(*options: Decorator) -> Decorator:
+    def decorate(command: Any) -> Any:
+        for option in reversed(options):
+            command = option(command)
+        return command
+
+    return decorate
+
+
+_evidence_options = _together(
+    _value("--git", type=_PATH, help="A git-context file that says what changed."),
+    _value("--since", metavar="REF", help="Build the git context: all changes since this ref."),
+    _value(
+        "--history",
+        "log",
+        type=_PATH,
+        help="Add the run to this file, and diff from its last pass.",
+    ),
+    _value("--project", metavar="NAME", help="The name for a new history."),
+)
+_running_options = _together(
+    _value("--jobs", metavar="N", type=click.IntRange(1, MOST_JOBS), help="Locks run at once."),
+    _value(
+        "--timeout",
+        metavar="SECONDS",
+        type=click.FloatRange(0, LONGEST_SECONDS, min_open=True),
+        help="The time limit of each attempt or probe.",
+    ),
+    _value(
+        "--repeat", metavar="N", type=click.IntRange(1, MOST_REPEATS), help="Attempts per lock."
+    ),
+    _value(
+        "--pass-rate",
+        metavar="SHARE",
+        type=click.FloatRange(0, 1, min_open=True),
+        help="The share of attempts that must pass.",
+    ),
+    _value("--python", metavar="PATH", help="The interpreter for a Python pack."),
+)
+_report_options = _together(
+    click.option("--prompts", is_flag=True, help="Print each repair prompt."),
+    _value("--emit", type=_PATH, metavar="DIR", help="Write the repair prompts to this folder."),
+    _value("--junit", type=_PATH, help="Write JUnit XML to this file."),
+    json_option,
+)
+
+
+@dataclass(frozen=True)
+class _Request:
+    pack: Path
+    git: Path | None = None
+    since: str | None = None
+    log: Path | None = None
+    project: str | None = None
+    jobs: int | None = None
+    timeout: float | None = None
+    repeat: int | None = None
+    pass_rate: float | None = None
+    python: str | None = None
+    prompts: bool = False
+    emit: Path | None = None
+    junit: Path | None = None
+    out: Path | None = None
+    as_json: bool = False
+
+
+@click.command("PACK", options_metavar="")
+@click.argument("pack", type=_PATH, metavar="[OPTIONS]")
+@_evidence_options
+@_value(
+    "--bisect", "commits", metavar="GOOD..BAD", help="Find where each drifted lock first fails."
+)
+@_running_options
+@_report_options
+def pack_(commits: str | None, **given: Any) -> None:
+    """Run the behaviour locks in PACK, a .json or .py file, and diagnose those that fail.
+
+    Exits with 1 if any lock drifted or errored.
+    """
+    request = _Request(**given)
+    with _stoppable():
+        bisection = Bisection(request.pack.parent, commits, _note_probe) if commits else None
+        run, _ = _run(request, bisection)
+    _report(run, request)
+    click.get_current_context().exit(int(bool(run.failing)))
+
+
+@click.command()
+@_value("--range", "commits", metavar="GOOD..BAD", required=True, help="The commits to search.")
+@_value("--command", metavar="CMD", help="The probe: exit 0 passes, 125 skips, the rest fail.")
+@_value("--cwd", type=_PATH, metavar="DIR", help="Where to run it. Default: here.")
+@_value("--pack", type=_PATH, help="Diagnose this pack with the culprit. Alone, it is the probe.")
+@_running_options
+@_report_options
+def bisect(commits: str, command: str | None, cwd: Path | None, **given: Any) -> None:
+    """Find the first failing commit, and leave the checkout as it was.
+
+    Exits with 0 if the newest commit passes, and with 1 if it fails.
+    """
+    context, pack = click.get_current_context(), given["pack"]
+    if not pack:
+        if not command:
+            context.fail("Give the probe with --command or --pack.")
+        _refuse_unused(given, ("timeout", "as_json"), "needs --pack")
+    folder = (cwd or Path()).resolve()
+    found = run = None
+    with _stoppable():
+        bisection = Bisection(folder if command or cwd else pack.parent, commits, _note_probe)
+        if command:
+            found = bisection.search(command_probe(command, folder, given["timeout"]))
+        if pack:
+            run, _ = _run(_Request(**given), bisection, found)
+    if found and not given["as_json"]:
+        drift_output.show_bisect(commits, command or "", found)
+    if run:
+        _report(run, _Request(**given))
+    elif found and given["as_json"]:
+        say_json(found.model_dump(mode="json"))
+    context.exit(int(found.verdict != "passes" if found else bool(run and run.failing)))
+
+
+@click.command()
+@click.argument("pack", type=_PATH, required=False)
+@_value("--from", "source", type=_PATH, help="Draw this history, and run nothing.")
+@_value("--out", type=_PATH, help="The page to write. Default: dashboard.html.")
+@_evidence_options
+@_running_options
+@json_option
+def dashboard(source: Path | None, out: Path | None, **given: Any) -> None:
+    """Run PACK, or read a history, and write one offline HTML page."""
+    out = out or Path("dashboard.html")
+    if bool(source) == bool(given["pack"]):
+        click.get_current_context().fail("Give either a pack or --from HISTORY.")
+    if source:
+        _refuse_unused(given, ("project", "as_json"), "needs a pack, and --from runs none")
+        _keep_apart([source], [out])
+        past = history.read_history(source)
+        past.project = past.project or given["project"] or ""
+    else:
+        with _stoppable():
+            _, past = _run(_Request(out=out, **given))
+    write_whole(out, render(past))
+    if given["as_json"]:
+        say_json({"out": str(out), "project": past.project, "runs": len(past.runs)})
+    else:
+        say(f"Wrote {out}.")
+
+
+def _run(
+    request: _Request, bisection: Bisection | None = None, bisected: Bisected | None = None
+) -> tuple[Run, history.History]:
+    if request.git and request.since:
+        click.get_current_context().fail("Give --git or --since, not both.")
+    written = [request.log, request.junit, request.out]
+    if request.emit:
+        exports.require_free(request.emit)
+        written += [request.emit / exports.INDEX, request.emit / exports.RULES]
+    reports = _keep_apart([request.pack, request.git], written)
+    loaded = load_pack(request.pack, read_pack(request.pack), python=request.python)
+    inquiry = Inquiry(
+        context=read_context(request.git) if request.git else None,
+        since=request.since,
+        history=history.read_history(request.log, may_be_new=True) if request.log else None,
+        bisection=bisection,
+        bisected=bisected,
+        reports=reports,
+        pace=Pace(request.jobs, request.timeout, request.repeat, request.pass_rate),
+    )
+    commit, dirty = checked_commit(loaded, reports) if request.log or request.out else (None, False)
+    with open_workplace(Path.cwd()) as workplace:
+        run = run_pack(workplace, loaded, inquiry)
+    for warning in run.warnings:
+        warn(warning)
+    latest = history.as_past(run, datetime.now(UTC), commit, dirty)
+    if request.log:
+        return run, history.add_to_history(request.log, latest, request.project)
+    return run, history.History(project=request.project or run.pack_id, runs=[latest])
+
+
+def _report(run: Run, request: _Request) -> None:
+    emitted = exports.emit(run, request.emit) if request.emit else []
+    if request.junit:
+        write_whole(request.junit, exports.junit(run))
+    if request.as_json:
+        say_json(run.model_dump(mode="json"))
+    else:
+        drift_output.show_run(run, request.prompts, emitted)
+
+
+def _keep_apart(read: list[Path | None], written: list[Path | None]) -> list[Path]:
+    """The files to be written, once it is plain that none would overwrite another in use."""
+    taken = {path.resolve() for path in read if path}
+    for path in filter(None, written):
+        if path.is_dir():
+            raise InputError(f"{path} is a folder; name a file to write")
+        if path.resolve() in taken:
+            raise InputError(
+                f"{path} is named twice, and would be overwritten; choose another file"
+            )
+        taken.add(path.resolve())
+    return [path.resolve() for path in written if path]
+
+
+def _refuse_unused(given: dict[str, Any], used: tuple[str, ...], why: str) -> None:
+    context = click.get_current_context()
+    for option in context.command.params:
+        if given.get(option.name or "") and option.name not in used:
+            context.fail(f"{option.opts[0]} {why}.")
+
+
+def _note_probe(commit: str, verdict: bool | None) -> None:
+    if sys.stderr.isatty():
+        word = {True: "passes", False: "fails", None: "skipped"}[verdict]
+        print(inert(f"  {commit[:10]} {word}"), file=sys.stderr)
+
+
+@contextmanager
+def _stoppable() -> Iterator[None]:
+    """A cancelled job or closed terminal unwinds like Ctrl-C: targets end, the checkout returns."""
+    numbers = [getattr(signal, name) for name in ("SIGTERM", "SIGHUP") if hasattr(signal, name)]
+    # Under nohup, a hang-up stays ignored.
+    numbers = [each for each in numbers if signal.getsignal(each) is signal.SIG_DFL]
+    for each in numbers:
+        signal.signal(each, lambda number, _: sys.exit(128 + number))
+    try:
+        yield
+    finally:
+        for each in numbers:
+            signal.signal(each, signal.SIG_DFL)
