@@ -40,6 +40,13 @@ COMMANDS = {
         "bisect": Entry("drift:bisect", "Find the commit that broke a behaviour."),
         "dashboard": Entry("drift:dashboard", "Write an HTML page of a pack's runs."),
     },
+    "Gate a repository": {
+        "attest": Entry("attesting:attest", "Record a verdict, bound to the files' bytes."),
+        "verify": Entry("verifying:verify", "Check that every verdict still holds."),
+        "diff-since": Entry("attesting:diff_since", "Show a file's changes since its review."),
+        "retire": Entry("attesting:retire", "Take stale records out of the gate."),
+        "hash": Entry("attesting:hash_", "Print a file's hash."),
+    },
     "Run it for a team": {
         "serve": Entry("serving:serve", "Run the Slack bot and the HTTP server."),
         "doctor": Entry("doctor:doctor", "Check the set-up, and say how to mend it."),
