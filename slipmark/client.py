@@ -10,11 +10,12 @@ from pydantic import BaseModel, ValidationError
 from engines.errors import SlipmarkError, UnavailableError
 from ledger.activity import Activity, Entered
 from ledger.binding import Answer
+from ledger.citations import Citables
 from ledger.tokens import Token
 from ledger.verify import Verification
 from slipmark.settings import TeamServer
 from web.wire import ERRORS
-from workflows.desk import Dossier, Page, Paging, Proposal, Proposed, Search
+from workflows.desk import Cited, Dossier, Page, Paging, Proposal, Proposed, Search
 
 CONNECT_SECONDS = 5
 ANSWER_SECONDS = 30
@@ -44,6 +45,9 @@ class RemoteDesk:
 
     def dossier(self, decision: int) -> Dossier:
         return self._ask(Dossier, f"decisions/{decision}")
+
+    def citations(self, cited: Cited) -> Citables:
+        return self._ask(Citables, "citations", dict(cited))
 
     def propose(self, proposal: Proposal) -> Proposed:
         return self._ask(Proposed, "proposals", dict(proposal))

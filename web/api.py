@@ -15,7 +15,7 @@ from ledger.decisions import parse_ref
 from web.guards import desk_of
 from web.wire import BODY_BYTES, Question, TooLargeError
 from workflows.arguments import Arguments
-from workflows.desk import Desk, Done, Paging, Proposal, Search
+from workflows.desk import Cited, Desk, Done, Paging, Proposal, Search
 
 Given = TypeVar("Given", bound=Arguments)
 
@@ -25,6 +25,7 @@ def routes() -> list[Route]:
         _post("/binding", Question, lambda desk, given: desk.is_binding(given.topic, given.as_of)),
         _post("/search", Search, lambda desk, given: desk.search(given)),
         _post("/waiting", Paging, lambda desk, given: desk.waiting(given)),
+        _post("/citations", Cited, lambda desk, given: desk.citations(given)),
         _post("/proposals", Proposal, lambda desk, given: desk.propose(given)),
         _post("/activity", Done, lambda desk, given: desk.enter(given)),
         _post("/verify", Arguments, lambda desk, _: desk.verify()),

@@ -7,15 +7,16 @@ ledger; the client for a team's server serves it over HTTP, from a `LocalDesk` o
 import re
 from collections.abc import Iterator, Sequence
 from datetime import datetime
-from typing import Protocol
+from typing import Annotated, Protocol
 
 from pydantic import BaseModel, Field
 
 from engines.errors import InputError, RefusedError, SlipmarkError
-from ledger import activity, binding, decisions, past, proposals, verify
+from ledger import activity, binding, citations, decisions, past, proposals, verify
 from ledger.access import PUBLIC, Actor, Viewer
 from ledger.activity import Activity, Entered
 from ledger.binding import Answer
+from ledger.citations import Citables
 from ledger.decisions import Decision, Event, Status
 from ledger.store import Ledger
 from ledger.tokens import Scope, Token
@@ -24,6 +25,7 @@ from workflows.arguments import Arguments
 from workflows.quotas import Quotas
 
 LARGEST_PAGE = 5_000
+MOST_CITED = 25_000
 
 
 class UnauthorizedError(SlipmarkError):
@@ -60,6 +62,15 @@ class Done(Activity, Arguments):
     pass
 
 
+class Cited(Arguments):
+    """With `governing`, every binding decision that has paths is in the answer too."""
+
+    decisions: list[Annotated[int, Field(ge=0, lt=10**15)]] = Field(
+        default=[], max_length=MOST_CITED
+    )
+    governing: bool = False
+
+
 class Page(BaseModel):
     decisions: list[Decision]
     next_cursor: str | None
@@ -89,6 +100,8 @@ class Desk(Protocol):
     def waiting(self, paging: Paging) -> Page: ...
 
     def dossier(self, decision: int) -> Dossier: ...
+
+    def citations(self, cited: Cited) -> Citables: ...
 
     def propose(self, proposal: Proposal) -> Proposed: ...
 
@@ -146,6 +159,11 @@ class LocalDesk:
                 history=decisions.history(db, self._viewer, decision),
                 challengers=decisions.challengers(db, self._viewer, decision),
             )
+
+    def citations(self, cited: Cited) -> Citables:
+        self._require("read")
+        with self._ledger.reading() as db:
+            return citations.look_up(db, self._viewer, cited.decisions, cited.governing)
 
     def propose(self, proposal: Proposal) -> Proposed:
         self._require("propose")
