@@ -216,7 +216,7 @@ class Branch:
         """Its paths, the folders above them, and the same for each link on the way."""
         for named in filter(None, (failure.attestation, failure.subject, *failure.covers)):
             yield named
-            waiting, seen = [named], set()
+            waiting, seen = [named], set[str]()
             while waiting and len(seen) < _LINKS_FOLLOWED:
                 seen.add(path := waiting.pop())
                 with suppress(PathError):

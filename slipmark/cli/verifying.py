@@ -66,7 +66,7 @@ def check_here(
 @click.option("--repo", metavar="OWNER/NAME", help="This repository, if `origin` does not say.")
 @json_option
 @click.pass_context
-def verify(context: click.Context, as_json: bool, **flags: Any) -> None:
+def verify(context: click.Context, /, as_json: bool, **flags: Any) -> None:
     """Check that every verdict still holds, and that every file which needs one has one."""
     with _no_cycle_collection():
         report = check_here(**flags)
