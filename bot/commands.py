@@ -17,7 +17,7 @@ from ledger.log.queues import Job
 from ledger.proposals import Draft
 from ledger.pulls import reading
 from ledger.pulls.model import PullRef
-from ledger.verify import verify
+from ledger.verify import verify_quickly
 
 COMMAND = "command"
 
@@ -133,7 +133,7 @@ def _connect(request: _Request) -> None:
 
 
 def _verify(request: _Request) -> Message:
-    return answers.verification(verify(request.workspace.ledger))
+    return answers.verification(verify_quickly(request.workspace.ledger))
 
 
 def _reference(request: _Request, usage: str, *, more: bool = False) -> tuple[int, str]:

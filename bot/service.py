@@ -4,7 +4,7 @@ import logging
 import threading
 from functools import partial
 
-from bot import cards, catch_up, clicks, commands, intake, messages, reactions, sending
+from bot import cards, catch_up, clicks, commands, intake, messages, reactions, sending, witness
 from bot.checkup import identify
 from bot.connection import PING_SECONDS, Connection
 from bot.directory import FRESH_SECONDS, Directory
@@ -20,6 +20,7 @@ from ledger.cards import CARD
 from ledger.log.queues import INBOX, OUTBOX
 from ledger.pulls import news
 from ledger.store import Ledger
+from workflows.witness import WITNESS
 from workflows.worker import Chore, Handler, Worker
 
 log = logging.getLogger("slipmark.bot")
@@ -100,6 +101,7 @@ class Bot:
                 news.THREAD: partial(threads.show_thread, workspace),
                 news.REQUEST_CARD: partial(threads.show_request, workspace),
                 sending.POST: partial(sending.send_post, workspace),
+                WITNESS: partial(witness.post, workspace),
             },
             {sending.PRIVATE: partial(sending.send_private, workspace)},
         ]

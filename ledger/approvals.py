@@ -121,6 +121,11 @@ def approve(
 
 def check_unopposed(db: Connection, viewer: Viewer, proposal: Decision) -> None:
     """Refuse a proposal that events have overtaken. `proposal` is read with nothing hidden."""
+    if proposal.statement == decisions.ERASED:
+        raise RefusedError(
+            f"The wording of {proposal.ref} was erased, so nobody can ratify it. Press Edit to "
+            "word it anew, or Dismiss."
+        )
     for replaced in proposal.replaces:
         check_replaceable(db, viewer, proposal, replaced)
     for rival in decisions.several(db, EVERYTHING, proposal.rivals):

@@ -13,6 +13,7 @@ from engines.errors import InputError, NotFoundError
 from ledger.access import Viewer
 from ledger.log.entries import timestamp
 from ledger.replay import CONTEST, RATIFY
+from ledger.store import next_number
 
 Status = Literal["proposed", "contested", "settled", "superseded", "retired", "rejected"]
 Via = Literal["detector", "shortcut", "command", "agent", "import"]
@@ -185,7 +186,7 @@ def history(db: Connection, viewer: Viewer, decision: int) -> list[Event]:
 
 
 def next_id(db: Connection) -> int:
-    return int(db.execute("SELECT coalesce(max(id), 0) + 1 FROM decisions").fetchone()[0])
+    return next_number(db, "decisions", "last_decision")
 
 
 def with_origin(db: Connection, origin: str) -> int | None:

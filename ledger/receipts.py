@@ -1,6 +1,7 @@
 """Receipts: one entry, with the proof that the signed log holds it. They show no other entry."""
 
 import json
+from collections import defaultdict
 from collections.abc import Iterable, Sequence
 from sqlite3 import Connection
 from typing import Any
@@ -8,13 +9,17 @@ from typing import Any
 from pydantic import BaseModel, ConfigDict, ValidationError
 
 from engines.errors import NotFoundError
-from ledger import keys
+from ledger import decisions, keys
+from ledger.access import Viewer
 from ledger.log import checkpoints, entries, merkle, notes
 from ledger.log.checkpoints import Checkpoint
 from ledger.log.merkle import ProofError
 from ledger.log.notary import open_kept
 from ledger.log.notes import Verifier
+from ledger.replay import RATIFY
 from ledger.store import Ledger
+
+_WORDINGS = ("decision.proposed", "decision.imported", "decision.revised")
 
 
 class Opening(BaseModel):
@@ -49,6 +54,14 @@ class Proven(BaseModel):
     size: int
 
 
+class Ratification(BaseModel):
+    decision: int
+    statement: str | None
+    by: list[str]
+    at: str
+    imported: bool
+
+
 def receipt(ledger: Ledger, seq: int, *, reveal: bool) -> Receipt:
     """The caller has checked who may see the entry's facts and, with `reveal`, its text.
 
@@ -59,17 +72,39 @@ def receipt(ledger: Ledger, seq: int, *, reveal: bool) -> Receipt:
 
 def several(ledger: Ledger, seqs: Sequence[int], *, reveal: bool) -> list[Receipt]:
     """Receipts that share one checkpoint."""
-    note = ledger.notary.note()
     with ledger.reading() as db:
-        size, known = entries.head(db).size, keys.every(db)
+        size = entries.head(db).size
     for seq in seqs:
         if not 1 <= seq <= size:
             raise NotFoundError(f"There is no entry {seq}; the log has entries 1 to {size}.")
-    checkpoint = open_kept(note, known)
-    if checkpoint.size < max(seqs, default=0):
-        checkpoint = ledger.checkpoint()
+    checkpoint = covering(ledger, max(seqs, default=0))
     with ledger.reading() as db:
         return [_receipt(db, seq, checkpoint, reveal) for seq in seqs]
+
+
+def for_decision(ledger: Ledger, viewer: Viewer, decision: int, *, reveal: bool) -> list[Receipt]:
+    """Its wording, its approvals and its latest scope. No text but the statement is revealed."""
+    with ledger.reading() as db:
+        decisions.get(db, viewer, decision)
+        rows = db.execute(
+            """SELECT worded_seq FROM decisions WHERE id = ?1
+               UNION SELECT seq FROM votes WHERE decision = ?1 AND motion = ?2
+               UNION SELECT max(seq) FROM history WHERE decision = ?1 AND event = 'scoped'""",
+            (decision, RATIFY),
+        )
+        seqs = sorted(seq for (seq,) in rows if seq)
+    made = several(ledger, seqs, reveal=reveal)
+    for each in made:
+        each.fields = {name: text for name, text in each.fields.items() if name == "statement"}
+    return made
+
+
+def covering(ledger: Ledger, size: int) -> Checkpoint:
+    """A checkpoint of at least this size. The kept one serves if it can, which needs no write."""
+    note = ledger.notary.note()
+    with ledger.reading() as db:
+        kept = open_kept(note, keys.every(db))
+    return kept if kept.size >= size else ledger.checkpoint()
 
 
 def check(receipt: Receipt, public_keys: Iterable[Verifier]) -> Proven:
@@ -90,6 +125,34 @@ def check(receipt: Receipt, public_keys: Iterable[Verifier]) -> Proven:
     proven.fields = {name: opening.text for name, opening in receipt.fields.items()}
     proven.withheld = sorted(committed.keys() - receipt.fields.keys())
     return proven
+
+
+def ratifications(proven: Sequence[Proven]) -> list[Ratification]:
+    """Where these entries show both a wording and that this very wording was ratified."""
+    wordings: dict[tuple[str, int, int], Proven] = {}
+    approvers: dict[tuple[str, int, int], list[str]] = defaultdict(list)
+    found = []
+    for entry in sorted(proven, key=lambda each: each.seq):
+        facts, imported = entry.facts, entry.kind == "decision.imported"
+        if not entry.kind.startswith("decision."):
+            continue
+        key = (entry.origin, facts["decision"], facts.get("revision", 1))
+        if entry.kind in _WORDINGS:
+            wordings[key] = entry
+        elif entry.kind in ("decision.approved", "decision.ratified"):
+            approvers[key].append(facts["by"])
+        settled = entry.kind == "decision.ratified" or (imported and facts["status"] == "settled")
+        if settled and key in wordings:
+            found.append(
+                Ratification(
+                    decision=facts["decision"],
+                    statement=wordings[key].fields.get("statement"),
+                    by=list(dict.fromkeys(approvers[key])),
+                    at=entry.at,
+                    imported=imported,
+                )
+            )
+    return found
 
 
 def _check_openings(receipt: Receipt, committed: dict[str, str]) -> None:

@@ -13,7 +13,7 @@ from collections.abc import Callable, Iterable
 from sqlite3 import Connection
 from typing import Any
 
-from ledger.log.entries import Entry
+from ledger.log.entries import ERASURE, Entry
 from ledger.pulls.replay import EFFECTS as PULL_EFFECTS
 
 # The motions that a person can vote for. A change of scope is SCOPE followed by the paths.
@@ -35,6 +35,16 @@ def _created(db: Connection, entry: Entry) -> None:
 
 def _key_named(db: Connection, entry: Entry) -> None:
     db.execute("INSERT INTO keys VALUES (?, ?)", (entry.seq, entry.facts["key"]))
+
+
+def _restored(db: Connection, entry: Entry) -> None:
+    issued = [(name, entry.facts[name]) for name in ("last_decision", "last_token")]
+    db.executemany("INSERT OR REPLACE INTO properties VALUES (?, ?)", issued)
+    _key_named(db, entry)
+
+
+def _erased(db: Connection, entry: Entry) -> None:
+    """Nothing to do: the entries that it names are now replayed without their text."""
 
 
 def _channel_seen(db: Connection, entry: Entry) -> None:
@@ -310,6 +320,8 @@ def _end(db: Connection, entry: Entry, decision: int, status: str) -> None:
 
 EFFECTS: dict[str, Callable[[Connection, Entry], None]] = {
     "ledger.created": _created,
+    "ledger.restored": _restored,
+    ERASURE: _erased,
     "key.rotated": _key_named,
     "workspace.linked": _set_properties,
     "channel.seen": _channel_seen,

@@ -50,10 +50,6 @@ def _log(db: Database) -> None:
             seq INTEGER NOT NULL, name TEXT NOT NULL, salt BLOB NOT NULL, text TEXT NOT NULL,
             PRIMARY KEY (seq, name)
         ) STRICT, WITHOUT ROWID;
-        CREATE TABLE erasures (
-            seq INTEGER NOT NULL, name TEXT NOT NULL, erased_by INTEGER NOT NULL,
-            PRIMARY KEY (seq, name)
-        ) STRICT, WITHOUT ROWID;
         CREATE TABLE keys (seq INTEGER PRIMARY KEY, key TEXT NOT NULL) STRICT;
         CREATE TABLE marks (
             key TEXT PRIMARY KEY, value TEXT NOT NULL, expires REAL

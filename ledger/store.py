@@ -155,6 +155,12 @@ def read_property(db: Connection, name: str) -> str | None:
     return row["value"] if row else None
 
 
+def next_number(db: Connection, table: str, issued: str) -> int:
+    """The property `issued` keeps numbers that a restore lost from being used again."""
+    (highest,) = db.execute(f"SELECT coalesce(max(id), 0) FROM {table}").fetchone()
+    return int(max(highest, int(read_property(db, issued) or 0)) + 1)
+
+
 def _create_privately(path: Path) -> None:
     # Private channels' decisions are in this file, and SQLite gives the WAL the same mode.
     try:

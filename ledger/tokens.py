@@ -14,7 +14,7 @@ from engines.errors import InputError, NotFoundError
 from ledger import limits
 from ledger.access import Actor, require_member
 from ledger.log.entries import timestamp
-from ledger.store import Ledger, Transaction
+from ledger.store import Ledger, Transaction, next_number
 
 Scope = Literal["read", "propose", "attest", "upload"]
 
@@ -102,9 +102,13 @@ def all_tokens(db: Connection) -> list[Token]:
     return [_token(row) for row in db.execute("SELECT * FROM tokens ORDER BY id")]
 
 
+def next_id(db: Connection) -> int:
+    return next_number(db, "tokens", "last_token")
+
+
 def _issue(tx: Transaction, name: str, facts: Mapping[str, object]) -> str:
     secret = PREFIX + secrets.token_urlsafe(32)
-    number = tx.db.execute("SELECT coalesce(max(id), 0) + 1 FROM tokens").fetchone()[0]
+    number = next_id(tx.db)
     tx.record(
         "token.created", {"token": number, "sha256": _digest(secret), **facts}, {"name": name}
     )

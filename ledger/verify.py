@@ -1,128 +1,188 @@
-"""Checks the log, then rebuilds every other table from it and compares."""
+"""Checks the log against its checkpoints, then rebuilds every other table from it and compares."""
 
 import sqlite3
-from collections.abc import Iterator
-from contextlib import closing, contextmanager
-from itertools import zip_longest
-from pathlib import Path
-from tempfile import TemporaryDirectory
+from collections import deque
+from collections.abc import Sequence
+from contextlib import suppress
+from typing import Literal
 
-import sqlite_utils
-from pydantic import BaseModel
+from pydantic import BaseModel, Field
 
-from engines.errors import RefusedError, UnavailableError
-from engines.language.words import terms
-from ledger import replay, search
-from ledger.decisions import ref
-from ledger.log.database import LedgerFormatError, connect, is_environment_fault
-from ledger.log.entries import BrokenLogError, Entry, checked_entries, head
-from ledger.schema import READ_TABLES, migrations
+from engines.errors import UnavailableError
+from ledger import keys, replica, search_upkeep
+from ledger.log import checkpoints, entries
+from ledger.log.database import is_environment_fault
+from ledger.log.entries import BrokenLogError
+from ledger.log.merkle import ProofError
+from ledger.log.notary import CheckpointError, open_kept, require_extends
+from ledger.log.scan import checked_entries
+from ledger.replica import Progress, TableDiffersError
+from ledger.schema import READ_TABLES
 from ledger.store import Ledger
 
-_SEARCH_TABLES = {
-    "search_terms_content": "id",
-    "search_counts": "term, channel",
-    "search_postings": "",
-}
-_UNREADABLE = "a table or an index is missing or damaged; restore the ledger from a backup"
+Depth = Literal["everything", "log", "recent"]
+
+QUICK_ENTRIES = 5_000
+
+_UNREADABLE = "a table or an index is missing or damaged"
 
 
 class Verification(BaseModel):
-    """`rows` entries were checked; `row` is the first bad one, where the fault is in the log."""
-
     ok: bool
-    rows: int
+    rows: int = Field(description="How many entries were checked.")
     head: str | None = None
-    row: int | None = None
+    row: int | None = Field(default=None, description="The first bad entry, if one is at fault.")
     error: str | None = None
+    size: int = Field(default=0, description="How many entries the log has.")
+    signed: int = Field(default=0, description="How many the latest checkpoint covers.")
+    complete: bool = Field(default=False, description="Whether every entry and table was checked.")
+    checked: str | None = Field(default=None, description="How far the check went, in words.")
+    rebuildable: bool = Field(default=False, description="Whether the fault is outside the log.")
+
+    @property
+    def remedy(self) -> str:
+        mend = "rebuild" if self.rebuildable else "restore BACKUP"
+        return f"Keep a copy of the data folder as evidence, then run `slipmark ledger {mend}`."
 
 
-class _TableDiffersError(RefusedError):
-    pass
+def verify_quickly(ledger: Ledger) -> Verification:
+    """For a caller who is waiting: all of a small ledger, and the newest part of a large one."""
+    small = True
+    with ledger.reading() as db, suppress(sqlite3.OperationalError):
+        small = not db.execute("SELECT 1 FROM entries WHERE seq > ?", (QUICK_ENTRIES,)).fetchone()
+    return verify(ledger, "everything" if small else "recent")
 
 
-def verify(ledger: Ledger) -> Verification:
-    checked = 0
-    with ledger.reading() as db, _scratch() as rebuilt:
+def verify(
+    ledger: Ledger,
+    depth: Depth = "everything",
+    *,
+    earlier: Sequence[str] = (),
+    kept: bool = True,
+    every_vector: bool = False,
+    progress: Progress | None = None,
+) -> Verification:
+    """`earlier` holds signed checkpoints, kept elsewhere, that the log must extend.
+
+    Only a restore turns `kept` off, for a bare copy that has no checkpoint beside it.
+    """
+    note: str | CheckpointError
+    try:
+        note = ledger.notary.note()
+    except CheckpointError as error:
+        note = error
+    found = Verification(ok=False, rows=0)
+    with ledger.reading() as db, replica.scratch() as rebuilt:
         try:
-            for entry in checked_entries(db):
-                _replay(rebuilt, entry)
-                checked = entry.seq
-            if not checked:
-                raise BrokenLogError(1, "is missing")
-            _compare(db, rebuilt, READ_TABLES)
-            _index_as_far(db, rebuilt)
-            _compare(db, rebuilt, _SEARCH_TABLES)
-            # Answers are read through indexes, which a comparison of rows does not see.
-            if db.execute("PRAGMA integrity_check(1)").fetchone()[0] != "ok":
-                raise _TableDiffersError(_UNREADABLE)
-        except BrokenLogError as error:
-            return Verification(ok=False, rows=checked, row=error.seq, error=str(error))
-        except _TableDiffersError as error:
-            return Verification(ok=False, rows=checked, error=str(error))
+            _check_entries(db, rebuilt, found, depth, progress)
+            named_by = rebuilt if depth == "everything" else db
+            found.signed = _check_kept(ledger, db, named_by, note) if kept else 0
+            for each in earlier:
+                _check_earlier(db, named_by, each)
+            found.rebuildable = True
+            if depth == "everything":
+                _check_tables(ledger, db, rebuilt, every_vector)
+            _check_definitions(db)
+        except (BrokenLogError, CheckpointError) as error:
+            found.row, found.error = error.seq, str(error)
+            if isinstance(error, BrokenLogError):
+                found.rows = max(0, min(found.rows, found.rows - found.size + error.seq - 1))
+        except TableDiffersError as error:
+            found.error = str(error)
         except sqlite3.DatabaseError as error:
             if is_environment_fault(error):
                 raise
             # SQLite's own message may quote a cell that the reader is not allowed to see.
-            return Verification(ok=False, rows=checked, error=_UNREADABLE)
-        return Verification(ok=True, rows=checked, head=head(db).hash)
-
-
-def _replay(rebuilt: sqlite3.Connection, entry: Entry) -> None:
-    if entry.kind not in replay.EFFECTS:
-        raise LedgerFormatError(
-            f"entry {entry.seq} is of a kind that this release does not know "
-            f"({entry.kind}); upgrade Slipmark to check it"
-        )
-    try:
-        replay.apply(rebuilt, entry)
-    except (KeyError, TypeError, ValueError, OverflowError, sqlite3.Error) as error:
-        if isinstance(error, sqlite3.Error) and is_environment_fault(error):
-            raise UnavailableError(
-                f"cannot write the copy that the ledger is compared with ({error}); free some "
-                "space in the temporary folder and try again"
-            ) from error
-        raise BrokenLogError(entry.seq, "cannot be replayed") from None
-
-
-@contextmanager
-def _scratch() -> Iterator[sqlite3.Connection]:
-    # On disk, so that memory stays flat; never committed, so that nothing is synced.
-    with TemporaryDirectory() as folder, closing(connect(Path(folder, "rebuilt.db"))) as db:
-        db.executescript("PRAGMA journal_mode=OFF; PRAGMA synchronous=OFF")
-        migrations.apply(sqlite_utils.Database(db, execute_plugins=False))
-        db.execute("BEGIN")
-        yield db
-
-
-def _index_as_far(db: sqlite3.Connection, rebuilt: sqlite3.Connection) -> None:
-    """The index may lag: a newer wording is taken as it stands, for it is about to be redone."""
-    through = search.indexed_through(db)
-    for row in rebuilt.execute("SELECT id, channel, statement, worded_seq FROM decisions"):
-        if row["worded_seq"] <= through:
-            search.index_words(rebuilt, row["id"], row["channel"], terms(row["statement"] or ""))
+            found.error = _UNREADABLE
         else:
-            for (stale,) in db.execute("SELECT terms FROM search_terms WHERE rowid = ?", row[:1]):
-                search.index_words(rebuilt, row["id"], row["channel"], str(stale).split())
+            found.ok, found.rebuildable, found.complete = True, False, depth == "everything"
+            found.head, found.checked = entries.head(db).hash, _extent(found, depth)
+    return found
 
 
-def _compare(db: sqlite3.Connection, rebuilt: sqlite3.Connection, tables: dict[str, str]) -> None:
-    for table, order in tables.items():
-        sql = f"SELECT * FROM {table}" + (f" ORDER BY {order}" if order else "")
-        for stored, expected in zip_longest(db.execute(sql), rebuilt.execute(sql)):
-            if stored != expected:
-                raise _TableDiffersError(
-                    f"the table {table} does not match the log{_place(table, stored, expected)}"
-                )
+def _check_entries(
+    db: sqlite3.Connection,
+    rebuilt: sqlite3.Connection,
+    found: Verification,
+    depth: Depth,
+    progress: Progress | None,
+) -> None:
+    found.size = db.execute("SELECT coalesce(max(seq), 0) FROM entries").fetchone()[0]
+    after = max(0, found.size - QUICK_ENTRIES) if depth == "recent" else 0
+    found.rows = found.size - after
+    log = replica.reporting(checked_entries(db, after), found.size, progress)
+    if depth == "everything":
+        replica.replay_into(rebuilt, log)
+    else:
+        deque(log, maxlen=0)
+    if not found.size:
+        raise BrokenLogError(1, "is missing")
 
 
-def _place(table: str, stored: sqlite3.Row | None, expected: sqlite3.Row | None) -> str:
-    """Where two rows differ, by column and number only: the reader may not see their text."""
-    rows = [dict(row) for row in (expected, stored) if row is not None]
-    key = "id" if table == "decisions" else "decision"
-    numbers = [row[key] for row in rows if isinstance(row.get(key), int)]
-    place = f" at {ref(min(numbers))}" if numbers else ""
-    if len(rows) == 2 and len(set(numbers)) < 2:
-        changed = [name for name, value in rows[0].items() if rows[1].get(name) != value]
-        return f"{place} ({', '.join(changed)})"
-    return place
+def _check_kept(
+    ledger: Ledger,
+    db: sqlite3.Connection,
+    named_by: sqlite3.Connection,
+    note: str | CheckpointError,
+) -> int:
+    if isinstance(note, CheckpointError):
+        raise note
+    # The key file comes first: whoever replaced the log could name any key in it.
+    with suppress(UnavailableError):
+        own = [signer.verifier for signer in ledger.notary.signers()]
+        if ledger.notary.note() == note:
+            require_extends(db, open_kept(note, own))
+    kept = open_kept(note, keys.every(named_by))
+    require_extends(db, kept)
+    return kept.size
+
+
+def _check_earlier(db: sqlite3.Connection, named_by: sqlite3.Connection, note: str) -> None:
+    known = keys.every(named_by)
+    try:
+        checkpoint = checkpoints.open_checkpoint(note, known)
+    except ProofError as error:
+        raise CheckpointError(f"the checkpoint that you gave is not this log's: {error}") from None
+    try:
+        require_extends(db, checkpoint)
+    except CheckpointError as error:
+        if checkpoint.origin == known[-1].name:
+            raise
+        raise CheckpointError(
+            f"the checkpoint of {checkpoint.size:,} entries is from a history that a restore left "
+            f"behind: it is {checkpoint.origin}'s, and this log is now {known[-1].name}",
+            error.seq,
+        ) from None
+
+
+def _check_tables(
+    ledger: Ledger, db: sqlite3.Connection, rebuilt: sqlite3.Connection, every_vector: bool
+) -> None:
+    replica.compare(db, rebuilt, READ_TABLES)
+    search_upkeep.check_words(db, rebuilt)
+    search_upkeep.check_vectors(db, ledger.index.matcher.embedder, every=every_vector)
+    # Answers are read through indexes, which a comparison of rows does not see.
+    if db.execute("PRAGMA integrity_check(1)").fetchone()[0] != "ok":
+        raise TableDiffersError(_UNREADABLE)
+
+
+def _check_definitions(db: sqlite3.Connection) -> None:
+    expected = replica.expected_definitions()
+    for name in replica.altered_definitions(db):
+        if name not in expected:
+            raise TableDiffersError("the database has a table, index, view or trigger added to it")
+        raise TableDiffersError(f"the {expected[name].type} {name} was changed or removed")
+
+
+def _extent(found: Verification, depth: Depth) -> str:
+    extent = {
+        "everything": f"Checked all {found.size:,} entries, the signed checkpoint and every table.",
+        "log": f"Checked all {found.size:,} entries and the signed checkpoint, but no table.",
+        "recent": (
+            f"Checked the newest {found.rows:,} of {found.size:,} entries and the signed "
+            "checkpoint. `slipmark ledger verify` on the server checks the rest, and the tables."
+        ),
+    }[depth]
+    if unsigned := found.size - found.signed:
+        return f"{extent} No checkpoint covers the last {unsigned:,} yet."
+    return extent

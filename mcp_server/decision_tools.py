@@ -113,8 +113,9 @@ TOOLS: tuple[Tool[Any], ...] = (
     Tool(
         "verify_audit_log",
         "Verify the ledger",
-        "Check that the record has not been tampered with. It reads the whole log, so call it "
-        "for an audit, not before each action. If `ok` is false, tell a person.",
+        "Check that the record has not been tampered with. Call it for an audit, not before each "
+        "action. Of a large ledger it checks the newest part, and `checked` says how far. If `ok` "
+        "is false, tell a person.",
         Arguments,
         Verification,
         verify_audit_log,

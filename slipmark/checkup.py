@@ -119,12 +119,17 @@ def _ledger(name: str, settings: Settings) -> Iterator[Check]:
     with open_ledger(settings) as ledger:
         found = verify(ledger)
         if not found.ok:
-            remedy = "Keep a copy as evidence, and restore the ledger from a backup."
-            yield Check(name, "failed", str(found.error), remedy)
+            yield Check(name, "failed", str(found.error), found.remedy)
             return
         with ledger.reading() as db:
             unseen = sorted(channels.unseen_channels(db))
     yield Check(name, "ok", f"{settings.home} is intact; entries: {found.rows:,}")
+    key = ledger.notary.key_path
+    if not key.is_file():
+        remedy = "Put it back from a backup, or run `slipmark ledger key --rotate`."
+        yield Check(name, "failed", f"{key} is missing, so nothing can be recorded", remedy)
+    elif os.name == "posix" and key.stat().st_mode & 0o077:
+        yield Check(name, "warning", f"other users can open {key}", f"Run `chmod 600 {key}`.")
     if unseen:
         detail = f"decisions in {', '.join(unseen[:10])} are hidden, as those may be private"
         remedy = "Add the bot to each channel, or import again with --public CHANNEL."

@@ -7,19 +7,19 @@ from collections.abc import Iterator
 from contextlib import ExitStack, contextmanager, suppress
 from typing import TYPE_CHECKING
 
-from filelock import FileLock, Timeout
-
 import slipmark
 from engines.errors import SlipmarkError
 from ledger.store import Ledger
 from mcp_server.server import http_transport
 from slipmark.rules_file import load_rules
 from slipmark.settings import Settings, SlackTokens
-from slipmark.wiring import bot_settings, open_ledger
+from slipmark.wiring import bot_settings, only_server, open_ledger
+from slipmark.witnesses import rekor
 from web.app import create_app, create_server, listen
 from web.guards import Doorkeeper, desk_of
 from web.wire import BODY_BYTES
 from workflows.housekeeping import tidy
+from workflows.witness import witnessing
 from workflows.worker import Chore, log_bug
 
 if TYPE_CHECKING:
@@ -39,13 +39,17 @@ def serve(settings: Settings) -> None:
     # Every setting is read before anything is created.
     slack, hosts, rules = settings.slack, settings.allowed_hosts, load_rules(settings)
     host, port = settings.host, settings.port
+    witness_channel, anchor_in = settings.witness_channel if slack else None, rekor(settings)
     with ExitStack() as stack:
-        stack.enter_context(_only_server(settings))
+        stack.enter_context(only_server(settings))
         listener = stack.enter_context(listen(host, port))
         port = listener.getsockname()[1]
         ledger = stack.enter_context(open_ledger(settings, create=True, matching=True, rules=rules))
         stack.enter_context(_chores(ledger))
         bot = stack.enter_context(_bot(ledger, settings, slack, port)) if slack else None
+        # A channel that was only named for reviews is not greeted with a checkpoint at start-up.
+        asked_for = bool(settings.text("SLIPMARK_WITNESS_CHANNEL") or anchor_in)
+        stack.enter_context(witnessing(ledger, witness_channel, anchor_in, at_once=asked_for))
         app = create_app(
             ledger,
             Doorkeeper(ledger, hosts, bot.directory.actor if bot else None),
@@ -59,29 +63,6 @@ def serve(settings: Settings) -> None:
         _announce(settings, settings.address(port), with_slack=bot is not None)
         server.run([listener])
     log.info("stopped")
-
-
-@contextmanager
-def _only_server(settings: Settings) -> Iterator[None]:
-    # Two would each take part of Slack's events and send the same outbox.
-    lock = FileLock(settings.home / "serve.lock", timeout=0)
-    try:
-        settings.home.mkdir(mode=0o700, parents=True, exist_ok=True)
-        lock.acquire()
-    except Timeout:
-        raise SlipmarkError(
-            f"another `slipmark serve` is using {settings.home}; stop it, or set SLIPMARK_HOME "
-            "to another folder"
-        ) from None
-    except OSError as error:
-        raise SlipmarkError(
-            f"cannot write in {settings.home} ({error.strerror}); set SLIPMARK_HOME to a folder "
-            "that this user can write"
-        ) from None
-    try:
-        yield
-    finally:
-        lock.release()
 
 
 @contextmanager

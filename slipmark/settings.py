@@ -37,6 +37,9 @@ SETTINGS = {
         "a token from `/slipmark connect` in Slack, or from `slipmark token create` on the server"
     ),
     "SLIPMARK_REVIEW_CHANNEL": "a channel's id or name, like C0123ABCD or #decisions",
+    "SLIPMARK_WITNESS_CHANNEL": "a channel's id or name, like C0123ABCD or #audit, or none",
+    "SLIPMARK_REKOR_URL": "a Rekor v2 log's address, from Sigstore's signing configuration",
+    "SLIPMARK_REKOR_KEY": "that log's Ed25519 key in base64, from Sigstore's trusted root",
     "SLIPMARK_APPROVE_EMOJI": "emoji names with commas between, like white_check_mark,done",
     "SLIPMARK_REJECT_EMOJI": "emoji names with commas between, like x,nope",
     "SLIPMARK_EMBEDDING_MODEL": "a Hugging Face name, a folder, or none",
@@ -122,10 +125,16 @@ class Settings:
 
     @property
     def review_channel(self) -> str | None:
-        text = self.text("SLIPMARK_REVIEW_CHANNEL")
-        if text and not re.fullmatch(r"#?[^\s#/<>]{1,80}", text):
-            raise self._wrong("SLIPMARK_REVIEW_CHANNEL")
-        return text
+        return self._channel("SLIPMARK_REVIEW_CHANNEL")
+
+    @property
+    def witness_channel(self) -> str | None:
+        named = self._channel("SLIPMARK_WITNESS_CHANNEL")
+        return None if (named or "").lower() == "none" else named or self.review_channel
+
+    @property
+    def rekor_url(self) -> str | None:
+        return self._url("SLIPMARK_REKOR_URL")
 
     def emoji(self, name: str) -> tuple[str, ...]:
         names = tuple(re.findall(r"[^\s,:]+", (self.text(name) or "").lower()))
@@ -150,6 +159,12 @@ class Settings:
     def team_server(self) -> TeamServer | None:
         url = self._url("SLIPMARK_URL")
         return TeamServer(url.removesuffix("/mcp"), self._token("SLIPMARK_TOKEN")) if url else None
+
+    def _channel(self, name: str) -> str | None:
+        text = self.text(name)
+        if text and not re.fullmatch(r"#?[^\s#/<>]{1,80}", text):
+            raise self._wrong(name)
+        return text
 
     def _token(self, name: str, prefix: str = "") -> str:
         text = self.text(name)

@@ -6,7 +6,9 @@ from contextlib import closing, contextmanager
 from functools import cache
 from typing import TYPE_CHECKING
 
-from engines.errors import InputError, UnavailableError
+from filelock import FileLock, Timeout
+
+from engines.errors import InputError, SlipmarkError, UnavailableError
 from engines.language.embedding import load_embedder
 from engines.language.matching import Matcher
 from ledger.access import EVERYTHING, PUBLIC
@@ -31,6 +33,29 @@ def open_ledger(
     if (settings.has_ledger or create) and matching:
         matcher = load_matcher(settings.text("SLIPMARK_EMBEDDING_MODEL"))
     return Ledger(settings.home, create=create, rules=rules, matcher=matcher)
+
+
+@contextmanager
+def only_server(settings: Settings) -> Iterator[None]:
+    # Two would each take part of Slack's events and send the same outbox.
+    lock = FileLock(settings.home / "serve.lock", timeout=0)
+    try:
+        settings.home.mkdir(mode=0o700, parents=True, exist_ok=True)
+        lock.acquire()
+    except Timeout:
+        raise SlipmarkError(
+            f"another `slipmark serve` is using {settings.home}; stop it, or set SLIPMARK_HOME "
+            "to another folder"
+        ) from None
+    except OSError as error:
+        raise SlipmarkError(
+            f"cannot write in {settings.home} ({error.strerror}); set SLIPMARK_HOME to a folder "
+            "that this user can write"
+        ) from None
+    try:
+        yield
+    finally:
+        lock.release()
 
 
 def wants_model(model: str | None) -> bool:

@@ -187,7 +187,7 @@ class LocalDesk:
         self._require("read")
         if self.token and self._quotas:
             self._quotas.spend(self.token.id, "verifications")
-        return verify.verify(self._ledger)
+        return verify.verify_quickly(self._ledger)
 
     def _actor(self) -> Actor:
         if self.token is None:

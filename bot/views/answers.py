@@ -106,7 +106,8 @@ def history(decision: Decision, events: Sequence[Event]) -> Message:
 
 def verification(result: Verification) -> Message:
     if result.ok:
-        return notice(f"The record is intact: {result.rows:,} entries, and every table matches.")
+        extent = "" if result.complete else " as far as checked"
+        return notice(f"The record is intact{extent}. {result.checked}")
     return notice(f"The record FAILED its check: {result.error}. Tell whoever runs Slipmark.")
 
 

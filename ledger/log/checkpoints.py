@@ -43,6 +43,11 @@ def open_checkpoint(note: str, keys: Iterable[Verifier]) -> Checkpoint:
     return Checkpoint(origin, int(found[2]), notes.decode(found[3]), note)
 
 
+def size_of(note: str) -> int:
+    """As the note claims it, unchecked."""
+    return int(note.split("\n", 2)[1])
+
+
 def family(origin: str) -> str:
     return origin.partition(_RESTORED)[0]
 

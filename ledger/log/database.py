@@ -80,6 +80,11 @@ class Database:
             finally:
                 db.execute(f"PRAGMA busy_timeout={LOCK_SECONDS * 1000}")
 
+    def vacuum(self) -> None:
+        """Write the file anew. Moving rows between pages can leave old copies in unused space."""
+        with self.locked(), self._connection() as db:
+            db.execute("VACUUM")
+
     def close(self) -> None:
         # SQLite checkpoints when its last connection closes, so this counts as a write.
         with self.locked() if _writable(self.path) else nullcontext():
@@ -161,7 +166,15 @@ class Database:
             with self.locked(), self._connection() as db:
                 tables = sqlite_utils.Database(db, execute_plugins=False)
                 tables.enable_wal()
-                migrations.apply(tables)
+                try:
+                    migrations.apply(tables)
+                except sqlite3.OperationalError as error:
+                    if is_environment_fault(error):
+                        raise
+                    raise LedgerFormatError(
+                        f"{self.path} is damaged: its tables are not those of its format "
+                        f"({error}); restore it from a backup"
+                    ) from error
 
 
 def is_environment_fault(error: sqlite3.Error) -> bool:

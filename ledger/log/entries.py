@@ -9,11 +9,11 @@ inner nodes that it completes, so the tree costs an append no page of its own.
 import json
 import os
 import sqlite3
-from collections.abc import Iterator, Mapping
+from collections.abc import Mapping
 from dataclasses import dataclass
 from datetime import UTC, datetime
 from hashlib import sha256
-from typing import Any
+from typing import Any, NamedTuple
 
 import rfc8785
 
@@ -23,10 +23,10 @@ from ledger.log.merkle import HASH_BYTES, leaf_hash
 
 SALT_BYTES = 16
 NO_ENTRY = "0" * 64
+ERASURE = "text.erased"
 
 
-@dataclass(frozen=True, slots=True)
-class Entry:
+class Entry(NamedTuple):
     seq: int
     at: str
     kind: str
@@ -113,53 +113,3 @@ def append(
     db.execute("INSERT INTO entries VALUES (?, ?, ?, ?)", (seq, body.decode(), leaf, nodes))
     db.executemany("INSERT INTO fields VALUES (?, ?, ?, ?)", salted)
     return Entry(seq, at, kind, facts, fields)
-
-
-def checked_entries(db: sqlite3.Connection) -> Iterator[Entry]:
-    """Every entry in order; raises BrokenLogError at the first that does not hold."""
-    rows = db.execute("SELECT seq, CAST(body AS BLOB), hash FROM entries ORDER BY seq")
-    stored = db.execute("SELECT seq, name, salt, CAST(text AS BLOB) FROM fields ORDER BY seq, name")
-    field = next(stored, None)
-    previous = NO_ENTRY
-    for expected, (seq, body, digest) in enumerate(rows, start=1):
-        if seq != expected:
-            raise BrokenLogError(expected, "is missing")
-        fields = []
-        while field is not None and field["seq"] == seq:
-            fields.append(field)
-            field = next(stored, None)
-        yield _open_entry(seq, body, digest, previous, fields)
-        previous = digest.hex()
-    if field is not None:
-        raise BrokenLogError(field["seq"], "is missing, although its text is still stored")
-
-
-def _open_entry(
-    seq: int, body: bytes, digest: bytes, previous: str, fields: list[sqlite3.Row]
-) -> Entry:
-    if leaf_hash(body) != digest:
-        raise BrokenLogError(seq, "does not match its hash")
-    try:
-        parsed = json.loads(body)
-        entry = Entry(
-            parsed["seq"],
-            parsed["at"],
-            parsed["kind"],
-            parsed["facts"],
-            {name: text.decode(errors="surrogateescape") for _, name, _, text in fields},
-        )
-        linked, committed = parsed["prev"], dict(parsed["fields"])
-    except (ValueError, KeyError, TypeError):
-        raise BrokenLogError(seq, "is not a well-formed entry") from None
-    if not (isinstance(entry.kind, str) and isinstance(entry.facts, dict)):
-        raise BrokenLogError(seq, "is not a well-formed entry")
-    if entry.seq != seq or linked != previous:
-        raise BrokenLogError(seq, "does not follow the entry before it")
-    for _, name, salt, _ in fields:
-        text = entry.fields[name]
-        # A salt of free length could swallow the first letters of the text.
-        if len(salt) != SALT_BYTES or committed.pop(name, None) != commitment(salt, text):
-            raise BrokenLogError(seq, f"has a changed {name}")
-    if committed:
-        raise BrokenLogError(seq, f"has lost its {min(committed)}")
-    return entry

@@ -4,21 +4,20 @@ import os
 from collections.abc import Iterator
 from contextlib import contextmanager, suppress
 from pathlib import Path
-from typing import BinaryIO
 
 from engines.errors import UnavailableError
 
 
 @contextmanager
-def replacing(path: Path) -> Iterator[BinaryIO]:
-    """Only its owner can read the new file. One writer at a time."""
+def drafting(path: Path) -> Iterator[Path]:
+    """An empty file that only its owner can read, to take the place of `path`. One at a time."""
     draft = path.with_name(f".{path.name}.new")
     try:
         draft.unlink(missing_ok=True)
-        with open(draft, "xb", opener=lambda name, flags: os.open(name, flags, 0o600)) as file:
-            _give_to_folder_owner(draft)
-            yield file
-            file.flush()
+        draft.touch(mode=0o600, exist_ok=False)
+        _give_to_folder_owner(draft)
+        yield draft
+        with draft.open("r+b") as file:
             os.fsync(file.fileno())
         draft.replace(path)
         _sync_folder(path.parent)
@@ -33,8 +32,8 @@ def replacing(path: Path) -> Iterator[BinaryIO]:
 
 
 def replace(path: Path, content: bytes) -> None:
-    with replacing(path) as file:
-        file.write(content)
+    with drafting(path) as draft:
+        draft.write_bytes(content)
 
 
 def _give_to_folder_owner(path: Path) -> None:

@@ -52,7 +52,7 @@ COMMANDS = {
         "doctor": Entry("doctor:doctor", "Check the set-up, and say how to mend it."),
         "token": Entry("tokens:token", "Create, list and revoke agents' tokens."),
         "import": Entry("importing:import_", "Add decisions that were recorded elsewhere."),
-        "ledger": Entry("upkeep:ledger", "Verify the ledger."),
+        "ledger": Entry("upkeep:ledger", "Check, prove, erase from and back up the ledger."),
     },
     "About": {
         "help": Entry("about:help_", "Show this, or a command's options."),

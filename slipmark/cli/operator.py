@@ -1,7 +1,11 @@
 """What the commands that are the operator's alone have in common."""
 
+import sys
+
+import click
+
 from engines.errors import InputError
-from slipmark.cli.output import warn
+from slipmark.cli.output import inert, warn
 from slipmark.settings import Settings, load_settings
 
 
@@ -16,3 +20,13 @@ def operator_settings(command: str) -> Settings:
             )
         warn(f"`slipmark {command}` uses the ledger in {settings.home}, not SLIPMARK_URL")
     return settings
+
+
+def agreed(question: str, *, otherwise: bool) -> bool:
+    """Asks only on a terminal."""
+    if not (sys.stdin and sys.stdin.isatty()):
+        return otherwise
+    try:
+        return click.confirm(inert(question), err=True)
+    except click.Abort:
+        return False

@@ -1,29 +1,156 @@
-"""`ledger`."""
+"""`ledger`, with its `verify`, `rebuild` and `redact`."""
+
+from collections.abc import Iterator
 
 import click
 
-from slipmark.cli.output import json_option, say, say_json
+from engines.errors import InputError, RefusedError
+from ledger import erasure, limits
+from ledger import rebuild as rebuilding
+from ledger import verify as verifying
+from ledger.decisions import parse_ref, ref
+from ledger.erasure import Erased
+from ledger.verify import Verification
+from slipmark.cli import backups, given, proofs
+from slipmark.cli.operator import agreed, operator_settings
+from slipmark.cli.output import counted, json_option, progress, say, say_json
 from slipmark.settings import load_settings
-from slipmark.wiring import open_desk
+from slipmark.wiring import open_desk, open_ledger
 
 
-@click.group()
+@click.group(
+    commands=[
+        proofs.checkpoint,
+        proofs.key,
+        proofs.receipt,
+        proofs.check_receipt,
+        backups.backup,
+        backups.restore,
+        backups.export,
+    ]
+)
 def ledger() -> None:
-    """Look after the ledger."""
+    """Check, prove, erase from and back up the ledger."""
+
+
+@ledger.command()
+@given.checkpoint_option
+@click.option("--log-only", is_flag=True, help="Skip the tables, which take most of the time.")
+@click.option("--vectors", is_flag=True, help="Also remake every search vector with the model.")
+@json_option
+@click.pass_context
+def verify(
+    context: click.Context,
+    checkpoint_files: tuple[str, ...],
+    log_only: bool,
+    vectors: bool,
+    as_json: bool,
+) -> None:
+    """Check the log against its signed checkpoint, and every table against the log."""
+    if log_only and vectors:
+        raise InputError("--vectors checks a table, so it cannot go with --log-only")
+    earlier, settings = given.checkpoints_in(checkpoint_files), load_settings()
+    if settings.team_server and not (earlier or log_only or vectors):
+        with open_desk(settings) as desk:
+            found = desk.verify()
+    else:
+        with open_ledger(operator_settings("ledger verify"), matching=vectors) as opened:
+            if vectors and not opened.index.matcher.embedder:
+                raise InputError("--vectors needs the model; see SLIPMARK_EMBEDDING_MODEL")
+            found = verifying.verify(
+                opened,
+                "log" if log_only else "everything",
+                earlier=earlier,
+                every_vector=vectors,
+                progress=progress("Checking entries"),
+            )
+    if as_json:
+        say_json(found.model_dump(mode="json"))
+    else:
+        for line in _findings(found, len(earlier)):
+            say(line)
+    context.exit(0 if found.ok else 1)
 
 
 @ledger.command()
 @json_option
-@click.pass_context
-def verify(context: click.Context, as_json: bool) -> None:
-    """Check the log's hash chain, then rebuild every other table from it and compare."""
-    with open_desk(load_settings()) as desk:
-        found = desk.verify()
+def rebuild(as_json: bool) -> None:
+    """Make every table again from the log, and mend any that differs."""
+    with open_ledger(operator_settings("ledger rebuild"), matching=True) as opened:
+        mended = rebuilding.rebuild(opened, progress("Replaying entries"))
+        opened.index.refresh(progress("Indexing decisions"))
     if as_json:
-        say_json(found.model_dump(mode="json"))
-    elif found.ok:
-        say(f"The ledger is intact. Entries: {found.rows:,}. Head: {found.head}")
+        say_json({"mended": mended})
+    elif mended:
+        say(f"Rebuilt from the log. These had been changed: {', '.join(mended)}.")
     else:
-        say(f"The ledger does not verify: {found.error}.")
-        say("Do not rely on its answers. Keep a copy as evidence, and restore it from a backup.")
-    context.exit(0 if found.ok else 1)
+        say("Rebuilt the search index. Every other table already matched the log.")
+
+
+@ledger.command()
+@click.argument("decision", metavar="[D-12]", required=False)
+@click.option("--person", metavar="WHO", help="A Slack member id, or a name that was imported.")
+@click.option("--entry", type=click.IntRange(1, 10**15), help="One entry, by its number.")
+@click.option("--reason", required=True, help="Kept in the log, so leave personal data out.")
+@click.option("--yes", is_flag=True, help="Do not ask first.")
+@json_option
+def redact(
+    decision: str | None,
+    person: str | None,
+    entry: int | None,
+    reason: str,
+    yes: bool,
+    as_json: bool,
+) -> None:
+    """Erase the text of a decision, a person or an entry, for good. Every proof still holds."""
+    if [decision, person, entry].count(None) != 2:
+        raise InputError("name one thing to erase: a decision like D-12, --person or --entry")
+    limits.line("reason", reason, limits.REASON)
+    with open_ledger(operator_settings("ledger redact")) as opened:
+        if decision is not None:
+            target = erasure.of_decision(opened, parse_ref(decision))
+        elif entry is not None:
+            target = erasure.of_entry(opened, entry)
+        else:
+            target = erasure.of_person(opened, person or "")
+        what = ref(parse_ref(decision)) if decision else person or f"entry {entry}"
+        if not yes and not agreed(
+            f"Erase the text of {what}? It cannot be undone.", otherwise=True
+        ):
+            raise RefusedError("nothing was erased")
+        done = erasure.erase(opened, target, reason, progress("Replaying entries"))
+    if as_json:
+        say_json(done.model_dump(mode="json"))
+        return
+    for line in _erased(done, what):
+        say(line)
+
+
+def _findings(found: Verification, earlier: int) -> Iterator[str]:
+    if found.ok:
+        yield f"The ledger is intact. Entries: {found.size:,}. Head: {found.head}"
+        yield str(found.checked)
+        if earlier:
+            yield f"It extends the {counted(earlier, 'checkpoint')} that you gave."
+        return
+    yield f"The ledger does not verify: {found.error}."
+    yield f"Do not rely on its answers. {found.remedy}"
+
+
+def _erased(done: Erased, what: str) -> Iterator[str]:
+    if done.fields:
+        yield f"Erased {counted(done.fields, 'field')} of {what}, as entry {done.entries[0]} says."
+    else:
+        yield f"No text of {what} is left in the ledger."
+    if done.decisions:
+        yield "No status changed. Cards in Slack are redrawn while `slipmark serve` runs."
+    if done.jobs_dropped:
+        yield f"Dropped {counted(done.jobs_dropped, 'waiting job')} that held the text."
+    if done.files_deleted:
+        yield f"Deleted what a restore had set aside: {', '.join(done.files_deleted)}."
+    if done.also_in:
+        yield (
+            f"The same words are also in entry {', '.join(map(str, done.also_in))}. Read one with "
+            "`slipmark ledger receipt N`, and erase it with --entry N."
+        )
+    yield "Backups, exports, receipts and people's own Slack messages are not touched."

@@ -101,6 +101,10 @@ class Team:
     def tamper(self, sql, *parameters):
         """Change the file as its owner could, behind the ledger's back."""
         with closing(sqlite3.connect(self.ledger.database.path, isolation_level=None)) as db:
-            db.execute("DROP TRIGGER IF EXISTS entries_never_change")
-            db.execute("DROP TRIGGER IF EXISTS entries_never_go")
+            triggers = "SELECT name, sql FROM sqlite_schema WHERE type = 'trigger'"
+            guards = dict(db.execute(triggers))
+            for name in guards:
+                db.execute(f"DROP TRIGGER {name}")
             assert db.execute(sql, parameters).rowcount
+            for guard in guards.values():
+                db.execute(guard)

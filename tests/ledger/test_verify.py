@@ -6,9 +6,20 @@ from dataclasses import replace
 
 import pytest
 
-from ledger import activity, approvals, cards, channels, keys, proposals, replay, tokens
+from ledger import (
+    activity,
+    approvals,
+    cards,
+    channels,
+    erasure,
+    keys,
+    proposals,
+    replay,
+    replica,
+    tokens,
+)
 from ledger.imports import ImportRow, import_decisions
-from ledger.log import entries
+from ledger.log import entries, merkle
 from ledger.log.database import LedgerFormatError
 from ledger.schema import READ_TABLES
 from ledger.store import Ledger
@@ -18,7 +29,7 @@ from tests.ledger.team import AGENT, ANA, BEN, CAN
 from tests.needs import ROOT
 
 CHECKED = ["entries", "fields", *READ_TABLES, "search_counts", "search_terms_content"]
-UNCHECKED = {"erasures", "inbox", "outbox", "marks", "search_vectors", "_sqlite_migrations"}
+UNCHECKED = {"inbox", "outbox", "marks", "search_vectors", "_sqlite_migrations"}
 
 
 @pytest.fixture
@@ -54,6 +65,10 @@ def busy(unchecked):
     )
     activity.enter(ledger, AGENT, done)
     live_a_pull_request(team, "zebra")
+    erasure.erase(ledger, erasure.of_decision(ledger, team.propose("zebra gone")), "zebra asked")
+    with ledger.writing() as tx:
+        issued = {"last_decision": 0, "last_token": 0, "key": str(keys.every(tx.db)[-1])}
+        tx.record("ledger.restored", {"by": "operator", "lost": 0, **issued})
     ledger.index.refresh()
     assert verify(ledger).ok
     return team
@@ -66,7 +81,10 @@ def bodies(team):
 def forge_last(team, **changes):
     body = json.dumps(json.loads(bodies(team)[-1]) | changes)
     digest = entries.leaf_hash(body.encode())
-    team.tamper("UPDATE entries SET body = ?, hash = ? WHERE seq = ?", body, digest, team.size())
+    seq = team.size()
+    nodes = team.read(lambda db: b"".join(merkle.completed_by(entries.subtrees(db), seq, digest)))
+    sql = "UPDATE entries SET body = ?, hash = ?, nodes = ? WHERE seq = ?"
+    team.tamper(sql, body, digest, nodes, seq)
 
 
 def test_text_is_only_ever_in_erasable_fields(busy):
@@ -126,7 +144,7 @@ def test_fault_3_moving_a_character_into_the_salt_fails_verification(unchecked):
 
 def other_values(value, rng):
     if isinstance(value, bytes):
-        return [value[1:], bytes([value[0] ^ 1]) + value[1:]]
+        return [value[1:], bytes([value[0] ^ 1]) + value[1:]] if value else [b"x"]
     if isinstance(value, str):
         at = rng.randrange(len(value) + 1)
         return [value[:at] + rng.choice('\x00 x"é') + value[at:], value + "x", None]
@@ -153,15 +171,15 @@ def change_a_cell(db, table, column, rng):
 
 def test_a_change_to_any_column_of_any_checked_table_is_a_result_that_quotes_nothing(busy):
     rng = random.Random(2)
-    busy.tamper("DROP TRIGGER IF EXISTS entries_never_change")
+    guard = replica.expected_definitions()["entries_never_change"].sql
     with closing(sqlite3.connect(":memory:")) as intact, busy.ledger.reading() as db:
         db.rollback()
         db.backup(intact)
         for table in CHECKED:
             for column in [row["name"] for row in db.execute(f"PRAGMA table_info({table})")]:
-                if column == "nodes":
-                    continue
+                db.execute("DROP TRIGGER entries_never_change")
                 assert change_a_cell(db, table, column, rng) == 1
+                db.execute(guard)
                 result = verify(busy.ledger)
                 assert not result.ok, (table, column)
                 assert "zebra" not in result.error.lower()

@@ -7,6 +7,7 @@ from hashlib import sha256
 import pytest
 
 from ledger.log import entries
+from ledger.log.scan import checked_entries
 from tests.needs import shared
 
 AT = "2026-03-02T09:00:00.000Z"
@@ -43,7 +44,7 @@ def test_the_stored_form_can_be_checked_with_sha256_alone(db):
     second = json.loads(stored(db, {}, {"statement": "Ödeme"}))
     assert second["prev"] == sha256(b"\x00" + body.encode()).hexdigest()
     assert second["fields"]["statement"] != commitment
-    assert [each.fields for each in entries.checked_entries(db)] == [{"statement": "Ödeme"}] * 2
+    assert [each.fields for each in checked_entries(db)] == [{"statement": "Ödeme"}] * 2
 
 
 @pytest.mark.parametrize(

@@ -1,0 +1,239 @@
+"""Erasing text from the whole data folder. This is the operator's act alone.
+
+Copies in the read tables are found by replaying the log without the text, so no table and no
+kind of entry needs to be known here.
+"""
+
+import json
+import re
+import time
+from collections.abc import Collection, Iterable, Iterator, Mapping
+from dataclasses import dataclass, field
+from itertools import islice
+from sqlite3 import Connection
+from typing import Any, NamedTuple
+
+from pydantic import BaseModel
+
+from engines.errors import NotFoundError, UnavailableError
+from ledger import cards, decisions, limits, rebuild, search_upkeep
+from ledger.access import EVERYTHING
+from ledger.log import entries
+from ledger.log.entries import ERASURE, Entry
+from ledger.log.queues import INBOX, OUTBOX
+from ledger.replica import Progress
+from ledger.store import Ledger, Transaction
+
+SET_ASIDE = "replaced-*"
+STAGING = ".restoring"
+READER_SECONDS = 30
+
+_FIELDS_TO_AN_ENTRY = 1_000
+_PHRASE_WORDS = 5
+_MOST_LISTED = 20
+_FACT = "json_extract(body, '$.facts.{}')".format
+
+
+class Field(NamedTuple):
+    seq: int
+    name: str
+
+
+@dataclass(frozen=True)
+class Target:
+    """`condition` picks rows of `fields JOIN entries`; `facts` say in the log what was asked."""
+
+    condition: str
+    parameters: Mapping[str, Any]
+    facts: Mapping[str, Any] = field(default_factory=dict)
+    name: str | None = None
+
+
+class Erased(BaseModel):
+    """`also_in` holds other entries with the same words, which were not erased."""
+
+    fields: int
+    entries: list[int]
+    decisions: list[int]
+    also_in: list[int]
+    jobs_dropped: int
+    files_deleted: list[str]
+
+
+def of_decision(ledger: Ledger, decision: int) -> Target:
+    with ledger.reading() as db:
+        decisions.get(db, EVERYTHING, decision)
+    condition = f"{_FACT('decision')} = :decision AND json_extract(body, '$.kind') != '{ERASURE}'"
+    return Target(condition, {"decision": decision}, {"decision": decision})
+
+
+def of_entry(ledger: Ledger, seq: int) -> Target:
+    with ledger.reading() as db:
+        if not 1 <= seq <= entries.head(db).size:
+            raise NotFoundError(f"There is no entry {seq}.")
+    return Target("seq = :seq", {"seq": seq})
+
+
+def of_person(ledger: Ledger, person: str) -> Target:
+    """All that a Slack id or an imported name wrote, also through a token, and the name itself."""
+    person = limits.line("person", person, limits.NAME)
+    with ledger.reading() as db:
+        owned = db.execute("SELECT 'token:' || id FROM tokens WHERE owner = ?", (person.upper(),))
+        ids = [person.upper(), *(token for (token,) in owned)]
+        named = db.execute(
+            f"""SELECT DISTINCT text FROM fields
+                WHERE length(text) <= {limits.NAME} AND name NOT IN ('statement', 'quote')"""
+        )
+        spellings = [text for (text,) in named if text.casefold() == person.casefold()]
+    acted = " OR ".join(
+        f"{_FACT(role)} IN (SELECT value FROM json_each(:ids))"
+        for role in ("by", "author", "owner")
+    )
+    is_named = "text IN (SELECT value FROM json_each(:names))"
+    authored = f"seq IN (SELECT seq FROM fields WHERE name = 'author' AND {is_named})"
+    parameters = {"ids": json.dumps(ids), "names": json.dumps(spellings)}
+    return Target(f"{acted} OR {is_named} OR {authored}", parameters, name=person)
+
+
+def of_fields(fields: Iterable[Field]) -> Target:
+    listed = "SELECT json_extract(value, '$[0]'), json_extract(value, '$[1]') FROM json_each(:all)"
+    return Target(f"(seq, name) IN ({listed})", {"all": json.dumps(list(fields))})
+
+
+def texts(db: Connection, target: Target) -> dict[Field, str]:
+    rows = db.execute(
+        f"SELECT seq, name, text FROM fields JOIN entries USING (seq) WHERE {target.condition}",
+        target.parameters,
+    )
+    return {Field(seq, name): text for seq, name, text in rows}
+
+
+def erase(ledger: Ledger, target: Target, reason: str, progress: Progress | None = None) -> Erased:
+    """Safe to repeat: with nothing left to erase, it only clears the files again."""
+    reason = limits.line("reason", reason, limits.REASON)
+    result = Erased(
+        fields=0, entries=[], decisions=[], also_in=[], jobs_dropped=0, files_deleted=[]
+    )
+    erased: dict[Field, str] = {}
+    with ledger.reading() as db:
+        doomed = texts(db, target)
+    if doomed:
+        with rebuild.replayed(ledger, progress, lambda log: _without(log, doomed)) as (tx, rebuilt):
+            erased = texts(tx.db, of_fields(doomed))
+            rebuild.copy_tables(rebuilt, tx.db)
+            result.entries = _record(tx, sorted(erased), target, reason)
+            result.fields, result.decisions = len(erased), _decisions_of(tx.db, erased)
+            result.jobs_dropped = _drop_jobs(tx.db, erased.values(), result.decisions, target)
+            search_upkeep.forget(tx.db, result.decisions)
+            cards.refresh(tx, *result.decisions)
+    with ledger.reading() as db:
+        result.also_in = _also_in(db, erased, target)
+    result.files_deleted = _scrub(ledger)
+    return result
+
+
+def _without(log: Iterable[Entry], doomed: Collection[Field]) -> Iterator[Entry]:
+    touched = {each.seq for each in doomed}
+    for entry in log:
+        if entry.seq in touched:
+            kept = {n: text for n, text in entry.fields.items() if (entry.seq, n) not in doomed}
+            entry = entry._replace(fields=kept)
+        yield entry
+
+
+def _record(tx: Transaction, fields: list[Field], target: Target, reason: str) -> list[int]:
+    tx.db.executemany("DELETE FROM fields WHERE seq = ? AND name = ?", fields)
+    recorded = []
+    for start in range(0, len(fields), _FIELDS_TO_AN_ENTRY):
+        erased = [list(each) for each in fields[start : start + _FIELDS_TO_AN_ENTRY]]
+        facts = {"by": "operator", "erased": erased, **target.facts}
+        recorded.append(tx.record(ERASURE, facts, {"reason": reason}).seq)
+    return recorded
+
+
+def _decisions_of(db: Connection, fields: Iterable[Field]) -> list[int]:
+    rows = db.execute(
+        f"""SELECT DISTINCT id FROM entries JOIN decisions ON id = {_FACT("decision")}
+            WHERE seq IN (SELECT value FROM json_each(?)) ORDER BY id""",
+        (json.dumps([each.seq for each in fields]),),
+    )
+    return [decision for (decision,) in rows]
+
+
+def _drop_jobs(db: Connection, erased: Iterable[str], about: list[int], target: Target) -> int:
+    """A waiting job may hold the text escaped or shortened, so a few words in a row are enough."""
+    phrases = {phrase for text in [*erased, target.name or ""] for phrase in _phrases(text)}
+    phrases |= {
+        _words(ts)
+        for each in decisions.several(db, EVERYTHING, about)
+        if (ts := each.message_ts) and "." in ts
+    }
+    lengths = {len(phrase) for phrase in phrases}
+    dropped = 0
+    for queue in (INBOX, OUTBOX):
+        waiting = db.execute(
+            f"SELECT id, payload FROM {queue.table} WHERE payload IS NOT NULL AND topic != ?",
+            (cards.CARD,),
+        )
+        for job, payload in waiting.fetchall():
+            held = map(_words, _strings(json.loads(payload)))
+            if any(not phrases.isdisjoint(_runs(words, n)) for words in held for n in lengths):
+                db.execute(f"UPDATE {queue.table} SET payload = NULL WHERE id = ?", (job,))
+                dropped += 1
+    return dropped
+
+
+def _words(text: str) -> tuple[str, ...]:
+    return tuple(re.findall(r"[^\W_]+", re.sub(r"&(?:amp|lt|gt);", " ", text).casefold()))
+
+
+def _runs(words: tuple[str, ...], length: int) -> Iterator[tuple[str, ...]]:
+    return (words[start : start + length] for start in range(len(words) - length + 1))
+
+
+def _phrases(text: str) -> Iterable[tuple[str, ...]]:
+    words = _words(text)
+    # Links share their beginnings, so only a whole one counts.
+    if len(words) <= _PHRASE_WORDS or " " not in text:
+        return [words] if words else []
+    return _runs(words, _PHRASE_WORDS)
+
+
+def _strings(value: Any) -> Iterator[str]:
+    if isinstance(value, str):
+        yield value
+    elif isinstance(value, dict | list):
+        for each in value.values() if isinstance(value, dict) else value:
+            yield from _strings(each)
+
+
+def _also_in(db: Connection, erased: Mapping[Field, str], target: Target) -> list[int]:
+    worded = [text for each, text in erased.items() if each.name in ("statement", "quote")]
+    needles = {text.casefold() for text in ([target.name] if target.name else worded)}
+    rows = db.execute("SELECT seq, text FROM fields ORDER BY seq") if needles else ()
+    found = (seq for seq, text in rows if any(each in text.casefold() for each in needles))
+    return list(dict.fromkeys(islice(found, _MOST_LISTED)))
+
+
+def _scrub(ledger: Ledger) -> list[str]:
+    """Clear what lingers in the file's unused space, in its WAL and in copies left by a restore."""
+    copies = [*ledger.home.glob(SET_ASIDE), *ledger.home.glob(f"{STAGING}/*")]
+    for copy in copies:
+        copy.unlink()
+    try:
+        ledger.database.vacuum()
+    except UnavailableError as error:
+        raise _unfinished(str(error)) from None
+    deadline = time.monotonic() + READER_SECONDS
+    while not ledger.database.truncate_wal():
+        if time.monotonic() > deadline:
+            raise _unfinished("another program is in the middle of reading the ledger; stop it")
+        time.sleep(0.05)
+    return sorted(copy.name for copy in copies)
+
+
+def _unfinished(cause: str) -> UnavailableError:
+    return UnavailableError(
+        f"the text is out of every answer, but not yet out of the files: {cause}. Then run the "
+        "same command again"
+    )

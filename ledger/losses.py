@@ -1,0 +1,85 @@
+"""What a restore would undo, as far as anything at hand can tell."""
+
+import sqlite3
+from bisect import bisect_left
+from collections.abc import Iterable
+from contextlib import closing, suppress
+from dataclasses import dataclass, field
+from pathlib import Path
+from sqlite3 import Connection
+
+from ledger import decisions, tokens
+from ledger.erasure import Field
+from ledger.log import entries
+from ledger.log.checkpoints import Checkpoint
+from ledger.log.database import connect
+from ledger.log.entries import ERASURE, BrokenLogError
+from ledger.log.notary import CheckpointError, require_extends
+from ledger.log.scan import checked_entries
+
+
+@dataclass
+class Losses:
+    """`unread` of the lost `entries` are known only from a checkpoint, or are damaged."""
+
+    last_decision: int
+    last_token: int
+    entries: int = 0
+    unread: int = 0
+    revoked: set[int] = field(default_factory=set)
+    erased: list[Field] = field(default_factory=list)
+    hidden_channels: set[str] = field(default_factory=set)
+    statuses: dict[int, str] = field(default_factory=dict)
+
+
+def assess(copy: Connection, present: Path | None, signed: Iterable[Checkpoint]) -> Losses:
+    """`present` is the database that the copy would replace. It may be missing or damaged."""
+    losses = Losses(decisions.next_id(copy) - 1, tokens.next_id(copy) - 1)
+    accounted = known = shared = entries.head(copy).size
+    if present and present.is_file():
+        with suppress(sqlite3.Error, BrokenLogError), closing(connect(present)) as db:
+            db.execute("BEGIN")
+            size = entries.head(db).size
+            agreed = _shared(copy, db, size)
+            losses.last_decision = max(losses.last_decision, decisions.next_id(db) - 1)
+            losses.last_token = max(losses.last_token, tokens.next_id(db) - 1)
+            if agreed < size:
+                accounted, known, shared = agreed, size, agreed
+                for entry in checked_entries(db, agreed):
+                    _note(losses, db, entry, agreed)
+                    accounted = entry.seq
+    for checkpoint in signed:
+        try:
+            require_extends(copy, checkpoint)
+        except CheckpointError:
+            known = max(known, checkpoint.size)
+            if checkpoint.size <= shared:
+                # A fork, and nothing says where it began.
+                accounted = shared = 0
+    losses.entries, losses.unread = known - shared, known - accounted
+    # Each entry that nobody can read may have issued one number.
+    losses.last_decision += losses.unread
+    losses.last_token += losses.unread
+    return losses
+
+
+def _shared(copy: Connection, db: Connection, size: int) -> int:
+    """How many entries two logs have in common. Once two chains part, they never meet."""
+    sizes = range(1, min(size, entries.head(copy).size) + 1)
+    return bisect_left(
+        sizes, True, key=lambda n: entries.head_at(copy, n) != entries.head_at(db, n)
+    )
+
+
+def _note(losses: Losses, db: Connection, entry: entries.Entry, shared: int) -> None:
+    facts = entry.facts
+    if entry.kind == "token.revoked":
+        losses.revoked.add(facts["token"])
+    elif entry.kind == ERASURE:
+        losses.erased += [Field(seq, name) for seq, name in facts["erased"] if seq <= shared]
+    elif entry.kind == "channel.seen" and facts["private"]:
+        losses.hidden_channels.add(facts["channel"])
+    elif entry.kind.startswith("decision."):
+        for each in (facts["decision"], *facts.get("supersedes", ()), *facts.get("restores", ())):
+            for (status,) in db.execute("SELECT status FROM decisions WHERE id = ?", (each,)):
+                losses.statuses[each] = status

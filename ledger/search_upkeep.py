@@ -1,0 +1,102 @@
+"""Checking the search index against the decisions, and taking erased words out of it."""
+
+import random
+from collections.abc import Collection
+from sqlite3 import Connection, Row
+
+import numpy as np
+
+from engines.language.embedding import Embedder
+from engines.language.words import terms
+from ledger import replica, search
+from ledger.decisions import ref
+from ledger.replica import TableDiffersError
+
+PREFIX = "search_"
+SAMPLED_VECTORS = 32
+
+_WORD_TABLES = {
+    "search_terms_content": "id",
+    "search_counts": "term, channel",
+    "search_postings": "",
+}
+_BATCH = 256
+# A vector is kept at half precision, and a quantised model's result varies with its batch.
+_LENGTH_TOLERANCE, _LEAST_LIKENESS = 0.01, 0.9
+
+
+def check_words(db: Connection, rebuilt: Connection) -> None:
+    """The index may lag: a newer wording is taken as it stands, for it is about to be redone."""
+    through = search.indexed_through(db)
+    for row in rebuilt.execute("SELECT id, channel, statement, worded_seq FROM decisions"):
+        if row["worded_seq"] <= through:
+            search.index_words(rebuilt, row["id"], row["channel"], terms(row["statement"] or ""))
+        else:
+            for (stale,) in db.execute("SELECT terms FROM search_terms WHERE rowid = ?", row[:1]):
+                search.index_words(rebuilt, row["id"], row["channel"], str(stale).split())
+    replica.compare(db, rebuilt, _WORD_TABLES)
+
+
+def check_vectors(db: Connection, embedder: Embedder | None, *, every: bool) -> None:
+    """Each must be in its place and of unit length. A loaded model remakes some, or `every` one."""
+    misplaced = db.execute(
+        """SELECT decision FROM search_vectors v LEFT JOIN decisions d ON id = decision
+           WHERE d.id IS NULL OR v.worded_seq NOT IN (
+               SELECT seq FROM history WHERE history.decision = d.id AND seq <= d.worded_seq)
+           UNION ALL
+           SELECT id FROM (SELECT model, max(worded_seq) AS through FROM search_vectors
+                           GROUP BY model) m CROSS JOIN decisions d
+           WHERE d.worded_seq <= through AND statement IS NOT NULL AND NOT EXISTS (
+               SELECT 1 FROM search_vectors v
+               WHERE (v.model, v.worded_seq, decision) = (m.model, d.worded_seq, d.id))"""
+    ).fetchone()
+    if misplaced:
+        raise _wrong_vector(misplaced[0])
+    (count,) = db.execute("SELECT count(*) FROM search_vectors").fetchone()
+    share = 1 if every else SAMPLED_VECTORS / max(count, 1)
+    rows = db.execute(
+        """SELECT id, model, vector, statement FROM search_vectors v JOIN decisions d
+           ON (id, d.worded_seq) = (decision, v.worded_seq) WHERE statement IS NOT NULL"""
+    )
+    widths: dict[str, int] = {}
+    while batch := rows.fetchmany(_BATCH):
+        for decision, model, blob, _ in batch:
+            if len(blob) % 2 or len(blob) != widths.setdefault(model, len(blob)):
+                raise _wrong_vector(decision)
+            vector = np.frombuffer(blob, np.float16).astype(np.float32)
+            if not abs(vector @ vector - 1) < _LENGTH_TOLERANCE:
+                raise _wrong_vector(decision)
+        if embedder:
+            ours = [row for row in batch if row["model"] == embedder.name]
+            _remake(embedder, [row for row in ours if random.random() < share])
+
+
+def forget(db: Connection, erased: Collection[int]) -> None:
+    """Call once the decisions table has lost these statements."""
+    for decision in erased:
+        channel, statement = db.execute(
+            "SELECT channel, statement FROM decisions WHERE id = ?", (decision,)
+        ).fetchone()
+        search.index_words(db, decision, channel, terms(statement or ""))
+        # An erased earlier wording may still have its vector, where the index lags.
+        db.execute(
+            """DELETE FROM search_vectors WHERE decision = ?1 AND worded_seq NOT IN (
+                   SELECT worded_seq FROM decisions WHERE id = ?1 AND statement IS NOT NULL)""",
+            (decision,),
+        )
+    # FTS5 keeps a deleted row's terms until its segments are merged.
+    db.execute("INSERT INTO search_terms (search_terms) VALUES ('optimize')")
+
+
+def _remake(embedder: Embedder, rows: list[Row]) -> None:
+    if not rows:
+        return
+    made = embedder.embed([row["statement"] for row in rows])
+    for row, expected in zip(rows, made, strict=True):
+        stored = np.frombuffer(row["vector"], np.float16)
+        if stored.shape != expected.shape or stored @ expected < _LEAST_LIKENESS:
+            raise _wrong_vector(row["id"])
+
+
+def _wrong_vector(decision: int) -> TableDiffersError:
+    return TableDiffersError(f"the table search_vectors does not match the log at {ref(decision)}")
