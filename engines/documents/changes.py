@@ -31,8 +31,7 @@ class Difference:
 
     @cached_property
     def hunks(self) -> list[Hunk]:
-        ids: dict[str, int] = {}
-        old, new = ([ids.setdefault(x, len(ids)) for x in lines] for lines in (self.old, self.new))
+        old, new = self.old, self.new
         distance = Levenshtein.distance(old, new, score_cutoff=_MOST_DIFFERENCES, score_hint=64)
         if distance > _MOST_DIFFERENCES:
             return [Hunk(range(len(old)), range(len(new)))]

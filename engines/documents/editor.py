@@ -141,9 +141,13 @@ class Editor:
             data = document.store.content(target)
             change = Change(*(Structure(document.legible(each)) for each in (document.data, data)))
             record = self._record(document, "revert", data, summary, reason)
-            costs = None if by_person else self._guard(document).admit_revert(change, target)
+            ours = document.store.made_here(target)
+            costs = None if by_person else self._guard(document).admit_revert(change, target, ours)
             record.costs, record.rewinds = costs or {}, None if costs else target.id
-            return _write(document, record, data, change)
+            written = _write(document, record, data, change)
+        if not ours:
+            written.notes.append(f"{target.id} was copied here with its folder; check the diff.")
+        return written
 
     def renew(self, path: str) -> Version:
         """A person accepts the document as it stands, and its budget starts afresh."""

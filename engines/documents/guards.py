@@ -51,14 +51,15 @@ class Guard:
         self._enforce(change, costs)
         return costs
 
-    def admit_revert(self, change: Change, target: Record) -> dict[str, Cost] | None:
-        """Undoing agents' recent work is free, and returns None. Going further back, or over a
-        person's edit, could remove anything: it is limited and charged like a patch.
+    def admit_revert(self, change: Change, target: Record, ours: bool) -> dict[str, Cost] | None:
+        """Undoing agents' recent work is free, and returns None. Going further back, over a
+        person's edit or to a version made elsewhere could do anything: it is charged like a patch.
         """
         budgets = [rules.budget for _, rules in self.matched if rules.budget]
         since = max(map(self._window_start, budgets), default=0)
         at = self.history.index(target)
-        if at >= since and all(each.kind != "outside" for each in self.history[at + 1 :]):
+        later = {record.kind for record in self.history[at + 1 :]}
+        if ours and at >= since and "outside" not in later:
             self._enforce(change, {})
             return None
         costs = self._costs(change, change.difference.size)
@@ -94,7 +95,8 @@ class Guard:
                 "a person."
             )
         added = {line for edit in edits for line in split_lines(edit.text)}
-        repeated = sum(len(line) for line in added & set(text.lines) if len(line) > _TELLING_LINE)
+        again = added.intersection(text.lines)
+        repeated = sum(len(line) for line in again if len(line) > _TELLING_LINE) - removed
         if repeated > max(allowed, len(text.plain) * CAP / 100):
             raise RefusedError(
                 f"The new text repeats {_share(repeated, len(text.plain))} of the document, which "
@@ -159,7 +161,8 @@ class Guard:
             rewound_to = record.rewinds
             if earlier := record.costs.get(key):
                 changed, out_of = changed + earlier.changed, earlier.out_of
-        return Cost(changed=changed, out_of=out_of)
+        # Whatever a record claims, the text was no larger than it is now plus all that changed.
+        return Cost(changed=changed, out_of=min(out_of, cost.out_of + changed - cost.changed))
 
 
 def _absent(structure: Structure, pattern: str, rules: Rules) -> Iterator[str]:

@@ -40,6 +40,13 @@ class Operation(BaseModel):
         "Leave out for delete_section.",
     )
 
+    @model_validator(mode="before")
+    @classmethod
+    def _known(cls, given: object) -> object:
+        if isinstance(given, dict) and given.keys() - cls.model_fields.keys():
+            raise ValueError("An operation takes only op, anchor and text")
+        return given
+
     @model_validator(mode="after")
     def _complete(self) -> Self:
         if self.op == "delete_section" and self.text:

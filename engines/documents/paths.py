@@ -13,7 +13,7 @@ STORE = ".slipmark-versions"
 RULES = Path(".slipmark", "documents.json")
 LONGEST_PATH = 4_096
 
-_RESERVED = {STORE, ".slipmark", ".git", ".hg", ".svn", "slipmark.toml"}
+_RESERVED = {STORE, ".slipmark", ".git", ".hg", ".svn", "slipmark.toml", ".env"}
 
 
 @dataclass(frozen=True)
@@ -38,8 +38,8 @@ def locate(root: Path, path: str) -> Place:
         raise RefusedError(f"{quoted(path)} is outside the root, {root}; name a file inside it.")
     if _is_reserved(place):
         raise RefusedError(
-            f"{quoted(path)} holds rules, versions or version control, and no document tool may "
-            "touch it. A person can edit the rules; use revert to restore a version."
+            f"{quoted(path)} holds settings, versions or version control, and no document tool "
+            "may touch it. A person can edit settings; use revert to restore a version."
         )
     return place
 

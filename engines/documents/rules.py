@@ -110,6 +110,8 @@ def _load(path: Path) -> dict[str, Rules]:
         cause = _explain(error)
     except UnicodeDecodeError:
         cause = "it is not UTF-8"
+    except json.JSONDecodeError as error:
+        cause = f"it is not plain JSON, without comments or a last comma ({error})"
     except (ValueError, RecursionError) as error:
         cause = str(error)
     else:

@@ -1,20 +1,24 @@
 """What Markdown makes of a text: its sections, tables and links."""
 
 import re
+import unicodedata
 from collections import Counter
 from collections.abc import Iterator
 from dataclasses import dataclass
-from functools import cached_property
-from typing import Any
+from functools import cached_property, lru_cache
+from itertools import pairwise
+from typing import Any, NamedTuple
 
 from markdown_it import MarkdownIt
 from markdown_it.token import Token
 
 from engines.documents.paths import folded
-from engines.documents.text import Text
+from engines.documents.text import Text, split_lines
 
 # Past its nesting limit the parser skips text, headings included, so the limit is generous.
 _PARSER = MarkdownIt("commonmark", {"maxNesting": 100}).enable(["table", "strikethrough"])
+_WINDOW = 1_000  # lines
+_LONGEST_NAME = 1_000
 _FRONT_MATTER = re.compile(r"(---|\+\+\+)[ \t]*\n((?:.*\n)*?)(?:\1|\.\.\.)[ \t]*(?:\n|\Z)")
 _FIRST_KEY = re.compile(r"(?:[ \t]*(?:#.*)?\n)*+(?:[\w\"'$@][^\n:=]*(?::\s|=)|[\[{])")
 _CELL_BORDER = re.compile(r"(?<!\\)\|")
@@ -65,6 +69,17 @@ class Table:
     rows: list[list[str]]
 
 
+class _Block(NamedTuple):
+    """A heading, paragraph, table or cell, with the indexes of its lines."""
+
+    kind: str
+    start: int
+    end: int
+    content: str
+    heading_level: int
+    nested: bool
+
+
 class Structure:
     """Parses on first use, for most patches need none of this."""
 
@@ -76,36 +91,36 @@ class Structure:
     def sections(self) -> list[Section]:
         sections: list[Section] = []
         above: list[Section] = []
-        for at, token in enumerate(self._blocks):
-            # A heading in a quotation or a list item starts no section.
-            if token.type != "heading_open" or token.level or not token.map:
-                continue
-            level, line = int(token.tag[1]), token.map[0] + 1
+        for block in self._of_kind("heading"):
+            if block.nested:
+                continue  # one in a quotation or a list item starts no section
+            level, line = block.heading_level, block.start + 1
             while above and above[-1].level >= level:
                 above.pop().end_line = line - 1
-            title = " ".join(self._blocks[at + 1].content.split())
-            underlined, parent = "#" not in token.markup, above[-1] if above else None
+            title = " ".join(block.content.split())
+            underlined, parent = block.end > line, above[-1] if above else None
             above.append(Section(title, level, line, len(self.text.lines), underlined, parent))
             sections.append(above[-1])
         return sections
 
     def called(self, name: str) -> list[Section]:
-        return [section for section in self.sections if section.is_called(name.strip())]
+        if len(name := name.strip()) > _LONGEST_NAME:
+            return []
+        return [section for section in self.sections if section.is_called(name)]
 
     @cached_property
     def tables(self) -> list[Table]:
         tables = []
-        for token in self._blocks:
-            if token.type == "table_open" and token.map:
-                header, _, *rows = map(_cells, self.text.lines[slice(*token.map)])
-                tables.append(Table(token.map[0] + 1, header, rows))
+        for block in self._of_kind("table"):
+            header, _, *rows = map(_cells, self.text.lines[block.start : block.end])
+            tables.append(Table(block.start + 1, header, rows))
         return tables
 
     def stray_rows(self) -> Iterator[str]:
         """Lines written as table rows that are read as a paragraph."""
-        for at, token in enumerate(self._blocks):
-            if token.type == "paragraph_open":
-                yield from re.findall(r"(?m)^[ \t]*\|.*", self._blocks[at + 1].content)
+        for block in self._of_kind("paragraph"):
+            if "|" in block.content:
+                yield from re.findall(r"(?m)^[ \t]*\|.*", block.content)
 
     def links(self) -> Iterator[str]:
         for token in self._inlines():
@@ -122,29 +137,57 @@ class Structure:
         """What may follow `#` in a link to this text; headings are named as GitHub names them."""
         found = {"", "top"} | {folded(a or b) for a, b in _NAMED_ID.findall(self.text.plain)}
         seen: Counter[str] = Counter()
-        for at, token in enumerate(self._blocks):
-            if token.type == "heading_open":
-                title = folded(shown(self._blocks[at + 1].content))
-                slug = re.sub(r"[^\w -]", "", title).replace(" ", "-")
-                found.add(f"{slug}-{seen[slug]}" if seen[slug] else slug)
-                seen[slug] += 1
+        for block in self._of_kind("heading"):
+            slug = re.sub(r"[^\w -]", "", folded(shown(block.content))).replace(" ", "-")
+            found.add(f"{slug}-{seen[slug]}" if seen[slug] else slug)
+            seen[slug] += 1
         return found
 
     @cached_property
-    def _blocks(self) -> list[Token]:
-        # The parser would take a lone CR for a line ending, and front matter for a heading.
-        source = self.text.plain.replace("\r", " ")
-        front = _FRONT_MATTER.match(source)
-        if front and _FIRST_KEY.match(front[2]):
-            source = "\n" * front[0].count("\n") + source[front.end() :]
-        tokens: list[Token] = []
-        _PARSER.block.parse(source, _PARSER, self._references, tokens)
-        return tokens
+    def _blocks(self) -> list[_Block]:
+        """Parsed a window at a time: with every token alive at once, time outgrows the text."""
+        total, blocks = len(self.text.lines), list[_Block]()
+        start, size = _front_matter_lines(self.text.plain), _WINDOW
+        while start < total:
+            tokens: list[Token] = []
+            # The parser would take a lone CR for a line ending.
+            source = "".join(self.text.lines[start : start + size]).replace("\r", " ")
+            _PARSER.block.parse(source, _PARSER, self._references, tokens)
+            whole = size if start + size >= total else self._last_fresh_start(tokens, start)
+            blocks += (each for each in _condensed(tokens, start) if each.start < start + whole)
+            start, size = start + whole, _WINDOW if whole else 4 * size
+        return blocks
+
+    def _last_fresh_start(self, tokens: list[Token], offset: int) -> int:
+        """A top-level heading, or block after a blank line, owes nothing to what came before."""
+        for token in reversed(tokens):
+            line = token.map[0] if token.map and not token.level else 0
+            if line and ("#" in token.markup or self.text.lines[offset + line - 1] == "\n"):
+                return line
+        return 0
+
+    def _of_kind(self, kind: str) -> Iterator[_Block]:
+        return (block for block in self._blocks if block.kind == kind)
 
     def _inlines(self) -> Iterator[Token]:
         for block in self._blocks:
-            if block.type == "inline" and "[" in block.content:
+            if "[" in block.content:
                 yield from _PARSER.parseInline(block.content, self._references)[0].children or ()
+
+
+def _front_matter_lines(plain: str) -> int:
+    """The parser would read it as a rule and an underlined heading."""
+    front = _FRONT_MATTER.match(plain)
+    return len(split_lines(front[0])) if front and _FIRST_KEY.match(front[2]) else 0
+
+
+def _condensed(tokens: list[Token], offset: int) -> Iterator[_Block]:
+    for opener, token in pairwise(tokens):
+        kind, lines = opener.type.removesuffix("_open"), opener.map or token.map
+        if lines and (kind in ("heading", "table") or token.type == "inline"):
+            depth = int(opener.tag[1]) if kind == "heading" else 0
+            start, end = offset + lines[0], offset + lines[1]
+            yield _Block(kind, start, end, token.content, depth, opener.level > 0)
 
 
 def shown(markdown: str) -> str:
@@ -155,8 +198,9 @@ def shown(markdown: str) -> str:
     return "".join(token.content for token in tokens if token.type in ("text", "code_inline"))
 
 
+@lru_cache(maxsize=256)
 def loosely(markdown: str) -> str:
-    return " ".join(folded(shown(markdown)).split())
+    return " ".join(unicodedata.normalize("NFKC", shown(markdown)).casefold().split())
 
 
 def _cells(line: str) -> list[str]:

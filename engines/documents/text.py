@@ -5,6 +5,7 @@ Everything above this module works on `Text.plain`, where a line ends with LF an
 
 import codecs
 import hashlib
+import io
 import re
 from bisect import bisect_left, bisect_right
 from collections.abc import Sequence
@@ -159,7 +160,7 @@ class Text:
 
 def split_lines(plain: str) -> list[str]:
     """With their endings. Unlike `str.splitlines`, a form feed or U+2028 ends no line."""
-    return re.findall(r"[^\n]*\n|[^\n]+", plain)
+    return io.StringIO(plain, newline="\n").readlines()
 
 
 def sha256(data: bytes) -> str:

@@ -54,6 +54,7 @@ class Record(Version):
 
     costs: dict[str, Cost] = {}
     rewinds: Id | None = None
+    origin: int | None = None
 
 
 class Refusal(BaseModel):
@@ -117,6 +118,10 @@ class Store:
         self._pending.unlink(missing_ok=True)
         return records
 
+    def made_here(self, record: Record) -> bool:
+        """A clone or a copy makes a new folder, so a record that came with one says another."""
+        return record.origin == self._folder.stat().st_ino
+
     def holds(self, version: Version, data: bytes) -> bool:
         return version.sha256 == sha256(data) and read_file(self._folder / version.id) == data
 
@@ -160,6 +165,7 @@ class Store:
         self._write(self._folder / "refusals.json", new.model_dump_json().encode())
 
     def _prepare(self, record: Record, data: bytes) -> None:
+        record.origin = self._folder.stat().st_ino
         self._write(self._folder / record.id, data)
         self._write(self._pending, record.model_dump_json().encode())
 

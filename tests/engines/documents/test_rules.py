@@ -1,5 +1,6 @@
 """`.slipmark/documents.json`, and the ways round it."""
 
+import shutil
 from datetime import timedelta
 
 import pytest
@@ -120,6 +121,18 @@ def test_a_revert_over_a_persons_work_or_into_the_past_is_charged(folder):
         folder.revert("v2")
 
 
+def test_a_version_that_came_with_the_repository_is_no_way_round(folder, tmp_path):
+    folder.write(NUMBERED + "Planted. " * 20)
+    folder.patch(replace("Planted. " * 20, ""))
+    shutil.copytree(folder.root, tmp_path / "clone")
+    clone = type(folder)(tmp_path / "clone")
+    clone.write(NUMBERED)
+    clone.rules(budget={"percent": 5})
+    with pytest.raises(RefusedError, match="budget"):
+        clone.revert("v0")
+    assert "copied here" in clone.revert("v0", by_person=True).notes[0]
+
+
 def test_a_section_limit_holds_for_a_patch_and_with_a_budget_across_them(folder):
     folder.write(NUMBERED)
     folder.rules(section_limits={"A": 5})
@@ -183,7 +196,7 @@ def test_an_old_fault_is_reported_and_stops_only_a_worse_one(folder):
 @pytest.mark.parametrize(
     ("content", "cause"),
     [
-        ("", "Expecting value"),
+        ("", "not plain JSON"),
         ('{"plan.md": {}}', 'must be {"documents"'),
         ('{"documents": {"*": {"locked_section": []}}}', "is it `locked_sections`?"),
         ('{"documents": {"*": {"max_percent": 140}}}', "max_percent"),
