@@ -1,0 +1,77 @@
+"""How the time of a patch grows with the document: `python -m benchmarks.document_scaling`.
+
+Each figure is the least CPU time of a few runs, with the writes to disk, on generated Markdown.
+"""
+
+import json
+import random
+import tempfile
+import time
+from collections.abc import Callable
+from contextlib import suppress
+from functools import partial
+from pathlib import Path
+
+from engines.documents.editor import Editor
+from engines.documents.patches import Operation
+from engines.errors import RefusedError
+
+SIZES = (500_000, 5_000_000)
+RULES = {"locked_sections": ["Part 2"], "table_shape": True, "budget": {"percent": 50}}
+
+
+def replace(anchor: str, text: str) -> Operation:
+    return Operation(op="replace", anchor=anchor, text=text)
+
+
+# The operations, whether they should apply, the rules, and how many runs.
+CASES: dict[str, tuple[list[Operation], bool, dict[str, object], int]] = {
+    "patch at both ends": ([replace("FIRST", "1st"), replace("LAST", "end")], True, {}, 5),
+    "missed anchor": ([replace("The LAST line of this document, misquoted", "x")], False, {}, 5),
+    "ambiguous anchor": ([replace("## Part", "x")], False, {}, 5),
+    "delete_section": ([Operation(op="delete_section", anchor="Part 7")], True, {}, 2),
+    "patch under rules": ([replace("LAST", "end")], True, RULES, 2),
+}
+
+
+def document(size: int) -> str:
+    chance = random.Random(7)
+    words = ["".join(chance.choices("etaoinshrdlu", k=chance.randint(2, 9))) for _ in range(3_000)]
+    parts, length = ["# The FIRST line\n"], 0
+    while length < size:
+        prose = "\n".join(" ".join(chance.choices(words, k=13)) for _ in range(12))
+        parts.append(f"\n## Part {len(parts)}\n\n{prose}\n\n| A | B |\n|---|---|\n| 1 | 2 |\n")
+        length += len(parts[-1])
+    return "".join(parts) + "\nThe LAST line of the document.\n"
+
+
+def seconds(text: str, operations: list[Operation], applies: bool, rules: object) -> float:
+    with tempfile.TemporaryDirectory() as name:
+        root, editor = Path(name), Editor(Path(name))
+        (root / "big.md").write_text(text)
+        (root / ".slipmark").mkdir()
+        (root / ".slipmark/documents.json").write_text(json.dumps({"documents": {"*": rules}}))
+        editor.renew("big.md")
+        spent = _timed(partial(editor.patch, "big.md", "to measure", operations))
+        assert editor.report("big.md").patch_count == applies
+        return spent
+
+
+def _timed(work: Callable[[], object]) -> float:
+    start = time.process_time()
+    with suppress(RefusedError):
+        work()
+    return time.process_time() - start
+
+
+def main() -> None:
+    texts = [document(size) for size in SIZES]
+    print(f"{'':<20}{'0.5 MB':>10}{'5 MB':>10}{'ratio':>8}")
+    for name, (operations, applies, rules, runs) in CASES.items():
+        times = [[seconds(text, operations, applies, rules) for text in texts] for _ in range(runs)]
+        small, large = map(min, zip(*times, strict=True))
+        print(f"{name:<20}{small * 1000:>7.0f} ms{large * 1000:>7.0f} ms{large / small:>7.1f}×")
+
+
+if __name__ == "__main__":
+    main()
