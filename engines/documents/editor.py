@@ -168,6 +168,10 @@ class Editor:
                 edited_outside=document.edited_outside,
             )
 
+    def content(self, path: str, version: str) -> bytes:
+        with self._reading(path) as document:
+            return document.store.content(document.version(version))
+
     def diff(self, path: str, old: str = "v0", new: str | None = None) -> Difference:
         """Without `new`, up to the file as it is now. Lines keep their real endings."""
         with self._reading(path) as document:
@@ -270,6 +274,7 @@ def _write(document: _Document, record: Record, data: bytes, change: Change) -> 
         path=document.place.name,
         version=record.id,
         sha256=record.sha256,
+        previous_version=head.id,
         previous_sha256=document.sha256,
         summary=record.summary,
         reason=record.reason,

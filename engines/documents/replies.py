@@ -42,6 +42,7 @@ class Written(BaseModel):
     path: str
     version: str
     sha256: str
+    previous_version: str
     previous_sha256: str | None
     summary: str
     reason: str

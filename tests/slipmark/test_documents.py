@@ -71,3 +71,38 @@ def test_mistakes_get_a_message(run):
     assert "it has v0 to v0" in run("doc", "revert", SAMPLE, "v9").err
     assert "1 to 200 operations" in run("doc", "patch", SAMPLE, "--reason", "x").error
     assert "empty" in run("doc", "patch", SAMPLE, "--reason", "x", "--replace", "", "y").error
+
+
+def stale_after(run, old, new):
+    ran = run("doc", "patch", SAMPLE, "--reason", "why", "--replace", old, new, "--json")
+    return sorted(each["by"] for each in ran.json["stale_verdicts"])
+
+
+def attest(run, by, *arguments):
+    ran = run("attest", "--by", by, "--verdict", "pass", "--subject", *arguments)
+    assert ran.code == 0, ran.err
+
+
+def test_a_change_names_the_verdicts_that_it_has_just_made_stale(run):
+    Path("code.py").write_text("pass\n")
+    Path("alias.md").symlink_to(SAMPLE)
+    attest(run, "editor", SAMPLE)
+    attest(run, "linked", "alias.md")
+    attest(run, "tester", "code.py", "--against", SAMPLE)
+    attest(run, "unrelated", "code.py")
+    assert stale_after(run, "twelve", "ten") == ["editor", "linked", "tester"]
+    assert stale_after(run, "2 March", "9 March") == []
+    attest(run, "legal", SAMPLE)
+    assert 'verdict "pass" by legal is now stale' in run("doc", "revert", SAMPLE, "v0").out
+
+
+def test_a_change_of_format_that_the_policy_forgives_makes_nothing_stale(run):
+    rule = {"paths": ["*.md"], "hash": "normalised"}
+    policy = Path(".slipmark/policy.json")
+    policy.write_text(json.dumps({"schema": "slipmark/policy@1", "rules": [rule]}))
+    attest(run, "editor", SAMPLE)
+    assert stale_after(run, "six weeks.", "six weeks.  ") == []
+    assert stale_after(run, "twelve", "ten") == ["editor"]
+    attest(run, "editor", SAMPLE)
+    policy.write_text("{")
+    assert stale_after(run, "2 March", "9 March") == ["editor"]
