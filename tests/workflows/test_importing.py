@@ -81,7 +81,7 @@ def test_a_bad_row_is_named(read, line, told):
 def test_other_files_are_refused(read):
     with pytest.raises(InputError, match="no decisions"):
         read(b"\n")
-    for content in (b"statement,status\nUse Redis,settled\n", b"\x89PNG\r\n\x1a\n\0\0"):
+    for content in (b"price,weight\n3,4\n", b"\x89PNG\r\n\x1a\n\0\0"):
         with pytest.raises(InputError, match="not in a format"):
             read(content)
 
@@ -106,5 +106,5 @@ def test_a_file_past_a_limit_is_refused(read, monkeypatch, limit):
 )
 def test_any_values_give_a_row_or_a_message(record):
     with suppress(InputError):
-        rows = jsonl.read(json.dumps({"statement": "x"} | record).encode()).rows
+        rows = jsonl.read(json.dumps({"statement": "x"} | record).encode(), source.Options()).rows
         assert all(row.statement for row in rows)

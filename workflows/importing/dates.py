@@ -1,11 +1,16 @@
 """Dates as people and their tools spell them. One that could mean two days is refused."""
 
 import re
+import unicodedata
+from collections.abc import Iterable
 from contextlib import suppress
-from datetime import UTC, datetime
+from datetime import UTC, datetime, timedelta
 from email.utils import parsedate_to_datetime
+from typing import Literal
 
 from engines.errors import InputError
+
+DateOrder = Literal["dmy", "mdy"]
 
 _MONTHS = "january february march april may june july august september october november december"
 _EPOCH = re.compile(r"([0-9]{9,10}(?:\.[0-9]+)?)|([0-9]{12,13})")
@@ -15,20 +20,51 @@ _TIME = re.compile(
 )
 _WEEKDAY = re.compile(r"^(?:mon|tue|wed|thu|fri|sat|sun)[a-z]*,? ")
 _MAIL = re.compile(r".* [0-9]{4} [0-9:]+ [ecmp][sd]t")
+_NUMERIC = re.compile(r"([0-9]{1,2})[./-] ?([0-9]{1,2})[./-] ?(?:[0-9]{4}|[0-9]{2})(?![0-9])")
+_EASTERN = re.compile(r"([0-9]{4}) ?[年년] ?([0-9]{1,2}) ?[月월] ?([0-9]{1,2}) ?[日일]")
+_SERIAL = re.compile(r"[3-6][0-9]{4}(?:[.,][0-9]+)?")
+_SERIAL_ZERO = datetime(1899, 12, 30, tzinfo=UTC)
 
 
-def parse_date(spelling: str) -> datetime:
+def order_of(column: Iterable[str]) -> DateOrder | None:
+    """Whether the day or the month comes first, if any date in the column shows it."""
+    shown: dict[DateOrder, str] = {}
+    for spelling in column:
+        if numbers := _NUMERIC.match(_WEEKDAY.sub("", spelling.strip().lower())):
+            first, second = int(numbers[1]), int(numbers[2])
+            if min(first, second) <= 12 < max(first, second):
+                shown.setdefault("dmy" if first > 12 else "mdy", numbers[0])
+    if len(shown) > 1:
+        raise InputError(
+            f'"{shown["dmy"]}" has the day first and "{shown["mdy"]}" the month; '
+            "write every date the same way, like 2026-03-14."
+        )
+    return next(iter(shown), None)
+
+
+def parse_cell(spelling: str, order: DateOrder | None) -> datetime:
+    """A date in a spreadsheet, which may be a count of days, or have a two-digit year."""
+    text = spelling.strip()
+    if _SERIAL.fullmatch(text):
+        return _SERIAL_ZERO + timedelta(seconds=round(float(text.replace(",", ".")) * 86_400))
+    short = re.match(r"(?:[0-9]{1,2}|[^\W\d]{3,9})[ ./-]\w{1,9},?[ ./-](?=([0-9]{2})(?: |$))", text)
+    if short:
+        text = short[0] + ("19" if short[1] >= "70" else "20") + text[short.end() :]
+    return parse_date(text, order)
+
+
+def parse_date(spelling: str, order: DateOrder | None = None) -> datetime:
     """A time without a zone is taken as UTC."""
-    text = " ".join(spelling.split())
+    text = " ".join(unicodedata.normalize("NFKC", spelling).split())
     with suppress(ValueError, OverflowError):
-        moment = _parse(text)
+        moment = _parse(_EASTERN.sub(r"\1/\2/\3", text), order)
         moment = moment.astimezone(UTC) if moment.tzinfo else moment.replace(tzinfo=UTC)
         if moment.year >= 1900:
             return moment
     raise InputError(f'"{text[:60]}" is not a date; write it like 2026-03-14 or 2026-03-14T09:30Z.')
 
 
-def _parse(spelling: str) -> datetime:
+def _parse(spelling: str, order: DateOrder | None) -> datetime:
     text = spelling.lower()
     if epoch := _EPOCH.fullmatch(text):
         return datetime.fromtimestamp(float(epoch[1] or int(epoch[2]) / 1000), UTC)
@@ -37,11 +73,12 @@ def _parse(spelling: str) -> datetime:
     if _MAIL.fullmatch(text):
         return parsedate_to_datetime(text)
     time = _TIME.search(text)
-    year, month, day = _day(_WEEKDAY.sub("", text[: time.start()] if time else text), spelling)
+    date = _WEEKDAY.sub("", text[: time.start()] if time else text)
+    year, month, day = _day(date, spelling, order)
     return datetime.fromisoformat(f"{year:04}-{month:02}-{day:02}T{_clock(time)}")
 
 
-def _day(text: str, spelling: str) -> tuple[int, int, int]:
+def _day(text: str, spelling: str, order: DateOrder | None) -> tuple[int, int, int]:
     parts = re.split(r"[ ,./-]+", re.sub(r"(?<=[0-9])(?:st|nd|rd|th)\b", "", text).strip(" ."))
     first, second, third = parts
     if len(first) == 4 and first.isdecimal():
@@ -50,13 +87,16 @@ def _day(text: str, spelling: str) -> tuple[int, int, int]:
         raise ValueError("the year needs four digits")
     if first.isalpha():
         return int(third), _month(first), int(second)
-    if second.isalpha() or int(first) > 12 or int(first) == int(second):
+    if order == "mdy" and not second.isalpha():
+        return int(third), int(first), int(second)
+    if order == "dmy" or second.isalpha() or int(first) > 12 or int(first) == int(second):
         return int(third), _month(second), int(first)
     if int(second) > 12:
         return int(third), int(first), int(second)
     raise InputError(
         f'"{spelling}" could have the day or the month first; write it as '
-        f"{third}-{second:0>2}-{first:0>2} or {third}-{first:0>2}-{second:0>2}."
+        f"{third}-{second:0>2}-{first:0>2} or {third}-{first:0>2}-{second:0>2}, "
+        "or say which with --dates dmy or --dates mdy."
     )
 
 

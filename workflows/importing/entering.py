@@ -2,41 +2,39 @@
 
 from collections import Counter
 from collections.abc import Collection
-from contextlib import suppress
-from pathlib import Path
-from tempfile import TemporaryDirectory
+from contextlib import nullcontext
+from sqlite3 import Connection
 
-from ledger import channels
+from pydantic import BaseModel, Field
+
+from ledger import channels, imports
 from ledger.access import PUBLIC
-from ledger.imports import ImportSummary, import_decisions
+from ledger.imports import ImportSummary
 from ledger.search import Progress
 from ledger.store import Ledger
 from workflows.importing.source import Source
 
 
+class Skipped(BaseModel):
+    reason: str
+    count: int
+    places: list[str] = []
+
+
 class Report(ImportSummary):
     """`hidden` counts the source's rows by channel; `unknown` are those not known to be private."""
 
-    unknown: list[str]
+    format: str
+    dry_run: bool = False
+    unknown: list[str] = Field(default=[])
+    skipped: list[Skipped] = Field(default=[])
 
 
-class _RehearsedError(Exception):
-    pass
-
-
-def rehearse(source: Source) -> None:
-    """Raise what an import into an empty ledger would, so that a bad file creates none."""
-
-    def stop(done: int, total: int) -> None:
-        # Every row has been checked before the first batch is reported.
-        raise _RehearsedError
-
-    with (
-        TemporaryDirectory() as folder,
-        Ledger(Path(folder), create=True) as scratch,
-        suppress(_RehearsedError),
-    ):
-        import_decisions(scratch, source.rows, "rehearsal", progress=stop)
+def preview(ledger: Ledger | None, source: Source, public: Collection[str] = ()) -> Report:
+    """What `enter` would report or raise, with nothing changed. There may be no ledger yet."""
+    with ledger.reading() if ledger else nullcontext() as db:
+        report = _report(db, source, imports.preview(db, source.rows), public)
+    return report.model_copy(update={"dry_run": True})
 
 
 def enter(
@@ -46,23 +44,38 @@ def enter(
     public: Collection[str] = (),
     progress: Progress | None = None,
 ) -> Report:
-    rows = Counter(row.channel for row in source.rows if row.channel)
-    named = [channel for channel in public if channel in rows]
-    summary = import_decisions(ledger, source.rows, operator, public=named, progress=progress)
+    named = {*public, *source.public} & {row.channel for row in source.rows if row.channel}
+    summary = imports.import_decisions(
+        ledger, source.rows, operator, public=sorted(named), progress=progress
+    )
     with ledger.reading() as db:
-        known = {name: channels.find(db, name) for name in rows}
-        hidden = {
-            name: count
-            for name, count in rows.items()
-            if not PUBLIC.sees_channel(db, known[name] or name)
-        }
+        return _report(db, source, summary, public)
+
+
+def _report(
+    db: Connection | None, source: Source, summary: ImportSummary, public: Collection[str]
+) -> Report:
+    rows = Counter(row.channel for row in source.rows if row.channel)
+    known = {name: channels.find(db, name) if db else None for name in rows}
+
+    def is_public(name: str) -> bool:
+        if db and known[name]:
+            return PUBLIC.sees_channel(db, known[name])
+        return name in public or name in source.public
+
+    hidden = {name: count for name, count in rows.items() if not is_public(name)}
     strays = [
         f"No row is in {name}, so it was not made public." for name in public if name not in rows
     ]
     return Report(
+        format=source.format,
         added=summary.added,
         already_present=summary.already_present,
         hidden=hidden,
         unknown=[name for name in hidden if not known[name]],
+        skipped=[
+            Skipped(reason=reason, count=len(places), places=places)
+            for reason, places in source.skipped.items()
+        ],
         notes=source.notes + summary.notes + strays,
     )

@@ -1,40 +1,69 @@
-"""Tells a file's format by its content, whatever it is called."""
+"""Tells a source's format by its content, whatever it is called."""
 
+from dataclasses import replace
 from pathlib import Path
-from typing import Protocol
 
 from engines.errors import InputError
-from workflows.importing import jsonl
-from workflows.importing.source import Source, read_bytes
+from ledger.search import Progress
+from workflows.importing import adr, jsonl, settled, sheet
+from workflows.importing.source import Options, Source, read_bytes
+
+_EXAMPLE = (
+    'Give a CSV file a column called Decision, or write one decision to a line, like {"statement": '
+    '"Use Postgres"}.'
+)
 
 
-class Format(Protocol):
-    NAME: str
-
-    def recognises(self, content: bytes) -> bool: ...
-
-    def read(self, content: bytes) -> Source: ...
-
-
-FORMATS: tuple[Format, ...] = (jsonl,)
-
-
-def read_source(path: Path) -> Source:
+def read_source(
+    path: Path, options: Options | None = None, progress: Progress | None = None
+) -> Source:
+    """Any source of ready decisions. A Slack export holds chat instead: see `slack_export`."""
+    options = options or Options()
     try:
-        return _read(read_bytes(path))
+        source = _read(path, options, progress)
+        if not source.rows and not (source.format == settled.NAME and source.skipped):
+            why = "; ".join(f"{len(places)} skipped: {r}" for r, places in source.skipped.items())
+            hint = "Name a folder of Markdown records." if path.is_dir() else _EXAMPLE
+            raise InputError(f"It holds no decisions{why and f' ({why})'}. {hint}")
     except OSError as error:
-        raise InputError(f"cannot read {path} ({error.strerror}); name a file to import") from None
+        where = error.filename or path
+        raise InputError(f"cannot read {where} ({error.strerror}); name a file to import") from None
     except InputError as error:
         raise InputError(f"{path}: {error} Nothing was imported.") from None
+    return _within(source, options.project) if options.project else source
 
 
-def _read(content: bytes) -> Source:
-    example = 'Write one decision to a line, like {"statement": "Use Postgres"}.'
-    found = next((each for each in FORMATS if each.recognises(content)), None)
-    if found is None and content.strip():
-        names = ", ".join(each.NAME for each in FORMATS)
-        raise InputError(f"It is not in a format that can be imported ({names}). {example}")
-    source = found.read(content) if found else Source()
-    if not source.rows:
-        raise InputError(f"It holds no decisions. {example}")
+def _read(path: Path, options: Options, progress: Progress | None) -> Source:
+    if path.is_dir():
+        return adr.read(path, options, progress)
+    content = read_bytes(path)
+    if content.startswith(settled.MAGIC):
+        return settled.read(path, options)
+    # A record's file name is part of it, so one that stands alone must have kept it.
+    if path.suffix.lower() in adr.SUFFIXES and (record := adr.read(path, options)).rows:
+        return record
+    if jsonl.recognises(content):
+        return jsonl.read(content, options)
+    if sheet.recognises(content) or options.encoding:
+        return sheet.read(content, options)
+    if content.strip():
+        raise InputError(
+            "It is not in a format that can be imported (JSONL, CSV, an ADR folder, a Slack "
+            f"export or Settled's database). {_EXAMPLE}"
+        )
+    return Source(jsonl.NAME)
+
+
+def _within(source: Source, project: str) -> Source:
+    """Keeps one project's keys apart from another's."""
+    source.rows = [
+        replace(
+            row,
+            key=row.key and f"{project}/{row.key}",
+            identity=row.identity and f"{project}/{row.identity}",
+            replaces=[f"{project}/{key}" for key in row.replaces],
+            rivals=[f"{project}/{key}" for key in row.rivals],
+        )
+        for row in source.rows
+    ]
     return source

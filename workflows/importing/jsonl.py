@@ -3,15 +3,18 @@
 import json
 import re
 from collections.abc import Iterator
+from dataclasses import replace
 
 from engines.errors import InputError
-from workflows.importing.records import to_row
-from workflows.importing.source import Source, decode
+from workflows.importing.dates import order_of
+from workflows.importing.records import known_values, to_row
+from workflows.importing.source import Options, Source, at_place, check_count, decode
 
 NAME = "JSONL"
 
 _HEAD_BYTES = 65_536
 _TITLE = re.compile(r"(?:\s*[^\s{\[][^\n{]*\n){0,3}?(?=\s*(?:#|//|\{|\[\s*[{\]]))")
+_OPENING = re.compile(r"^[\s\ufeff\x1e\[]*\{", re.MULTILINE)
 _BETWEEN = re.compile(r"(?:[\s,\[\]\ufeff\x1e]+|(?:#|//|```)[^\n]*)*+")
 
 
@@ -21,24 +24,29 @@ class _Pairs(tuple[tuple[str, object], ...]):
 
 def recognises(content: bytes) -> bool:
     head = content[:_HEAD_BYTES].decode(json.detect_encoding(content), errors="replace")
-    return "{" in head and _TITLE.match(head.replace("\r", "\n")) is not None
+    head = head.replace("\r", "\n")
+    return bool(_TITLE.match(head) and _OPENING.search(head))
 
 
-def read(content: bytes) -> Source:
-    text = decode(content)
-    source = Source()
+def read(content: bytes, options: Options) -> Source:
+    text = decode(content, options.encoding)
+    source = Source(NAME)
     unused: set[str] = set()
     title = _TITLE.match(text)
     start = title.end() if title else 0
     if start and not text[:start].strip().startswith("```"):
         source.notes.append("The text above the first object was taken as a title and skipped.")
+    records = []
     for line, record in _objects(text, start):
-        try:
-            row = to_row(f"line {line}", record, unused)
-        except InputError as error:
-            raise InputError(f"line {line}: {error}") from None
-        if row:
-            source.add(row)
+        with at_place(place := f"line {line}"):
+            if (values := known_values(record, unused)) is not None:
+                records.append((place, values))
+        check_count(len(records))
+    dates = (at for _, values in records if isinstance(at := values.get("at"), str))
+    options = replace(options, dates=options.dates or order_of(dates))
+    for place, values in records:
+        with at_place(place):
+            source.rows.append(to_row(source, place, values, options))
     if unused:
         source.notes.append(f"Unknown keys were ignored: {', '.join(sorted(unused)[:20])}.")
     return source

@@ -2,7 +2,7 @@
 
 import re
 import unicodedata
-from collections.abc import Iterable
+from collections.abc import Iterable, Mapping
 from difflib import get_close_matches
 from functools import lru_cache
 
@@ -10,6 +10,7 @@ from engines.errors import InputError
 from ledger.decisions import STATUSES, Status
 from ledger.imports import ImportRow
 from workflows.importing.dates import parse_date
+from workflows.importing.source import Options, Source
 
 KEYS = (
     "statement",
@@ -22,12 +23,18 @@ KEYS = (
     "permalink",
     "quote",
     "paths",
+    "repo",
+    "reason",
+    "ratified_by",
+    "visibility",
 )
 
 _COLOUR = re.compile(r"\x1b\[[0-9;]*m")
 
 
-def to_row(place: str, record: Iterable[tuple[str, object]], unused: set[str]) -> ImportRow | None:
+def known_values(
+    record: Iterable[tuple[str, object]], unused: set[str]
+) -> dict[str, object] | None:
     """None for an empty record. Names that mean nothing to us are added to `unused`."""
     values: dict[str, object] = {}
     filled = False
@@ -40,24 +47,33 @@ def to_row(place: str, record: Iterable[tuple[str, object]], unused: set[str]) -
             unused.add(spelling[:40])
         elif values.setdefault(name, value) != value:
             raise InputError(f"It has two values for {name}; keep one.")
-    if not filled:
-        return None
+    return values if filled else None
+
+
+def to_row(source: Source, place: str, values: Mapping[str, object], options: Options) -> ImportRow:
+    """A channel that the values call public is noted in `source`."""
     statement = _text("statement", values.get("statement"))
     if statement is None:
         raise InputError('It has no statement; add one, like {"statement": "Use Postgres"}.')
     at = _text("at", values.get("at"))
+    channel = _text("channel", values.get("channel"))
+    if channel and (_text("visibility", values.get("visibility")) or "").lower() == "public":
+        source.public.add(channel)
     return ImportRow(
         place=place,
         statement=statement,
         key=_text("key", values.get("key")),
-        status=_status(_text("status", values.get("status"))),
+        status=_status(_text("status", values.get("status")) or options.status),
         replaces=_several("replaces", values.get("replaces")),
-        at=parse_date(at) if at else None,
+        at=parse_date(at, options.dates) if at else None,
         by=_text("by", values.get("by")),
-        channel=_text("channel", values.get("channel")),
+        channel=channel,
         permalink=_text("permalink", values.get("permalink")),
         quote=_text("quote", values.get("quote")),
-        paths=_paths(values.get("paths")),
+        paths=_listed("paths", values.get("paths")),
+        repo=_text("repo", values.get("repo")),
+        reason=_text("reason", values.get("reason")),
+        ratified_by=_listed("ratified_by", values.get("ratified_by")),
     )
 
 
@@ -88,10 +104,8 @@ def _several(name: str, value: object) -> list[str]:
     return [text for text in texts if text]
 
 
-def _paths(value: object) -> list[str]:
-    if isinstance(value, str):
-        return [each.strip() for each in re.split(r"[,;\n]", value)]
-    return _several("paths", value)
+def _listed(name: str, value: object) -> list[str]:
+    return _several(name, re.split(r"[,;\n]", value) if isinstance(value, str) else value)
 
 
 def _status(text: str | None) -> Status:

@@ -1,27 +1,71 @@
 """What every format's reader gives back, and how it reads text."""
 
 import json
+import re
+from collections.abc import Iterator, Sequence
+from contextlib import contextmanager, suppress
 from dataclasses import dataclass, field
 from pathlib import Path
 
 from engines.errors import InputError
+from ledger.decisions import Status
 from ledger.imports import ImportRow
+from workflows.importing.dates import DateOrder
 
 FILE_BYTES = 200 * 1024 * 1024
 ROWS = 250_000
 
+# What other code pages turn into when they are read as Western European.
+_NOT_WESTERN = re.compile(r"[^\x00-\x7f]{4}|[ðþýÐÞÝ¤¥¦¨¬¯¸ƒ†‡ˆ‰˜]|\w[³¹¼½¾¿£]\w|[ÃÂ][\x80-\xbf]")
+
+
+@dataclass(frozen=True)
+class Options:
+    """What the operator says about a source that it cannot say itself."""
+
+    status: Status | None = None
+    dates: DateOrder | None = None
+    encoding: str | None = None
+    project: str | None = None
+    skip_demo: bool = False
+    as_proposals: bool = False
+
 
 @dataclass
 class Source:
-    """`notes` tell the operator what was read but not used."""
+    """`skipped` lists places under the reason why; `public`, channels that it says are public."""
 
+    format: str
     rows: list[ImportRow] = field(default_factory=list)
+    skipped: dict[str, list[str]] = field(default_factory=dict)
+    public: set[str] = field(default_factory=set)
     notes: list[str] = field(default_factory=list)
 
-    def add(self, row: ImportRow) -> None:
-        if len(self.rows) == ROWS:
-            raise InputError(f"There are over {ROWS:,} rows; import them in several files.")
-        self.rows.append(row)
+    def skip(self, place: str, reason: str) -> None:
+        self.skipped.setdefault(reason, []).append(place)
+
+
+def check_count(rows: int) -> None:
+    if rows > ROWS:
+        raise InputError(f"There are over {ROWS:,} rows; import them in several files.")
+
+
+@contextmanager
+def at_place(place: str) -> Iterator[None]:
+    try:
+        yield
+    except InputError as error:
+        raise InputError(f"{place}: {error}") from None
+
+
+def some(names: Sequence[str], most: int = 5) -> str:
+    more = f" and {len(names) - most:,} more" if len(names) > most else ""
+    return ", ".join(names[:most]) + more
+
+
+def clip(text: str, limit: int) -> str:
+    """At most `limit` characters, cut between words where there are any."""
+    return text if len(text) <= limit else text[: limit - 1].rsplit(" ", 1)[0].rstrip(",;:") + "…"
 
 
 def read_bytes(path: Path) -> bytes:
@@ -36,12 +80,30 @@ def read_bytes(path: Path) -> bytes:
     return content
 
 
-def decode(content: bytes) -> str:
-    """UTF-8, -16 or -32, with any line ending. A legacy code page cannot be told from another."""
-    encoding = json.detect_encoding(content)
+def decode(content: bytes, encoding: str | None = None) -> str:
+    """UTF-8, -16 or -32 unless told otherwise, with any line ending."""
     try:
-        text = content.decode(encoding)
-    except UnicodeDecodeError as error:
-        line = content.count(b"\n", 0, error.start) + 1
-        raise InputError(f"line {line}: The text is not UTF-8; save the file as UTF-8.") from None
-    return text.replace("\r\n", "\n").replace("\r", "\n").rstrip("\x1a")
+        text = content.decode(encoding or json.detect_encoding(content))
+    except LookupError:
+        raise InputError(f"There is no encoding {encoding}; name one like cp1252.") from None
+    except UnicodeError as error:
+        line = content.count(b"\n", 0, getattr(error, "start", 0)) + 1
+        raise InputError(
+            f"line {line}: The text is not {encoding or 'UTF-8'}; save the file as UTF-8, or name "
+            "its encoding, like --encoding cp1254."
+        ) from None
+    return text.replace("\r\n", "\n").replace("\r", "\n").rstrip("\x1a").lstrip("\ufeff")
+
+
+def decode_document(content: bytes, encoding: str | None, notes: list[str]) -> str:
+    """As `decode`, but also takes what Windows saves by default, if it reads as Western text."""
+    try:
+        return decode(content, encoding)
+    except InputError:
+        with suppress(InputError):
+            if not encoding and not _NOT_WESTERN.search(text := decode(content, "cp1252")):
+                note = "Text that is not UTF-8 was read as Windows-1252; --encoding names another."
+                if note not in notes:
+                    notes.append(note)
+                return text
+        raise

@@ -1,0 +1,1 @@
+"""Writing decisions out, in formats that `slipmark import` reads back."""
