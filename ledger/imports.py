@@ -3,6 +3,7 @@
 import hmac
 import json
 import re
+import unicodedata
 from collections import Counter
 from collections.abc import Callable, Collection, Sequence
 from dataclasses import dataclass, field, replace
@@ -159,13 +160,18 @@ def _origins(db: Connection, rows: Sequence[ImportRow]) -> list[str]:
     repeats: Counter[str] = Counter()
     origins = []
     for row in rows:
-        statement = " ".join(row.statement.split())
+        statement = _composed(" ".join(row.statement.split()))
         context = row.key or [row.channel, row.at and timestamp(row.at)]
-        identity = json.dumps(row.identity or [statement, context])
+        identity = json.dumps(_composed(row.identity) if row.identity else [statement, context])
         repeats[identity] += 1
         message = f"{identity}{repeats[identity]}".encode()
         origins.append("import:" + hmac.digest(ledger_id.encode(), message, "sha256").hex()[:32])
     return origins
+
+
+def _composed(text: str) -> str:
+    """macOS may save the same accents in another form."""
+    return unicodedata.normalize("NFC", text)
 
 
 def _fields(row: ImportRow) -> dict[str, str | None]:

@@ -60,7 +60,12 @@ class _Related:
 
 
 def propose(
-    ledger: Ledger, actor: Actor, draft: Draft, *, audience: Viewer | None = None
+    ledger: Ledger,
+    actor: Actor,
+    draft: Draft,
+    *,
+    audience: Viewer | None = None,
+    imported_by: str | None = None,
 ) -> Proposed:
     """`audience` is who will read the card: it is only tied to decisions that they all see."""
     statement = limits.line("statement", draft.statement, limits.STATEMENT)
@@ -85,12 +90,13 @@ def propose(
         "reason": reason and limits.line("reason", reason, limits.REASON),
         "permalink": draft.permalink and limits.verbatim("link", draft.permalink, limits.PERMALINK),
         "author": None if facts["author"] else actor.name,
+        "imported_by": imported_by,
     }
     viewer = audience or actor.viewer
     related = _related(ledger, viewer, statement)
     with ledger.writing() as tx:
         known = decisions.with_origin(tx.db, draft.origin) if draft.origin else None
-        known = known or _same_words(tx, viewer, statement, draft.channel)
+        known = known or same_words(tx, viewer, statement, draft.channel)
         decision = known or decisions.next_id(tx.db)
         if not known:
             likely = _replaceable(tx.db, draft.channel, related.likely)[:1]
@@ -236,7 +242,7 @@ def _links(
     }
 
 
-def _same_words(tx: Transaction, viewer: Viewer, statement: str, channel: str | None) -> int | None:
+def same_words(tx: Transaction, viewer: Viewer, statement: str, channel: str | None) -> int | None:
     rows = tx.db.execute(
         "SELECT id FROM decisions WHERE rtrim(statement, '.!') = ? COLLATE NOCASE",
         (statement.rstrip(".!"),),

@@ -102,7 +102,14 @@ def _imported(db: Connection, entry: Entry) -> None:
     _link(db, entry)
     if facts["status"] in ("settled", "superseded", "retired"):
         _update(db, facts["decision"], settled_at=_when(entry))
+    for person in facts.get("ratified_by", ()):
+        db.execute(
+            "INSERT INTO votes VALUES (?, ?, ?, ?, 'import', NULL)",
+            (facts["decision"], RATIFY, person, entry.seq),
+        )
     _note(db, entry, "imported", text=entry.fields.get("statement"))
+    if facts.get("waits"):  # for review from now, however old it is
+        _update(db, facts["decision"], updated_at=entry.at)
     _supersede(db, entry)
 
 

@@ -148,12 +148,14 @@ class Settings:
         return url and url + "/"
 
     @property
+    def bot_token(self) -> str:
+        return self._token("SLACK_BOT_TOKEN", "xoxb-")
+
+    @property
     def slack(self) -> SlackTokens | None:
         if not self.text("SLACK_BOT_TOKEN") and not self.text("SLACK_APP_TOKEN"):
             return None
-        return SlackTokens(
-            self._token("SLACK_BOT_TOKEN", "xoxb-"), self._token("SLACK_APP_TOKEN", "xapp-")
-        )
+        return SlackTokens(self.bot_token, self._token("SLACK_APP_TOKEN", "xapp-"))
 
     @property
     def team_server(self) -> TeamServer | None:

@@ -48,6 +48,7 @@ class Search(Paging):
     """Best match first; without a `query`, most recently changed first."""
 
     query: str | None = None
+    public_only: bool = False
     as_of: str | None = None
 
 
@@ -132,14 +133,15 @@ class LocalDesk:
     def search(self, search: Search) -> Page:
         self._require("read")
         start = _offset(search.cursor)
+        viewer = Viewer(public=self._viewer.public) if search.public_only else self._viewer
         if search.query is not None:
             if search.as_of is not None:
                 raise InputError("`as_of` is for a listing; ask is_binding about a topic's past.")
-            hits = binding.search(self._ledger, self._viewer, search.query, search.statuses)
+            hits = binding.search(self._ledger, viewer, search.query, search.statuses)
             return _page(hits[start:], start, search.limit)
         with past.reading(self._ledger, _moment(search.as_of)) as db:
             found = decisions.newest(
-                db, self._viewer, search.statuses, limit=search.limit + 1, offset=start
+                db, viewer, search.statuses, limit=search.limit + 1, offset=start
             )
         return _page(found, start, search.limit)
 
@@ -212,13 +214,23 @@ class LocalDesk:
 
 
 def every_decision(
-    desk: Desk, statuses: Sequence[Status] = (), as_of: str | None = None
+    desk: Desk,
+    statuses: Sequence[Status] = (),
+    as_of: str | None = None,
+    *,
+    public_only: bool = False,
 ) -> Iterator[Decision]:
     seen: set[int] = set()
     cursor = None
     while True:
         page = desk.search(
-            Search(statuses=list(statuses), limit=LARGEST_PAGE, cursor=cursor, as_of=as_of)
+            Search(
+                statuses=list(statuses),
+                limit=LARGEST_PAGE,
+                cursor=cursor,
+                public_only=public_only,
+                as_of=as_of,
+            )
         )
         # A decision added meanwhile pushes one that was already listed onto the next page.
         yield from (each for each in page.decisions if each.id not in seen)

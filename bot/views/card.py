@@ -1,6 +1,7 @@
 """A decision's card: exactly what an approval of it would make binding."""
 
 from dataclasses import dataclass
+from datetime import UTC, datetime
 from sqlite3 import Connection
 
 from bot import markup
@@ -69,7 +70,11 @@ def origin(decision: Decision) -> list[str | None]:
     author = decision.author and markup.person(decision.author)
     if decision.via == "agent":
         author = f"an agent ({author})" if author else "an agent"
-    return [author and f"From {author}", markup.link(decision.permalink, "Source")]
+    said = None
+    # Past chat may be older than the decision that it would replace.
+    if decision.via == "import" and decision.message_ts:
+        said = f"Said on {markup.date(datetime.fromtimestamp(float(decision.message_ts), UTC))}"
+    return [author and f"From {author}", said, markup.link(decision.permalink, "Source")]
 
 
 def card(

@@ -52,6 +52,8 @@ COMMANDS = {
         "doctor": Entry("doctor:doctor", "Check the set-up, and say how to mend it."),
         "token": Entry("tokens:token", "Create, list and revoke agents' tokens."),
         "import": Entry("importing:import_", "Add decisions that were recorded elsewhere."),
+        "backfill": Entry("importing:backfill", "Propose the decisions in a channel's past."),
+        "export": Entry("exporting:export", "Write decisions as MADR, CSV or JSONL."),
         "ledger": Entry("upkeep:ledger", "Check, prove, erase from and back up the ledger."),
     },
     "About": {

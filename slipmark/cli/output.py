@@ -33,7 +33,7 @@ def counted(number: int, noun: str) -> str:
     return f"{number:,} {noun}{'' if number == 1 else 's'}"
 
 
-def progress(label: str) -> Callable[[int, int], None]:
+def progress(label: str, least: int = 2_000) -> Callable[[int, int], None]:
     """Reports long work on standard error: in place on a terminal, by tenths in a log."""
     tenths = 0
 
@@ -42,7 +42,7 @@ def progress(label: str) -> Callable[[int, int], None]:
         line = f"{label}: {done:,} of {total:,}"
         if sys.stderr.isatty():
             print("\r\x1b[K" + (line if done < total else ""), end="", file=sys.stderr, flush=True)
-        elif total >= 2_000 and done * 10 // total > tenths:
+        elif total >= least and done * 10 // total > tenths:
             tenths = done * 10 // total
             print(line, file=sys.stderr)
 

@@ -3,6 +3,7 @@ import json
 import pytest
 
 from tests.needs import shared
+from workflows.importing.formats import read_source
 
 STATUSES = {"accepted": "settled", "partly_superseded": "settled", "deprecated": "retired"}
 
@@ -39,7 +40,7 @@ def test_real_folders_import_as_expected(run, project):
     ids = {each["id"]: records[name]["id"] for name, each in found.items()}
     for name, record in records.items():
         assert found[name]["status"] == STATUSES.get(record["status"], record["status"])
-        assert found[name]["statement"].lower().startswith(record["title"].lower())
+        assert found[name]["statement"].lower().startswith(record["title"].lower().replace("`", ""))
         assert ids.get(found[name]["superseded_by"]) == next(iter(record["superseded_by"]), None)
     assert run("import", shared(f"data/adr/{project}"), "--json").json["added"] == 0
 
@@ -63,6 +64,7 @@ def test_real_folders_import_as_expected(run, project):
         ("# T\n## Status\nAccepted\n\nAmended by [9. Gone](0009-gone.md)", "settled"),
         ("# T\n## Status\n![](https://img.shields.io/badge/status-accepted-green)", "settled"),
         ("# T\n## Status: Approved", "settled"),
+        ("#\xa0T\n##\xa0Status\n\x1b[32mAccepted\x1b[0m", "settled"),
         ("# T\n**Date:** 2024-03-01\n**Status:** Adopted", "settled"),
         ("# T\n* Status: accepted <!-- or rejected -->", "settled"),
         ("# T\n| Field | Value |\n|-|-|\n| **Status** | Withdrawn |", "rejected"),
@@ -74,10 +76,9 @@ def test_real_folders_import_as_expected(run, project):
         ("# T\n```\nStatus: accepted\n```", "proposed"),
     ],
 )
-def test_a_status_is_found_in_any_template(run, folder, head, status):
-    run("import", folder({"0001-t.md": f"{head}\n\n## Decision\n\nUse Kafka.\n"}))
-    [found] = by_source(run).values()
-    assert (found["status"], found["statement"]) == (status, "T: Use Kafka")
+def test_a_status_is_found_in_any_template(folder, head, status):
+    [row] = read_source(folder({"0001-t.md": f"{head}\n\n## Decision\n\nUse Kafka.\n"})).rows
+    assert (row.status, row.statement) == (status, "T: Use Kafka")
 
 
 @pytest.mark.parametrize(

@@ -17,12 +17,13 @@ from slipmark.settings import SETTINGS, load_settings
 from tests.needs import ROOT
 from web import api
 from web.wire import BODY_BYTES
-from workflows.importing import records, source
+from workflows.importing import records
 from workflows.quotas import PER_MINUTE
 
 AGENTS, CLI, SETTINGS_PAGE = (
     (ROOT / "docs" / f"{name}.md").read_text() for name in ("agents", "cli", "settings")
 )
+IMPORTING = (ROOT / "docs" / "importing.md").read_text()
 
 
 def table(page, heading):
@@ -62,7 +63,7 @@ def test_every_command_and_option_is_listed():
 def test_every_setting_rule_and_import_key_is_listed():
     assert table(SETTINGS_PAGE, "Settings").keys() == SETTINGS.keys()
     assert table(SETTINGS_PAGE, "Who may approve").keys() == ApprovalRule.model_fields.keys()
-    assert table(CLI, "Importing").keys() == set(records.KEYS)
+    assert table(IMPORTING, "JSONL").keys() == set(records.KEYS)
 
 
 def test_every_tool_resource_and_route_is_listed():
@@ -82,7 +83,6 @@ def test_every_tool_resource_and_route_is_listed():
 @pytest.mark.parametrize(
     ("what", "figures"),
     [
-        ("An imported file", [source.FILE_BYTES // 2**20, source.ROWS]),
         ("A statement", [limits.STATEMENT]),
         ("A reason", [limits.REASON]),
         ("A quote", [limits.QUOTE]),
@@ -99,7 +99,7 @@ def test_each_limit_is_the_real_one(what, figures):
 
 
 def test_the_examples_work(run, home, tmp_path, capsys):
-    (tmp_path / "rows").write_text(blocks(CLI, "jsonl")[0])
+    (tmp_path / "rows").write_text(blocks(IMPORTING, "jsonl")[0])
     assert run("import", "rows", "--json").json["added"] == 2
     exec(blocks(AGENTS, "python")[0], {})
     assert capsys.readouterr().out == "D-2 Move the primary datastore to Aurora\n"

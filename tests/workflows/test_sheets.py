@@ -27,7 +27,7 @@ SAVED = {
     "Excel in Europe": ("sep=;\n" + CLEAN.replace(",", ";")).encode("cp1252"),
     "title rows": f"Decisions,,\nOwner:,Ana\n,,,\n{CLEAN},,,,,\n".encode(),
     "newest first": (HEADER + SECOND + FIRST).encode(),
-    "other names": f"#,Decided on,DECISION (short),state,Decided By,replaces\n{FIRST}{SECOND}".encode(),
+    "other names": f"#,Decided on,DECISION (short),state,Who,replaces\n{FIRST}{SECOND}".encode(),
     "loose reference": CLEAN.replace("Ana,DEC-1", "Ana,#1").replace("José,", "José,n/a").encode(),
     "other direction": CLEAN.replace("Supersedes", "Superseded by")
     .replace("Ana,DEC-1", "Ana,")

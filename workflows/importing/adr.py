@@ -133,7 +133,9 @@ def _status(source: Source, record: Record, options: Options) -> Status:
     lines = record.field(STATUS)
     # Below the first line, a long one is commentary rather than a step in the record's history.
     steps = lines[:1] + [line for line in lines[1:] if _is_a_step(line)]
-    status = statuses.latest([each for each in map(statuses.read_status, steps) if each])
+    said = [each for each in map(statuses.read_status, steps) if each]
+    is_menu = {"proposed", "settled", "rejected"} <= set(said)  # the template's, left as it was
+    status = None if is_menu else statuses.latest(said)
     if status is None and not (options.status and not lines):
         fault = f'has the unknown status "{lines[0][:40]}"' if lines else "has no status"
         hint = (

@@ -29,8 +29,9 @@ _VERB = re.compile(
     re.IGNORECASE,
 )
 _ABOUT_ITSELF = re.compile(
-    r"\W*(?:(?:note|update|warning)\W+)?(?:this(?: \w+){0,3}? )?(?:(?:is|was|has been) )?"
-    r"(?:now |fully |partly |partially |in part )?",
+    r"\W*(?:(?:note|update|warning)\W+)?"
+    r"(?:(?:this|it) (?:(?:adr|architecture|decision|record|document|proposal|one) )*)?"
+    r"(?:(?:is|was|has been) )?(?:now |fully |partly |partially |in part )?",
     re.IGNORECASE,
 )
 _REFERENCE = re.compile(
@@ -80,7 +81,9 @@ class Record:
         for text in titles:
             prefix = _TITLE_NUMBER.match(text := text.strip("\"' "))
             title = " ".join(text[prefix.end() if prefix else 0 :].split()).rstrip(".")
-            if title and not re.fullmatch(rf"{STATUS}|context.*", title, re.IGNORECASE):
+            if title and not re.fullmatch(
+                rf"{STATUS}|context.*|decision(?: outcome)?|considered .*", title, re.IGNORECASE
+            ):
                 return title[:200]
         return re.sub(r"^(?:adr)?[\d\W_]+", "", re.sub(r"[-_]+", " ", self.name)).capitalize()
 

@@ -11,6 +11,8 @@ import yaml
 from markdown_it import MarkdownIt
 from markdown_it.token import Token
 
+from workflows.importing.source import COLOUR
+
 _PARSER = MarkdownIt("commonmark").enable(["table", "strikethrough"])
 _FRONT = re.compile(r"\s*(---|\+\+\+)[ \t]*\n(.*?\n)??(?:\1|\.\.\.)[ \t]*(?:\n|\Z)", re.DOTALL)
 _SETTING = re.compile(r"^([\w -]+?) *[:=] *(.*)$", re.MULTILINE)
@@ -54,6 +56,7 @@ class Outline:
 
 
 def outline(text: str) -> Outline:
+    text = COLOUR.sub("", text).replace("\xa0", " ")
     front = _FRONT.match(text)
     body = _TIGHT_HEADING.sub(r"\1 ", text[front.end() :] if front else text)
     return Outline(_front_matter(front[2] or "") if front else {}, _sections(_PARSER.parse(body)))

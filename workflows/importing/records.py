@@ -10,7 +10,7 @@ from engines.errors import InputError
 from ledger.decisions import STATUSES, Status
 from ledger.imports import ImportRow
 from workflows.importing.dates import parse_date
-from workflows.importing.source import Options, Source
+from workflows.importing.source import COLOUR, Options, Source
 
 KEYS = (
     "statement",
@@ -28,8 +28,6 @@ KEYS = (
     "ratified_by",
     "visibility",
 )
-
-_COLOUR = re.compile(r"\x1b\[[0-9;]*m")
 
 
 def known_values(
@@ -96,7 +94,7 @@ def _text(name: str, value: object) -> str | None:
         raise InputError(f"The value of {name} must be text in double quotes.")
     if isinstance(value, float) and value.is_integer():
         return str(int(value))
-    return _COLOUR.sub("", str(value)).strip() or None
+    return COLOUR.sub("", str(value)).strip() or None
 
 
 def _several(name: str, value: object) -> list[str]:

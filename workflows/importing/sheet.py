@@ -15,7 +15,7 @@ from ledger import limits
 from ledger.imports import LINK, MEMBER_ID
 from workflows.importing import columns
 from workflows.importing.dates import order_of, parse_cell
-from workflows.importing.records import to_row
+from workflows.importing.records import KEYS, to_row
 from workflows.importing.source import (
     Options,
     Source,
@@ -126,10 +126,13 @@ def _body(text: str, header: _Header) -> dict[str, list[str]]:
 
 def _records(source: Source, header: _Header, body: dict[str, list[str]]) -> dict[str, Record]:
     chosen = _choose_columns(source, header, list(body.values()))
+    exported = set(header.cells) == set(KEYS)  # and so without placeholders such as "n/a"
     records = {}
     for place, cells in body.items():
         record = {
-            kind: cells[at] for kind, at in chosen.items() if not _NOTHING.fullmatch(cells[at])
+            kind: cells[at]
+            for kind, at in chosen.items()
+            if cells[at] and (exported or not _NOTHING.fullmatch(cells[at]))
         }
         # Beside a column of decisions, a title alone is a question that is still open.
         statement = record.get("statement" if "statement" in chosen else "title")
@@ -206,7 +209,7 @@ def _links(source: Source, records: dict[str, Record]) -> dict[str, dict[str, ob
         in_status = _SUCCESSOR.search(record.get("status", ""))
         for key in keys(record.get("replaced_by") or (in_status[1] if in_status else "")):
             if key in places:
-                replaces[places[key]].append(record.setdefault("key", place))
+                replaces[places[key]].append(record.setdefault("key", record["statement"]))
             else:
                 source.notes.append(f"{place} was replaced by {key[:40]}, which no row has as id.")
                 record["status"] = "superseded"
@@ -219,5 +222,5 @@ def _parts(text: str) -> list[str]:
 
 def _number(key: str) -> str:
     """So that #3 finds DEC-003."""
-    found = re.fullmatch(r"\D*0*(\d+)(?:\.0)?", key[:40])
-    return found[1] if found else key.casefold()
+    found = re.fullmatch(r"\D*(\d+)(?:\.0)?", key[:40])
+    return str(int(found[1])) if found else key.casefold()

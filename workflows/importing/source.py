@@ -14,6 +14,7 @@ from workflows.importing.dates import DateOrder
 
 FILE_BYTES = 200 * 1024 * 1024
 ROWS = 250_000
+COLOUR = re.compile(r"\x1b\[[0-9;]*m")  # in text that was pasted from a terminal
 
 # What other code pages turn into when they are read as Western European.
 _NOT_WESTERN = re.compile(r"[^\x00-\x7f]{4}|[ðþýÐÞÝ¤¥¦¨¬¯¸ƒ†‡ˆ‰˜]|\w[³¹¼½¾¿£]\w|[ÃÂ][\x80-\xbf]")
