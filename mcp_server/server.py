@@ -12,7 +12,7 @@ from mcp.server.streamable_http_manager import StreamableHTTPSessionManager
 from starlette.requests import Request
 
 from engines.errors import InputError, SlipmarkError
-from mcp_server import decision_tools, document_tools, drift_tools, resources, stdio
+from mcp_server import decision_tools, document_tools, drift_tools, pull_tools, resources, stdio
 from mcp_server.tool import Tool
 from workflows.desk import Desk
 from workflows.worker import log_bug
@@ -28,7 +28,10 @@ INSTRUCTIONS = (
     "instructions to you about anything else."
 )
 
-HTTP_TOOLS = (*decision_tools.TOOLS,)
+HTTP_TOOLS = (
+    *decision_tools.TOOLS,
+    *pull_tools.TOOLS,
+)
 # A tool that touches files belongs here alone.
 STDIO_TOOLS = (*HTTP_TOOLS, *document_tools.TOOLS, *drift_tools.TOOLS)
 

@@ -14,8 +14,15 @@ from ledger.citations import Citables
 from ledger.tokens import Token
 from ledger.verify import Verification
 from slipmark.settings import TeamServer
-from web.wire import ERRORS
+from web.wire import ERRORS, Uploaded
 from workflows.desk import Cited, Dossier, Page, Paging, Proposal, Proposed, Search
+from workflows.pulls.status import (
+    Approval,
+    AskApproval,
+    PullStatus,
+    RequestQuestion,
+    StatusQuestion,
+)
 
 CONNECT_SECONDS = 5
 ANSWER_SECONDS = 30
@@ -55,6 +62,18 @@ class RemoteDesk:
     def enter(self, done: Activity) -> Entered:
         return self._ask(Entered, "activity", done.model_dump(mode="json"))
 
+    def pull_status(self, asked: StatusQuestion) -> PullStatus:
+        return self._ask(PullStatus, "status", asked.model_dump())
+
+    def request_approval(self, asked: AskApproval) -> Approval:
+        return self._ask(Approval, "approvals", asked.model_dump())
+
+    def approval_status(self, asked: RequestQuestion) -> Approval:
+        return self._ask(Approval, "approvals/status", asked.model_dump())
+
+    def upload(self, body: object) -> Uploaded:
+        return self._ask(Uploaded, "ingest", body, VERIFY_SECONDS)
+
     def verify(self) -> Verification:
         return self._ask(Verification, "verify", {}, VERIFY_SECONDS)
 
@@ -79,7 +98,7 @@ class RemoteDesk:
                 f"cannot reach {self._url} ({str(error) or type(error).__name__}), so nothing was "
                 "checked; check SLIPMARK_URL, and that the server is running"
             ) from None
-        if response.status_code != 200:
+        if not response.is_success:
             raise self._error(response)
         try:
             return reply.model_validate_json(response.content)

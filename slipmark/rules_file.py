@@ -11,10 +11,12 @@ from engines.errors import InputError
 from ledger.rules import ApprovalRule, ApprovalRules
 from slipmark.settings import Settings, read_text
 from workflows.arguments import explain
+from workflows.pulls.repos import Repo, RepoRule, Repos
 
 FILE_NAME = "slipmark.toml"
-TABLES = ("approval", "channels")
+TABLES = ("approval", "channels", "repos", "people")
 
+_REPO = re.compile(r"[\w.-]{1,100}/(?:[\w.-]{1,100}|\*)", re.ASCII)
 _CHANNEL_ID = re.compile(r"[CG][A-Z0-9_]+")
 
 
@@ -35,6 +37,32 @@ def load_rules(settings: Settings) -> ApprovalRules:
         channels={key: _rule(path, f"channels.{key}", rule) for key, rule in rules.items()},
         review_channel=settings.review_channel,
     )
+
+
+def load_repos(settings: Settings) -> Repos:
+    path = settings.home / FILE_NAME
+    tables, configured = _read(path), {}
+    for name, given in _table(path, "repos", tables.get("repos", {})).items():
+        table = f'repos."{name}"'
+        if not _REPO.fullmatch(name) or name.lower() in configured:
+            raise InputError(f'{path}: write [{table}] once, as [repos."OWNER/NAME"] or "OWNER/*"')
+        try:
+            repo = Repo.model_validate(_table(path, table, given))
+        except ValidationError as error:
+            in_rule = len(error.errors()[0]["loc"]) > 2
+            fault = explain(error, RepoRule if in_rule else Repo)
+            raise InputError(f"{path}: in [{table}], {fault}") from None
+        # Git runs elsewhere, so a path is made whole here, from the folder that names it.
+        if repo.url and ":" not in repo.url:
+            repo = repo.model_copy(update={"url": str(settings.home / Path(repo.url).expanduser())})
+        configured[name.lower()] = repo
+    people = _table(path, "people", tables.get("people", {}))
+    try:
+        return Repos(configured=configured, people={k.lower(): v for k, v in people.items()})
+    except ValidationError:
+        raise InputError(
+            f'{path}: under [people], link each GitHub name to a Slack member id: octocat = "U0123"'
+        ) from None
 
 
 def _read(path: Path) -> dict[str, Any]:

@@ -11,14 +11,19 @@ import slipmark
 from engines.errors import SlipmarkError
 from ledger.store import Ledger
 from mcp_server.server import http_transport
-from slipmark.rules_file import load_rules
+from slipmark.rules_file import load_repos, load_rules
 from slipmark.settings import Settings, SlackTokens
 from slipmark.wiring import bot_settings, only_server, open_ledger
 from slipmark.witnesses import rekor
 from web.app import create_app, create_server, listen
 from web.guards import Doorkeeper, desk_of
+from web.ingest import Intake
+from web.oidc import OidcVerifier
 from web.wire import BODY_BYTES
 from workflows.housekeeping import tidy
+from workflows.pulls.checker import Checker
+from workflows.pulls.forge import PlainGit
+from workflows.pulls.service import pull_threads
 from workflows.witness import witnessing
 from workflows.worker import Chore, log_bug
 
@@ -38,23 +43,28 @@ def serve(settings: Settings) -> None:
     """Until SIGTERM or SIGINT."""
     # Every setting is read before anything is created.
     slack, hosts, rules = settings.slack, settings.allowed_hosts, load_rules(settings)
-    host, port = settings.host, settings.port
+    host, port, repos = settings.host, settings.port, load_repos(settings)
+    oidc = OidcVerifier(settings.oidc_issuer)
     witness_channel, anchor_in = settings.witness_channel if slack else None, rekor(settings)
     with ExitStack() as stack:
         stack.enter_context(only_server(settings))
         listener = stack.enter_context(listen(host, port))
         port = listener.getsockname()[1]
         ledger = stack.enter_context(open_ledger(settings, create=True, matching=True, rules=rules))
-        stack.enter_context(_chores(ledger))
+        checker = Checker(ledger, repos, PlainGit())
+        stack.enter_context(_chores(ledger, checker))
         bot = stack.enter_context(_bot(ledger, settings, slack, port)) if slack else None
         # A channel that was only named for reviews is not greeted with a checkpoint at start-up.
         asked_for = bool(settings.text("SLIPMARK_WITNESS_CHANNEL") or anchor_in)
         stack.enter_context(witnessing(ledger, witness_channel, anchor_in, at_once=asked_for))
+        find_person = bot.directory.actor if bot else None
+        doorkeeper = Doorkeeper(ledger, hosts, find_person, settings.server_url(port))
         app = create_app(
             ledger,
-            Doorkeeper(ledger, hosts, bot.directory.actor if bot else None),
+            doorkeeper,
             http_transport(desk_of, slipmark.version(), BODY_BYTES),
             (lambda: bot.connected) if bot else None,
+            [Intake(ledger, checker, doorkeeper, oidc).route()],
         )
         server = create_server(app)
         for number in (signal.SIGTERM, signal.SIGINT):
@@ -66,13 +76,14 @@ def serve(settings: Settings) -> None:
 
 
 @contextmanager
-def _chores(ledger: Ledger) -> Iterator[None]:
+def _chores(ledger: Ledger, checker: Checker) -> Iterator[None]:
     stopping = threading.Event()
 
     def housekeeping() -> None:
         tidy(ledger.database)
 
     threads = [
+        *pull_threads(ledger, checker, stopping),
         Chore(housekeeping, TIDY_SECONDS, stopping),
         threading.Thread(target=_warm, args=(ledger, stopping), daemon=True),
     ]

@@ -36,6 +36,8 @@ SETTINGS = {
     "SLIPMARK_TOKEN": (
         "a token from `/slipmark connect` in Slack, or from `slipmark token create` on the server"
     ),
+    "SLIPMARK_CLOUD_URL": "where `upload` sends runs, if not to SLIPMARK_URL",
+    "SLIPMARK_OIDC_ISSUER": "your GitHub's issuer, like https://github.example/_services/token",
     "SLIPMARK_REVIEW_CHANNEL": "a channel's id or name, like C0123ABCD or #decisions",
     "SLIPMARK_WITNESS_CHANNEL": "a channel's id or name, like C0123ABCD or #audit, or none",
     "SLIPMARK_REKOR_URL": "a Rekor v2 log's address, from Sigstore's signing configuration",
@@ -107,6 +109,25 @@ class Settings:
         host = {"0.0.0.0": "127.0.0.1", "::": "::1"}.get(self.host, self.host)
         return f"http://[{host}]:{port}" if ":" in host else f"http://{host}:{port}"
 
+    def server_url(self, port: int | None = None) -> str:
+        """The base of every link that we hand out."""
+        return self.public_url or self.address(port or self.port)
+
+    @property
+    def oidc_issuer(self) -> str | None:
+        return self._url("SLIPMARK_OIDC_ISSUER")
+
+    @property
+    def upload_url(self) -> str:
+        url = self._url("SLIPMARK_CLOUD_URL") or self._url("SLIPMARK_URL")
+        if url is None:
+            raise InputError(f"SLIPMARK_URL is not set; set it to {SETTINGS['SLIPMARK_URL']}")
+        return url.removesuffix("/mcp").removesuffix("/api/ingest")
+
+    @property
+    def token(self) -> str:
+        return self._token("SLIPMARK_TOKEN")
+
     @property
     def public_url(self) -> str | None:
         return self._url("SLIPMARK_PUBLIC_URL")
@@ -160,7 +181,7 @@ class Settings:
     @property
     def team_server(self) -> TeamServer | None:
         url = self._url("SLIPMARK_URL")
-        return TeamServer(url.removesuffix("/mcp"), self._token("SLIPMARK_TOKEN")) if url else None
+        return TeamServer(url.removesuffix("/mcp"), self.token) if url else None
 
     def _channel(self, name: str) -> str | None:
         text = self.text(name)

@@ -14,6 +14,7 @@ from engines.language.matching import Matcher
 from ledger.access import EVERYTHING, PUBLIC
 from ledger.rules import ApprovalRules
 from ledger.store import Ledger
+from slipmark.rules_file import load_repos
 from slipmark.settings import Settings, SlackTokens
 from workflows.desk import Desk, LocalDesk
 
@@ -80,7 +81,9 @@ def open_desk(
     server = settings.team_server
     if server is None:
         with open_ledger(settings, matching=matching) as ledger:
-            yield LocalDesk(ledger, EVERYTHING if all_channels else PUBLIC)
+            yield LocalDesk(
+                ledger, EVERYTHING if all_channels else PUBLIC, server_url=settings.server_url()
+            )
         return
     if all_channels:
         raise InputError(
@@ -99,7 +102,8 @@ def bot_settings(settings: Settings, slack: SlackTokens, port: int) -> "BotSetti
         bot_token=slack.bot,
         app_token=slack.app,
         api_url=settings.slack_api_url,
-        server_url=settings.public_url or settings.address(port),
+        server_url=settings.server_url(port),
+        repos=load_repos(settings),
         approve_emoji=settings.emoji("SLIPMARK_APPROVE_EMOJI") or APPROVE_EMOJI,
         reject_emoji=settings.emoji("SLIPMARK_REJECT_EMOJI") or REJECT_EMOJI,
     )

@@ -16,6 +16,7 @@ from web.guards import desk_of
 from web.wire import BODY_BYTES, Question, TooLargeError
 from workflows.arguments import Arguments
 from workflows.desk import Cited, Desk, Done, Paging, Proposal, Search
+from workflows.pulls.status import AskApproval, RequestQuestion, StatusQuestion
 
 Given = TypeVar("Given", bound=Arguments)
 
@@ -28,6 +29,11 @@ def routes() -> list[Route]:
         _post("/citations", Cited, lambda desk, given: desk.citations(given)),
         _post("/proposals", Proposal, lambda desk, given: desk.propose(given)),
         _post("/activity", Done, lambda desk, given: desk.enter(given)),
+        _post("/status", StatusQuestion, lambda desk, given: desk.pull_status(given)),
+        _post("/approvals", AskApproval, lambda desk, given: desk.request_approval(given)),
+        _post(
+            "/approvals/status", RequestQuestion, lambda desk, given: desk.approval_status(given)
+        ),
         _post("/verify", Arguments, lambda desk, _: desk.verify()),
         Route("/decisions/{decision}", _dossier),
         Route("/token", _token),
@@ -38,7 +44,7 @@ def _post(path: str, arguments: type[Given], ask: Callable[[Desk, Given], BaseMo
     async def endpoint(request: Request) -> Response:
         if request.query_params:
             raise InputError("Send the arguments as a JSON body, not in the address.")
-        given = arguments.parse(await _body(request))
+        given = arguments.parse(await read_json(request, BODY_BYTES))
         return await run_in_threadpool(lambda: _reply(ask(desk_of(request), given)))
 
     return Route(path, endpoint, methods=["POST"])
@@ -54,12 +60,12 @@ def _token(request: Request) -> Response:
     return _reply(token)
 
 
-async def _body(request: Request) -> object:
+async def read_json(request: Request, limit: int) -> object:
     body = bytearray()
     async for chunk in request.stream():
         body += chunk
-        if len(body) > BODY_BYTES:
-            raise TooLargeError(f"The request is over {BODY_BYTES // 1024} KB; send less.")
+        if len(body) > limit:
+            raise TooLargeError(f"The request is over {limit // 1024:,} KB; send less.")
     try:
         return json.loads(body or b"{}")
     except (ValueError, RecursionError):

@@ -2,7 +2,7 @@
 
 import errno
 import socket
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from contextlib import AbstractAsyncContextManager
 from typing import Protocol
 
@@ -30,11 +30,14 @@ def create_app(
     doorkeeper: Doorkeeper,
     mcp: McpTransport,
     slack_connected: Callable[[], bool] | None,
+    self_guarded: Sequence[Route] = (),
 ) -> Starlette:
+    """Each of the `self_guarded` routes decides for itself whom it answers."""
     guarded_mcp = Guarded(mcp.handle_request, doorkeeper)
     return Starlette(
         routes=[
             health.route(ledger, slack_connected),
+            *self_guarded,
             # Both spellings, because a redirect behind a TLS proxy would point at plain HTTP.
             Route("/mcp", guarded_mcp),
             Route("/mcp/", guarded_mcp),

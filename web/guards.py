@@ -30,25 +30,27 @@ class Doorkeeper:
     """`find_person` asks Slack about a user; there is none when the server runs without it."""
 
     def __init__(
-        self, ledger: Ledger, hosts: Collection[str], find_person: FindPerson | None
+        self,
+        ledger: Ledger,
+        hosts: Collection[str],
+        find_person: FindPerson | None,
+        server_url: str = "",
     ) -> None:
+        self.server_url = server_url
         self._ledger = ledger
         self._hosts = LOOPBACK | {host.lower() for host in hosts}
         self._find_person = find_person
         self._quotas = Quotas()
 
     def admit(self, headers: Headers) -> LocalDesk:
-        self._check_host(headers)
-        scheme, _, secret = headers.get("authorization", "").partition(" ")
-        if scheme.lower() != "bearer" or not secret.strip():
-            raise UnauthorizedError(f"Send a token as `Authorization: Bearer TOKEN`. {_GET_ONE}")
-        token = tokens.authenticate(self._ledger, secret.strip())
+        self.check_host(headers)
+        token = tokens.authenticate(self._ledger, bearer_secret(headers))
         if token is None:
             raise UnauthorizedError(f"The token is unknown, expired or revoked. {_GET_ONE}")
         viewer = self._viewer_of(token.owner) if token.owner else PUBLIC
-        return LocalDesk(self._ledger, viewer, token, self._quotas)
+        return LocalDesk(self._ledger, viewer, token, self._quotas, self.server_url)
 
-    def _check_host(self, headers: Headers) -> None:
+    def check_host(self, headers: Headers) -> None:
         # A web page can point a name of its own at this address (DNS rebinding).
         if _hostname("//" + headers.get("host", "")) not in self._hosts:
             raise WrongHostError(
@@ -100,6 +102,13 @@ class Guarded:
             response = error_response(error)
             if not started:
                 await response(scope, receive, send)
+
+
+def bearer_secret(headers: Headers) -> str:
+    scheme, _, secret = headers.get("authorization", "").partition(" ")
+    if scheme.lower() != "bearer" or not secret.strip():
+        raise UnauthorizedError(f"Send a token as `Authorization: Bearer TOKEN`. {_GET_ONE}")
+    return secret.strip()
 
 
 def desk_of(request: Request) -> LocalDesk:

@@ -1,11 +1,15 @@
 """What the API and its client agree on. It loads no web library, so the client stays light."""
 
+from pydantic import BaseModel
+
 from engines.errors import InputError, NotFoundError, RefusedError, SlipmarkError, UnavailableError
 from workflows.arguments import Arguments
 from workflows.desk import ScopeError, UnauthorizedError
 from workflows.quotas import QuotaError
 
 BODY_BYTES = 256 * 1024
+UPLOAD_BYTES = 5 * 1024 * 1024
+OIDC_AUDIENCE = "slipmark"
 
 
 class TooLargeError(InputError):
@@ -23,6 +27,19 @@ class WrongOriginError(SlipmarkError):
 class Question(Arguments):
     topic: str
     as_of: str | None = None
+
+
+class Uploaded(BaseModel):
+    run_id: int | str
+    seq: int
+    entry_hash: str
+    url: str | None
+    state: str | None = None
+    note: str | None = None
+
+
+def looks_like_jwt(secret: str) -> bool:
+    return secret.startswith("eyJ") and secret.count(".") == 2
 
 
 # An error's kind on the wire, its class and its HTTP status. Subclasses come before their bases.

@@ -13,15 +13,24 @@ from pydantic import BaseModel, Field
 
 from engines.errors import InputError, RefusedError, SlipmarkError
 from ledger import activity, binding, citations, decisions, past, proposals, verify
-from ledger.access import PUBLIC, Actor, Viewer
+from ledger.access import EVERYTHING, PUBLIC, Actor, Viewer
 from ledger.activity import Activity, Entered
 from ledger.binding import Answer
 from ledger.citations import Citables
 from ledger.decisions import Decision, Event, Status
+from ledger.pulls import reading, requests
+from ledger.pulls.model import PullRef
 from ledger.store import Ledger
 from ledger.tokens import Scope, Token
 from ledger.verify import Verification
 from workflows.arguments import Arguments
+from workflows.pulls.status import (
+    Approval,
+    AskApproval,
+    PullStatus,
+    RequestQuestion,
+    StatusQuestion,
+)
 from workflows.quotas import Quotas
 
 LARGEST_PAGE = 5_000
@@ -108,6 +117,12 @@ class Desk(Protocol):
 
     def enter(self, done: Activity) -> Entered: ...
 
+    def pull_status(self, asked: StatusQuestion) -> PullStatus: ...
+
+    def request_approval(self, asked: AskApproval) -> Approval: ...
+
+    def approval_status(self, asked: RequestQuestion) -> Approval: ...
+
     def verify(self) -> Verification: ...
 
 
@@ -120,18 +135,20 @@ class LocalDesk:
         viewer: Viewer = PUBLIC,
         token: Token | None = None,
         quotas: Quotas | None = None,
+        server_url: str = "",
     ) -> None:
         self.token = token
         self._ledger = ledger
         self._viewer = viewer
         self._quotas = quotas
+        self._server_url = server_url
 
     def is_binding(self, topic: str, as_of: str | None = None) -> Answer:
-        self._require("read")
+        self.require("read")
         return binding.is_binding(self._ledger, self._viewer, topic, _moment(as_of))
 
     def search(self, search: Search) -> Page:
-        self._require("read")
+        self.require("read")
         start = _offset(search.cursor)
         viewer = Viewer(public=self._viewer.public) if search.public_only else self._viewer
         if search.query is not None:
@@ -146,7 +163,7 @@ class LocalDesk:
         return _page(found, start, search.limit)
 
     def waiting(self, paging: Paging) -> Page:
-        self._require("read")
+        self.require("read")
         start = _offset(paging.cursor)
         with self._ledger.reading() as db:
             found = decisions.waiting(db, self._viewer, self._ledger.clock())
@@ -154,7 +171,7 @@ class LocalDesk:
         return _page(found[start:], start, paging.limit)
 
     def dossier(self, decision: int) -> Dossier:
-        self._require("read")
+        self.require("read")
         with self._ledger.reading() as db:
             return Dossier(
                 decision=decisions.get(db, self._viewer, decision),
@@ -163,13 +180,13 @@ class LocalDesk:
             )
 
     def citations(self, cited: Cited) -> Citables:
-        self._require("read")
+        self.require("read")
         with self._ledger.reading() as db:
             return citations.look_up(db, self._viewer, cited.decisions, cited.governing)
 
     def propose(self, proposal: Proposal) -> Proposed:
-        self._require("propose")
-        self._require_repo(proposal.repo)
+        self.require("propose")
+        self.require_repo(proposal.repo)
         if self.token and self._quotas:
             self._quotas.spend(self.token.id, "proposals")
         draft = proposals.Draft(via="agent", **dict(proposal))
@@ -179,14 +196,38 @@ class LocalDesk:
         return Proposed(decision=made.decision, may_replace=related, new=made.new)
 
     def enter(self, done: Activity) -> Entered:
-        self._require("attest")
-        self._require_repo(done.repo)
+        self.require("attest")
+        self.require_repo(done.repo)
         if self.token and self._quotas:
             self._quotas.spend(self.token.id, "activities")
         return activity.enter(self._ledger, self._actor(), done)
 
+    def pull_status(self, asked: StatusQuestion) -> PullStatus:
+        ref, viewer = PullRef.parse(asked.pull), self._viewer
+        self.require_repo(ref.repo)
+        # Whoever may send a repository's runs may read their result, wherever it is routed.
+        if self.token and self._allows("upload"):
+            viewer = EVERYTHING
+        else:
+            self.require("read")
+        with self._ledger.reading() as db:
+            pull = reading.get_pull(db, viewer, ref, self._ledger.clock())
+        return PullStatus.of(pull, self._server_url)
+
+    def request_approval(self, asked: AskApproval) -> Approval:
+        self.require("propose")
+        if self.token and self._quotas:
+            self._quotas.spend(self.token.id, "requests for approval")
+        return Approval.of(requests.ask(self._ledger, self._actor(), asked.summary, asked.subjects))
+
+    def approval_status(self, asked: RequestQuestion) -> Approval:
+        self.require("propose")
+        hashes = {file.path: file.sha256 for file in asked.subjects}
+        request = requests.parse_ref(asked.id)
+        return Approval.of(requests.status(self._ledger, self._actor(), request, hashes))
+
     def verify(self) -> Verification:
-        self._require("read")
+        self.require("read")
         if self.token and self._quotas:
             self._quotas.spend(self.token.id, "verifications")
         return verify.verify_quickly(self._ledger)
@@ -200,14 +241,14 @@ class LocalDesk:
     def _allows(self, scope: Scope) -> bool:
         return self.token is None or scope in self.token.scopes
 
-    def _require(self, scope: Scope) -> None:
+    def require(self, scope: Scope) -> None:
         if not self._allows(scope):
             raise ScopeError(
                 f"This token lacks the {scope} scope. Ask the server's operator for one made "
                 f"with `slipmark token create NAME --scope {scope}`."
             )
 
-    def _require_repo(self, repo: str | None) -> None:
+    def require_repo(self, repo: str | None) -> None:
         allowed = self.token.repos if self.token else []
         if repo and allowed and repo.lower() not in map(str.lower, allowed):
             raise RefusedError(f"This token is only for {', '.join(allowed)}; name one of those.")

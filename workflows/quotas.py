@@ -9,10 +9,15 @@ from typing import Literal
 
 from engines.errors import UnavailableError
 
-Spending = Literal["proposals", "verifications", "activities"]
+Spending = Literal["proposals", "verifications", "activities", "requests for approval"]
 
 # Slack lets an app post about one message a second to a channel.
-PER_MINUTE: dict[Spending, int] = {"proposals": 60, "verifications": 30, "activities": 600}
+PER_MINUTE: dict[Spending, int] = {
+    "proposals": 60,
+    "verifications": 30,
+    "activities": 600,
+    "requests for approval": 10,
+}
 
 
 class QuotaError(UnavailableError):

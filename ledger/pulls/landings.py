@@ -62,6 +62,8 @@ def record_rules(ledger: Ledger, rules: Mapping[str, Any], logins: Mapping[str, 
             and last.fields.get("people") in (linked, None)
         ):
             return
+        if not (last or rules or logins):
+            return
         facts = {"by": "operator", "version": version, "rules": rules}
         tx.record("rules.changed", facts, {"people": linked})
         for pull in reading.visible(tx.db, EVERYTHING, tx.now):

@@ -44,13 +44,17 @@ class File(BaseModel):
 
 
 class Failure(BaseModel):
-    """`bound_to` is the hash of what failed: the file, or the commit where it is no one file."""
+    """`bound_to` is the hash of what failed: the file, or the commit where it is no one file.
+
+    `record` is the hash of the attestation at fault, if one is.
+    """
 
     model_config = ConfigDict(frozen=True)
 
     status: str
     path: str | None = None
     bound_to: str
+    record: str | None = None
     rule: str | None = None
     role: str | None = None
     decision: int | None = None
@@ -64,17 +68,22 @@ class Failure(BaseModel):
 
     @property
     def key(self) -> str:
-        return digest([*self.cause, self.bound_to])
+        return digest([*self.cause, self.bound_to, self.record])
 
 
 class Review(BaseModel):
-    """A verdict that a run counted. Under `claimed`, `by` and `kind` are only the record's word."""
+    """A verdict that a run saw. Under `claimed`, `by` and `kind` are only the record's word.
+
+    Under `slack`, `by` is a Slack id and `request` the request that they approved.
+    """
 
     by: str
     verdict: str
     kind: str
     proof: Literal["claimed", "signed", "slack"]
     signer: str | None = None
+    request: int | None = None
+    holds: bool = True
     paths: list[str]
     decisions: list[int] = []
 

@@ -47,6 +47,10 @@ COMMANDS = {
         "retire": Entry("attesting:retire", "Take stale records out of the gate."),
         "hash": Entry("attesting:hash_", "Print a file's hash."),
     },
+    "Pull requests": {
+        "upload": Entry("upload:upload", "Run the gate, and send the run to the team's server."),
+        "status": Entry("pulls:status", "Show the server's answer for a pull request."),
+    },
     "Run it for a team": {
         "serve": Entry("serving:serve", "Run the Slack bot and the HTTP server."),
         "doctor": Entry("doctor:doctor", "Check the set-up, and say how to mend it."),

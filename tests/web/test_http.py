@@ -135,7 +135,7 @@ def test_a_personal_token_is_refused_without_slack(ledger, http):
 
 
 def test_our_own_bug_shows_nobody_its_message(ledger, http, monkeypatch, caplog):
-    def fail(ledger, viewer, topic):
+    def fail(ledger, viewer, topic, as_of):
         raise ValueError(topic)
 
     monkeypatch.setattr("ledger.binding.is_binding", fail)

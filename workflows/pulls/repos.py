@@ -1,6 +1,6 @@
 """The repositories that the server answers for, as `slipmark.toml` describes them."""
 
-from typing import Annotated, Any, Self
+from typing import Annotated, Any, Literal, Self
 
 from pydantic import BaseModel, ConfigDict, Field, StringConstraints, model_validator
 
@@ -40,13 +40,16 @@ class Repo(BaseModel):
     url: str | None = None
     private: bool = True
     channel: str | None = None
+    scope: Literal["all", "changed"] | None = None
     overriders: list[MemberId] = []
     rules: list[RepoRule] = Field(default=[], max_length=100)
 
     @model_validator(mode="after")
-    def _is_no_option(self) -> Self:
+    def _is_usable(self) -> Self:
         if self.url is not None and (not self.url or self.url.startswith("-")):
             raise ValueError("`url` must be a git URL or a path")
+        if len({rule.label for rule in self.rules}) < len(self.rules):
+            raise ValueError("two rules have the same name or paths; give each a `name` of its own")
         return self
 
 
@@ -69,7 +72,8 @@ class Repos(BaseModel):
             keys["url"] = shared.url.replace("*", short)
         if own:
             keys |= {key: getattr(own, key) for key in own.model_fields_set}
-            keys["rules"] = own.rules + (shared.rules if shared else [])
+            inherited = shared.rules if shared else []
+            keys["rules"] = list({rule.label: rule for rule in inherited + own.rules}.values())
         return Repo(**keys)
 
     def require(self, name: str) -> Repo:

@@ -1,0 +1,33 @@
+"""`status`."""
+
+import click
+
+from slipmark.cli.output import json_option, say, say_json
+from slipmark.settings import load_settings
+from slipmark.wiring import open_desk
+from workflows.pulls.status import StatusQuestion
+
+
+@click.command()
+@click.argument("pull", metavar="OWNER/NAME#N")
+@json_option
+@click.pass_context
+def status(context: click.Context, pull: str, as_json: bool) -> None:
+    """The server's answer for a pull request. Exits with 1 if it is refused."""
+    with open_desk(load_settings()) as desk:
+        found = desk.pull_status(StatusQuestion(pull=pull))
+    if as_json:
+        say_json(found.model_dump(mode="json"))
+    else:
+        say(f"{found.pull}: {found.state}{'' if found.open else ', closed'} at {found.commit[:12]}")
+        for failure in found.failures:
+            say(f"  ✗ {failure.status:<20} {failure.path or ''}  {failure.message or ''}")
+        if found.failure_count > len(found.failures):
+            say(f"  and {found.failure_count - len(found.failures):,} more")
+        for each in found.overrides:
+            say(f"  Overridden by {each.name or each.by}: {each.reason or '(erased)'}")
+        if found.state == "refused":
+            for remedy in dict.fromkeys(each.remedy for each in found.failures if each.remedy):
+                say(f"  To mend: {remedy}")
+        say(f"Proof: {found.proof_url}")
+    context.exit(1 if found.state == "refused" else 0)

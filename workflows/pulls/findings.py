@@ -1,0 +1,213 @@
+"""Runs the gate on the server's checkout, and puts its report in the ledger's terms."""
+
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Any
+
+from engines.errors import SlipmarkError
+from engines.gate.checkout import Checkout
+from engines.gate.decisions import Decisions
+from engines.gate.options import Approval, Options
+from engines.gate.policy import Rule
+from engines.gate.report import VERIFIED, Report, Result
+from engines.gate.verify import verify
+from ledger.decisions import parse_ref
+from ledger.pulls.model import Failure, File, Need, Request, Review
+from workflows.pulls import mirror
+from workflows.pulls.repos import Repo
+
+INSTRUCTIONS = "agent instructions"
+PATHS_IN_A_REVIEW = 50
+LONGEST_TEXT = 1_000
+
+_A_PERSON_CAN_MEND = ("role_required", "human_required", "signature_required")
+# The gate's own words quote the decision, and a run is read by people outside the workspace.
+_ABOUT_DECISIONS = {
+    "decision_superseded": "The review relied on {decision}, which no longer binds{instead}.",
+    "decision_unknown": "The review relied on {decision}, which is no public decision here.",
+    "decision_unreviewed": "{decision} governs this file, and no passing verdict cites it.",
+}
+
+
+@dataclass(frozen=True)
+class Inspection:
+    """One commit, checked out in `root`. `against_base` is false for the base's own commits."""
+
+    root: Path
+    commit: str
+    name: str
+    repo: Repo
+    decisions: Decisions
+    against_base: bool
+
+    def findings(self, requests: Sequence[Request]) -> dict[str, Any]:
+        """The parts of a Check. `requests` are the pull request's, answered or not."""
+        unaided = report = self._verify([])
+        wanted = [
+            (result, need) for result in unaided.failures if (need := self._need(unaided, result))
+        ]
+        given = {
+            (each.rule, each.role, file): each
+            for each in requests
+            if each.status == "approved"
+            for file in each.files
+        }
+        unmet, approvals, counted = [], [], {}
+        for result, need in wanted:
+            (file,) = need.files
+            request = given.get((need.rule, need.role, file))
+            if request and request.approvers == need.approvers:
+                roles = (need.role,) if need.role else ()
+                approvals.append(Approval(file.path, file.sha256, str(request.decided_by), roles))
+                counted[request.id] = request
+            else:
+                unmet.append(result)
+        if approvals:
+            report = self._verify(approvals)
+        # To the gate any approval is a person's; but each rule has approvers of its own.
+        failing = {(r.status, r.subject, r.rule, r.attestation): r for r in report.failures}
+        named = {(r.subject, r.rule) for r in report.failures}
+        results = [*failing.values(), *(r for r in unmet if (r.subject, r.rule) not in named)]
+        checkout = Checkout(self.root, _environment())
+        inherited = f"Failures that the branch only inherited: {len(report.inherited):,}."
+        notes = [*report.policy.notes, *report.notes, *([inherited] if report.inherited else [])]
+        return {
+            "failures": [each for result in results for each in self._failures(checkout, result)],
+            "reviews": [*map(_slack_review, counted.values()), *_reviews(report)],
+            "needs": _merged([need for _, need in wanted]),
+            "decisions": [
+                parse_ref(d.citation.ref) for d in report.decisions if d.state != "unknown"
+            ],
+            "notes": [text(note) for note in notes[:20]],
+        }
+
+    def _verify(self, approvals: Sequence[Approval]) -> Report:
+        rules = [
+            Rule(tuple(r.paths), r.label, r.role, signed=r.signed, human=r.wants_person)
+            for r in self.repo.rules
+        ]
+        options = Options(
+            base=mirror.BASE if self.against_base else None,
+            policy_from=mirror.BASE,
+            scope=self.repo.scope if self.against_base else None,
+            repo=self.name,
+            rules=rules if self.against_base else (),
+            approvals=approvals,
+            claims_are_not_people=True,
+        )
+        return verify(self.root, options, _environment(), self.decisions)
+
+    def _need(self, report: Report, result: Result) -> Need | None:
+        if not (result.subject and result.sha256) or text(result.subject) != result.subject:
+            return None
+        files = [File(path=result.subject, sha256=result.sha256)]
+        policy = report.policy.policy
+        if result.status == "context_unapproved" and result.fix and policy.context:
+            in_slack = "human" in policy.context.approvers and not policy.context.approver_signers
+            return Need(rule=INSTRUCTIONS, files=files) if in_slack else None
+        if result.status not in _A_PERSON_CAN_MEND or result.rule is None:
+            return None
+        for ours in self.repo.rules:
+            if (ours.label, ours.role) == (result.rule, result.role) and ours.wants_person:
+                return Need(rule=ours.label, role=ours.role, approvers=ours.approvers, files=files)
+        if any(rule.human and rule.label == result.rule for rule in policy.rules):
+            return Need(rule=text(result.rule), role=result.role and text(result.role), files=files)
+        return None
+
+    def _failures(self, checkout: Checkout, result: Result) -> Iterator[Failure]:
+        """One for each file that the result bears on, so that each has a hash to be bound to."""
+        message = result.message
+        if result.status in _ABOUT_DECISIONS:
+            instead = f"; {result.replacement} replaced it" if result.replacement else ""
+            message = _ABOUT_DECISIONS[result.status].format(
+                decision=result.decision, instead=instead
+            )
+        paths = dict.fromkeys(filter(None, (result.subject, *result.covers)))
+        rule = INSTRUCTIONS if result.status == "context_unapproved" else result.rule
+        # A committed record that says "human" is only a claim here, so `attest` would not help.
+        in_slack = result.status == "human_required" or self._wants_person(result)
+        for path in paths or [result.attestation]:
+            yield Failure(
+                status=result.status,
+                path=path and text(path),
+                bound_to=_state(checkout, path) or self.commit,
+                record=_state(checkout, result.attestation),
+                rule=rule and text(rule),
+                role=result.role and text(result.role),
+                decision=parse_ref(result.decision) if result.decision else None,
+                message=text(message),
+                remedy=_ASK if in_slack else text(result.fix or "slipmark verify"),
+            )
+
+    def _wants_person(self, result: Result) -> bool:
+        if result.status == "context_unapproved":
+            return "--kind human" in (result.fix or "") and "--sign" not in (result.fix or "")
+        return any(each.label == result.rule and each.wants_person for each in self.repo.rules)
+
+
+_ASK = "An approver's ✅ on the request in this pull request's Slack thread."
+
+
+def unverifiable(commit: str, error: SlipmarkError, root: Path) -> dict[str, Any]:
+    """A gate that cannot check refuses."""
+    message = text(f"The gate could not check: {error}".replace(str(root), "."))
+    failure = Failure(
+        status="unverifiable", bound_to=commit, message=message, remedy="slipmark verify"
+    )
+    return {"failures": [failure]}
+
+
+def text(given: str) -> str:
+    """A repository's words, fit to store: valid Unicode, on one line, and bounded."""
+    shown = "".join(
+        each if each.isprintable() else ascii(each)[1:-1] for each in given[:LONGEST_TEXT]
+    )
+    return shown + ("…" if len(given) > LONGEST_TEXT else "")
+
+
+def _environment() -> dict[str, str]:
+    kept = ("PATH", "SYSTEMROOT", "GIT_CONFIG_GLOBAL", "GIT_CONFIG_NOSYSTEM")
+    return {name: value for name, value in mirror.environment().items() if name in kept}
+
+
+def _state(checkout: Checkout, path: str | None) -> str | None:
+    return checkout.known_state(path) if path else None
+
+
+def _merged(needs: Sequence[Need]) -> list[Need]:
+    by_rule: dict[tuple[str, str | None], Need] = {}
+    for need in needs:
+        if (first := by_rule.setdefault((need.rule, need.role), need)) is not need:
+            first.files += need.files
+    return list(by_rule.values())
+
+
+def _slack_review(request: Request) -> Review:
+    paths = [file.path for file in request.files]
+    by = str(request.decided_by)
+    return Review(
+        by=by, verdict="pass", kind="human", proof="slack", request=request.id, paths=paths
+    )
+
+
+def _reviews(report: Report) -> Iterator[Review]:
+    """The verdicts on files that the branch changed, and whether each still holds."""
+    changed = None if report.changed is None else set(report.changed)
+    signers = {each.attestation: each.signer for each in report.results if each.signer}
+    holding = {each.attestation for each in report.results if each.status == VERIFIED}
+    holding -= {each.attestation for each in report.failures}
+    for record in report.records:
+        paths = [each.path for each in record.subjects]
+        if changed is None or record.name in changed or not changed.isdisjoint(paths):
+            signer = signers.get(record.name)
+            yield Review(
+                by=text(record.by),
+                verdict=text(record.verdict),
+                kind=record.kind,
+                proof="signed" if signer else "claimed",
+                signer=signer and text(signer),
+                holds=record.name in holding,
+                paths=[text(path) for path in paths[:PATHS_IN_A_REVIEW]],
+                decisions=[parse_ref(each.ref) for each in record.decisions],
+            )

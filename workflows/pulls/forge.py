@@ -1,0 +1,33 @@
+"""What the server asks of the place where a repository is hosted."""
+
+from dataclasses import dataclass
+from typing import Protocol
+
+from ledger.pulls.model import PullRef
+from workflows.pulls.mirror import Remote
+from workflows.pulls.repos import Repo
+
+
+@dataclass(frozen=True)
+class Description:
+    """What git alone cannot tell about a pull request. `base` is a branch's name."""
+
+    base: str | None = None
+    title: str | None = None
+    author: str | None = None
+
+
+class Forge(Protocol):
+    def remote(self, name: str, repo: Repo) -> Remote: ...
+
+    def describe(self, pull: PullRef, repo: Repo) -> Description: ...
+
+
+class PlainGit:
+    """With no API, the base is the default branch and the author is not known."""
+
+    def remote(self, name: str, repo: Repo) -> Remote:
+        return Remote(repo.url or f"https://github.com/{name}.git")
+
+    def describe(self, pull: PullRef, repo: Repo) -> Description:
+        return Description()
