@@ -1,0 +1,3 @@
+from tests.engines.gate.project import project
+
+__all__ = ["project"]
