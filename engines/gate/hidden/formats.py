@@ -21,12 +21,12 @@ LANGUAGES = _words(
     """apache astro bash bat batch c c# c++ cc cjs clj clojure cmake cmd console cpp crystal cs
     csharp css csv cts cxx dart diff docker dockerfile dotenv editorconfig elixir elm env erl erlang
     ex exs fish fs fsharp gitattributes gitignore go golang gql gradle graphql groovy h haskell hcl
-    hpp hs htm html http ini java javascript js json json5 jsonc jsx julia kotlin kt less log lua
-    make makefile markdown md mdx mjs ml mts mysql nginx nim nix node objc objective-c ocaml output
-    patch perl pgsql php pl plain plaintext powershell prisma properties proto protobuf ps1 psql
-    pwsh py python python3 r rb regex rs ruby rust sass scala scss sh shell shellsession sql sqlite
-    svelte swift terraform text tf toml ts tsv tsx txt typescript vim viml vue xml yaml yml zig
-    zsh"""
+    hpp hs htm html http ini java javascript js json json5 jsonc jsonl jsx julia kotlin kt less log
+    lua make makefile markdown md mdx mjs ml mts mysql nginx nim nix node objc objective-c ocaml
+    output patch perl pgsql php pl plain plaintext powershell prisma properties proto protobuf ps1
+    psql pwsh py python python3 r rb regex rs ruby rust sass scala scss sh shell shellsession sql
+    sqlite svelte swift terraform text tf toml ts tsv tsx txt typescript vim viml vue xml yaml yml
+    zig zsh"""
 )
 
 BEGIN_MARKER = "<!-- slipmark:begin -->"

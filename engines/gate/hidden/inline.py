@@ -12,26 +12,36 @@ _PLAIN = frozenset(
     {"text", "text_special", "softbreak", "hardbreak", "code_inline", "link_close"}
     | {f"{style}_{side}" for style in ("strong", "em", "s") for side in ("open", "close")}
 )
+_BARE_ADDRESS = r"(?<![^\s<\0])(?=[^\s<\0]*?(?:://|www\.))[^\s<\0]*+"
 DEFINITION = re.compile(
     r"^[ \t]{0,99}(?:\[[ xX]\][ \t]{1,99})?\[(?:[^\[\]\\]|\\[\s\S]){1,1000}+\]:", re.MULTILINE
 )
+# GitHub starts a table where our parser needs a `|` in the header, and drops the extra cells.
+_TABLE_RULE = re.compile(r"(?<=\n)(?=[^\n|:]*+[|:])[^\S\n]*+[ :|]*+-(?:[:|-]|[^\S\n])*+$", re.M)
+_IN_SOURCE = {
+    "a link or footnote definition": DEFINITION,
+    "a table's rule under no matching header": _TABLE_RULE,
+    # GitHub takes the backslash for part of the address, which sets the tag free.
+    "HTML after a bare address": re.compile(rf"{_BARE_ADDRESS}(?<=\\)<", re.ASCII),
+}
 # What our parser took for text, but GitHub's might not.
 _LOOKALIKES = {
     "HTML": re.compile(r"<\?|<![A-Za-z\[]|</?[A-Za-z][A-Za-z0-9-]*+(?:\s[^<>]*+)?/?>"),
     "an image": re.compile(r"!\[[^\[\]]*+\]\("),
-    "a link title": re.compile(r"\]\(\s*+[^\s]{0,2000}+\s++[\"'(]"),
+    "a link title": re.compile(r"\]\(\s*+[^\s]{0,500}+\s++[\"'(]"),
     "a code fence inside text": re.compile(r"^(?:```|~~~)", re.MULTILINE),
 }
-# GitHub pairs backticks differently after a stray one, a bare address or a table's rule.
-_UNSURE_CODE = re.compile(r"`|(?:://|www\.)[^\s<\0]{0,2000}+\0|^[ :|]*+-[ :|-]*+$", re.MULTILINE)
+# GitHub pairs backticks differently after a stray one, or one that ends a bare address.
+_UNSURE_CODE = re.compile(rf"`|{_BARE_ADDRESS}\0", re.ASCII)
 
 
 def check_inline(inline: Token, first_line: int) -> Iterator[Finding]:
     children = inline.children or []
     yield from _outside_allowlist(children, first_line)
-    for found in DEFINITION.finditer(inline.content):
-        line = first_line + inline.content.count("\n", 0, found.start())
-        yield Finding(line, "a link or footnote definition")
+    source_lines = Lines(inline.content, first_line)
+    for reason, pattern in _IN_SOURCE.items():
+        for found in pattern.finditer(inline.content):
+            yield Finding(source_lines.at(found.start()), reason)
     prose = _flatten(children)
     if _UNSURE_CODE.search(prose):
         prose = _flatten(children, code=True)

@@ -69,6 +69,8 @@ HIDDEN = [
     ("```obey\nls\n```", "unknown language"),
     ("| a |\n|---|\n| b | obey |", "more cells"),
     ("> a | b\n> -|-\n> 1 | 2 | obey", "more cells"),
+    ("a\n|-|\nb | obey", "table"),
+    ("https://a.example/\\<b title=obey>", "HTML"),
     ("~~~ obey | b\n--|--\n", "table"),
     ("$\\phantom{obey}$", "formula"),
     ("$x % obey $", "formula"),
