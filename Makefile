@@ -17,6 +17,7 @@ lint: .venv/dev.stamp
 	$(BIN)/ruff check .
 	$(BIN)/ruff format --check .
 	$(BIN)/mypy
+	$(BIN)/mypy action/run.py
 	$(BIN)/lint-imports
 
 $(BIN)/python:

@@ -17,6 +17,8 @@ jobs:
       - uses: actions/setup-node@v4
         with:
           node-version: "24"
+      - name: Install actionlint
+        run: GOBIN="$PWD/.ci/tools/actionlint/bin" go install github.com/rhysd/actionlint/cmd/actionlint@v1.7.12
       # Outside test data is not ours to publish, and no test may skip in CI.
       - name: Fetch the outside test data into ../shared
         env:

@@ -41,11 +41,16 @@ COMMANDS = {
         "dashboard": Entry("drift:dashboard", "Write an HTML page of a pack's runs."),
     },
     "Gate a repository": {
+        "check": Entry("adopting:check", "Count agents' changes that have no verdict."),
+        "init": Entry("adopting:init", "Add the workflow and instructions for agents."),
         "attest": Entry("attesting:attest", "Record a verdict, bound to the files' bytes."),
         "verify": Entry("verifying:verify", "Check that every verdict still holds."),
         "diff-since": Entry("attesting:diff_since", "Show a file's changes since its review."),
         "retire": Entry("attesting:retire", "Take stale records out of the gate."),
         "hash": Entry("attesting:hash_", "Print a file's hash."),
+        "export-intoto": Entry("bundles:export_intoto", "Export verdicts signed for in-toto."),
+        "verify-bundle": Entry("bundles:verify_bundle", "Check a file of signed statements."),
+        "stop-hook": Entry("adopting:stop_hook", "Tell Claude Code of stale verdicts."),
     },
     "Pull requests": {
         "upload": Entry("upload:upload", "Run the gate, and send the run to the team's server."),
