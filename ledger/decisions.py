@@ -186,7 +186,7 @@ def history(db: Connection, viewer: Viewer, decision: int) -> list[Event]:
 
 
 def next_id(db: Connection) -> int:
-    return next_number(db, "decisions", "last_decision")
+    return next_number(db, "decisions")
 
 
 def with_origin(db: Connection, origin: str) -> int | None:

@@ -176,7 +176,7 @@ def _drop_jobs(db: Connection, erased: Iterable[str], about: list[int], target: 
             (cards.CARD,),
         )
         for job, payload in waiting.fetchall():
-            held = map(_words, _strings(json.loads(payload)))
+            held = map(_words, _prose(json.loads(payload)))
             if any(not phrases.isdisjoint(_runs(words, n)) for words in held for n in lengths):
                 db.execute(f"UPDATE {queue.table} SET payload = NULL WHERE id = ?", (job,))
                 dropped += 1
@@ -199,12 +199,16 @@ def _phrases(text: str) -> Iterable[tuple[str, ...]]:
     return _runs(words, _PHRASE_WORDS)
 
 
-def _strings(value: Any) -> Iterator[str]:
-    if isinstance(value, str):
+def _prose(value: Any, key: str = "") -> Iterator[str]:
+    """The strings that a person may have written, or that name a message. Not ids or states."""
+    if isinstance(value, str) and (key in ("text", "ts") or " " in value or "://" in value):
         yield value
-    elif isinstance(value, dict | list):
-        for each in value.values() if isinstance(value, dict) else value:
-            yield from _strings(each)
+    elif isinstance(value, dict):
+        for name, each in value.items():
+            yield from _prose(each, name)
+    elif isinstance(value, list):
+        for each in value:
+            yield from _prose(each, key)
 
 
 def _also_in(db: Connection, erased: Mapping[Field, str], target: Target) -> list[int]:

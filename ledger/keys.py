@@ -25,7 +25,7 @@ def every(db: Connection) -> list[Verifier]:
 def rotate(ledger: Ledger) -> Checkpoint:
     """Sign with a new key from now on. The old one, unless it is lost, also signs the handover."""
     notary = ledger.notary
-    with ledger.database.locked():
+    with ledger.database.lock:
         old: list[Signer] = []
         with suppress(UnavailableError):
             old = notary.signers()

@@ -8,7 +8,6 @@ from dataclasses import dataclass, field
 from pathlib import Path
 from sqlite3 import Connection
 
-from ledger import decisions, tokens
 from ledger.erasure import Field
 from ledger.log import entries
 from ledger.log.checkpoints import Checkpoint
@@ -16,14 +15,18 @@ from ledger.log.database import connect
 from ledger.log.entries import ERASURE, BrokenLogError
 from ledger.log.notary import CheckpointError, require_extends
 from ledger.log.scan import checked_entries
+from ledger.schema import READ_TABLES
+from ledger.store import next_number
 
 
 @dataclass
 class Losses:
-    """`unread` of the lost `entries` are known only from a checkpoint, or are damaged."""
+    """`issued` is each table's highest number that may be in use.
 
-    last_decision: int
-    last_token: int
+    `unread` of the lost `entries` are known only from a checkpoint, or are damaged.
+    """
+
+    issued: dict[str, int]
     entries: int = 0
     unread: int = 0
     revoked: set[int] = field(default_factory=set)
@@ -34,15 +37,15 @@ class Losses:
 
 def assess(copy: Connection, present: Path | None, signed: Iterable[Checkpoint]) -> Losses:
     """`present` is the database that the copy would replace. It may be missing or damaged."""
-    losses = Losses(decisions.next_id(copy) - 1, tokens.next_id(copy) - 1)
+    losses = Losses({table: next_number(copy, table) - 1 for table in _numbered(copy)})
     accounted = known = shared = entries.head(copy).size
     if present and present.is_file():
         with suppress(sqlite3.Error, BrokenLogError), closing(connect(present)) as db:
             db.execute("BEGIN")
             size = entries.head(db).size
             agreed = _shared(copy, db, size)
-            losses.last_decision = max(losses.last_decision, decisions.next_id(db) - 1)
-            losses.last_token = max(losses.last_token, tokens.next_id(db) - 1)
+            for table in _numbered(db) & losses.issued.keys():
+                losses.issued[table] = max(losses.issued[table], next_number(db, table) - 1)
             if agreed < size:
                 accounted, known, shared = agreed, size, agreed
                 for entry in checked_entries(db, agreed):
@@ -58,9 +61,14 @@ def assess(copy: Connection, present: Path | None, signed: Iterable[Checkpoint])
                 accounted = shared = 0
     losses.entries, losses.unread = known - shared, known - accounted
     # Each entry that nobody can read may have issued one number.
-    losses.last_decision += losses.unread
-    losses.last_token += losses.unread
+    losses.issued = {table: last + losses.unread for table, last in losses.issued.items()}
     return losses
+
+
+def _numbered(db: Connection) -> set[str]:
+    """The read tables whose rows people know by number, as in a link or on a button."""
+    keyed = "SELECT 1 FROM pragma_table_info(?) WHERE name = 'id' AND type = 'INTEGER' AND pk"
+    return {table for table in READ_TABLES if db.execute(keyed, (table,)).fetchone()}
 
 
 def _shared(copy: Connection, db: Connection, size: int) -> int:

@@ -38,7 +38,9 @@ def _key_named(db: Connection, entry: Entry) -> None:
 
 
 def _restored(db: Connection, entry: Entry) -> None:
-    issued = [(name, entry.facts[name]) for name in ("last_decision", "last_token")]
+    issued = [
+        (f"issued:{table}", last) for table, last in sorted(dict(entry.facts["issued"]).items())
+    ]
     db.executemany("INSERT OR REPLACE INTO properties VALUES (?, ?)", issued)
     _key_named(db, entry)
 

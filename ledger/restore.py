@@ -12,7 +12,6 @@ from contextlib import closing, contextmanager, suppress
 from dataclasses import dataclass
 from pathlib import Path
 
-from filelock import FileLock
 from pydantic import BaseModel
 
 from engines.errors import InputError, RefusedError, SlipmarkError, UnavailableError
@@ -21,7 +20,8 @@ from ledger.access import EVERYTHING
 from ledger.backup import FILES_TABLE
 from ledger.log import checkpoints, entries, files, merkle
 from ledger.log.checkpoints import Checkpoint
-from ledger.log.database import LOCK_SECONDS, LedgerFormatError, connect, is_environment_fault
+from ledger.log.database import LedgerFormatError, connect, is_environment_fault
+from ledger.log.lock import WriteLock
 from ledger.log.merkle import ProofError
 from ledger.log.notary import CHECKPOINT_FILE, KEY_FILE, Notary, new_signer
 from ledger.log.notes import Signer, Verifier
@@ -77,7 +77,7 @@ class Request:
 def restore(home: Path, request: Request) -> Restored:
     """All is prepared and checked in a folder apart, so a refusal changes nothing."""
     home.mkdir(mode=0o700, parents=True, exist_ok=True)
-    with FileLock(home / f"{FILE_NAME}.lock", timeout=LOCK_SECONDS), _staging(home) as staging:
+    with WriteLock(home / FILE_NAME), _staging(home) as staging:
         contents = _unpack(request.source, staging)
         with _open(staging, request.source) as copy:
             kept = copy.notary.checkpoint_path.exists()
@@ -171,7 +171,7 @@ def _assess(copy: Ledger, home: Path, request: Request) -> Losses:
             lost = losses.assess(db, None, signed[: len(request.witnessed)])
         else:
             lost = losses.assess(db, home / FILE_NAME, signed)
-    lost.last_decision = max(lost.last_decision, request.last_decision)
+    lost.issued["decisions"] = max(lost.issued["decisions"], request.last_decision)
     if lost.entries:
         request.consent(
             f"this copy is older than the log was: {lost.entries:,} entries are not in it"
@@ -197,10 +197,9 @@ def _carry_on(copy: Ledger, key: Verifier, lost: Losses, new_key: bool) -> Resto
             new_key=new_key,
             lost=lost.entries,
             unread=lost.unread,
-            next_decision=lost.last_decision + 1,
+            next_decision=lost.issued["decisions"] + 1,
         )
-        issued = {"last_decision": lost.last_decision, "last_token": lost.last_token}
-        facts = {"by": "operator", "key": result.key, "lost": lost.entries, **issued}
+        facts = {"by": "operator", "key": result.key, "lost": lost.entries, "issued": lost.issued}
         tx.record("ledger.restored", facts)
         for token in tokens.all_tokens(tx.db):
             if token.id in lost.revoked and token.revoked_at is None:

@@ -104,7 +104,7 @@ class Ledger:
     @contextmanager
     def writing(self) -> Iterator[Transaction]:
         """One change. It is refused if the log has lost or changed anything that was signed."""
-        with self.database.locked():
+        with self.database.lock:
             with self.database.writing() as db:
                 signed = self.notary.guard(db)
                 yield Transaction(db, self.clock())
@@ -116,7 +116,7 @@ class Ledger:
 
     def checkpoint(self) -> Checkpoint:
         """Sign the log as it stands, and keep that checkpoint beside the database."""
-        with self.database.locked(), self.reading() as db:
+        with self.database.lock, self.reading() as db:
             signed = self.notary.advance(db)
             self._unsigned = False
             return signed
@@ -134,7 +134,7 @@ class Ledger:
         self.database.close()
 
     def _begin(self) -> None:
-        with self.database.locked():
+        with self.database.lock:
             with self.reading() as db:
                 empty = not entries.head(db).size
             key = self.notary.begin(ORIGIN + secrets.token_hex(16)) if empty else None
@@ -155,10 +155,10 @@ def read_property(db: Connection, name: str) -> str | None:
     return row["value"] if row else None
 
 
-def next_number(db: Connection, table: str, issued: str) -> int:
-    """The property `issued` keeps numbers that a restore lost from being used again."""
+def next_number(db: Connection, table: str) -> int:
+    """The id for a new row. One that was lost in a restore is never used again."""
     (highest,) = db.execute(f"SELECT coalesce(max(id), 0) FROM {table}").fetchone()
-    return int(max(highest, int(read_property(db, issued) or 0)) + 1)
+    return int(max(highest, int(read_property(db, f"issued:{table}") or 0)) + 1)
 
 
 def _create_privately(path: Path) -> None:

@@ -102,13 +102,9 @@ def all_tokens(db: Connection) -> list[Token]:
     return [_token(row) for row in db.execute("SELECT * FROM tokens ORDER BY id")]
 
 
-def next_id(db: Connection) -> int:
-    return next_number(db, "tokens", "last_token")
-
-
 def _issue(tx: Transaction, name: str, facts: Mapping[str, object]) -> str:
     secret = PREFIX + secrets.token_urlsafe(32)
-    number = next_id(tx.db)
+    number = next_number(tx.db, "tokens")
     tx.record(
         "token.created", {"token": number, "sha256": _digest(secret), **facts}, {"name": name}
     )

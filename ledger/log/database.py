@@ -8,11 +8,9 @@ from contextlib import contextmanager, nullcontext
 from pathlib import Path
 
 import sqlite_utils
-from filelock import FileLock, Timeout
 
 from engines.errors import SlipmarkError, UnavailableError
-
-LOCK_SECONDS = 30
+from ledger.log.lock import LOCK_SECONDS, WriteLock
 
 _PRAGMAS = ("synchronous=FULL", "fullfsync=ON", "secure_delete=ON", "recursive_triggers=ON")
 _ENVIRONMENT_FAULTS = {
@@ -35,8 +33,8 @@ class Database:
         self._idle: list[sqlite3.Connection] = []
         # A connection to a file at rest would never notice a later writer.
         self._reuse = not _at_rest(path)
-        self._thread_lock = threading.RLock()
-        self._file_lock = FileLock(f"{path}.lock", timeout=LOCK_SECONDS, poll_interval=0.002)
+        # Before 3.51.3 SQLite can lose a commit that races another connection's checkpoint.
+        self.lock = WriteLock(path)
         self._committed = threading.Condition()
         self.commits = 0
         try:
@@ -55,7 +53,7 @@ class Database:
     @contextmanager
     def writing(self) -> Iterator[sqlite3.Connection]:
         """One durable transaction. An exception in the block undoes all of it."""
-        with self.locked(), self._connection() as db:
+        with self.lock, self._connection() as db:
             db.execute("BEGIN IMMEDIATE")
             yield db
             db.execute("COMMIT")
@@ -73,7 +71,7 @@ class Database:
 
     def truncate_wal(self) -> bool:
         """Empty the WAL, where deleted text lingers. False if a reader was in the way."""
-        with self.locked(), self._connection() as db:
+        with self.lock, self._connection() as db:
             db.execute("PRAGMA busy_timeout=200")
             try:
                 return not db.execute("PRAGMA wal_checkpoint(TRUNCATE)").fetchone()[0]
@@ -82,36 +80,14 @@ class Database:
 
     def vacuum(self) -> None:
         """Write the file anew. Moving rows between pages can leave old copies in unused space."""
-        with self.locked(), self._connection() as db:
+        with self.lock, self._connection() as db:
             db.execute("VACUUM")
 
     def close(self) -> None:
         # SQLite checkpoints when its last connection closes, so this counts as a write.
-        with self.locked() if _writable(self.path) else nullcontext():
+        with self.lock if _writable(self.path) else nullcontext():
             while self._idle:
                 self._idle.pop().close()
-
-    @contextmanager
-    def locked(self) -> Iterator[None]:
-        """Keeps every other writer out. The thread that holds it may take it again."""
-        # Before 3.51.3 SQLite can lose a commit that races another connection's checkpoint.
-        with self._thread_lock:
-            try:
-                self._file_lock.acquire()
-            except Timeout:
-                raise UnavailableError(
-                    f"another process has been writing to {self.path} for {LOCK_SECONDS} "
-                    "seconds; try again when it has finished"
-                ) from None
-            except OSError as error:
-                raise UnavailableError(
-                    f"cannot lock {self.path} ({error.strerror}); make the data folder "
-                    "writable for this user"
-                ) from error
-            try:
-                yield
-            finally:
-                self._file_lock.release()
 
     @contextmanager
     def _connection(self) -> Iterator[sqlite3.Connection]:
@@ -163,7 +139,7 @@ class Database:
                 "upgrade Slipmark to open it. Nothing was changed"
             )
         if pending:
-            with self.locked(), self._connection() as db:
+            with self.lock, self._connection() as db:
                 tables = sqlite_utils.Database(db, execute_plugins=False)
                 tables.enable_wal()
                 try:

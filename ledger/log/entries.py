@@ -25,6 +25,8 @@ SALT_BYTES = 16
 NO_ENTRY = "0" * 64
 ERASURE = "text.erased"
 
+_compact = json.JSONEncoder(ensure_ascii=False, sort_keys=True, separators=(",", ":")).encode
+
 
 class Entry(NamedTuple):
     seq: int
@@ -49,6 +51,22 @@ class BrokenLogError(RefusedError):
 def timestamp(moment: datetime) -> str:
     """UTC to the millisecond, at a fixed width so that text order is time order."""
     return moment.astimezone(UTC).isoformat(timespec="milliseconds").replace("+00:00", "Z")
+
+
+def canonical(value: Any) -> bytes:
+    """RFC 8785. For what entries mostly hold, `json` writes the same bytes several times faster."""
+    return _compact(value).encode() if _is_plain(value) else rfc8785.dumps(value)
+
+
+def _is_plain(value: Any) -> bool:
+    """No fraction, no number too large for a double, and no key that sorts otherwise in UTF-16."""
+    kind = type(value)
+    if kind is dict:
+        named = all(type(key) is str and key.isascii() for key in value)
+        return named and all(map(_is_plain, value.values()))
+    if kind is list:
+        return all(map(_is_plain, value))
+    return kind is str or kind is bool or (kind is int and abs(value) < 2**53)
 
 
 def commitment(salt: bytes, text: str) -> str:
@@ -98,7 +116,7 @@ def append(
     last = head(db)
     seq = last.size + 1
     salted = [(seq, name, os.urandom(SALT_BYTES), text) for name, text in fields.items()]
-    body = rfc8785.dumps(
+    body = canonical(
         {
             "seq": seq,
             "at": at,

@@ -11,7 +11,7 @@ from ledger.access import Actor, require_member
 from ledger.log.entries import timestamp
 from ledger.pulls import news, reading
 from ledger.pulls.model import Ending, Override, Pull, PullRef, Run
-from ledger.store import Ledger, Transaction
+from ledger.store import Ledger, Transaction, next_number
 
 
 @dataclass(frozen=True)
@@ -71,7 +71,7 @@ def grant(
             )
         if expires_at and expires_at <= tx.now:
             raise InputError("That expiry has passed; choose a later one.")
-        number = tx.db.execute("SELECT coalesce(max(id), 0) + 1 FROM overrides").fetchone()[0]
+        number = next_number(tx.db, "overrides")
         facts = {
             **ref._asdict(),
             "override": number,

@@ -15,7 +15,7 @@ from ledger.pulls import news, reading
 from ledger.pulls.model import File, Need, PullRef, Request
 from ledger.pulls.overrides import Authority
 from ledger.rules import ApprovalRule
-from ledger.store import Ledger, Transaction
+from ledger.store import Ledger, Transaction, next_number
 
 MOST_FILES = 25  # as many as one card can show
 MOST_CARDS = 8  # for one run; the rest are asked for as these are answered
@@ -213,7 +213,7 @@ def _make(
     hashes: Mapping[str, str],
     pull: PullRef | None,
 ) -> Request:
-    number = tx.db.execute("SELECT coalesce(max(id), 0) + 1 FROM requests").fetchone()[0]
+    number = next_number(tx.db, "requests")
     files = [{"path": path, "sha256": digest} for path, digest in hashes.items()]
     tx.record("request.made", {**facts, "request": number, "files": files}, fields)
     news.redraw_request(tx, number, pull)

@@ -7,7 +7,7 @@ from sqlite3 import Connection
 
 from ledger.pulls import news, overrides, reading, requests
 from ledger.pulls.model import Check, Failure, Pull, PullRef, Run, digest
-from ledger.store import Ledger, Transaction
+from ledger.store import Ledger, Transaction, next_number
 
 MOST_FAILURES = 500
 MOST_REVIEWS = 200
@@ -83,7 +83,7 @@ def recheck_after_reversals(ledger: Ledger) -> None:
 
 
 def _append(tx: Transaction, check: Check, provenance: Provenance, *, at_head: bool) -> Run:
-    number = tx.db.execute("SELECT coalesce(max(id), 0) + 1 FROM runs").fetchone()[0]
+    number = next_number(tx.db, "runs")
     failures = _bounded(check.failures)
     report = {
         "failures": {n: each.model_dump(include=_WORDS) for n, each in enumerate(failures)},

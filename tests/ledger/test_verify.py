@@ -67,7 +67,7 @@ def busy(unchecked):
     live_a_pull_request(team, "zebra")
     erasure.erase(ledger, erasure.of_decision(ledger, team.propose("zebra gone")), "zebra asked")
     with ledger.writing() as tx:
-        issued = {"last_decision": 0, "last_token": 0, "key": str(keys.every(tx.db)[-1])}
+        issued = {"issued": {"decisions": 0}, "key": str(keys.every(tx.db)[-1])}
         tx.record("ledger.restored", {"by": "operator", "lost": 0, **issued})
     ledger.index.refresh()
     assert verify(ledger).ok

@@ -5,6 +5,9 @@ from datetime import datetime
 from hashlib import sha256
 
 import pytest
+import rfc8785
+from hypothesis import given, settings
+from hypothesis import strategies as st
 
 from ledger.log import entries
 from ledger.log.scan import checked_entries
@@ -31,6 +34,18 @@ def test_entries_follow_the_rfc_8785_vectors(db):
     assert len(cases) > 20
     for value, canonical in cases:
         assert f'"facts":{{"v":{canonical}}},"fields"' in stored(db, {"v": value})
+
+
+@settings(derandomize=True, deadline=None, database=None)
+@given(
+    st.recursive(
+        st.text() | st.booleans() | st.integers(1 - 2**53, 2**53 - 1) | st.floats(-1e30, 1e30),
+        lambda inner: st.lists(inner) | st.dictionaries(st.text(max_size=2), inner),
+        max_leaves=8,
+    )
+)
+def test_the_quick_encoder_agrees_with_the_library(value):
+    assert entries.canonical(value) == rfc8785.dumps(value)
 
 
 def test_the_stored_form_can_be_checked_with_sha256_alone(db):
