@@ -144,9 +144,12 @@ def _was_proposed(db: Connection, draft: Draft) -> bool:
     origin = draft.origin or ""
     if decisions.with_origin(db, origin) or marks.get(db, f"repeat:{origin}"):
         return True
-    # By the live bot, by hand or from Settled, under an origin of their own.
+    # By hand or from Settled, under another origin; or erased, and now detected differently.
     quoted = decisions.from_message(db, EVERYTHING, draft.channel or "", draft.message_ts or "")
-    return any(each.via != "import" or each.confidence is None for each in quoted)
+    return any(
+        each.via != "import" or each.confidence is None or each.statement == decisions.ERASED
+        for each in quoted
+    )
 
 
 def _stands(db: Connection, ledger: Ledger, draft: Draft) -> bool:

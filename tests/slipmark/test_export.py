@@ -3,6 +3,12 @@ import json
 
 import pytest
 
+from ledger import tokens
+from ledger.access import Viewer
+from tests.web.hosting import application, hosting
+from tests.workflows.sample import open_sample
+from workflows.desk import LocalDesk, every_decision
+
 ROWS = [
     {"key": "a", "statement": "Use *Postgres* <b>&amp; `x` [1](2) #", "status": "settled"},
     {"key": "b", "statement": '=HYPERLINK("x"); 数据库', "status": "settled", "replaces": "a"},
@@ -58,3 +64,21 @@ def test_a_record_that_is_no_longer_exported_is_removed(run, tmp_path):
     assert "Removed 0007-sell-the-office.md" in run("export", "records").out
     assert len(list(tmp_path.glob("records/*.md"))) == 7
     assert "status: superseded by [ADR-0002]" in min(tmp_path.glob("records/*.md")).read_text()
+
+
+@pytest.mark.parametrize("target", TARGETS)
+def test_an_old_export_does_not_bring_erased_text_back(run, target):
+    run("export", target)
+    assert run("ledger", "redact", "D-1", "--reason", "confidential").code == 0
+    assert run("import", target, "--json").json["added"] == 0
+    assert "Left out 1 erased decision" in run("export", target).out
+
+
+def test_a_teams_server_exports_public_decisions_only(run, tmp_path, monkeypatch):
+    with open_sample(tmp_path / "server") as ledger, hosting(application(ledger)) as url:
+        monkeypatch.setenv("SLIPMARK_URL", url)
+        monkeypatch.setenv("SLIPMARK_TOKEN", tokens.create(ledger, "ci"))
+        exported = {json.loads(line)["key"] for line in run("export").out.splitlines()}
+        insider = LocalDesk(ledger, Viewer(frozenset({"G1"})))
+        assert exported == {each.ref for each in every_decision(insider, public_only=True)}
+        assert set() < exported < {each.ref for each in every_decision(insider)}

@@ -143,6 +143,13 @@ def test_a_corrected_record_is_no_duplicate_but_another_projects_is_new(run, fol
     assert by_source(run).keys() == {"0001-db.md", "web/0001-db.md"}
 
 
+def test_a_second_import_does_not_bring_erased_text_back(run, folder):
+    run("import", folder({"0001-db.md": nygard("Db", more="For Initech.")}))
+    assert run("ledger", "redact", "D-1", "--reason", "a client's name").code == 0
+    run("import", folder({"0001-db.md": nygard("Db", more="For Initech, corrected.")}))
+    assert [each["statement"] for each in by_source(run).values()] == ["(erased)"]
+
+
 def test_a_dry_run_changes_nothing_but_knows_what_is_present(run, home, folder):
     path = folder({"0001-a.md": nygard("A"), "README.md": "# Records"})
     ran = run("import", path, "--dry-run")

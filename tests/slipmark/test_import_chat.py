@@ -71,6 +71,24 @@ def test_an_export_gives_proposals_once(run, home, tmp_path, pack):
     assert run("import", path, "--json").json["added"] == 0
 
 
+def test_neither_an_erased_message_nor_its_repeat_comes_back(run, tmp_path):
+    day = [said(second, "Decision: we sell the Leeds office") for second in (0, 1)]
+    path = zipped(
+        tmp_path / "x", {"channels.json": [{"id": "C1", "name": "a"}], "a/2020-09-13.json": day}
+    )
+    run("import", path)
+    assert run("ledger", "redact", "D-1", "--reason", "confidential").code == 0
+    assert run("import", path, "--json").json["added"] == 0
+
+
+def test_old_proposals_that_compete_are_contested(run, tmp_path):
+    day = [said(0, POSTGRES), said(1, AURORA)]
+    files = {"channels.json": [{"id": "C1", "name": "a"}], "a/2020-09-13.json": day}
+    run("import", zipped(tmp_path / "x", files))
+    found = run("decisions", "--status", "contested", "--json").json
+    assert sorted(each["rivals"] for each in found) == [[1], [2]]
+
+
 def test_a_thread_is_joined_across_days(run, tmp_path):
     run("import", zipped(tmp_path / "x", EXPORT), "--channel", "技術", "--since", "2020-09-14")
     [found] = run("decisions", "--json").json
