@@ -9,8 +9,9 @@ from itertools import cycle, islice
 from rapidfuzz.distance import LCSseq
 
 from engines.documents.changes import Difference
+from engines.documents.lines import split_lines
 from engines.documents.structure import Structure
-from engines.documents.text import Text, split_lines
+from engines.documents.text import Text
 from engines.errors import InputError
 
 CATASTROPHE = 0.10

@@ -7,7 +7,7 @@ from itertools import islice
 
 from rapidfuzz.distance import Levenshtein
 
-from engines.documents.text import Edit
+from engines.documents.text import Edit, Text
 
 _CONTEXT = 2
 _SHORT_LINES = 60
@@ -26,26 +26,30 @@ class Hunk:
 
 @dataclass(frozen=True)
 class Difference:
+    """`regions`, where they are known, are the only places where the texts can differ."""
+
     old: Sequence[str]
     new: Sequence[str]
+    regions: Sequence[Hunk] = ()
+
+    @classmethod
+    def of(cls, before: Text, after: Text, edits: Sequence[Edit] = ()) -> "Difference":
+        old, new, regions, shift = before.lines, after.lines, list[Hunk](), 0
+        for edit in edits:
+            start, new_start = old.index_at(edit.start), new.index_at(edit.start + shift)
+            shift += len(edit.text) - edit.removed
+            end, new_end = old.index_at(edit.end) + 1, new.index_at(edit.end + shift) + 1
+            if regions and regions[-1].old.stop >= start:
+                joined = regions.pop()
+                start, new_start = joined.old.start, joined.new.start
+            regions.append(Hunk(range(start, end), range(new_start, new_end)))
+        # A new CR can join an old LF, or a new first character be a BOM, and shift the rest.
+        return cls(old, new, regions if len(before.plain) + shift == len(after.plain) else ())
 
     @cached_property
     def hunks(self) -> list[Hunk]:
-        old, new = self.old, self.new
-        distance = Levenshtein.distance(old, new, score_cutoff=_MOST_DIFFERENCES, score_hint=64)
-        if distance > _MOST_DIFFERENCES:
-            return [Hunk(range(len(old)), range(len(new)))]
-        hunks: list[Hunk] = []
-        for tag, start, end, new_start, new_end in Levenshtein.opcodes(
-            old, new, score_hint=distance
-        ).as_list():
-            if tag == "equal":
-                continue
-            if hunks and hunks[-1].old.stop == start:
-                joined = hunks.pop()
-                start, new_start = joined.old.start, joined.new.start
-            hunks.append(Hunk(range(start, end), range(new_start, new_end)))
-        return hunks
+        regions = self.regions or [Hunk(range(len(self.old)), range(len(self.new)))]
+        return [hunk for region in regions for hunk in self._aligned(region)]
 
     @property
     def size(self) -> int:
@@ -81,12 +85,28 @@ class Difference:
         more = sum(1 for _ in lines)
         return "\n".join([*kept, f"… and {more:,} more lines"] if more else kept)
 
+    def _aligned(self, region: Hunk) -> list[Hunk]:
+        at, new_at = region.old.start, region.new.start
+        old, new = self.old[at : region.old.stop], self.new[new_at : region.new.stop]
+        distance = Levenshtein.distance(old, new, score_cutoff=_MOST_DIFFERENCES, score_hint=64)
+        if distance > _MOST_DIFFERENCES:
+            return [Hunk(range(at, at + len(old)), range(new_at, new_at + len(new)))]
+        hunks: list[Hunk] = []
+        for step in Levenshtein.opcodes(old, new, score_hint=distance):
+            if step.tag == "equal":
+                continue
+            start, new_start = at + step.src_start, new_at + step.dest_start
+            if hunks and hunks[-1].old.stop == start:
+                joined = hunks.pop()
+                start, new_start = joined.old.start, joined.new.start
+            hunks.append(
+                Hunk(range(start, at + step.src_end), range(new_start, new_at + step.dest_end))
+            )
+        return hunks
+
     def _edit(self, hunk: Hunk) -> Edit:
-        old, new = (
-            self.old[hunk.old.start : hunk.old.stop],
-            self.new[hunk.new.start : hunk.new.stop],
-        )
-        return Edit.between("".join(old), "".join(new))
+        old = "".join(self.old[hunk.old.start : hunk.old.stop])
+        return Edit.between(old, "".join(self.new[hunk.new.start : hunk.new.stop]))
 
     def _groups(self) -> list[list[Hunk]]:
         groups: list[list[Hunk]] = []

@@ -11,12 +11,13 @@ from pathlib import Path
 from engines.documents import patches, reading
 from engines.documents.changes import Difference
 from engines.documents.guards import Change, Guard
+from engines.documents.lines import split_lines
 from engines.documents.patches import Operation
 from engines.documents.paths import Place, locate, read_file
 from engines.documents.replies import Excerpt, History, Opened, Report, Written
 from engines.documents.rules import rules_for
 from engines.documents.structure import Structure
-from engines.documents.text import MOST_BYTES, Text, clipped, quoted, sha256, split_lines
+from engines.documents.text import MOST_BYTES, Text, clipped, quoted, sha256
 from engines.documents.versions import Kind, Record, Refusal, Store, Version, next_id
 from engines.errors import InputError, NotFoundError, RefusedError, SlipmarkError
 
@@ -125,9 +126,9 @@ class Editor:
                 raise RefusedError("The patch changes nothing; its text is there already.")
             if len(data) > MOST_BYTES:
                 raise RefusedError(f"The document would pass {MOST_BYTES // 2**20} MB; split it.")
-            change = Change(before, Structure(Text.decode(data, document.place.name)))
+            change = Change(before, Structure(Text.decode(data, document.place.name)), edits)
             record = self._record(document, "patch", data, summary, reason)
-            record.costs = guard.admit_patch(change, edits)
+            record.costs = guard.admit_patch(change)
             return _write(document, record, data, change)
 
     def revert(
@@ -139,7 +140,9 @@ class Editor:
         with self._writing(path) as document, self._attempt(document, summary, reason):
             target = document.version(version)
             data = document.store.content(target)
-            change = Change(*(Structure(document.legible(each)) for each in (document.data, data)))
+            change = Change(
+                Structure(document.legible(document.data)), Structure(document.legible(data))
+            )
             record = self._record(document, "revert", data, summary, reason)
             ours = document.store.made_here(target)
             costs = None if by_person else self._guard(document).admit_revert(change, target, ours)
@@ -177,7 +180,8 @@ class Editor:
         with self._reading(path) as document:
             first = document.store.content(document.version(old))
             second = document.store.content(document.version(new)) if new else document.data
-        return Difference(*(split_lines(document.legible(each).raw) for each in (first, second)))
+        before, after = (split_lines(document.legible(each).raw) for each in (first, second))
+        return Difference(before, after)
 
     def report(self, path: str, latest: int | None = None) -> Report:
         with self._reading(path) as document:
@@ -185,7 +189,7 @@ class Editor:
             first = document.store.content(history[0]) if history else document.data
         kinds = Counter(record.kind for record in history)
         applied: list[Version] = [record for record in history if record.kind == "patch"]
-        since_first = Difference(*(document.legible(d).lines for d in (first, document.data)))
+        since_first = Difference.of(document.legible(first), document.legible(document.data))
         return Report(
             path=document.place.name,
             version_count=len(history),

@@ -8,10 +8,11 @@ from functools import cached_property
 
 from engines.documents import invariants
 from engines.documents.changes import Difference
+from engines.documents.lines import split_lines
 from engines.documents.paths import RULES, Place
 from engines.documents.rules import Budget, Rules, is_literal
 from engines.documents.structure import Structure, loosely
-from engines.documents.text import Edit, quoted, split_lines
+from engines.documents.text import Edit, quoted
 from engines.documents.versions import Cost, Record
 from engines.errors import RefusedError
 
@@ -29,10 +30,11 @@ _MARKDOWN = (".md", ".markdown", ".mdx")
 class Change:
     before: Structure
     after: Structure
+    edits: Sequence[Edit] = ()
 
     @cached_property
     def difference(self) -> Difference:
-        return Difference(self.before.text.lines, self.after.text.lines)
+        return Difference.of(self.before.text, self.after.text, self.edits)
 
 
 @dataclass(frozen=True)
@@ -42,12 +44,12 @@ class Guard:
     history: list[Record]
     now: datetime
 
-    def admit_patch(self, change: Change, edits: Sequence[Edit]) -> dict[str, Cost]:
+    def admit_patch(self, change: Change) -> dict[str, Cost]:
         """Returns what the patch costs."""
-        self._check_cap(change, edits)
+        self._check_cap(change)
         if self.place.real.suffix.lower() in _MARKDOWN:
             _check_swallowed_headings(change)
-        costs = self._costs(change, sum(edit.size for edit in edits))
+        costs = self._costs(change, sum(edit.size for edit in change.edits))
         self._enforce(change, costs)
         return costs
 
@@ -82,8 +84,8 @@ class Guard:
             left.append(max(0, int(spent.out_of * budget.percent / 100) - spent.changed))
         return min(left, default=None)
 
-    def _check_cap(self, change: Change, edits: Sequence[Edit]) -> None:
-        text = change.before.text
+    def _check_cap(self, change: Change) -> None:
+        text, edits = change.before.text, change.edits
         caps = [rules.max_percent for _, rules in self.matched if rules.max_percent is not None]
         cap = min(caps, default=CAP)
         allowed = max(len(text.plain) * cap / 100, 0 if caps else SMALL_EDIT)
@@ -95,7 +97,7 @@ class Guard:
                 "a person."
             )
         added = {line for edit in edits for line in split_lines(edit.text)}
-        again = added.intersection(text.lines)
+        again = added.intersection(text.lines if sum(map(len, added)) > allowed else ())
         repeated = sum(len(line) for line in again if len(line) > _TELLING_LINE) - removed
         if repeated > max(allowed, len(text.plain) * CAP / 100):
             raise RefusedError(

@@ -12,8 +12,9 @@ from typing import Any, NamedTuple
 from markdown_it import MarkdownIt
 from markdown_it.token import Token
 
+from engines.documents.lines import split_lines
 from engines.documents.paths import folded
-from engines.documents.text import Text, split_lines
+from engines.documents.text import Text
 
 # Past its nesting limit the parser skips text, headings included, so the limit is generous.
 _PARSER = MarkdownIt("commonmark", {"maxNesting": 100}).enable(["table", "strikethrough"])

@@ -5,15 +5,15 @@ Everything above this module works on `Text.plain`, where a line ends with LF an
 
 import codecs
 import hashlib
-import io
 import re
-from bisect import bisect_left, bisect_right
+from bisect import bisect_left
 from collections.abc import Sequence
 from dataclasses import dataclass
 from functools import cached_property
-from itertools import accumulate, chain, repeat
+from itertools import chain, repeat
 from pathlib import PurePath
 
+from engines.documents.lines import Lines
 from engines.errors import InputError, RefusedError
 
 MOST_BYTES = 32 * 2**20
@@ -82,7 +82,7 @@ class Text:
                 f"{name} is a binary file; only Markdown and plain text can be opened. "
                 "Save it as UTF-8 text first."
             )
-        if text.plain.count("\n") > MOST_LINES:
+        if len(text.lines) > MOST_LINES:
             raise InputError(f"{name} has more than {MOST_LINES:,} lines; split it.")
         return text
 
@@ -91,8 +91,8 @@ class Text:
         return self.raw.replace("\r" if self._cr_only else "\r\n", "\n")
 
     @cached_property
-    def lines(self) -> list[str]:
-        return split_lines(self.plain)
+    def lines(self) -> Lines:
+        return Lines(self.plain)
 
     @property
     def line_endings(self) -> str:
@@ -103,11 +103,10 @@ class Text:
 
     def line_at(self, offset: int) -> int:
         """Lines count from 1."""
-        return bisect_right(self._starts, offset, hi=max(len(self.lines), 1))
+        return min(self.lines.index_at(offset) + 1, max(len(self.lines), 1))
 
     def start_of(self, line: int) -> int:
-        """The line after the last starts at the end of the text."""
-        return self._starts[line - 1]
+        return self.lines.start_of(line - 1)
 
     def between(self, first: int, last: int) -> str:
         return self.plain[self.start_of(first) : self.start_of(last + 1)]
@@ -127,16 +126,14 @@ class Text:
         return "\r" in self.raw and "\n" not in self.raw
 
     @cached_property
-    def _starts(self) -> list[int]:
-        return [0, *accumulate(map(len, self.lines))]
-
-    @cached_property
-    def _crlfs(self) -> list[int]:
-        """The offsets in `plain` of each LF that stands for two characters."""
-        return [found.start() - n for n, found in enumerate(re.finditer("\r\n", self.raw))]
+    def _raw_lines(self) -> Lines:
+        return Lines(self.raw)
 
     def _raw_offset(self, offset: int) -> int:
-        return offset + bisect_left(self._crlfs, offset)
+        if len(self.raw) == len(self.plain):
+            return offset
+        index = self.lines.index_at(offset)
+        return self._raw_lines.start_of(index) + offset - self.lines.start_of(index)
 
     def _with_endings(self, text: str, start: int, end: int) -> str:
         """New lines take the endings of those they replace, then that of the line they are in."""
@@ -156,11 +153,6 @@ class Text:
                     f"The file is not UTF-8, so {character!r} cannot be written to it safely. Use "
                     "ASCII or characters that it already has, or ask a person to convert it."
                 )
-
-
-def split_lines(plain: str) -> list[str]:
-    """With their endings. Unlike `str.splitlines`, a form feed or U+2028 ends no line."""
-    return io.StringIO(plain, newline="\n").readlines()
 
 
 def sha256(data: bytes) -> str:

@@ -5,12 +5,15 @@ import re
 import tempfile
 from contextlib import suppress
 from pathlib import Path
+from unittest.mock import patch
 
 import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
+from engines.documents import lines
 from engines.documents.changes import Difference
+from engines.documents.text import Edit, Text
 from engines.errors import RefusedError
 from tests.engines.documents.folder import Folder, delete, insert, replace
 
@@ -138,10 +141,22 @@ def test_arbitrary_bytes_are_refused_or_survive(head, tail):
         assert folder.data == expected
 
 
-@PROPERTY
-@given(*[st.lists(st.sampled_from(["a\n", "b\n", "c\n"]), max_size=20)] * 2)
-def test_the_hunks_turn_one_text_into_the_other(old, new):
-    rebuilt = list(old)
-    for hunk in reversed(Difference(old, new).hunks):
-        rebuilt[hunk.old.start : hunk.old.stop] = new[hunk.new.start : hunk.new.stop]
-    assert rebuilt == new
+short = st.text("ab\n", max_size=8)
+
+
+@settings(PROPERTY, max_examples=500)
+@given(st.lists(st.tuples(short, short, short), min_size=1, max_size=4), short, st.integers(1, 9))
+def test_the_hunks_turn_one_text_into_the_other(parts, ending, block):
+    old, new, edits = "", "", []
+    for kept, removed, added in parts:
+        edits.append(Edit(len(old + kept), len(old + kept + removed), added))
+        old, new = old + kept + removed, new + kept + added
+    old, new = old + ending, new + ending
+    with patch.object(lines, "_BLOCK", block):
+        before, after = Text(old.replace("\n", "\r\n")), Text(new)
+        assert before.edited(edits).replace(b"\r\n", b"\n") == new.encode()
+        for known in (edits, ()):
+            rebuilt = old.splitlines(keepends=True)
+            for hunk in reversed(Difference.of(before, after, known).hunks):
+                rebuilt[hunk.old.start : hunk.old.stop] = [after.lines[n] for n in hunk.new]
+            assert rebuilt == new.splitlines(keepends=True)
