@@ -1,27 +1,26 @@
 """Labelled companies, as the cases that the matcher would be handed."""
 
 import json
-import random
-from collections import Counter, defaultdict
+from collections import Counter
 from collections.abc import Iterator
 from dataclasses import dataclass, replace
 from functools import cache
-from heapq import nlargest
 from pathlib import Path
 from typing import Any
 
-from engines.language.embedding import Embedder, Vectors
-from engines.language.matching import Corpus, Matcher, Passage
-from engines.language.words import terms
+from engines.language.kinds import search_terms
+from engines.language.matching import Corpus, Passage
+from ledger.access import PUBLIC
+from ledger.store import Ledger
+from ledger.topics import Topics
 
 DATA = Path(__file__).parent / "data" / "matching"
-_RETRIEVED = 30  # by words, and as many again by vector
-_RATIFIED = ("settled", "superseded")
+RATIFIED = ("settled", "superseded")
 
 
 @cache
 def _terms(text: str) -> frozenset[str]:
-    return frozenset(terms(text))
+    return frozenset(search_terms(text))
 
 
 @dataclass(frozen=True)
@@ -29,7 +28,8 @@ class Case:
     text: str
     ledger: list[Passage]
     topic: int | None  # what the text is about
-    crowd: int = 0
+    crowd: Ledger | None = None
+    left_out: int | None = None
 
     @property
     def binding(self) -> int | None:
@@ -38,7 +38,8 @@ class Case:
 
     def unanswered(self) -> "Case":
         """The same question, had its subject never come up."""
-        return Case(self.text, [p for p in self.ledger if p.topic != self.topic], None)
+        rest = [passage for passage in self.ledger if passage.topic != self.topic]
+        return replace(self, ledger=rest, topic=None, left_out=self.topic)
 
     def among(self, count: int) -> "Case":
         """The same question, with only the topics kept that are easiest to take for its answer."""
@@ -49,58 +50,22 @@ class Case:
         kept = list(dict.fromkeys(passage.topic for passage in ranked))[:count]
         return replace(self, ledger=[p for p in self.ledger if p.topic in kept])
 
-    def crowded(self, count: int = 3000) -> "Case":
-        """The same question, with this many decisions of other teams in the ledger too."""
-        return replace(self, crowd=count)
+    def crowded(self, crowd: Ledger) -> "Case":
+        """The same question, with other teams' decisions in the ledger too."""
+        return replace(self, crowd=crowd)
 
-    def retrieve(self, matcher: Matcher) -> tuple[list[Passage], Corpus]:
-        crowd = _crowd(self.crowd)
+    def retrieve(self) -> tuple[list[Passage], Corpus]:
+        """All of the company's statements, and those of the crowd that a search brings."""
         own = Counter(term for passage in self.ledger for term in _terms(passage.text))
-
-        def frequency(term: str) -> int:
-            return own[term] + len(crowd.holding.get(term, ()))
-
-        scores: dict[Passage, float] = defaultdict(float)
-        for term in sorted(_terms(self.text)):
-            holding = [passage for passage in self.ledger if term in _terms(passage.text)]
-            for passage in holding + crowd.holding.get(term, []):
-                scores[passage] += 1 / frequency(term)
-        found = nlargest(_RETRIEVED, scores, key=scores.__getitem__)
-        if matcher.embedder:
-            vector = matcher.vector(self.text)
-            near = [*self.ledger, *crowd.nearest(matcher.embedder, vector)]
-            found += nlargest(
-                _RETRIEVED, near, key=lambda p: float(vector @ matcher.vector(p.text))
-            )
-        topics = {passage.topic for passage in found}
-        found += [p for p in self.ledger if p.current and p.topic in topics]
-        return list(dict.fromkeys(found)), Corpus(len(self.ledger) + self.crowd, frequency)
-
-
-class _Crowd:
-    """Generated decisions in everyday words, each about some project that no query names."""
-
-    def __init__(self, count: int) -> None:
-        parts = json.loads((DATA.parent / "crowd.json").read_bytes())
-        templates = parts.pop("templates")
-        chance = random.Random(count)
-        self.passages = []
-        self.holding: dict[str, list[Passage]] = {}
-        for number in range(count):
-            slots = {name: chance.choice(options) for name, options in parts.items()}
-            text = chance.choice(templates).format(n=chance.randint(2, 90), **slots)
-            self.passages.append(Passage(text, 10_000 + number, "settled", True))
-            for term in _terms(text):
-                self.holding.setdefault(term, []).append(self.passages[-1])
-        self._vectors: Vectors | None = None
-
-    def nearest(self, embedder: Embedder, vector: Vectors) -> list[Passage]:
-        if self._vectors is None:
-            self._vectors = embedder.embed([passage.text for passage in self.passages])
-        return [self.passages[at] for at in (self._vectors @ -vector).argsort()[:_RETRIEVED]]
-
-
-_crowd = cache(_Crowd)
+        if self.crowd is None:
+            return self.ledger, Corpus(len(self.ledger), own.__getitem__)
+        with self.crowd.reading() as db:
+            found = Topics(db, PUBLIC, self.crowd.index).passages(self.text)
+            others = self.crowd.index.corpus(db, PUBLIC)
+            own.update({term: others.frequency(term) for term in _terms(self.text)})
+        # The crowd's topics are negative, so that they cannot be taken for the company's.
+        found = [replace(p, topic=-p.topic) for p in found if -p.topic != self.left_out]
+        return self.ledger + found, Corpus(len(self.ledger) + others.size, own.__getitem__)
 
 
 class Company:
@@ -111,29 +76,32 @@ class Company:
 
     def __init__(self, path: Path) -> None:
         content = json.loads(path.read_bytes())
-        self._decisions: list[dict[str, Any]] = content["decisions"]
+        self.name = path.stem
+        self.decisions: list[dict[str, Any]] = content["decisions"]
         self._queries: list[dict[str, Any]] = content["queries"]
-        self._ids = {row["key"]: number for number, row in enumerate(self._decisions)}
+        self._ids = {row["key"]: number for number, row in enumerate(self.decisions)}
 
     def queries(self) -> Iterator[Case]:
-        ledger = self._ledger(len(self._decisions))
+        ledger = self._ledger(len(self.decisions))
         for row in self._queries:
             yield Case(row["q"], ledger, self._ids.get(row["expect"] or row.get("about")))
 
     def proposals(self) -> Iterator[Case]:
         """Each decision, against the ledger as it stood when that was proposed."""
-        for number, row in enumerate(self._decisions):
+        for number, row in enumerate(self.decisions):
             topic = self._ids.get(row["replaces"] or row.get("about"))
             yield Case(row["statement"], self._ledger(number), topic)
 
-    def was_ratified(self, case: Case) -> bool:
-        return any(r["statement"] == case.text and r["fate"] in _RATIFIED for r in self._decisions)
+    def subject(self, number: int) -> int:
+        """The first decision of the chain that this one belongs to."""
+        replaces = self.decisions[number]["replaces"]
+        return self.subject(self._ids[replaces]) if replaces else number
 
     def _ledger(self, size: int) -> list[Passage]:
-        rows = self._decisions[:size]
+        rows = self.decisions[:size]
         leads_to: dict[int, int] = {}
         for number, row in enumerate(rows):
-            if row["replaces"] and row["fate"] in _RATIFIED:
+            if row["replaces"] and row["fate"] in RATIFIED:
                 leads_to[self._ids[row["replaces"]]] = number
             elif row["replaces"]:
                 leads_to[number] = self._ids[row["replaces"]]
@@ -143,6 +111,6 @@ class Company:
             while topic in leads_to:
                 topic = leads_to[topic]
             if (fate := rows[topic]["fate"]) != "rejected":
-                standing: Any = "settled" if fate in _RATIFIED else "open"
+                standing: Any = "settled" if fate in RATIFIED else "open"
                 passages.append(Passage(row["statement"], topic, standing, topic == number))
         return passages

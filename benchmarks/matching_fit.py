@@ -4,27 +4,42 @@ The model is a conditional logit: a case picks one topic, or none, whose log odd
 """
 
 import json
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 from pathlib import Path
 
+import click
 import numpy as np
 
+from benchmarks.crowd import CACHE, crowded_home, singled_out
 from benchmarks.matching_cases import DATA, Case, Company
 from engines.language import evidence
 from engines.language.embedding import load_embedder
 from engines.language.matching import Matcher
+from ledger.store import Ledger
 
 _MEASUREMENTS = {
-    ("query", "model"): "bias length action coverage action_coverage keyword_gap best_word "
-    "shared_name unknown_name cosine near_coverage near_gap near_best_word crowding",
-    ("query", "words"): "bias length action coverage action_coverage topic_coverage gap "
-    "keyword_gap shared_name unknown_name shared_phrase",
-    ("rival", "model"): "bias cosine changing_cosine near_topic_coverage crowding",
-    ("rival", "words"): "bias coverage changing_coverage topic_coverage",
+    "query": {
+        "model": """bias length action changing action_coverage akin_coverage gap keyword_gap
+            lost_head best_word shared_name unknown_name no_amount option_of_kind unmet_kind
+            unasked_option keyword_cosine pooled_cosine lacking_nearness density sameness
+            one_of_many same_but_named same_with_gap same_and_unasked crowding others_sameness""",
+        "words": """bias length action coverage action_coverage akin_coverage topic_coverage gap
+            keyword_gap lost_head shared_name unknown_name shared_phrase elsewhere no_amount
+            option_of_kind unmet_kind""",
+    },
+    "rival": {
+        "model": """bias changing cosine akin_weight options_of_one_kind unasked_option
+            shared_product lacking_nearness density sameness one_of_many same_but_named
+            same_and_unasked""",
+        "words": """bias changing akin_weight topic_coverage options_of_one_kind unasked_option
+            shared_product elsewhere""",
+    },
 }
-_RIDGE = 0.03
-_NEWTON_STEPS = 12
+_CROWD, _MEMBERS = 100_000, 80
+_LONGEST_STEP = 5
+_RIDGE = 0.05
+_NEWTON_STEPS = 20
 
 
 @dataclass(frozen=True)
@@ -34,45 +49,32 @@ class Example:
     weight: float
 
 
-Examples = dict[tuple[str, str], list[Example]]
-
-
-def examples(matchers: Mapping[str, Matcher], company: Company) -> Examples:
-    cases: dict[str, list[tuple[Case, float]]] = {"query": [], "rival": []}
-    for case in company.queries():
-        cases["query"] += [(case, 1.0), (case.among(2), 0.3), (case.crowded(), 0.3)]
-        if case.topic is not None:
-            cases["query"].append((case.unanswered(), 0.2))
-    for case in company.proposals():
-        if case.topic is not None:
-            cases["rival"].append((case.unanswered().among(1), 0.3))
-        cases["rival"] += [(case, 1.0), (case.among(2), 0.3), (case.crowded(), 0.3)]
-    return {
-        (task, mode): [
-            example
-            for case, weight in cases[task]
-            if (example := _example(matchers[mode], case, weight))
-        ]
-        for task, mode in _MEASUREMENTS
-    }
+def _cases(crowd: Ledger) -> Iterator[tuple[str, Case, float]]:
+    """Each with its task, and how much it counts."""
+    for company in map(Company, sorted(DATA.glob("*.json"))):
+        for task, cases in (("query", company.queries()), ("rival", company.proposals())):
+            for case in cases:
+                yield task, case, 1.0
+                yield task, case.among(3), 0.3
+                yield task, case.crowded(crowd), 0.5
+                if case.topic is not None:
+                    yield task, case.unanswered(), 0.4 if task == "query" else 0.1
+    for number, member in singled_out(_CROWD, _MEMBERS).items():
+        *queries, proposal = member.asking
+        for query in (member.statement, *queries):
+            yield "query", Case(query, [], -number, crowd), 0.5
+            yield "query", Case(query, [], -number, crowd).unanswered(), 0.5
+        yield "rival", Case(proposal, [], -number, crowd), 0.5
 
 
 def _example(matcher: Matcher, case: Case, weight: float) -> Example | None:
-    measured = matcher.evidence(case.text, *case.retrieve(matcher))
+    measured = matcher.evidence(case.text, *case.retrieve())
     if matcher.embedder:
         measured = {topic: found for topic, found in measured.items() if "cosine" in found}
     if not measured or (case.topic is not None and case.topic not in measured):
         return None
     picked = -1 if case.topic is None else list(measured).index(case.topic)
     return Example(list(measured.values()), picked, weight)
-
-
-def fit(companies: Sequence[Examples]) -> evidence.Weights:
-    weights: dict[str, dict[str, dict[str, float]]] = {"query": {}, "rival": {}}
-    for (task, mode), names in _MEASUREMENTS.items():
-        pooled = [example for company in companies for example in company[task, mode]]
-        weights[task][mode] = _fit(pooled, names.split())
-    return weights
 
 
 def _fit(pooled: Sequence[Example], names: Sequence[str]) -> dict[str, float]:
@@ -92,13 +94,24 @@ def _fit(pooled: Sequence[Example], names: Sequence[str]) -> dict[str, float]:
         spread = (values - expected[:, None]).reshape(-1, len(names))
         curvature = (spread * (chances * share[:, None]).reshape(-1, 1)).T @ spread
         slope = share @ (expected - picked) + _RIDGE * weights
-        weights -= np.linalg.solve(curvature + _RIDGE * np.eye(len(names)), slope)
+        step = np.linalg.solve(curvature + _RIDGE * np.eye(len(names)), slope)
+        weights -= step / max(1, np.abs(step).max() / _LONGEST_STEP)
     return dict(zip(names, weights.round(2).tolist(), strict=True))
 
 
-def main() -> None:
+@click.command(help=__doc__)
+@click.option("--cache", type=Path, default=CACHE, help="Where the crowd's ledger is kept.")
+def main(cache: Path) -> None:
     matchers = {"model": Matcher(load_embedder()), "words": Matcher(None)}
-    weights = fit([examples(matchers, Company(path)) for path in sorted(DATA.glob("*.json"))])
+    home = crowded_home(_CROWD, matchers["model"], cache)
+    weights: dict[str, dict[str, dict[str, float]]] = {task: {} for task in _MEASUREMENTS}
+    for mode, matcher in matchers.items():
+        with Ledger(home, matcher=matcher) as crowd:
+            crowd.index.refresh()
+            found = [(task, _example(matcher, case, w)) for task, case, w in _cases(crowd)]
+        for task, names in _MEASUREMENTS.items():
+            pooled = [example for each, example in found if example and each == task]
+            weights[task][mode] = _fit(pooled, names[mode].split())
     target = Path(evidence.__file__).with_name("weights.json")
     target.write_text(json.dumps(weights, indent=2) + "\n", encoding="utf-8")
     print(f"wrote {target}")

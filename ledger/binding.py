@@ -17,6 +17,7 @@ from ledger.store import Ledger
 from ledger.topics import Topics
 
 Verdict = Literal["binding", "unsure", "open", "none"]
+Matching = Literal["words and meaning", "words only", "words, while meanings are indexed"]
 
 SHOWN = 5
 SEARCH_DEPTH = 250
@@ -40,7 +41,7 @@ class Answer(BaseModel):
     candidates: list[Candidate]
     replaced: list[Decision]
     pending: list[Decision]
-    matching: Literal["words and meaning", "words only"]
+    matching: Matching
     ledger: LedgerHead
     as_of: datetime | None = None
     # The rest repeats the above under the names that clients of Settled read.
@@ -65,13 +66,13 @@ class _Finding:
 def is_binding(ledger: Ledger, viewer: Viewer, topic: str, as_of: datetime | None = None) -> Answer:
     """`topic` is a keyword, a question, a planned action or a reference such as D-12."""
     limits.verbatim("topic", topic, limits.TOPIC)
-    ledger.index.refresh()
+    matching = _matching(ledger)
     with past.reading(ledger, as_of) as db:
         topics = Topics(db, viewer, ledger.index)
         finding = _by_reference(topics, topic) or _by_matching(topics, topic)
         if finding.ended and finding.ended.status == "superseded":
             finding.verdict = "unsure"
-        answer = _answer(db, viewer, topic, finding, ledger.index.matcher.embedder is not None)
+        answer = _answer(db, viewer, topic, finding, matching)
     return _in_the_past(answer, as_of) if as_of else answer
 
 
@@ -80,11 +81,14 @@ def search(
 ) -> list[Candidate]:
     """Decisions of any status that are about the query. What binds today leads its topic."""
     limits.verbatim("query", query, limits.TOPIC)
-    ledger.index.refresh()
+    ledger.index.catch_up()
     with ledger.reading() as db:
         index = ledger.index
         found = decisions.several(db, viewer, index.nominate(db, viewer, query, SEARCH_DEPTH))
-        passages = [Passage(each.statement, each.id, "settled", True) for each in found]
+        passages = [
+            Passage(each.statement, each.id, "settled", True, index.vector(each.id))
+            for each in found
+        ]
         judgement = index.matcher.judge(query, passages, index.corpus(db, viewer))
         scores = {match.topic: match.score for match in judgement.matches if match.relevant}
         scores |= dict.fromkeys(decisions.refs_in(query), 1.0)
@@ -95,6 +99,12 @@ def search(
         hits = [_scored(d, scores[d.id]) for d in decisions.several(db, viewer, list(scores))]
     hits.sort(key=lambda d: (d.status == "rejected", -d.score, d.status != "settled", -d.id))
     return [hit for hit in hits if not statuses or hit.status in statuses]
+
+
+def _matching(ledger: Ledger) -> Matching:
+    if not ledger.index.catch_up():
+        return "words, while meanings are indexed"
+    return "words and meaning" if ledger.index.matcher.embedder else "words only"
 
 
 def _by_reference(topics: Topics, topic: str) -> _Finding | None:
@@ -142,7 +152,9 @@ def _by_matching(topics: Topics, topic: str) -> _Finding:
     return finding
 
 
-def _answer(db: Connection, viewer: Viewer, topic: str, finding: _Finding, model: bool) -> Answer:
+def _answer(
+    db: Connection, viewer: Viewer, topic: str, finding: _Finding, matching: Matching
+) -> Answer:
     decision, replaced, pending = None, [], finding.pending
     if finding.verdict == "binding":
         decision = decisions.get(db, viewer, finding.candidates[0].id)
@@ -163,7 +175,7 @@ def _answer(db: Connection, viewer: Viewer, topic: str, finding: _Finding, model
         candidates=finding.candidates[:SHOWN],
         replaced=replaced,
         pending=pending[:SHOWN],
-        matching="words and meaning" if model else "words only",
+        matching=matching,
         ledger=LedgerHead(size=head.size, head=head.hash),
         decision_id=decision.id if decision else None,
         statement=decision.statement if decision else None,

@@ -54,9 +54,12 @@ class Wording:
 
 
 @dataclass(frozen=True)
-class _Related:
-    likely: list[int]
-    possible: list[int]
+class Related:
+    """Decisions on a proposal's subject, best first. Each list is the start of the next."""
+
+    likely: list[int]  # a card preselects one
+    plausible: list[int]  # a card offers these
+    possible: list[int]  # an agent, which reads them at no cost, is told of these
 
 
 def propose(
@@ -93,18 +96,18 @@ def propose(
         "imported_by": imported_by,
     }
     viewer = audience or actor.viewer
-    related = _related(ledger, viewer, statement)
+    near = related(ledger, viewer, statement)
     with ledger.writing() as tx:
         known = decisions.with_origin(tx.db, draft.origin) if draft.origin else None
         known = known or same_words(tx, viewer, statement, draft.channel)
         decision = known or decisions.next_id(tx.db)
         if not known:
-            likely = _replaceable(tx.db, draft.channel, related.likely)[:1]
-            links = _links(tx, decision, draft.channel, likely, related)
+            likely = _replaceable(tx.db, draft.channel, near.likely)[:1]
+            links = _links(tx, decision, draft.channel, likely, near)
             tx.record("decision.proposed", {"decision": decision, **facts, **links}, fields)
             cards.refresh(tx, decision)
         found = decisions.get(tx.db, viewer, decision)
-        offered = [each for each in related.likely + related.possible if each != decision]
+        offered = [each for each in near.possible if each != decision]
         offered = _replaceable(tx.db, draft.channel, offered)[:OFFERED]
         return Proposed(found, decisions.several(tx.db, viewer, offered), new=not known)
 
@@ -118,14 +121,14 @@ def revise(
     facts = {"paths": limits.paths(wording.paths), "repo": limits.repo(wording.repo)}
     if len(wording.replaces) > limits.REPLACES:
         raise InputError(f"One decision can replace {limits.REPLACES} others at most.")
-    related = _related(ledger, actor.viewer, statement, besides=decision)
+    near = related(ledger, actor.viewer, statement, besides=decision)
     with ledger.writing() as tx:
         found = open_proposal(tx.db, actor, decision, revision)
         replaces = sorted(set(wording.replaces))
         for replaced in replaces:
             check_replaceable(tx.db, actor.viewer, found, replaced)
         cards.refresh(tx, decision)
-        links = _links(tx, decision, found.channel, replaces, related)
+        links = _links(tx, decision, found.channel, replaces, near)
         tx.record(
             "decision.revised",
             {"decision": decision, "by": actor.id, "revision": revision + 1, **facts, **links},
@@ -139,7 +142,7 @@ def replaceable_by(
     ledger: Ledger, viewer: Viewer, decision: Decision, limit: int
 ) -> list[Decision]:
     """Settled decisions that a proposal could replace: the likeliest, then the latest."""
-    ledger.index.refresh()
+    ledger.index.catch_up()
     with ledger.reading() as db:
         topics = Topics(db, viewer, ledger.index)
         ids = [topics.today(each) for each in decision.replaces + decision.rivals]
@@ -197,16 +200,15 @@ def check_replaceable(db: Connection, viewer: Viewer, proposal: Decision, replac
         )
 
 
-def _related(
-    ledger: Ledger, viewer: Viewer, statement: str, besides: int | None = None
-) -> _Related:
+def related(ledger: Ledger, viewer: Viewer, statement: str, besides: int | None = None) -> Related:
     # Matching is slow, so it runs before the write lock; what it finds is checked under it.
-    ledger.index.refresh()
+    ledger.index.catch_up()
     with ledger.reading() as db:
         rivals = Topics(db, viewer, ledger.index).rivals(statement, besides=besides)
-    return _Related(
+    return Related(
         likely=[rival.topic for rival in rivals if rival.confident],
-        possible=[rival.topic for rival in rivals if not rival.confident],
+        plausible=[rival.topic for rival in rivals if rival.plausible],
+        possible=[rival.topic for rival in rivals],
     )
 
 
@@ -219,10 +221,10 @@ def _replaceable(db: Connection, channel: str | None, ids: Sequence[int]) -> lis
 
 
 def _links(
-    tx: Transaction, decision: int, channel: str | None, replaces: list[int], related: _Related
+    tx: Transaction, decision: int, channel: str | None, replaces: list[int], near: Related
 ) -> dict[str, list[int]]:
     """Rivals are waiting proposals on the same subject, or that would replace the same thing."""
-    competing = decisions.several(tx.db, EVERYTHING, related.likely)
+    competing = decisions.several(tx.db, EVERYTHING, near.likely)
     for replaced in replaces:
         challengers = decisions.challengers(tx.db, EVERYTHING, replaced)
         competing += [each for each in challengers if replaced in each.replaces]
@@ -234,7 +236,7 @@ def _links(
         and reaches_audience(tx.db, channel, each.channel)
         and reaches_audience(tx.db, each.channel, channel)
     }
-    others = [each for each in related.likely + related.possible if each not in replaces]
+    others = [each for each in near.plausible if each not in replaces]
     return {
         "replaces": replaces,
         "may_replace": _replaceable(tx.db, channel, others)[:OFFERED],

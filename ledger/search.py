@@ -1,35 +1,41 @@
 """The search index: nominates the decisions that a text may be about.
 
-It follows the decisions table lazily, so a write never waits for a model. It only nominates:
-whatever is shown or scored afterwards is read from the decisions themselves.
+It follows the decisions table lazily, so a write never waits for a model. Whatever is shown is
+read from the decisions themselves, and no stored vector is trusted to make one binding.
 """
 
 import json
+import math
 import threading
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from contextlib import suppress
-from functools import cache
+from functools import cache, partial
 from itertools import accumulate
-from sqlite3 import Connection
+from sqlite3 import Connection, Row
 
 import numpy as np
 from numpy.typing import NDArray
 
-from engines.language.embedding import Embedder
+from engines.language.embedding import Embedder, Vectors
+from engines.language.kinds import INDEX_VERSION, search_terms
 from engines.language.matching import Corpus, Matcher
-from engines.language.words import TERMS_VERSION, terms
 from ledger.access import Viewer
 from ledger.log import marks
 from ledger.log.database import Database
+from ledger.vectors import VectorTable
 
-NOMINEES = 20
+NOMINEES = 16
 QUERY_TERMS = 64
-RANKED_MATCHES = 2_000
+RANKED_MATCHES = 4_000
+BATCH = 256
 
 _WORDS_MARK = "search:words"
-_BATCH = 256
+_IN_PASSING = 16  # statements of a large backlog that a query embeds
+_COMMON_MATCHES = 200
 _EVERY_STATEMENT = ""  # counted like a term, so the corpus size needs no table scan
 _RATIFIED = "status IN ('settled', 'superseded', 'retired')"
+_UNEMBEDDED = """FROM decisions WHERE worded_seq > (
+                     SELECT coalesce(max(worded_seq), 0) FROM search_vectors WHERE model = ?)"""
 
 Progress = Callable[[int, int], None]
 
@@ -38,38 +44,59 @@ class SearchIndex:
     def __init__(self, database: Database, matcher: Matcher) -> None:
         self.matcher = matcher
         self._database = database
-        self._lock = threading.Lock()
-        self._vectors = _Vectors()
+        self._embedding = threading.Lock()
+        embedder = matcher.embedder
+        self._vectors = embedder and VectorTable(embedder.name, embedder.dimensions)
 
     def refresh(self, progress: Progress | None = None) -> None:
-        """Take in whatever was proposed or reworded since the last time."""
-        with self._lock:
-            self._index_words()
-            if self.matcher.embedder:
-                self._embed(self.matcher.embedder, progress)
+        """Take in whatever was proposed or reworded since the last time, however long it takes."""
+        self._index_words()
+        if embedder := self.matcher.embedder:
+            with self._embedding:
+                with self._database.reading() as db:
+                    count = db.execute(f"SELECT count(*) {_UNEMBEDDED}", (embedder.name,))
+                    total, done = count.fetchone()[0], 0
+                while done < total and (batch := self._backlog(embedder, BATCH)):
+                    self._embed(embedder, batch)
+                    done = min(done + len(batch), total)
+                    if progress:
+                        progress(done, total)
+            self._load()
+
+    def catch_up(self) -> bool:
+        """`refresh` for a query, which never waits for a large backlog to be embedded.
+
+        False if some statements can be found only by their words for now.
+        """
+        self._index_words()
+        embedder = self.matcher.embedder
+        if embedder is None:
+            return True
+        waiting = len(self._backlog(embedder, BATCH + 1))
+        small = waiting <= BATCH
+        if waiting and self._embedding.acquire(blocking=small):
+            try:
+                self._embed(embedder, self._backlog(embedder, BATCH if small else _IN_PASSING))
+            finally:
+                self._embedding.release()
+        self._load()
+        return small
 
     def nominate(
         self, db: Connection, viewer: Viewer, text: str, each: int = NOMINEES
     ) -> list[int]:
-        """Visible decisions that share words or meaning with the text.
-
-        Ratified ones are drawn apart from the rest, so no pile of proposals can bury one.
-        """
-        queries = _word_queries(text, self.corpus(db, viewer))
-        near = self._near(db, viewer, text, each * 20)
-        parameters = {"near": json.dumps(near), "each": each, **viewer.parameters()}
-        found: list[int] = []
-        for kind in (_RATIFIED, f"NOT {_RATIFIED}"):
-            wanted = f"{kind} AND {viewer.sees()}"
-            for query, order in queries:
-                by_words = f"""SELECT id FROM search_terms t CROSS JOIN decisions ON id = t.rowid
-                               WHERE search_terms MATCH :query AND {wanted}
-                               ORDER BY {order} LIMIT :each"""
-                found += [row["id"] for row in db.execute(by_words, {"query": query, **parameters})]
-            by_meaning = f"""SELECT d.id FROM json_each(:near) n CROSS JOIN decisions d
-                             ON d.id = n.value WHERE {wanted} ORDER BY n.key LIMIT :each"""
-            found += [row["id"] for row in db.execute(by_meaning, parameters)]
+        """Visible decisions that share words or meaning with the text."""
+        by_meaning: list[int] = []
+        apart = None
+        if self._vectors and text.strip():
+            visible = partial(_visible_channels, db, viewer)
+            by_meaning, apart = self._vectors.nearest(self.matcher.vector(text), visible)
+        by_words = _by_words(db, viewer, text, self.corpus(db, viewer), apart)
+        found = _draw(db, viewer, by_words, each) + _draw(db, viewer, by_meaning, each)
         return list(dict.fromkeys(found))
+
+    def vector(self, decision: int) -> Vectors | None:
+        return self._vectors.of(decision) if self._vectors else None
 
     def corpus(self, db: Connection, viewer: Viewer) -> Corpus:
         """Word statistics of visible decisions alone, so that a score gives nothing away."""
@@ -82,19 +109,6 @@ class SearchIndex:
 
         return Corpus(size=frequency(_EVERY_STATEMENT), frequency=frequency)
 
-    def _near(self, db: Connection, viewer: Viewer, text: str, count: int) -> list[int]:
-        embedder = self.matcher.embedder
-        if embedder is None or not text.strip():
-            return []
-        query = self.matcher.vector(text)
-        with self._lock:
-            channels = self._vectors.channels
-            visible = db.execute(
-                f"SELECT key FROM json_each(:channels) WHERE {viewer.sees('json_each.value')}",
-                {"channels": json.dumps(list(channels)), **viewer.parameters()},
-            )
-            return self._vectors.nearest(query, [code for (code,) in visible], count)
-
     def _index_words(self) -> None:
         stale = "SELECT * FROM decisions WHERE worded_seq > ? ORDER BY worded_seq LIMIT ?"
         while True:
@@ -102,59 +116,110 @@ class SearchIndex:
                 if not db.execute(stale, (indexed_through(db), 1)).fetchone():
                     return
             with self._database.writing() as db:
-                for row in db.execute(stale, (indexed_through(db), _BATCH)).fetchall():
-                    index_words(db, row["id"], row["channel"], terms(row["statement"] or ""))
-                    marks.put(db, _WORDS_MARK, [TERMS_VERSION, row["worded_seq"]])
+                for row in db.execute(stale, (indexed_through(db), BATCH)).fetchall():
+                    words = search_terms(row["statement"] or "")
+                    index_words(db, row["id"], row["channel"], words)
+                    marks.put(db, _WORDS_MARK, [INDEX_VERSION, row["worded_seq"]])
 
-    def _embed(self, embedder: Embedder, progress: Progress | None) -> None:
-        stale = """FROM decisions WHERE worded_seq > (
-                       SELECT coalesce(max(worded_seq), 0) FROM search_vectors WHERE model = ?)"""
+    def _backlog(self, embedder: Embedder, limit: int) -> list[Row]:
         with self._database.reading() as db:
-            rows = db.execute(
-                f"SELECT worded_seq, id, statement {stale} ORDER BY worded_seq", (embedder.name,)
-            ).fetchall()
-        for start in range(0, len(rows), _BATCH):
-            batch = rows[start : start + _BATCH]
-            vectors = embedder.embed([row["statement"] or "" for row in batch]).astype(np.float16)
-            with self._database.writing() as db:
-                # Another process may have stored a newer wording while the model ran.
-                db.executemany(
-                    """INSERT INTO search_vectors VALUES (?, ?, ?, ?) ON CONFLICT DO UPDATE
-                       SET worded_seq = excluded.worded_seq, vector = excluded.vector
-                       WHERE excluded.worded_seq > worded_seq""",
-                    [
-                        (embedder.name, row["worded_seq"], row["id"], vector.tobytes())
-                        for row, vector in zip(batch, vectors, strict=True)
-                    ],
-                )
-            if progress:
-                progress(start + len(batch), len(rows))
-        with self._database.reading() as db:
-            self._vectors.load(db, embedder.name)
+            sql = f"SELECT worded_seq, id, statement {_UNEMBEDDED} ORDER BY worded_seq LIMIT ?"
+            return db.execute(sql, (embedder.name, limit)).fetchall()
+
+    def _embed(self, embedder: Embedder, batch: Sequence[Row]) -> None:
+        vectors = embedder.embed([row["statement"] or "" for row in batch])
+        with self._database.writing() as db:
+            # It may have been reworded or erased while the model ran.
+            db.executemany(
+                """INSERT OR REPLACE INTO search_vectors
+                   SELECT ?, worded_seq, id, ? FROM decisions WHERE id = ? AND worded_seq = ?""",
+                [
+                    (embedder.name, vector.astype(np.float16).tobytes(), decision, seq)
+                    for (seq, decision, _), vector in zip(batch, vectors, strict=True)
+                ],
+            )
+
+    def _load(self) -> None:
+        if self._vectors:
+            with self._database.reading() as db:
+                self._vectors.load(db)
 
 
-def _word_queries(text: str, corpus: Corpus) -> list[tuple[str, str]]:
-    """FTS5 queries for a text, each with its ordering.
+def _visible_channels(
+    db: Connection, viewer: Viewer, channels: list[str | None]
+) -> list[str | None]:
+    rows = db.execute(
+        f"SELECT c.value FROM json_each(:channels) c WHERE {viewer.sees('c.value')}",
+        {"channels": json.dumps(channels), **viewer.parameters()},
+    )
+    return [channel for (channel,) in rows]
 
-    Ranking reads every match, so only the rarest words are ranked. The others bring in the
-    newest statements that hold them all or, where no word is rare, the least common one.
+
+def _by_words(
+    db: Connection, viewer: Viewer, text: str, corpus: Corpus, apart: NDArray[np.uint16] | None
+) -> list[int]:
+    """Decisions by the rarity of the terms that they share with a text, then by meaning.
+
+    FTS5's own rank is not used, because it counts hidden decisions. Ranking reads every match, so
+    only the rarest terms are ranked. The others bring in the newest statements that hold them all
+    or, where no term is rare, the least common one.
     """
-    known = sorted(filter(corpus.frequency, dict.fromkeys(terms(text))), key=corpus.frequency)
+    frequency = corpus.frequency
+    known = sorted(filter(frequency, dict.fromkeys(search_terms(text))), key=frequency)
     known = known[:QUERY_TERMS]
-    ranked = sum(total <= RANKED_MATCHES for total in accumulate(map(corpus.frequency, known)))
-    quoted = [f'"{term}"' for term in known]
-    rare, common = quoted[:ranked], quoted[ranked:]
-    queries = [(" AND ".join(common), "t.rowid DESC")] if common else []
-    if rare:
-        return [(" OR ".join(rare), "rank, id DESC"), *queries]
-    return [*queries, (common[0], "t.rowid DESC")] if len(common) > 1 else queries
+    if not known:
+        return []
+    ranked = sum(total <= RANKED_MATCHES for total in accumulate(map(frequency, known)))
+    rare, common = known[:ranked], known[ranked:]
+    matches = [([term], _holding(db, term)) for term in rare]
+    for wanted in [common] if rare or len(common) == 1 else [common, common[:1]]:
+        if wanted:
+            matches.append((wanted, _newest_holding(db, viewer, wanted)))
+    rarity = {term: math.log(1 + corpus.size / frequency(term)) for term in known}
+    ids, place = np.unique(np.concatenate([found for _, found in matches]), return_inverse=True)
+    shares = [np.full(len(found), sum(map(rarity.__getitem__, held))) for held, found in matches]
+    scores = np.bincount(place, np.concatenate(shares)) / sum(rarity.values())
+    if apart is not None:
+        embedded = ids < len(apart)
+        scores[embedded] -= apart[ids[embedded]] / 1000
+    best_first: list[int] = ids[np.lexsort((-ids, -scores))].tolist()
+    return best_first
+
+
+def _holding(db: Connection, term: str) -> NDArray[np.int64]:
+    sql = "SELECT group_concat(rowid) FROM search_terms WHERE search_terms MATCH ?"
+    return np.fromstring(db.execute(sql, (f'"{term}"',)).fetchone()[0] or "", np.int64, sep=",")
+
+
+def _newest_holding(db: Connection, viewer: Viewer, terms: Sequence[str]) -> NDArray[np.int64]:
+    rows = db.execute(
+        f"""SELECT id FROM search_terms t CROSS JOIN decisions ON id = t.rowid
+            WHERE search_terms MATCH :query AND {viewer.sees()}
+            ORDER BY t.rowid DESC LIMIT {_COMMON_MATCHES}""",
+        {"query": " AND ".join(f'"{term}"' for term in terms), **viewer.parameters()},
+    )
+    return np.array([decision for (decision,) in rows], np.int64)
+
+
+def _draw(db: Connection, viewer: Viewer, ranked: list[int], each: int) -> list[int]:
+    """The first visible ones. The ratified are drawn apart, so no pile of proposals buries one."""
+    visible = f"""FROM json_each(:ranked) r CROSS JOIN decisions d ON d.id = r.value
+                  WHERE {viewer.sees()}"""
+    rows = db.execute(
+        f"""SELECT * FROM (SELECT d.id {visible} AND {_RATIFIED} LIMIT :each)
+            UNION ALL SELECT * FROM (
+                SELECT id FROM (SELECT d.id, status {visible} LIMIT 4 * :each)
+                WHERE NOT {_RATIFIED} LIMIT :each)""",
+        {"ranked": json.dumps(ranked), "each": each, **viewer.parameters()},
+    )
+    return [decision for (decision,) in rows]
 
 
 def indexed_through(db: Connection) -> int:
     """The last entry whose wording is in the word index."""
     with suppress(ValueError, TypeError):  # an unreadable mark only means indexing again
         version, seq = marks.get(db, _WORDS_MARK)
-        if version == TERMS_VERSION:
+        if version == INDEX_VERSION:
             return int(seq)
     return 0
 
@@ -175,45 +240,3 @@ def index_words(db: Connection, decision: int, channel: str | None, words: list[
            ON CONFLICT DO UPDATE SET statements = statements + 1""",
         [(term, channel or "") for term in {_EVERY_STATEMENT, *words}],
     )
-
-
-class _Vectors:
-    """Every statement's vector in memory, at the row of its decision's number."""
-
-    def __init__(self) -> None:
-        self.channels: dict[str | None, int] = {}
-        self._through = 0
-        self._size = 0
-        self._matrix: NDArray[np.float32] = np.zeros((0, 0), np.float32)
-        self._channel_codes: NDArray[np.int32] = np.zeros(0, np.int32)
-
-    def load(self, db: Connection, model: str) -> None:
-        rows = db.execute(
-            """SELECT v.worded_seq, decision, channel, vector FROM search_vectors v
-               JOIN decisions ON id = decision
-               WHERE model = ? AND v.worded_seq > ? ORDER BY v.worded_seq""",
-            (model, self._through),
-        )
-        for seq, decision, channel, blob in rows:
-            vector = np.frombuffer(blob, np.float16)
-            if decision >= len(self._matrix):
-                self._grow(decision + decision // 4 + 64, len(vector))
-            self._matrix[decision] = vector
-            self._channel_codes[decision] = self.channels.setdefault(channel, len(self.channels))
-            self._size = max(self._size, decision + 1)
-            self._through = seq
-
-    def nearest(self, query: NDArray[np.float32], channels: list[int], count: int) -> list[int]:
-        visible = np.flatnonzero(np.isin(self._channel_codes[: self._size], channels))
-        if not len(visible):
-            return []
-        distances = -(self._matrix[: self._size] @ query)[visible]
-        best = np.argpartition(distances, min(count, len(visible)) - 1)[:count]
-        return [int(row) for row in visible[best[np.argsort(distances[best])]]]
-
-    def _grow(self, rows: int, width: int) -> None:
-        matrix, codes = np.zeros((rows, width), np.float32), np.full(rows, -1, np.int32)
-        if self._size:
-            matrix[: self._size] = self._matrix[: self._size]
-            codes[: self._size] = self._channel_codes[: self._size]
-        self._matrix, self._channel_codes = matrix, codes

@@ -7,7 +7,7 @@ from sqlite3 import Connection, Row
 import numpy as np
 
 from engines.language.embedding import Embedder
-from engines.language.words import terms
+from engines.language.kinds import search_terms
 from ledger import replica, search
 from ledger.decisions import ref
 from ledger.replica import TableDiffersError
@@ -30,7 +30,9 @@ def check_words(db: Connection, rebuilt: Connection) -> None:
     through = search.indexed_through(db)
     for row in rebuilt.execute("SELECT id, channel, statement, worded_seq FROM decisions"):
         if row["worded_seq"] <= through:
-            search.index_words(rebuilt, row["id"], row["channel"], terms(row["statement"] or ""))
+            search.index_words(
+                rebuilt, row["id"], row["channel"], search_terms(row["statement"] or "")
+            )
         else:
             for (stale,) in db.execute("SELECT terms FROM search_terms WHERE rowid = ?", row[:1]):
                 search.index_words(rebuilt, row["id"], row["channel"], str(stale).split())
@@ -77,7 +79,7 @@ def forget(db: Connection, erased: Collection[int]) -> None:
         channel, statement = db.execute(
             "SELECT channel, statement FROM decisions WHERE id = ?", (decision,)
         ).fetchone()
-        search.index_words(db, decision, channel, terms(statement or ""))
+        search.index_words(db, decision, channel, search_terms(statement or ""))
         # An erased earlier wording may still have its vector, where the index lags.
         db.execute(
             """DELETE FROM search_vectors WHERE decision = ?1 AND worded_seq NOT IN (

@@ -23,16 +23,11 @@ class Topics:
     index: SearchIndex
 
     def judge(self, query: str) -> Judgement:
-        passages = self._passages(self.index.nominate(self.db, self.viewer, query))
-        return self.index.matcher.judge(query, passages, self.index.corpus(self.db, self.viewer))
+        corpus = self.index.corpus(self.db, self.viewer)
+        return self.index.matcher.judge(query, self.passages(query), corpus)
 
     def rivals(self, statement: str, *, besides: int | None = None) -> list[Rival]:
-        nominees = self.index.nominate(self.db, self.viewer, statement)
-        passages = [
-            passage
-            for passage in self._passages([each for each in nominees if each != besides])
-            if passage.topic != besides
-        ]
+        passages = [each for each in self.passages(statement, besides) if each.topic != besides]
         corpus = self.index.corpus(self.db, self.viewer)
         return self.index.matcher.rivals(statement, passages, corpus)
 
@@ -40,7 +35,8 @@ class Topics:
         """The end of a visible decision's chain of replacements, as far as it is visible."""
         return int(self._follow(self._rows([decision])[0])["id"])
 
-    def _passages(self, nominees: list[int]) -> list[Passage]:
+    def passages(self, text: str, besides: int | None = None) -> list[Passage]:
+        nominees = [d for d in self.index.nominate(self.db, self.viewer, text) if d != besides]
         passages: dict[int, Passage] = {}
         for row in self._rows(nominees):
             topic = self._topic(row)
@@ -50,8 +46,9 @@ class Topics:
             for each in (row, topic):
                 if each["statement"]:
                     current = each["id"] == topic["id"]
+                    vector = self.index.vector(each["id"])
                     passages[each["id"]] = Passage(
-                        each["statement"], topic["id"], standing, current
+                        each["statement"], topic["id"], standing, current, vector
                     )
         return list(passages.values())
 

@@ -74,7 +74,7 @@ def answer(found: Answer) -> Message:
     for pending in found.pending[:3]:
         lead = (f"{title(pending)}, not binding", markup.link(pending.permalink, "Source"))
         blocks.append(aside("  ·  ".join(filter(None, lead)), pending.statement, 200))
-    by_words = "Matched on words alone." if found.matching == "words only" else None
+    by_words = None if found.matching == "words and meaning" else "Matched on words alone."
     return Message(summary, [*blocks, context(markup.escape(found.advice), by_words)])
 
 

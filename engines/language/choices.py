@@ -9,6 +9,7 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 from typing import Literal
 
+from engines.language.kinds import mentions
 from engines.language.words import word_set, words
 
 Kind = Literal["option", "amount", "time", "day"]
@@ -69,6 +70,7 @@ class Claim:
     displaced: frozenset[str]  # the Y of "X instead of Y"
     kind: Kind
     negative: bool
+    jobs: frozenset[str] = frozenset()  # the kinds of product that the choice is known to be
 
 
 def clashes(new: Claim, old: Claim) -> bool:
@@ -81,6 +83,9 @@ def clashes(new: Claim, old: Claim) -> bool:
         return False
     if new.displaced and new.displaced <= old.choice | old.subject and new.displaced & old.choice:
         return new.subject <= old.subject
+    # Postgres and Stripe can both be used for billing.
+    if new.jobs and old.jobs and not new.jobs & old.jobs:
+        return False
     return bool(new.subject) and new.subject == old.subject and new.kind == old.kind
 
 
@@ -99,11 +104,13 @@ def read_claim(statement: str) -> Claim:
             break
     tokens = _TOKEN.findall(text)
     slot = _choice(tokens, bool(displaced))
+    chosen = mentions(" ".join(tokens[at] for at in slot))
     return Claim(
         subject=_content([token for at, token in enumerate(tokens) if at not in slot]),
         choice=_content([tokens[at] for at in slot]),
         displaced=_content(_TOKEN.findall(displaced)),
         kind=_kind(tokens[slot[0]]) if slot else "option",
+        jobs=frozenset().union(*(each.kinds for each in chosen if each.named)),
         negative=bool(_NEGATION.search(text)),
     )
 

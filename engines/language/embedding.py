@@ -65,6 +65,10 @@ class Embedder:
             rows[row] = self.encode(text).vector
         return rows
 
+    def knows(self, word: str) -> bool:
+        """Whether a lower-case word is in the model's vocabulary whole."""
+        return self._tokenizer.token_to_id(word) is not None
+
     def encode(self, text: str) -> Encoding:
         # JSON can carry half of a surrogate pair, which the tokenizer refuses.
         readable = text[:_MAX_CHARACTERS].encode(errors="replace").decode()

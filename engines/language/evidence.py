@@ -8,6 +8,7 @@ from importlib.resources import files
 
 import numpy as np
 
+from engines.language.embedding import Vectors, unit
 from engines.language.reading import ROOT_LETTERS, Meaning, Wording
 from engines.language.words import is_unspaced
 
@@ -16,7 +17,7 @@ Evidence = dict[str, float]
 Weights = Mapping[str, Mapping[str, Mapping[str, float]]]
 
 _SAME_ROOT = 0.8
-_UNRELATED, _CROWDED = 0.15, 0.45  # cosines
+_ELSEWHERE = 0.2  # against a text that names some project or place which was not asked about
 # Three statements say little about which words are common, so a small ledger is padded.
 _PADDING = 20
 _LONG = 6  # telling words; the weights were not fitted to much longer texts
@@ -38,8 +39,9 @@ def log_odds(evidence: Evidence, weights: Mapping[str, Mapping[str, float]]) -> 
 
 
 def has_common_ground(evidence: Evidence) -> bool:
-    """Whether the texts share a telling word or some meaning, whatever else the ledger holds."""
-    return evidence["best_word"] > 0.3 or evidence.get("cosine", 0) > 0.22
+    """Whether the texts share a word, a kind or some meaning, whatever else the ledger holds."""
+    shared = max(evidence["best_word"], evidence["akin_weight"])
+    return shared > 0.3 or evidence.get("cosine", 0) > 0.22
 
 
 class Probe:
@@ -53,6 +55,9 @@ class Probe:
             for word, weight in zip(wording.words, wording.weights, strict=True)
         ]
         self._total = sum(self._weights)
+        self._kinds = {
+            kind: max(1 - math.log1p(frequency(kind)) / scale, 0.05) for kind in wording.kinds
+        }
         self._unspaced = any(map(is_unspaced, wording.words))
 
     def found_in(self, topic: Sequence[Wording]) -> list[float]:
@@ -67,60 +72,96 @@ class Probe:
                     found[at] = max(found[at], (sum(c in seen for c in word) / len(word)) ** 2)
         return found
 
+    def akin_in(self, topic: Sequence[Wording], found: Sequence[float]) -> list[float]:
+        """`found`, also counting the words that mention a kind of thing which the topic does."""
+        kinds = frozenset().union(*(text.kinds for text in topic))
+        akin = {word for each in self.wording.mentions if each.kinds & kinds for word in each.words}
+        words = self.wording.words
+        return [1.0 if word in akin else hit for word, hit in zip(words, found, strict=True)]
+
+    def promise(self, text: Wording) -> float:
+        """A cheap first measure of a text's words, on the scale of a cosine."""
+        asked = self.wording
+        if asked.foreign or text.foreign:
+            return self.coverage(self.found_in([text])) / 2
+        found = [float(word in text.terms) for word in asked.words]
+        shared = asked.kinds & text.kinds
+        coverage = self.coverage(self.akin_in([text], found) if shared else found)
+        option = self._rarest(shared & text.named_kinds)
+        return (coverage + option) / 2 - _ELSEWHERE * (not text.particulars <= asked.terms)
+
+    def _rarest(self, kinds: frozenset[str]) -> float:
+        return max(map(self._kinds.__getitem__, kinds), default=0.0)
+
     def coverage(self, found: Sequence[float]) -> float:
         return sum(map(float.__mul__, self._weights, found)) / self._total
 
     def by_words(self, topic: Sequence[Wording], found: Sequence[float]) -> Evidence:
         asked = self.wording
-        rows = list(zip(asked.words, self._weights, found, strict=True))
+        akin = self.akin_in(topic, found)
+        # How much each word of the query says, if the topic holds it, and if it holds nothing like.
+        held, lacking = {}, {}
+        for word, weight, hit, near in zip(asked.words, self._weights, found, akin, strict=True):
+            held[word], lacking[word] = weight * hit, weight * (1 - near)
+        spelt = [word for word, hit in zip(asked.words, found, strict=True) if hit == 1]
         names = asked.names.union(*(text.names for text in topic))
-        coverage = self.coverage(found)
-        gap = max(weight * (1 - hit) for _, weight, hit in rows) / max(self._weights)
-        unknown_name = max(w * (1 - hit) * (word in asked.names) for word, w, hit in rows)
+        products = {w for text in topic for m in text.mentions if m.named for w in m.words}
+        coverage, heaviest = self.coverage(found), max(self._weights)
         # A plan carries details that no decision mentions; a keyword has no word to spare.
         action, keyword = asked.form == "action", asked.form == "keyword"
+        # "Webhook timeout" is not about webhook retries.
+        lost_heads = [lacking.get(b, 0) for a, b in asked.compounds if not lacking.get(a)]
         return {
             "bias": 1.0,
             "length": math.log(1 + min(self._total, _LONG)),
             "action": action,
+            "changing": asked.changing,
             "coverage": coverage,
-            "changing_coverage": asked.changing * coverage,
             "action_coverage": action * coverage,
+            "akin_coverage": self.coverage(akin),
+            "akin_weight": math.log1p(self.coverage(akin) * self._total),
             "topic_coverage": max(_share(text, asked.terms) for text in topic),
-            "gap": gap,
-            "keyword_gap": keyword * gap,
-            "best_word": max(weight * hit for _, weight, hit in rows),
-            "shared_name": max(w * (hit == 1 and word in names) for word, w, hit in rows),
-            "unknown_name": (not action) * unknown_name,
-            "unfit": asked.vague or _numbered_otherwise(asked, topic),
+            "gap": max(map(float.__sub__, self._weights, held.values())) / heaviest,
+            "keyword_gap": keyword * max(lacking.values()) / heaviest,
+            "lost_head": (not action) * max(lost_heads, default=0),
+            "best_word": max(held.values()),
+            "shared_name": max((held[word] for word in spelt if word in names), default=0),
+            "shared_product": max((held[word] for word in spelt if word in products), default=0),
+            "unknown_name": (not action) * max((lacking.get(w, 0) for w in asked.names), default=0),
             "shared_phrase": any(asked.pairs & text.pairs for text in topic),
+            "elsewhere": all(text.particulars - asked.terms for text in topic),
+            "no_amount": asked.asks_amount and not any(text.gives_amount for text in topic),
+            "unfit": asked.vague or _numbered_otherwise(asked, topic),
+        } | self._by_kinds(topic)
+
+    def _by_kinds(self, topic: Sequence[Wording]) -> Evidence:
+        asked = self.wording
+        kinds = frozenset().union(*(text.kinds for text in topic))
+        named = frozenset().union(*(text.named_kinds for text in topic))
+        unmet = [self._rarest(each.kinds) for each in asked.mentions if not each.kinds & kinds]
+        return {
+            "option_of_kind": self._rarest(asked.kinds & named),
+            "options_of_one_kind": self._rarest(asked.named_kinds & named),
+            "unmet_kind": max(unmet, default=0),
+            "unasked_option": all(
+                any(each.named and not each.kinds & asked.kinds for each in text.mentions)
+                for text in topic
+            ),
         }
 
     def by_meaning(
-        self,
-        asked: Meaning,
-        topic: Sequence[Meaning],
-        found: Sequence[float],
-        others: Sequence[float],
+        self, asked: Meaning, topic: Sequence[Vectors], akin: Sequence[float]
     ) -> Evidence:
-        """`others` are the cosines of the other topics, highest first."""
-        likeness = [asked.word_vectors @ text.word_vectors.T for text in topic]
-        near = np.concatenate(likeness, axis=1).max(axis=1, initial=0)
-        # The same word counts for less in another sense, but never for little.
-        near = np.maximum(near, _SAME_ROOT * np.array(found))
-        weights = np.array(self._weights)
-        cosine = max(float(asked.vector @ text.vector) for text in topic)
+        vectors = np.array(topic)
+        cosine = float((vectors @ asked.vector).max())
+        nearness = (asked.word_vectors @ vectors.T).max(axis=1)
+        lacking = np.array(self._weights) * (1 - np.array(akin))
         return {
             "cosine": cosine,
-            "changing_cosine": self.wording.changing * cosine,
-            # Being near says little when everything is, as happens in a large ledger.
-            "crowding": min(sum([*others, *[_UNRELATED] * 3][:3]) / 3, _CROWDED),
-            "near_topic_coverage": max(
-                float(each.max(axis=0).sum()) / (each.shape[1] or 1) for each in likeness
-            ),
-            "near_coverage": float(weights @ near) / self._total,
-            "near_gap": float((weights * (1 - near)).max() / weights.max()),
-            "near_best_word": float((weights * near).max()),
+            "keyword_cosine": (self.wording.form == "keyword") * cosine,
+            "pooled_cosine": float(asked.vector @ unit(vectors.sum(axis=0))),
+            # Whether the words that the topic lacks are at least near to what it says.
+            "lacking_nearness": float(lacking @ nearness) / self._total,
         }
 
 

@@ -5,10 +5,9 @@ The caller retrieves the passages; nothing here does I/O.
 
 import math
 from collections.abc import Callable, Sequence
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from functools import lru_cache
-from heapq import nlargest
-from typing import Literal, NamedTuple
+from typing import Literal
 
 from engines.language.choices import clashes, read_claim
 from engines.language.embedding import Embedder, Vectors
@@ -20,7 +19,8 @@ from engines.language.evidence import (
     has_common_ground,
     log_odds,
 )
-from engines.language.reading import MAX_CHARACTERS, Meaning, read_meaning, read_wording
+from engines.language.neighbours import Glance, Neighbours
+from engines.language.reading import MAX_CHARACTERS, Meaning, is_legible, read_meaning, read_wording
 from engines.language.words import sentences
 
 Standing = Literal["settled", "open", "ended"]
@@ -30,12 +30,16 @@ _CACHED_TEXTS = 4096
 _SHORTLIST = 12
 _TEXTS_PER_TOPIC = 6
 _SENTENCES = 6
+_SAME_VECTOR = 0.95  # a cosine: another processor rounds the model's sums otherwise
 # The least chance, against the other topics and against none of them, that is called binding.
-_SURE = 0.65
+_SURE = 0.67
+_SURE_AMONG_FEW, _FEW = 0.75, 10  # with few topics, the nearest has no competition
 _SURE_OF_A_TIE = 0.85  # when another settled topic holds every word of the query too
+_SURE_ALONE = 0.3  # when the only topic found holds every word of the query, however common
+_PLAUSIBLE = 0.15  # the least chance of a rival that a card offers
 # These are log odds.
 _RELEVANT = -2.0
-_PLAUSIBLE_RIVAL = -3.5
+_POSSIBLE_RIVAL = -5.0
 _FAR_BEHIND = 5.0
 _OUT_OF_CONTEXT = 1.0
 _OUT_OF_THE_RUNNING = -30.0
@@ -53,7 +57,7 @@ class Passage:
     topic: int
     standing: Standing  # binding today, only proposed, or retired
     current: bool  # the topic's own statement
-    # The stored embedding, if at hand: the model then reads only the likeliest passages.
+    # The stored embedding, if at hand: the model then reads only the topic that it calls binding.
     vector: Vectors | None = field(default=None, compare=False, repr=False)
 
 
@@ -83,14 +87,7 @@ class Rival:
     topic: int
     score: float
     confident: bool  # plainly the same subject and a different choice
-
-
-class _Glance(NamedTuple):
-    """A cheap first look at a passage."""
-
-    promise: float
-    cosine: float
-    text: str
+    plausible: bool = True  # likely enough to put before a person
 
 
 @dataclass(frozen=True)
@@ -115,6 +112,7 @@ class Matcher:
         self.weights = weights or fitted_weights()
         self._wording = lru_cache(_CACHED_TEXTS)(read_wording)
         self._meaning = lru_cache(_CACHED_TEXTS)(self._read_meaning)
+        self._legible = lru_cache(_CACHED_TEXTS)(self._read_legible)
         self._claim = lru_cache(_CACHED_TEXTS)(read_claim)
 
     def vector(self, text: str) -> Vectors:
@@ -123,6 +121,22 @@ class Matcher:
 
     def judge(self, query: str, passages: Sequence[Passage], corpus: Corpus) -> Judgement:
         """Answer a keyword, a question or a planned action."""
+        judgement = self._judge(query, passages, corpus)
+        if judgement.verdict == "binding" and self._is_misread(judgement, passages):
+            return self._judge(query, [replace(each, vector=None) for each in passages], corpus)
+        return judgement
+
+    def _is_misread(self, judgement: Judgement, passages: Sequence[Passage]) -> bool:
+        """Whether the binding topic owes its place to a stored vector that is not its text's."""
+        settled = {each.topic for each in passages if each.standing == "settled"}
+        leader = next(match.topic for match in judgement.matches if match.topic in settled)
+        return any(
+            float(each.vector @ self.vector(each.text)) < _SAME_VECTOR
+            for each in passages
+            if each.topic == leader and each.vector is not None
+        )
+
+    def _judge(self, query: str, passages: Sequence[Passage], corpus: Corpus) -> Judgement:
         fits = self._fits("query", query, passages, corpus)
         if not fits or fits[0].odds < _RELEVANT:
             return Judgement("none", tuple(Match(fit.topic, fit.score, False) for fit in fits))
@@ -140,12 +154,13 @@ class Matcher:
         clashing = [fit for fit in fits if clashes(claim, self._claim(fit.statement))]
         # "Aurora instead of Postgres" does not say which of two uses of Postgres it ends.
         subjects = {self._claim(fit.statement).subject for fit in clashing}
-        plausible = [
-            f for f in fits if f.related and f.odds >= _PLAUSIBLE_RIVAL and f not in clashing
+        possible = [
+            f for f in fits if f.related and f.odds >= _POSSIBLE_RIVAL and f not in clashing
         ]
-        floor = max((fit.score for fit in plausible), default=0.0)
+        floor = max((fit.score for fit in possible), default=0.0)
+        odds = 1 + sum(math.exp(fit.odds) for fit in fits)
         return [Rival(f.topic, max(f.score, floor), len(subjects) == 1) for f in clashing] + [
-            Rival(fit.topic, fit.score, False) for fit in plausible
+            Rival(f.topic, f.score, False, math.exp(f.odds) / odds >= _PLAUSIBLE) for f in possible
         ]
 
     def evidence(
@@ -157,37 +172,40 @@ class Matcher:
             return {}
         probe = Probe(asked, corpus.size, corpus.frequency)
         meaning = self._meaning(text) if self.embedder and not asked.foreign else None
-        glances: dict[int, list[_Glance]] = {}
-        for passage in passages:
+        glances: dict[int, list[Glance]] = {}
+        for passage in sorted(passages, key=lambda each: (each.topic, each.text)):
             glances.setdefault(passage.topic, []).append(self._glance(probe, meaning, passage))
-        cosines = {topic: max(each.cosine for each in glances[topic]) for topic in glances}
-        nearest = nlargest(4, cosines, key=cosines.__getitem__)
-        likeliest = sorted(glances, key=lambda topic: (-max(glances[topic]).promise, topic))
+        for texts in glances.values():
+            texts.sort(key=lambda each: each[:2], reverse=True)
+        neighbours = Neighbours(asked, {topic: texts[0] for topic, texts in glances.items()})
+        likeliest = sorted(
+            glances, key=lambda t: (neighbours.sameness(t) - glances[t][0].promise, t)
+        )
         measured = {}
         for topic in likeliest[:_SHORTLIST]:
-            texts = [each.text for each in nlargest(_TEXTS_PER_TOPIC, glances[topic])]
-            wordings = [self._wording(text) for text in texts]
+            texts = glances[topic][:_TEXTS_PER_TOPIC]
+            wordings = [each.wording for each in texts]
             found = probe.found_in(wordings)
-            if meaning and self._is_english(texts[0]):
-                english = [self._meaning(text) for text in texts if self._is_english(text)]
-                others = [cosines[other] for other in nearest if other != topic]
-                measured[topic] = probe.by_words(wordings, found)
-                measured[topic] |= probe.by_meaning(meaning, english, found, others)
-            elif any(found):
+            akin = probe.akin_in(wordings, found)
+            if meaning and texts[0].vector is not None:
+                vectors = [each.vector for each in texts if each.vector is not None]
+                evidence = probe.by_words(wordings, found)
+                evidence |= probe.by_meaning(meaning, vectors, akin)
+                measured[topic] = evidence | neighbours.around(topic, evidence)
+            elif any(akin):
                 measured[topic] = probe.by_words(wordings, found)
         return measured
 
-    def _is_english(self, text: str) -> bool:
-        return not self._wording(text).foreign and self._meaning(text).legible
-
-    def _glance(self, probe: Probe, meaning: Meaning | None, passage: Passage) -> _Glance:
+    def _glance(self, probe: Probe, meaning: Meaning | None, passage: Passage) -> Glance:
         wording = self._wording(passage.text)
-        coverage = probe.coverage(probe.found_in([wording]))
-        if meaning is None or wording.foreign:
-            return _Glance(1.5 * coverage, 0.0, passage.text)
+        if meaning is None or wording.foreign or not self._legible(passage.text):
+            return Glance(3 * probe.promise(wording), 0.0, wording, None)
         vector = self.vector(passage.text) if passage.vector is None else passage.vector
         cosine = float(meaning.vector @ vector)
-        return _Glance(cosine + coverage / 2, cosine, passage.text)
+        return Glance(cosine + probe.promise(wording), cosine, wording, vector)
+
+    def _read_legible(self, text: str) -> bool:
+        return self.embedder is not None and is_legible(text, self.embedder)
 
     def _fits(
         self, task: str, text: str, passages: Sequence[Passage], corpus: Corpus
@@ -245,5 +263,9 @@ def _verdict(fits: Sequence[_Fit], disputing: Sequence[_Fit]) -> Verdict:
     # A proposal takes nothing from a decision that fits about as well.
     others = sum(math.exp(fit.odds) for fit in fits if fit.standing != "open")
     chance = math.exp(leader.odds) / (1 + others)
-    needed = _SURE_OF_A_TIE if any(fit.complete for fit in settled[1:]) else _SURE
+    needed = _SURE_AMONG_FEW if len(fits) < _FEW else _SURE
+    if any(fit.complete for fit in settled[1:]):
+        needed = _SURE_OF_A_TIE
+    elif leader.complete and len(fits) == 1:
+        needed = _SURE_ALONE
     return "binding" if chance >= needed and not contrary else "unsure"

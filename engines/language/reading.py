@@ -8,7 +8,8 @@ from typing import Literal
 import numpy as np
 
 from engines.language.embedding import Embedder, Vectors, unit
-from engines.language.words import has_foreign_grammar, is_unspaced, terms, words
+from engines.language.kinds import Mention, mentions
+from engines.language.words import has_foreign_grammar, is_unspaced, stem, terms, words
 
 Form = Literal["keyword", "question", "action"]
 
@@ -23,10 +24,26 @@ _GENERIC = frozenset(
         decision final first get give go going happen instead keep let like live long make many
         move need new often pick plan policy proposal propose provider put rule run set soon start
         stay suggest switch take thing think today tool update vendor want way
+        approach platform process requirement software solution stack strategy system
         write kullanılacak kullanıyoruz karar usamos usar nutzen verwenden"""
     )
 )
 _NAME = re.compile(r"(?<=[\w,] )[A-Z]\w+|\b\w[^\WA-Z]*[A-Z]\w*|\b[^\W\d]*\d\w*")
+_PLAIN = re.compile(r"\b[a-z]+\b")
+_PIECE = re.compile(r"\w+|[,.;:]")
+_ASKS_AMOUNT = re.compile(r"\bhow (?:long|many|much|often|big|large|fast|quickly|soon|freq)", re.I)
+_AMOUNT = re.compile(
+    r"\d|\b(?:one|two|three|four|five|six|seven|eight|nine|ten|twelve|once|twice|every"
+    r"|(?:hour|dai|night|week|month|quarter|year)ly|hours?|days?|weeks?|months?|years?)\b",
+    re.I,
+)
+_PROPER = re.compile(r"(?<=[\w,] )[A-Z][a-z]+")
+_CALENDAR = frozenset(
+    words(
+        """Monday Tuesday Wednesday Thursday Friday Saturday Sunday January February March April
+        June July August September October November December"""
+    )
+)
 _LABEL = re.compile(
     r"\b([a-z]+)(?: #?|[-#])(\d+)\b(?![.,:]\d|%| ?(?:sec|min|hour|day|week|month|year|[kmg]b))",
     re.I,
@@ -51,11 +68,18 @@ class Wording:
     terms: frozenset[str]
     by_root: dict[str, list[str]]
     pairs: frozenset[tuple[str, str]]  # neighbouring words
+    compounds: frozenset[tuple[str, str]]  # those with nothing between them: audit logs
     names: frozenset[str]  # products, places, numbers
     labels: frozenset[tuple[str, str]]  # service 12, POL-358
+    mentions: tuple[Mention, ...]
+    kinds: frozenset[str]
+    named_kinds: frozenset[str]  # those that it names an option of
+    particulars: frozenset[str]  # names that are no known product: a project, a place, a label
     form: Form
     changing: bool  # worded as a change to something
     foreign: bool
+    asks_amount: bool
+    gives_amount: bool
 
     @property
     def vague(self) -> bool:
@@ -68,7 +92,6 @@ class Meaning:
 
     vector: Vectors
     word_vectors: Vectors
-    legible: bool  # false if the model knew few of the words
 
 
 def read_wording(text: str) -> Wording:
@@ -79,19 +102,32 @@ def read_wording(text: str) -> Wording:
     by_root: dict[str, list[str]] = {}
     for term in filter(str.isalpha, held):
         by_root.setdefault(term[:ROOT_LETTERS], []).append(term)
+    pairs = frozenset(pairwise(running))
+    mentioned = tuple(mentions(text))
+    names = frozenset(w for w in words(" ".join(_NAME.findall(text))) if not is_unspaced(w))
+    labels = frozenset(
+        (label, number)
+        for noun, number in _LABEL.findall(text)
+        for label in words(noun)
+        if label not in _GENERIC
+    )
+    proper = frozenset(words(" ".join(_PROPER.findall(text)))) - _CALENDAR
     return Wording(
         words=distinct,
         weights=tuple(map(_weight, distinct)),
         terms=held,
         by_root=by_root,
-        pairs=frozenset(pairwise(running)),
-        names=frozenset(w for w in words(" ".join(_NAME.findall(text))) if not is_unspaced(w)),
-        labels=frozenset(
-            (label, number)
-            for noun, number in _LABEL.findall(text)
-            for label in words(noun)
-            if label not in _GENERIC
-        ),
+        pairs=pairs,
+        compounds=pairs.intersection(pairwise(map(stem, _PIECE.findall(text.lower())))),
+        asks_amount=bool(_ASKS_AMOUNT.search(text)),
+        gives_amount=bool(_AMOUNT.search(text)),
+        names=names,
+        labels=labels,
+        mentions=mentioned,
+        kinds=frozenset(kind for each in mentioned for kind in each.kinds),
+        named_kinds=frozenset(kind for each in mentioned if each.named for kind in each.kinds),
+        particulars=proper.difference(*(each.words for each in mentioned))
+        | {number for _, number in labels},
         form=_form(text),
         changing=bool(_CHANGING.search(text)),
         foreign=_is_foreign(text),
@@ -113,9 +149,13 @@ def read_meaning(text: str, wording: Wording, embedder: Embedder) -> Meaning:
     for row, word in enumerate(wording.words):
         if word in rows and not word.isdigit():
             vectors[row] = unit(encoding.piece_vectors[rows[word]].sum(axis=0))
-    plain = set(re.findall(r"\b[a-z]+\b", text[:MAX_CHARACTERS]))
-    broken = [len(span) > 1 for spelling, span in spans if spelling in plain]
-    return Meaning(encoding.vector, vectors, legible=sum(broken) < max(2, len(broken) * 2 / 3))
+    return Meaning(encoding.vector, vectors)
+
+
+def is_legible(text: str, embedder: Embedder) -> bool:
+    """False if the model knows few of the words, as with a language written without accents."""
+    known = [embedder.knows(word) for word in _PLAIN.findall(text[:MAX_CHARACTERS])]
+    return known.count(False) < max(2, len(known) * 2 / 3)
 
 
 def _weight(word: str) -> float:

@@ -72,7 +72,7 @@ def terms(text: str) -> list[str]:
     found = words(text)
     if _TURKISH_LETTER.search(text):
         # A short query gives no sign of its language, so the root is added beside the word.
-        roots = (_stem(_TURKISH_ENDING.sub("", word[:40], count=1)) for word in found)
+        roots = (stem(_TURKISH_ENDING.sub("", word[:40], count=1)) for word in found)
         return found + [root for root, word in zip(roots, found, strict=True) if root != word]
     return found
 
@@ -143,13 +143,14 @@ def _spaced_terms(token: str) -> Iterator[str]:
         if amount := _AMOUNT.fullmatch(part):
             yield from amount.groups()
         elif part not in _STOP_WORDS:
-            yield _stem(part)
+            yield stem(part)
     # The whole as well: POL-358 outranks POL-1 beside 358, and "on-call" finds "oncall".
     if len(parts) > 1:
-        yield _stem(re.sub("[-_./:]", "", re.sub(r"(?<=\d)\D(?=\d)", "x", token)))
+        yield stem(re.sub("[-_./:]", "", re.sub(r"(?<=\d)\D(?=\d)", "x", token)))
 
 
-def _stem(word: str) -> str:
+@lru_cache(maxsize=16384)
+def stem(word: str) -> str:
     if len(word) < 4 or not (word.isascii() and word.isalpha()):
         return word
     if word.endswith("s") and not word.endswith(("ss", "us", "sis")):

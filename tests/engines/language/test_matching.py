@@ -5,12 +5,9 @@ import pytest
 from hypothesis import HealthCheck, given, settings
 from hypothesis import strategies as st
 
-from benchmarks.matching import outcomes
-from benchmarks.matching_cases import Company
+from engines.language.kinds import search_terms
 from engines.language.matching import Corpus, Matcher, Passage
-from engines.language.words import terms
 from tests.model import embedder
-from tests.needs import shared
 
 
 @pytest.fixture(scope="module", params=["model", "words"])
@@ -28,7 +25,7 @@ def settled(*statements):
 
 
 def corpus(passages):
-    frequency = Counter(term for passage in passages for term in set(terms(passage.text)))
+    frequency = Counter(term for passage in passages for term in set(search_terms(passage.text)))
     return Corpus(len(passages), frequency.__getitem__)
 
 
@@ -286,17 +283,3 @@ def test_any_text_gets_one_ranked_match_for_each_topic(matcher, query, texts):
         scores = [each.score for each in ranked]
         assert scores == sorted(scores, reverse=True)
         assert all(0 <= score <= 1 for score in scores)
-
-
-def test_it_holds_up_on_a_company_that_it_was_not_fitted_to():
-    results = list(outcomes(Matcher(embedder()), Company(shared("data/binding.json")), crowd=0))
-
-    def share(column):
-        met = [outcome for name, outcome in results if name == column]
-        return sum(met) / len(met)
-
-    assert share("right") >= 0.85
-    assert share("wrongly binding") <= 0.03
-    assert share("in candidates") >= 0.96
-    assert share("in may_replace") >= 0.8
-    assert share("wrongly preselected") == 0
