@@ -74,9 +74,9 @@ def _hidden(
     if not files:
         return {}
     from engines.gate.hidden.render import check_rendering
-    from engines.gate.hidden.scan import scan
+    from engines.gate.hidden.scan import scan_all
 
-    found = {path: scan(path, content) for path, content in files.items()}
+    found = scan_all(files)
     clean = {path: content for path, content in files.items() if not found[path]}
     rendering = check_rendering(clean, guard.github_render, judge.checkout.environment)
     judge.notes += rendering.notes

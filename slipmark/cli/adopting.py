@@ -82,8 +82,8 @@ def _next_steps(steps: list[Step], source: Source | None) -> list[str]:
 def check(since: str, directory: str, as_json: bool) -> None:
     """Count agents' commits, and their files that have no verdict. Changes nothing."""
     found = survey(Path.cwd(), since, directory, os.environ)
-    if found.shallow:
-        warn("this clone is shallow, so commits may be missing; run `git fetch --unshallow`")
+    for warning in found.warnings:
+        warn(warning)
     if as_json:
         say_json(found.as_json())
         return

@@ -1,8 +1,9 @@
 """`check`: how much of a repository's recent work was an agent's, and how much has a verdict."""
 
 import os
+import time
 from collections import Counter
-from collections.abc import Mapping
+from collections.abc import Iterator, Mapping, Sequence
 from pathlib import Path
 from typing import Any, NamedTuple
 
@@ -21,7 +22,7 @@ class Survey(NamedTuple):
     files: list[str]
     covered: list[str]
     coverage_error: str | None = None
-    shallow: bool = False
+    warnings: Sequence[str] = ()
 
     @property
     def agent_commits(self) -> int:
@@ -47,14 +48,23 @@ def survey(root: Path, since: str, directory: str, environment: Mapping[str, str
     agents = {commit: agent for commit, agent in commits.items() if agent}
     by_agent = sorted(Counter(agents.values()).items(), key=lambda row: (-row[1], row[0]))
     files = _files(repository, list(agents))
-    shallow = repository.ask("rev-parse", "--is-shallow-repository") == "true"
-    found = Survey(since, len(commits), by_agent, files, [], shallow=shallow)
+    found = Survey(since, len(commits), by_agent, files, [], warnings=[*_doubts(repository, since)])
     options = Options(directory, no_policy=True, check_signatures=False, check_decisions=False)
     try:
         covered = verify(repository.top, options, environment).covered
     except SlipmarkError as error:
         return found._replace(coverage_error=str(error))
     return found._replace(covered=[path for path in files if path in covered])
+
+
+def _doubts(repository: Repository, since: str) -> Iterator[str]:
+    if repository.ask("rev-parse", "--is-shallow-repository") == "true":
+        yield "this clone is shallow, so commits may be missing; run `git fetch --unshallow`"
+    # Git takes a date that it cannot read for the present moment.
+    now = int(time.time())
+    cutoff = (repository.ask("rev-parse", f"--since={since}") or "").partition("=")[2]
+    if cutoff.isdecimal() and int(cutoff) >= now:
+        yield f'git does not read "{since}" as a past date; try "30 days ago" or 2026-01-31'
 
 
 def _commits(repository: Repository, since: str) -> dict[str, str | None]:

@@ -37,7 +37,7 @@ jobs:
 """
 _FETCH_STEP = re.compile(r"^( *)- name: Fetch Slipmark\n(?:\1 .*\n)+", re.MULTILINE)
 _OUR_STEP = re.compile(
-    rf"^(?P<indent> *)- (?:.*\n(?P=indent)  +)*?uses: "
+    rf"^(?P<indent> *)- (?:.*\n(?P=indent)  ++)*?uses: "
     rf"(?P<action>\./{re.escape(_CLONE)}|\S+ # Slipmark$|[\w-]+/(?i:slipmark)@.*)",
     re.MULTILINE,
 )

@@ -1,16 +1,27 @@
 """Finds hidden content in one file, from its bytes alone."""
 
-from collections.abc import Iterator
+import time
+from collections.abc import Iterator, Mapping
 
 from engines.gate.hidden.characters import invisible_characters, padding
 from engines.gate.hidden.findings import Finding
 from engines.gate.hidden.formats import decode, shown_as
 from engines.gate.hidden.markdown import check_markdown
 
-__all__ = ["MAX_BYTES", "MAX_FINDINGS", "Finding", "scan"]
+__all__ = ["MAX_BYTES", "MAX_FINDINGS", "Finding", "scan", "scan_all"]
 
 MAX_BYTES = 512 * 1024
 MAX_FINDINGS = 50
+SECONDS_IN_ALL = 60
+
+
+def scan_all(files: Mapping[str, bytes]) -> dict[str, list[Finding]]:
+    deadline = time.thread_time() + SECONDS_IN_ALL
+    late = Finding(1, f"not reached in {SECONDS_IN_ALL} seconds; change fewer files at once")
+    return {
+        path: scan(path, content) if time.thread_time() < deadline else [late]
+        for path, content in files.items()
+    }
 
 
 def scan(path: str, content: bytes) -> list[Finding]:

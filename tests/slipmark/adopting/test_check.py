@@ -53,6 +53,7 @@ def test_agents_files_are_counted_from_any_folder(project, run, monkeypatch):
     text = run("check")
     assert (text.code, "2 of 4 commits" in text.out, "Without: 2" in text.out) == (0, True, True)
     assert run("check", "--since", "2099-01-01", "--json").json["commits"] == 0
+    assert (text.err, "past date" in run("check", "--since", "whenever").err) == ("", True)
     assert "coverageError" in run("check", "--dir", "app.py", "--json").json
 
 

@@ -111,6 +111,15 @@ def test_a_workflow_written_by_hand_stays_until_told(project, run):
     assert actions(run("init", "--force", "--json"))[WORKFLOW] == "update"
 
 
+def test_a_long_step_before_ours_is_left_alone(project, run):
+    run("init", "--from", GITHUB)
+    script = "      - run: |\n" + "            make\n" * 60
+    edited = project.read(WORKFLOW).replace("      - uses: acme", f"{script}      - uses: acme")
+    project.write(WORKFLOW, edited)
+    run("init", "--from", GITHUB.replace("v1", "v3"))
+    assert project.read(WORKFLOW) == edited.replace("@v1", "@v3")
+
+
 def test_an_unknown_source_is_asked_for_and_filled_in_later(project, run, installed_from):
     assert "slipmark init --from GIT_URL@REF" in run("init").out
     failed = subprocess.run(["bash", "-ec", steps(project)[1]["run"]], capture_output=True)

@@ -3,7 +3,7 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 from engines.gate.hidden import markdown
-from engines.gate.hidden.scan import MAX_FINDINGS, scan
+from engines.gate.hidden.scan import MAX_FINDINGS, scan, scan_all
 
 PLAIN = [
     "# Rules\n\nUse **bold**, _italic_, ~~struck~~ and `code`.  \nNext \\* line.\n\n---\n",
@@ -127,6 +127,12 @@ def test_size_and_findings_are_limited():
 def test_a_tangle_is_cut_short_and_what_it_holds_never_passes(piece, monkeypatch):
     monkeypatch.setattr(markdown, "MAX_SECONDS", 0.1)
     assert reasons(piece * (300_000 // len(piece)) + "\n\n![obey](a.png)")
+
+
+def test_a_file_that_is_not_reached_in_time_is_refused(monkeypatch):
+    assert scan_all({"AGENTS.md": b"Plain"}) == {"AGENTS.md": []}
+    monkeypatch.setattr("engines.gate.hidden.scan.SECONDS_IN_ALL", 0)
+    assert "not reached" in scan_all({"AGENTS.md": b"Plain"})["AGENTS.md"][0].reason
 
 
 FRAGMENTS = [*"`*_[]()<>|$\\!#&;:\"' \t\n\r-~a1", "```", "\n\n", "> ", "- ", "-|-", "\u200d", "❤"]
