@@ -21,7 +21,7 @@ from engines.drift.loading import load_pack, read_pack
 from engines.drift.report import Analysis, Enforced
 
 TIERS = ("high", "medium", "low")
-BASELINE = "baseline"
+BASELINE, NO_TRIALS = "baseline", "--since --no-trials"
 
 
 def analyses(planted: Planted) -> Iterator[tuple[str, Analysis]]:
@@ -33,6 +33,7 @@ def analyses(planted: Planted) -> Iterator[tuple[str, Analysis]]:
         inquiries = {
             BASELINE: Inquiry(context=GitContext.model_validate(built.model_dump())),
             "--since": Inquiry(since=planted.base),
+            NO_TRIALS: Inquiry(since=planted.base, trials=False),
             "--bisect": Inquiry(bisection=Bisection(planted.root, f"{planted.base}..HEAD")),
         }
         for way, inquiry in inquiries.items():
@@ -56,22 +57,20 @@ def measure(repositories: int, seed: int) -> Counter[tuple[str, str, bool]]:
                 right = [file.path for file in analysis.ranked_files[:1]] == [planted.culprit]
                 tier = analysis.confidence_tier or "low"
                 counts[way, tier, right] += 1
-                if not way.startswith(BASELINE):
-                    counts["all but the baseline", tier, right] += 1
     return counts
 
 
-def main(repositories: int = 100, seed: int = 1) -> None:
+def main(repositories: int = 30, seed: int = 2) -> None:
     counts = measure(repositories, seed)
     print(f"The top-ranked file is the culprit, in {repositories} repositories (low shows none)")
-    print(f"{'':24}" + "".join(f"{tier:>20}" for tier in TIERS))
+    print(f"{'':34}" + "".join(f"{tier:>20}" for tier in TIERS))
     for way in sorted({way for way, _, _ in counts}):
         cells = []
         for tier in TIERS:
             right, total = counts[way, tier, True], counts[way, tier, False]
             total += right
             cells.append(f"{right / total:.0%} ({right} of {total})" if total else "-")
-        print(f"{way:24}" + "".join(f"{cell:>20}" for cell in cells))
+        print(f"{way:34}" + "".join(f"{cell:>20}" for cell in cells))
 
 
 if __name__ == "__main__":

@@ -61,7 +61,7 @@ class Bisection:
                 parent
                 for commit in found.suspects
                 for parent in self._parents[commit]
-                if parent not in self._parents and good is None
+                if parent not in self._parents
             ]
             before = judge(outside[0]) if outside else True
         evaluated = judge.cache_info().currsize
@@ -70,7 +70,7 @@ class Bisection:
         if before is False:
             return Bisected(verdict="predates", evaluated=evaluated)
         if outside and before:
-            good = outside[0]
+            good = good or outside[0]
         if culprit is None or before is None:
             suspects = found.suspects if before else [outside[0], *found.suspects]
             return Bisected(

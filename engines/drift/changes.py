@@ -1,7 +1,6 @@
 """The git context: what changed since a lock last held."""
 
 from pathlib import Path
-from typing import Literal
 
 from pydantic import Field, PrivateAttr
 
@@ -16,7 +15,7 @@ class ChangedFile(Written):
     lenient = True
 
     path: str
-    change_type: Literal["added", "modified", "deleted", "renamed"] = "modified"
+    change_type: str = "modified"
     additions: int | None = Field(default=None, ge=0)
     deletions: int | None = Field(default=None, ge=0)
     diff_excerpt: str | None = None

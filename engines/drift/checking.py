@@ -14,8 +14,11 @@ from engines.drift.history import History
 from engines.drift.loading import Loaded
 from engines.drift.pack import Lock
 from engines.drift.report import Bisected, Enforced, Outcome, Result, Run
-from engines.drift.running import Pace, run_locks
+from engines.drift.running import Pace, run_locks, verdict
+from engines.drift.trials import Trials
 from engines.errors import InputError
+
+LOCKS_TRIED = 10
 
 
 @dataclass(frozen=True)
@@ -32,6 +35,7 @@ class Inquiry:
     history: History | None = None
     bisection: Bisection | None = None
     bisected: Bisected | None = None
+    trials: bool = True
     reports: Sequence[Path] = ()
     pace: Pace = field(default_factory=Pace)
 
@@ -68,11 +72,11 @@ def check(loaded: Loaded, inquiry: Inquiry, look_up: Callable[[int], Enforced]) 
 
 
 def checked_commit(loaded: Loaded, reports: Sequence[Path]) -> tuple[str | None, bool]:
-    """The commit that is checked out, and whether anything but our own files differs from it."""
+    """The commit that is checked out, and whether a tracked file, other than ours, differs."""
     if not (repository := loaded.repository):
         return None, False
-    is_ours = partial(_is_ours, loaded, reports)
-    return repository.commit("HEAD"), not all(map(is_ours, repository.uncommitted()))
+    edited = repository.uncommitted(untracked=False)
+    return repository.commit("HEAD"), not all(_is_ours(loaded, reports, name) for name in edited)
 
 
 def _outdated(decision: Enforced) -> Result:
@@ -85,7 +89,7 @@ def _outdated(decision: Enforced) -> Result:
 
 def _is_ours(loaded: Loaded, reports: Sequence[Path], name: str) -> bool:
     path = loaded.file.root / name
-    return path == loaded.file.path or path in reports or path.name.endswith(".repair.md")
+    return path == loaded.file.path or path in reports or name.endswith((".repair.md", ".pyc"))
 
 
 class _Gatherer:
@@ -93,36 +97,44 @@ class _Gatherer:
         self._loaded = loaded
         self._inquiry = inquiry
         self._diff = cache(self._build)
+        self._trials_left = LOCKS_TRIED if inquiry.trials else 0
         # Before any lock runs: a bad ref costs no model call, and a target's litter is no change.
-        self._since = self._diff(self._base(inquiry.since), None) if inquiry.since else None
+        self._since = self._base(inquiry.since) if inquiry.since else None
+        if self._since:
+            self._diff(self._since, None)
 
     def gather(self, lock: Lock, result: Result, decision: Enforced | None) -> Evidence:
-        file, inquiry, bisected, notes = self._loaded.file, self._inquiry, None, []
+        loaded, inquiry = self._loaded, self._inquiry
+        folder = loaded.file.path.parent.relative_to(loaded.file.root).as_posix()
+        evidence = Evidence(inquiry.context or GitContext(), decision=decision, folder=folder)
         if inquiry.bisection and result.status == "drift":
-            bisected = inquiry.bisected or inquiry.bisection.search(partial(self._holds, lock))
+            probe = partial(verdict, loaded, lock, inquiry.pace)
+            evidence.bisected = inquiry.bisected or inquiry.bisection.search(probe)
         try:
-            context = inquiry.context or self._of_culprit(bisected) or self._since
-            context = context or self._of_history(lock)
+            span = None if inquiry.context else self._span(lock, evidence.bisected)
+            evidence.context = self._diff(*span) if span else evidence.context
         except InputError as error:
-            context = None
-            notes.append(f"No diff was built: {error}.")
-        folder = file.path.parent.relative_to(file.root).as_posix()
-        return Evidence(context or GitContext(), bisected, decision, folder, notes)
+            evidence.notes = [f"No diff was built: {error}."]
+            return evidence
+        # A golden lock reads no file, and a flaky one would blame any.
+        steady = (lock.target.command or lock.key in loaded.checked) and not result.flaky
+        if span and steady and result.status == "drift" and self._trials_left:
+            self._trials_left -= 1
+            evidence.isolated = Trials(loaded, evidence.context, span[1]).isolate(
+                lock, inquiry.pace
+            )
+        return evidence
 
-    def _holds(self, lock: Lock) -> bool | None:
-        status = run_locks(self._loaded, [lock], self._inquiry.pace)[lock.key].status
-        return {"pass": True, "drift": False}.get(status)
-
-    def _of_culprit(self, bisected: Bisected | None) -> GitContext | None:
-        repository = self._loaded.repository
+    def _span(self, lock: Lock, bisected: Bisected | None) -> tuple[str, str | None] | None:
+        """The commits to compare. The second is None for the files as they are now."""
+        repository, history = self._loaded.repository, self._inquiry.history
         culprit = bisected.first_failing_commit if bisected else None
-        parent = repository.commit(f"{culprit}^") if repository and culprit else None
-        return self._diff(parent, culprit) if parent else None
-
-    def _of_history(self, lock: Lock) -> GitContext | None:
-        history = self._inquiry.history
-        commit = history.last_passing(self._loaded.pack.id, lock.key) if history else None
-        return self._diff(self._base(commit), None) if commit else None
+        if repository and culprit and (parent := repository.commit(f"{culprit}^")):
+            return parent, culprit
+        if self._since:
+            return self._since, None
+        passed = history.last_passing(self._loaded.pack.id, lock.key) if history else None
+        return (self._base(passed), None) if passed else None
 
     def _base(self, ref: str) -> str:
         repository = self._loaded.repository

@@ -28,9 +28,7 @@ class Cap:
 
 NO_EVIDENCE = Cap(0.40, "no_evidence_cap_0.40", "there is no relevant diff, trace or bisect")
 TRACE_ONLY = Cap(0.69, "trace_only_cap_0.69", "no relevant diff or bisect ties it to a change")
-RIVAL_FILES = Cap(
-    0.69, "rival_files_cap_0.69", "several changed files fit about equally, and a bisect would tell"
-)
+RIVAL_FILES = Cap(0.69, "rival_files_cap_0.69", "several changed files could each be the cause")
 UNCAPPED = Cap(0.99)
 
 
@@ -65,7 +63,7 @@ def weigh(
         "git_diff_match": 0.25 * suspects[0].ranked.score if suspects else 0,
         "diff_keyword_alignment": min(0.20, 0.05 * len(words)),
         "execution_trace_match": 0.25 if agrees else 0.15 * bool(trace),
-        "bisect_match": 0.30 * bisected,
+        "bisect_match": 0.30 * (bisected or bool(clues.isolated)),
         "symbol_match": min(0.20, 0.12 * len(symbols)),
     }
     total, cap = sum(parts.values()), _cap(clues, suspects, bisected)
@@ -95,15 +93,15 @@ def _keywords(clues: Clues) -> set[str]:
 
 
 def _cap(clues: Clues, suspects: Sequence[Suspect], bisected: bool) -> Cap:
-    if bisected:
+    if bisected or clues.isolated:
         return UNCAPPED
     if not suspects:
         return TRACE_ONLY if clues.trace else NO_EVIDENCE
     # Whoever writes a git context has chosen its files. One that we built holds every change.
     built = suspects[0].file.edit is not None
-    if built and len(suspects) > 1 and suspects[0].weight - suspects[1].weight < CLEAR_LEAD:
-        return RIVAL_FILES
-    return UNCAPPED
+    close = suspects[0].weight - CLEAR_LEAD
+    rivals = any(each.tied or each.weight > close for each in suspects[1:])
+    return RIVAL_FILES if built and rivals else UNCAPPED
 
 
 def _grounds(
@@ -112,7 +110,9 @@ def _grounds(
     grounds = []
     if bisected:
         grounds.append("a bisect found the first failing commit")
-    if suspects:
+    if clues.isolated:
+        grounds.append("trials showed which file's change breaks the lock")
+    elif suspects:
         grounds.append("a changed file is tied to the lock")
     elif clues.context.changed_files:
         grounds.append("no changed file is tied to the lock")

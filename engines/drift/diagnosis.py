@@ -16,14 +16,15 @@ CHANGES_LISTED = 200
 _FILES_SHOWN = {"high": None, "medium": 2, "low": 0}
 
 
-@dataclass(frozen=True)
+@dataclass
 class Evidence:
-    """`folder` is the pack's, from the repository's root."""
+    """`folder` is the pack's, within the repository. `isolated` is the file that trials blamed."""
 
     context: GitContext = field(default_factory=GitContext)
     bisected: Bisected | None = None
     decision: Enforced | None = None
     folder: str = ""
+    isolated: str | None = None
     notes: Sequence[str] = ()
 
 
@@ -67,8 +68,8 @@ def _drift(pack: Pack, lock: Lock, result: Result, evidence: Evidence) -> Analys
     trace = result.trace or (supplied.labelled("supplied") if supplied else None)
     culprit = evidence.bisected.first_failing_commit if evidence.bisected else None
     matches = match_signatures(pack, lock, result)
-    built = any(file.edit for file in context.changed_files)
-    clues = Clues(pack, lock, context, trace, matches, evidence.folder, bool(culprit) and built)
+    its_diff = bool(culprit) and context.current_commit == culprit
+    clues = Clues(pack, lock, context, trace, matches, evidence.folder, its_diff, evidence.isolated)
     suspects, modules = rank_files(clues), rank_modules(clues)
     untraced = rank_modules(Clues(pack, lock, context, None, matches))
     known = [*lock.likely_modules, *(module.name for module in untraced)]
@@ -85,6 +86,7 @@ def _drift(pack: Pack, lock: Lock, result: Result, evidence: Evidence) -> Analys
         repair_plan=_plan(pack, lock, goal or "Make the failed assertions hold again.", areas),
         severity=_severity(lock, matches),
         execution_trace=trace,
+        isolated_file=evidence.isolated,
         confidence_explanation="There is no signature, diff, trace or bisect to go on.",
     )
     if context.changed_files or culprit:

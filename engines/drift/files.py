@@ -1,6 +1,7 @@
 """Reading the JSON that users write, and writing files whole."""
 
 import json
+import re
 import secrets
 import shutil
 from collections import Counter
@@ -14,6 +15,7 @@ from pydantic.alias_generators import to_camel
 from engines.errors import InputError
 
 FILE_BYTES = 64 * 2**20
+_DEEPEST = 200
 _FAULTS_SHOWN = 3
 
 
@@ -42,7 +44,7 @@ class Written(Shape):
             return given
         known = [to_camel(name) for name in cls.model_fields]
         for key in given:
-            if key in known or key in cls.model_fields:
+            if key in known or key in cls.model_fields or cls.model_config.get("extra") == "allow":
                 continue
             absent = [name for name in known if name not in given]
             if close := get_close_matches(key, absent, n=1, cutoff=0.8):
@@ -85,13 +87,25 @@ def read_bytes(path: Path) -> bytes:
 
 def parse_json(content: bytes, path: Path) -> object:
     try:
-        return json.loads(content, object_pairs_hook=_without_repeats, parse_constant=_not_json)
+        parsed = json.loads(content, object_pairs_hook=_without_repeats, parse_constant=_not_json)
+        return _storable(parsed, _DEEPEST)
     except UnicodeDecodeError:
         raise InputError(f"{path} is not UTF-8 or UTF-16; save it as UTF-8") from None
     except RecursionError:
         raise InputError(f"{path} is nested too deeply to read; flatten it") from None
     except ValueError as error:
         raise InputError(f"{path} is not valid JSON ({error}); correct it there") from None
+
+
+def _storable(value: object, depth: int) -> object:
+    """Without halves of surrogate pairs, which JavaScript leaves when it cuts a text short."""
+    if not depth:
+        raise RecursionError
+    if isinstance(value, dict):
+        return {_storable(k, depth): _storable(each, depth - 1) for k, each in value.items()}
+    if isinstance(value, list):
+        return [_storable(each, depth - 1) for each in value]
+    return re.sub("[\ud800-\udfff]", "\ufffd", value) if isinstance(value, str) else value
 
 
 def _without_repeats(pairs: list[tuple[str, object]]) -> dict[str, object]:

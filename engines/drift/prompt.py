@@ -141,6 +141,8 @@ def _evidence(analysis: Analysis) -> list[str]:
     found = []
     if analysis.bisect and (culprit := analysis.bisect.first_failing_commit):
         found.append(f"First failing commit, by bisect: {code(culprit)}")
+    if analysis.isolated_file:
+        found.append(f"File whose change broke the lock in a trial: {code(analysis.isolated_file)}")
     if analysis.changed_watched_symbols:
         found.append(f"Watched symbols that changed: {_names(analysis.changed_watched_symbols)}")
     if trace := analysis.execution_trace:

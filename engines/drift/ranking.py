@@ -27,11 +27,15 @@ class Match:
 
 @dataclass(frozen=True)
 class Suspect:
-    """`weight` is the score before its cap, so that strong suspects stay in order."""
+    """`weight` is the score before its cap, so that strong suspects stay in order.
+
+    It is `tied` when more than keywords speak for it, and nothing speaks against it.
+    """
 
     file: ChangedFile
     weight: float
     reasons: list[str]
+    tied: bool = False
 
     @property
     def ranked(self) -> RankedFile:
@@ -50,6 +54,7 @@ class Clues:
     matches: Sequence[Match]
     folder: str = ""
     culprit: bool = False
+    isolated: str | None = None
 
 
 def match_signatures(pack: Pack, lock: Lock, result: Result) -> list[Match]:
@@ -105,6 +110,8 @@ def _suspect(clues: Clues, file: ChangedFile) -> Suspect | None:
         return None
     paths = {file.path, file.path.removeprefix(f"{clues.folder}/")} if edit else {file.path}
     signals: dict[str, float] = {}
+    if file.path == clues.isolated:
+        signals["in a trial, its change turned a pass into this drift"] = 1
     if any(owns(glob, path) for glob in lock.likely_files for path in paths):
         signals["among the lock's likely files"] = 0.45
     if module := module_hit(lock.likely_modules, file.path):
@@ -120,14 +127,17 @@ def _suspect(clues: Clues, file: ChangedFile) -> Suspect | None:
         signals["changed by the first failing commit"] = 0
     if not signals and not own:
         return None
+    tied = any(signals.values())
     if words := own | keywords_in(pack, clues.context.diff_summary):
         signals[f"mentions {', '.join(sorted(words))}"] = min(0.15, 0.04 * len(words))
     weight = sum(signals.values())
     weight += min(0.20, 0.22 * clues.matches[0].score) if clues.matches else 0
     weight += min(0.08, math.log10((file.additions or 0) + (file.deletions or 0) + 1) / 20)
-    if ran is False:
+    if clues.isolated and file.path != clues.isolated:
+        return Suspect(file, min(weight, 1) / 2, [*signals, "but trials blamed another file"])
+    if ran is False and not clues.isolated:
         return Suspect(file, weight / 2, [*signals, "but no changed function in it ran"])
-    return Suspect(file, weight, list(signals))
+    return Suspect(file, weight, list(signals), tied)
 
 
 def _ran(trace: Trace | None, file: ChangedFile) -> bool | None:

@@ -113,6 +113,7 @@ class Analysis(Shape):
     execution_trace: Trace | None = None
     changed_watched_symbols: list[str] = Field(default=[])
     bisect: Bisected | None = None
+    isolated_file: str | None = None
     notes: list[str] = Field(default=[])
 
     @property

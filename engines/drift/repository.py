@@ -53,8 +53,9 @@ class Repository:
     def untracked(self) -> list[str]:
         return self.names("ls-files", "--others", "--exclude-standard")
 
-    def uncommitted(self) -> list[str]:
-        listed = self.names("status", "--porcelain", "--no-renames", "--untracked-files=all")
+    def uncommitted(self, *, untracked: bool = True) -> list[str]:
+        which = f"--untracked-files={'normal' if untracked else 'no'}"
+        listed = self.names("status", "--porcelain", "--no-renames", which)
         return [each[3:] for each in listed]
 
     def has_committed(self, path: Path, content: bytes) -> bool:

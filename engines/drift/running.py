@@ -57,6 +57,11 @@ def run_locks(loaded: Loaded, locks: Sequence[Lock], pace: Pace) -> dict[str, Re
         pool.shutdown(cancel_futures=True)
 
 
+def verdict(loaded: Loaded, lock: Lock, pace: Pace) -> bool | None:
+    """The lock as a probe: it holds, it drifts, or it cannot say."""
+    return {"pass": True, "drift": False}.get(run_locks(loaded, [lock], pace)[lock.key].status)
+
+
 def _attempt(loaded: Loaded, lock: Lock, pace: Pace, stop: threading.Event) -> Result:
     seconds = pace.seconds or lock.timeout_seconds or loaded.pack.timeout_seconds
     began = time.monotonic()

@@ -81,6 +81,7 @@ _running_options = _together(
         type=click.FloatRange(0, 1, min_open=True),
         help="The share of attempts that must pass.",
     ),
+    click.option("--no-trials", is_flag=True, help="Do not re-run locks to find the guilty file."),
     _value("--python", metavar="PATH", help="The interpreter for a Python pack."),
 )
 _report_options = _together(
@@ -103,6 +104,7 @@ class _Request:
     repeat: int | None = None
     pass_rate: float | None = None
     python: str | None = None
+    no_trials: bool = False
     prompts: bool = False
     emit: Path | None = None
     junit: Path | None = None
@@ -209,6 +211,7 @@ def _run(
         history=history.read_history(request.log, may_be_new=True) if request.log else None,
         bisection=bisection,
         bisected=bisected,
+        trials=not request.no_trials,
         reports=reports,
         pace=Pace(request.jobs, request.timeout, request.repeat, request.pass_rate),
     )

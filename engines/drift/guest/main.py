@@ -84,7 +84,7 @@ def prepare_imports(pack: Path, root: Path) -> Any:
     """Returns the module that `from slipmark import define_pack` will draw on."""
     sys.path[:] = [each for each in sys.path if Path(each).resolve() != HERE]
     installed = find_spec("slipmark")
-    if installed and installed.origin:
+    if installed and installed.origin and hasattr(__import__("slipmark"), "define_pack"):
         authoring = sys.modules[__import__("slipmark").define_pack.__module__]
     else:
         spec = spec_from_file_location("slipmark", HERE / "authoring.py")
