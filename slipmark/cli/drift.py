@@ -1,5 +1,6 @@
 """`slipmark PACK`, `bisect` and `dashboard`."""
 
+import math
 import signal
 import sys
 from collections.abc import Callable, Iterator
@@ -34,7 +35,8 @@ _PATH = click.Path(path_type=Path, readable=False)
 
 def _first(context: click.Context, option: click.Parameter, values: tuple[object, ...]) -> object:
     for value in values:
-        if str(value).startswith("--") or value == "" or value != value:
+        is_nan = isinstance(value, float) and math.isnan(value)  # click's ranges let it through
+        if str(value).startswith("--") or value == "" or is_nan:
             context.fail(f"{option.opts[0]} needs a value.")
     return values[0] if values else None
 
