@@ -4,6 +4,7 @@ import json
 import os
 from collections.abc import Mapping, Sequence
 from datetime import UTC, datetime
+from hashlib import sha256
 from pathlib import Path
 from typing import Any, Literal, NamedTuple
 
@@ -36,6 +37,8 @@ from engines.gate.writing import check_target, write_inside
 NAME_LENGTH = 200
 NOTE_LENGTH = 100_000
 MOST_DECISIONS = 100
+
+_PROSE = ("note", "reverse")
 
 
 class Review(NamedTuple):
@@ -95,7 +98,7 @@ def _check(review: Review) -> None:
     if not review.subjects:
         raise InputError("name at least one file that was reviewed")
     for what in ("by", "model", "harness", "reverse", "note"):
-        text, limit = getattr(review, what), NOTE_LENGTH if what in "note reverse" else NAME_LENGTH
+        text, limit = getattr(review, what), NOTE_LENGTH if what in _PROSE else NAME_LENGTH
         if text is not None and (len(text) > limit or (what != "note" and not text.strip())):
             raise InputError(f"`{what}` must have from 1 to {limit:,} characters")
     if not all(each.strip() for each in (*review.run, *(claim[0] for claim in review.claims))):
@@ -199,8 +202,6 @@ class _Attesting:
     def _digests(self, path: str) -> dict[str, Any]:
         if not self._review.digests and not self._policy.rules:
             return {}
-        from hashlib import sha256
-
         from engines.gate.digests import LOOSE_BYTES, loose_digests
 
         content = self._checkout.tree.read(path, LOOSE_BYTES) or b""

@@ -67,11 +67,10 @@ class Branch:
             return results, []
         touched = {*self.changes, *self._to_cover}
         # A file that lost its verdict on this branch is this branch's to answer for.
-        bereft = {entry.path for record in self._removed for entry in record.subjects}
+        touched |= {entry.path for record in self._removed for entry in record.subjects}
         own, inherited = [], []
         for each in results:
-            concerns = touched if each.attestation else touched | bereft if bereft else touched
-            if each.status == VERIFIED or not concerns.isdisjoint(self._bears_on(each)):
+            if each.status == VERIFIED or not touched.isdisjoint(self._bears_on(each)):
                 own.append(each)
             else:
                 inherited.append(each)

@@ -38,9 +38,9 @@ class Result(NamedTuple):
     fix: str | None = None
     covers: tuple[str, ...] = ()
 
-    def as_json(self) -> dict[str, str]:
-        pairs = zip(_JSON_KEYS, self[: len(_JSON_KEYS)], strict=True)
-        return {key: value for key, value in pairs if isinstance(value, str)}
+    def as_json(self) -> dict[str, Any]:
+        pairs = zip(_JSON_KEYS, self, strict=False)
+        return {key: value for key, value in pairs if value is not None}
 
 
 _JSON_KEYS = Result._fields[: Result._fields.index("sha256")]

@@ -28,6 +28,7 @@ class Succession:
         self._records = records
         self._checkout = checkout
         self._signers = signers
+        self._weighed: dict[tuple[str, bytes, bytes], bool] = {}
 
     def successor(self, old: Record, entry: Entry) -> Record | None:
         """The record that now speaks for this reviewer about this file."""
@@ -36,7 +37,10 @@ class Succession:
         if renamed and old.passing:
             later = later + self._by_subject.get((old.by, f"/{entry.sha256}"), [])
         for new in later:
-            if new is not old and self._retires(new, old):
+            pair = (old.name, old.content, new.content)
+            if pair not in self._weighed:
+                self._weighed[pair] = new is not old and self._retires(new, old)
+            if self._weighed[pair]:
                 return new
         return None
 

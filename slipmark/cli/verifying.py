@@ -81,6 +81,7 @@ def _no_cycle_collection() -> Iterator[None]:
     try:
         yield
     finally:
+        gc.freeze()
         gc.enable()
 
 
@@ -115,7 +116,7 @@ def report_text(report: Report) -> str:
     lines += [f"  ! {note}" for note in (*report.policy.notes, *report.notes)]
     lines += [f"  ! Inherited {each.status}: {each.message}" for each in report.inherited]
     if fixes := report.fixes:
-        lines += ["", "  Review the files, and then record the verdict:"]
+        lines += ["", "  To mend it, once the files have been reviewed:"]
         lines += [f"    {fix}" for fix in fixes[:_FIXES_SHOWN]]
         if fixes[_FIXES_SHOWN:]:
             lines.append(f"    and {len(fixes) - _FIXES_SHOWN:,} more, which --json lists")
