@@ -22,7 +22,7 @@ class Match:
 
     @property
     def label(self) -> str:
-        return self.signature.label or self.signature.key
+        return self.signature.label or f"Signature `{self.signature.key}`"
 
 
 @dataclass(frozen=True)

@@ -5,6 +5,7 @@ import threading
 import time
 from collections.abc import Sequence
 from concurrent.futures import ThreadPoolExecutor
+from contextlib import suppress
 from dataclasses import dataclass
 
 from engines.drift import patterns, process
@@ -59,6 +60,9 @@ def run_locks(loaded: Loaded, locks: Sequence[Lock], pace: Pace) -> dict[str, Re
 
 def verdict(loaded: Loaded, lock: Lock, pace: Pace) -> bool | None:
     """The lock as a probe: it holds, it drifts, or it cannot say."""
+    # An older commit may not have the pack's folder.
+    with suppress(OSError):
+        loaded.file.path.parent.mkdir(parents=True, exist_ok=True)
     return {"pass": True, "drift": False}.get(run_locks(loaded, [lock], pace)[lock.key].status)
 
 

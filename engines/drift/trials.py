@@ -52,7 +52,6 @@ class Trials:
             if not tries_left:
                 return None
             self._arrange(clone, self._paths[:applied])
-            moved.path.parent.mkdir(parents=True, exist_ok=True)
             held = verdict(replace(self._loaded, file=moved), lock, pace)
             tries_left = 0 if applied == everything and held is None else tries_left - 1
             return held

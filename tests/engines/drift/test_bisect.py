@@ -143,8 +143,8 @@ def test_a_probes_litter_goes_and_the_users_ignored_files_stay(project):
 def test_each_lock_gets_its_own_culprit_from_before_the_pack_existed(project):
     base = project.commit({"a": "good", "b": "good"})
     culprits = [project.commit({"a": "bad"}), project.commit({"b": "bad"})]
-    locks = [lock(key, f"cat {key}", failureSignatures=["s"]) for key in "ab"]
-    pack = project.pack(*locks, signatures=[{"key": "s"}])
+    locks = [lock(key, f"cat ../{key}", failureSignatures=["s"]) for key in "ab"]
+    pack = project.write("new/pack.json", {"id": "p", "locks": locks, "signatures": [{"key": "s"}]})
     project.commit({"later": "x"})
     ran = run(pack, bisection=Bisection(project.root, f"{base}..HEAD"))
     for each, culprit in zip(ran.outcomes, culprits, strict=True):
