@@ -147,7 +147,7 @@ def override_line(override: Override) -> Json:
 
 
 def _failures(pull: Pull) -> list[Json]:
-    """One part for each cause: its rule, its files, who must sign, and the command that mends it."""
+    """A part for each cause: its rule, its files, who must sign, and the command to mend it."""
     causes: dict[tuple[object, ...], list[Failure]] = {}
     for each in pull.run.failures:
         causes.setdefault((each.status, each.rule, each.role, each.decision), []).append(each)

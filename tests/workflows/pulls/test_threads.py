@@ -1,0 +1,205 @@
+"""A pull request's life in Slack, from a real repository."""
+
+import json
+from datetime import timedelta
+
+from seed.slack import text_of
+from tests.bot.team import ANA, AURORA, BEN, CAI, ENG, POSTGRES, REVIEW, SECRET
+from tests.workflows.pulls.server import ADMIN, PUBLIC_URL, PULL
+from workflows.pulls.forge import Description, PlainGit
+
+AUTH = {"name": "auth", "paths": ["src/auth.py"], "role": "security", "approvers": ["S1"]}
+
+
+class ByAda(PlainGit):
+    def describe(self, pull, repo):
+        return Description(
+            title="HashSet<Type> <!channel> <https://example.com|Fix>", author="Ada-L"
+        )
+
+
+def override(server, user=ADMIN, reason="The outage cannot wait", **more):
+    server.team.click(user, server.thread()[0], "Override")
+    return server.team.submit(user, reason=reason, **more)
+
+
+def test_a_refusal_is_overridden_with_a_reason_and_that_lapses_on_the_next_change(serve):
+    server = serve()
+    assert server.push(other="1") == "passed"
+    assert server.team.posts(REVIEW) == []
+
+    assert server.push(app="print(2)") == "refused"
+    assert server.push(app="print(3)") == "refused"
+    (top,) = server.thread()
+    for part in ("acme/api#7", "Refused", "src/app.py", "slipmark attest --by reviewer"):
+        assert part in text_of(top)
+
+    assert "reason" in override(server, reason=" ")
+    assert server.team.submit(ADMIN, reason="The outage cannot wait") is None
+    assert server.push(other="2") == "overridden"
+    assert "The outage cannot wait" in text_of(server.thread()[0])
+
+    assert server.push(app="print(4)") == "refused"
+    server.project.attest("src/app.py")
+    assert server.push() == "passed"
+    top, *news = map(text_of, server.thread())
+    assert "Passed" in top
+    assert [
+        next(w for w in ("Overridden", "lapsed", "Refused", "Passes") if w in each) for each in news
+    ] == ["Overridden", "lapsed", "Refused", "Passes"]
+    assert (
+        len(
+            [
+                each
+                for each in server.team.posts(REVIEW)
+                if each.get("thread_ts", each["ts"]) == each["ts"]
+            ]
+        )
+        == 1
+    )
+
+
+def test_only_admins_and_overriders_may_and_never_the_author(serve):
+    server = serve(overriders=["S1"], forge=ByAda(), people={"ada-l": ADMIN})
+    slack, team = server.team.slack, server.team
+    slack.add_usergroup("S1", [CAI])
+    server.push(app="print(2)")
+    for user, why in ((BEN, "Only workspace admins"), (ADMIN, "You are the author")):
+        team.click(user, server.thread()[0], "Override")
+        assert (slack.modal(user), why in team.whispered(user)) == (None, True)
+    assert override(server, CAI) is None
+    assert server.pull().overrides[0].name == "Cai"
+    team.click(BEN, server.thread()[0], "Revoke override")
+    assert server.pull().state == "overridden"
+    team.click(CAI, server.thread()[0], "Revoke override")
+    assert server.pull().state == "refused"
+    posted = team.everything_posted(REVIEW)
+    assert "HashSet&lt;Type&gt; &lt;!channel&gt;" in posted
+    assert "<!channel>" not in posted
+
+
+def test_a_stale_form_is_refused_and_an_override_expires(serve):
+    server = serve()
+    server.push(app="print(2)")
+    server.team.click(ADMIN, server.thread()[0], "Override")
+    server.push(app="print(3)")
+    assert "has changed since" in server.team.submit(ADMIN, reason="Fine")["reason"]
+    assert override(server, expiry="1") is None
+    server.team.ahead = timedelta(minutes=61)
+    assert server.pull().state == "refused"
+    server.team.slack.wait_for(lambda: "has expired" in text_of(server.thread()[-1]))
+
+
+def test_an_approvers_check_is_a_verdict_on_those_bytes_and_a_committed_human_is_not(serve):
+    server = serve(rules=[AUTH])
+    slack, team = server.team.slack, server.team
+    slack.add_usergroup("S1", [CAI])
+    server.project.write("src/auth.py", "ALLOW = []\n")
+    server.project.attest("src/auth.py", "--kind", "human", by="security")
+    assert server.push() == "refused"
+    top, card = server.thread()
+    assert "Must sign: !subteam^S1\nsecurity" in text_of(top)
+    assert server.pull().requests[0].files[0].sha256[:12] in text_of(card)
+
+    for user in (ADMIN, BEN):
+        slack.react(user, REVIEW, card["ts"])
+    team.say(CAI, REVIEW, "LGTM", thread_ts=top["ts"])
+    assert server.pull().state == "refused"
+    assert "Words alone bind nothing" in team.whispered(CAI)
+    slack.react(CAI, REVIEW, card["ts"])
+    assert server.pull().state == "passed"
+    assert [(each.by, each.proof) for each in server.pull().run.reviews] == [
+        (CAI, "slack"),
+        ("security", "claimed"),
+    ]
+    assert server.push(other="1") == "passed"
+
+    server.project.write("src/auth.py", "ALLOW = ['*']\n")
+    server.project.attest("src/auth.py", "--kind", "human", by="security")
+    assert server.push() == "refused"
+    assert "Lapsed" in text_of(server.thread()[1])
+    team.click(CAI, card, "Approve")
+    assert server.pull().state == "refused"
+
+
+def test_one_rules_approver_does_not_answer_for_another_rule(serve):
+    rules = [
+        {"name": name, "paths": ["src/**"], "approvers": [user]}
+        for name, user in (("a", ANA), ("b", BEN))
+    ]
+    server = serve(rules=rules)
+    server.push(auth="1")
+    _, first, second = server.thread()
+    server.team.click(ANA, first, "Approve")
+    assert [each.rule for each in server.pull().run.failures] == ["b"]
+    server.team.click(BEN, second, "Approve")
+    assert server.pull().state == "passed"
+    server.team.click(BEN, server.thread()[2], "Deny")
+    assert server.pull().state == "refused"
+
+
+def test_a_changed_instruction_file_is_approved_in_slack(serve):
+    server = serve(policy={"context": {"requireRecorded": False}})
+    server.project.write("AGENTS.md", "Run the tests.\n")
+    server.project.attest("AGENTS.md", "--kind", "human", by="ana")
+    server.project.attest("src/app.py")
+    assert server.push() == "refused"
+    server.team.click(ADMIN, server.thread()[1], "Approve")
+    assert server.pull().state == "passed"
+
+
+def test_a_reversed_decision_refuses_the_pull_request_although_no_byte_changed(serve):
+    server = serve()
+    server.team.ratified(POSTGRES)
+    server.project.write("db/1.sql", "CREATE TABLE a ();\n")
+    server.project.attest("db/1.sql", "--decision", "D-1")
+    assert server.push() == "passed"
+    server.team.ratified(AURORA)
+    server.team.slack.wait_for(lambda: server.pull().state == "refused")
+    top = text_of(server.thread()[0])
+    assert "relied on D-1, which no longer binds; D-2 replaced it" in top
+    assert "Aurora" not in server.pull().run.model_dump_json()
+    override(server)
+    server.project.write("db/1.sql", "DROP TABLE a;\n")
+    assert server.push() == "refused"
+
+
+def test_the_command_the_slash_command_and_home_agree_and_keep_a_private_route_private(serve):
+    server = serve(channel="#secret", rules=[{**AUTH, "approvers": [BEN]}], overriders=[ANA])
+    server.push(auth="1")
+    ran = server.project.slipmark("status", "Acme/API#7", "--json")
+    status = json.loads(ran.stdout)
+    assert (ran.exit_code, status["state"], status["waiting_for"]) == (1, "refused", ["A-1"])
+    assert status["proof_url"] == PUBLIC_URL + server.pull().run.page
+    assert server.pull().channel == SECRET
+    assert "Refused" in server.team.command(ANA, f"status {PULL}", ENG)
+    assert "No run of" in server.team.command(CAI, f"status {PULL}", ENG)
+    assert "Blocked pull requests" in server.team.home(ANA)
+    assert "Approvals waiting" not in server.team.home(ANA)
+    assert "Approvals waiting for you" in server.team.home(BEN)
+    override(server, ANA)
+    assert "Recent overrides" in server.team.home(BEN)
+    assert "acme/api" not in server.team.home(CAI)
+
+
+def test_a_deleted_or_unanswered_top_message_gives_one_new_thread(serve):
+    server = serve()
+    server.team.slack.fail("chat.postMessage", "lost_reply")
+    server.push(app="print(2)")
+    override(server)
+    first = server.pull().thread_ts
+    assert len(server.team.posts(REVIEW)) == 2
+    server.team.slack.delete(REVIEW, first)
+    assert server.pull().thread_ts != first
+    assert "Overridden" in text_of(server.thread()[0])
+
+
+def test_very_many_failures_still_fit_slack(serve):
+    server = serve(
+        policy={"coverage": {"mode": "diff", "base": "origin/main"}},
+        rules=[{"paths": ["src/**"], "human": True}],
+    )
+    assert server.push(**{f"{'a&b_' * 40}{n}": "1" for n in range(300)}) == "refused"
+    assert override(server) is None
+    assert server.pull().state == "overridden"
+    assert "Approvals waiting" in server.team.home(ADMIN)
