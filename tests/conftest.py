@@ -17,3 +17,11 @@ def browser():
     executable = program("chromium", "chromium-browser", "google-chrome")
     with sync_playwright() as playwright:
         yield playwright.chromium.launch(executable_path=executable)
+
+
+@pytest.fixture(autouse=True)
+def patient_slack(monkeypatch, request):
+    """A busy machine must not fail a test on Slack's 3 seconds, except the sandbox's own."""
+    if not request.module.__name__.startswith("tests.seed.slack"):
+        monkeypatch.setattr("seed.slack.socket_mode.ACK_SECONDS", 30)
+        monkeypatch.setattr("seed.slack.views.TRIGGER_SECONDS", 30)

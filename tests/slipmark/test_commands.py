@@ -27,7 +27,7 @@ def test_the_version_is_bare(run, word):
 def test_a_mistake_is_one_line(run, ledger):
     assert "Did you mean `binding`" in run("bindng").error
     assert "TOPIC" in run("binding").error
-    assert "--as-of" in run("binding", "x", "--as-of", "2026-01-01").error
+    assert "--since" in run("binding", "x", "--since", "2026-01-01").error
     assert "settled" in run("decisions", "--status", "done", "--json").error
     assert "like D-12" in run("history", "twelve").error
     assert "--ui" in run("demo", "--port", "1").error

@@ -9,7 +9,8 @@ from engines.errors import SlipmarkError
 from engines.gate.checkout import Checkout
 from engines.gate.decisions import Decisions
 from engines.gate.options import Approval, Options
-from engines.gate.policy import Rule
+from engines.gate.policy import Policy, Rule
+from engines.gate.policy_source import load_policy
 from engines.gate.report import VERIFIED, Report, Result
 from engines.gate.verify import verify
 from ledger.decisions import parse_ref
@@ -43,9 +44,14 @@ class Inspection:
 
     def findings(self, requests: Sequence[Request]) -> dict[str, Any]:
         """The parts of a Check. `requests` are the pull request's, answered or not."""
-        unaided = report = self._verify([])
+        applied = load_policy(self.root, _environment(), policy_from=mirror.BASE)
+        policy = applied.policy
+        # The policy names its base as a developer's clone would; here it is the pull request's.
+        if policy.coverage:
+            policy = policy._replace(coverage=policy.coverage._replace(base=mirror.BASE))
+        unaided = report = self._verify(policy, [])
         wanted = [
-            (result, need) for result in unaided.failures if (need := self._need(unaided, result))
+            (result, need) for result in unaided.failures if (need := self._need(policy, result))
         ]
         given = {
             (each.rule, each.role, file): each
@@ -64,14 +70,14 @@ class Inspection:
             else:
                 unmet.append(result)
         if approvals:
-            report = self._verify(approvals)
+            report = self._verify(policy, approvals)
         # To the gate any approval is a person's; but each rule has approvers of its own.
         failing = {(r.status, r.subject, r.rule, r.attestation): r for r in report.failures}
         named = {(r.subject, r.rule) for r in report.failures}
         results = [*failing.values(), *(r for r in unmet if (r.subject, r.rule) not in named)]
         checkout = Checkout(self.root, _environment())
         inherited = f"Failures that the branch only inherited: {len(report.inherited):,}."
-        notes = [*report.policy.notes, *report.notes, *([inherited] if report.inherited else [])]
+        notes = [*applied.notes, *report.notes, *([inherited] if report.inherited else [])]
         return {
             "failures": [each for result in results for each in self._failures(checkout, result)],
             "reviews": [*map(_slack_review, counted.values()), *_reviews(report)],
@@ -82,14 +88,14 @@ class Inspection:
             "notes": [text(note) for note in notes[:20]],
         }
 
-    def _verify(self, approvals: Sequence[Approval]) -> Report:
+    def _verify(self, policy: Policy, approvals: Sequence[Approval]) -> Report:
         rules = [
             Rule(tuple(r.paths), r.label, r.role, signed=r.signed, human=r.wants_person)
             for r in self.repo.rules
         ]
         options = Options(
             base=mirror.BASE if self.against_base else None,
-            policy_from=mirror.BASE,
+            policy=policy,
             scope=self.repo.scope if self.against_base else None,
             repo=self.name,
             rules=rules if self.against_base else (),
@@ -98,11 +104,10 @@ class Inspection:
         )
         return verify(self.root, options, _environment(), self.decisions)
 
-    def _need(self, report: Report, result: Result) -> Need | None:
+    def _need(self, policy: Policy, result: Result) -> Need | None:
         if not (result.subject and result.sha256) or text(result.subject) != result.subject:
             return None
         files = [File(path=result.subject, sha256=result.sha256)]
-        policy = report.policy.policy
         if result.status == "context_unapproved" and result.fix and policy.context:
             in_slack = "human" in policy.context.approvers and not policy.context.approver_signers
             return Need(rule=INSTRUCTIONS, files=files) if in_slack else None

@@ -154,7 +154,9 @@ def test_under_oidc_the_token_names_the_repository_and_the_pull_request(serve, i
     server = serve(bot=False, issuer=issuer.url)
     issuer.claims = {"sha": server.project.push(app="print(2)")}
     job = {"ACTIONS_ID_TOKEN_REQUEST_URL": f"{issuer.url}/mint?v=1", "SLIPMARK_TOKEN": ""}
+    job["ACTIONS_ID_TOKEN_REQUEST_TOKEN"] = "job"
     ran = server.project.slipmark("upload", "--strict", "--json", **job)
+    assert ran.stderr == ""
     assert (ran.exit_code, json.loads(ran.stdout)["state"], server.pull().run.by) == (
         0,
         "refused",
