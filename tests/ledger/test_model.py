@@ -7,6 +7,7 @@ from dataclasses import dataclass, field
 import pytest
 
 from engines.errors import RefusedError
+from ledger.rebuild import rebuild
 from tests.ledger.team import ANA, BEN, CAN
 
 
@@ -104,7 +105,7 @@ def succeeds(act, *arguments, **options):
 
 
 @pytest.mark.parametrize("seed", range(4))
-def test_random_lives_follow_the_model_and_verify(team, seed):
+def test_random_lives_follow_the_model_before_and_after_a_rebuild(team, seed):
     rng, model, seen = random.Random(seed), Model(required=1 + seed % 2), Counter()
     team.rule(required=model.required)
     weights = {"edit": 6, "approve": 8, "withdraw": 3, "contest": 1, "reject": 0.5, "retire": 0.5}
@@ -113,6 +114,10 @@ def test_random_lives_follow_the_model_and_verify(team, seed):
             model.all[team.propose(f"Option{step}")] = Expected()
             model.minute += 4
             team.wait(minutes=4)
+        if step == 120:
+            for table in ("decisions", "history", "votes"):
+                team.tamper(f"DELETE FROM {table}")
+            assert len(rebuild(team.ledger)) == 3
         recent = list(model.all)[-5:]
         number, person = rng.choice(recent), rng.choice([ANA, BEN, CAN])
         (action,) = rng.choices(list(weights), list(weights.values()))
@@ -125,6 +130,7 @@ def test_random_lives_follow_the_model_and_verify(team, seed):
             assert succeeds(getattr(team, action), number, person) == allowed, (step, action)
         assert team.statuses(*recent) == [model.status(n) for n in recent], (step, action)
         seen.update(map(model.status, recent))
+    assert rebuild(team.ledger) == []
     for number in model.all:
         assert team.get(number).status == model.status(number)
         assert team.ask(f"D-{number}").decision_id == model.today(number)

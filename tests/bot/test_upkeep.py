@@ -1,0 +1,33 @@
+"""What the operator's upkeep of the ledger does in Slack."""
+
+from datetime import timedelta
+
+from ledger import erasure
+from ledger.verify import verify
+from seed.slack import text_of
+from slipmark.cli.given import checkpoints_in
+from tests.bot.team import AURORA, ENG, OPS, POSTGRES
+from tests.ledger.test_erasure import files_holding
+from workflows.witness import queue_daily
+
+
+def test_an_erasure_reaches_the_card_and_the_cards_that_quote_it(team):
+    old = team.ratified(POSTGRES + " for Quokka")
+    new = team.propose(AURORA, OPS)
+    assert "Quokka" in team.card_text(new)
+    erasure.erase(team.ledger, erasure.of_decision(team.ledger, old), "Asked for")
+    assert files_holding(team.ledger.home, "quokk") == []
+    team.settle()
+    assert "(erased)" in team.card_text(old)
+    assert "Quokka" not in team.everything_posted(ENG) + team.everything_posted(OPS)
+
+
+def test_the_checkpoint_is_posted_once_a_day_and_verifies_as_copied(team, tmp_path):
+    for days, expected in ((0, 1), (0, 1), (1, 2)):
+        team.ahead += timedelta(days=days)
+        queue_daily(team.ledger, "#ops", anchor=False)
+        team.settle()
+        assert len(team.posts(OPS)) == expected
+    team.ratified(POSTGRES)
+    (tmp_path / "copied").write_text(text_of(team.posts(OPS)[0]))
+    assert verify(team.ledger, earlier=checkpoints_in((str(tmp_path / "copied"),))).ok
