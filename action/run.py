@@ -46,8 +46,10 @@ class Installation:
         pinned = ["--constraint", str(CHECKOUT / "constraints.txt")]
         subprocess.run([*pip, *options, *pinned, *libraries], cwd=self.folder, check=True)
 
-    def command(self, *arguments: str) -> list[str]:
-        return [self.python, "-I", "-X", "utf8", "-m", "slipmark", *arguments]
+    def run(self, *arguments: str) -> tuple[int, str]:
+        command = [self.python, "-I", "-X", "utf8", "-m", "slipmark", *arguments]
+        done = subprocess.run(command, stdout=subprocess.PIPE, stderr=subprocess.STDOUT)
+        return done.returncode, done.stdout.decode(errors="replace")
 
 
 def main() -> int:
@@ -66,7 +68,9 @@ def main() -> int:
     show(output)
     if uploading and code in (0, 1):
         address = ["--url", given("cloud-url")] if given("cloud-url") else []
-        if subprocess.run(slipmark.command("upload", *flags(), *address)).returncode:
+        failed, told = slipmark.run("upload", *flags(), *address, "--strict")
+        show(told)
+        if failed:
             annotate("warning", "The run was not sent to the server. The gate's result stands.")
     return conclude(code, output)
 
@@ -109,22 +113,16 @@ def git(*arguments: str) -> subprocess.CompletedProcess[bytes]:
 
 
 def verify(slipmark: Installation) -> tuple[int, str]:
-    def attempt() -> tuple[int, str]:
-        done = subprocess.run(
-            slipmark.command("verify", *flags()), stdout=subprocess.PIPE, stderr=subprocess.STDOUT
-        )
-        return done.returncode, done.stdout.decode(errors="replace")
-
-    code, output = attempt()
+    code, output = slipmark.run("verify", *flags())
     # A verdict that cites a decision makes the gate look for a ledger, even where there is none.
     if code == 2 and "ModuleNotFoundError" in output:
         slipmark.add(PROJECT["dependencies"])
-        code, output = attempt()
+        code, output = slipmark.run("verify", *flags())
     (sigstore,) = PROJECT["optional-dependencies"]["sigstore"]
     # The gate names the package when it meets a signature. Most repositories have none.
     if sigstore in output:
         slipmark.add([sigstore])
-        return attempt()
+        return slipmark.run("verify", *flags())
     return code, output
 
 

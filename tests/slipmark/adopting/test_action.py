@@ -179,14 +179,16 @@ def test_the_base_is_fetched_for_its_policy_and_a_full_clone_stays_full(
 def test_an_upload_gets_the_gates_flags_and_cannot_change_its_result(
     project, step, job, monkeypatch
 ):
-    commands, command = [], job.Installation.command
+    commands, command = [], job.Installation.run
     monkeypatch.setattr(
-        job.Installation, "command", lambda *call: commands.append(call[1:]) or command(*call)
+        job.Installation, "run", lambda *call: commands.append(call[1:]) or command(*call)
     )
     project.git("branch", "base", "HEAD^")
     with serving(lambda *_: (401, {"error": "no"})) as url:
         inputs = {"scope": "changed", "coverage_base": "base", "coverage_ignore": "a\nb"}
-        assert step(cloud="true", cloud_url=url, **inputs).code == 0
+        ran = step(cloud="true", cloud_url=url, slipmark_token="t", **inputs)
+    assert (ran.code, "::warning title=Slipmark::The run was not sent" in ran.log) == (0, True)
+    assert "Slipmark Cloud: not recorded" in ran.log
     flags = "--dir .slipmark/attestations --scope changed --coverage diff --base base"
     flags = [*flags.split(), "--ignore", "a", "--ignore", "b"]
-    assert commands == [("verify", *flags), ("upload", *flags, "--url", url)]
+    assert commands == [("verify", *flags), ("upload", *flags, "--url", url, "--strict")]
