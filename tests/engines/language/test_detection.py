@@ -4,8 +4,11 @@ import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
+from benchmarks.detection import held_out
 from engines.language.detection import Message, detect, is_assent
 from tests.needs import shared
+
+HELD_OUT = held_out("en-team")
 
 
 def statements(text, *context):

@@ -1,9 +1,10 @@
-"""The phrases by which people announce, propose, doubt and accept a decision.
+"""Set phrases: the labels that announce a decision, and those to cut from its statement.
 
 Each pattern is anchored or has bounded gaps, so that matching takes linear time.
 """
 
 import re
+from collections.abc import Sequence
 
 
 def _cue(pattern: str) -> re.Pattern[str]:
@@ -34,16 +35,16 @@ _PREAMBLE = (
 )
 _CHANGE = r"(?:standardi[sz]ing on|switching|migrating|adopting|dropping|sticking with|replacing)"
 
-OPENING = _cue(_OPEN)
+_OPENING = _cue(_OPEN)
 HEADING = _cue(rf"{_OPEN}{_LABEL}(?: (?:from|of|for|in) [^:]{{1,60}}| today)?[*_]?[:：][*_]?")
 
 # Each is a pattern for the start of a sentence, and the wording of its statement.
-LABELLED = (
+_LABELLED = (
     (_cue(rf"{_LABEL}[*_]?(?! ?{_EMOJI})(?: ?[:：]| [-–—] | ?—){_WHAT}"), _AS_SAID),
     (_cue(rf"(?:the|our) (?:final )?decision is(?: to| that|:) {_WHAT}"), _AS_SAID),
     (_cue(rf"(?:final call|final decision|decided|it's decided), {_WHAT}"), _AS_SAID),
 )
-STATED = (
+_STATED = (
     (_cue(rf"{_PREAMBLE}{_WE_HAVE} (?:decided|agreed) not to {_WHAT}"), r"Do not \g<what>"),
     (_cue(rf"{_PREAMBLE}{_WE_HAVE} decided against {_WHAT}"), r"Decided against \g<what>"),
     (_cue(rf"{_PREAMBLE}{_WE_HAVE} (?:decided|agreed|settled) on {_WHAT}"), r"Go with \g<what>"),
@@ -85,14 +86,13 @@ HEDGE = _cue(
     r"|hypothetically|belki|sanırım|quizás?|tal vez|creo que|vielleicht|noch nicht)\b"
     r"|可能|也许|或许|还没|尚未|かもしれ|たぶん|未定"
 )
-CONDITION = _cue(
-    r"\b(?:if|unless|assuming|provided that|depending on|si|falls|wenn|eğer)\b|如果|もし"
-)
 # What follows a cue without saying what was decided.
 EMPTY = _cue(
     r"(?:(?:(?:let's |we'll |we )?(?:do|go with) )?(?:that|this|it|them)(?: one| then| for now)?"
     r"|yes|no|ok|done|thanks|nothing|none|pending|disagree|n/a)$"
-    r"|(?:not? (?:decision|yet|decided|made)|nothing (?:yet|so far)|none (?:yet|so far)"
+)
+UNDECIDED = _cue(
+    r"(?:(?:nothing|none|pending|n/a)\W*$|not? (?:decision|yet|decided|made)|nothing (?:yet|so far)|none (?:yet|so far)"
     r"|still (?:open|pending|undecided)|undecided|to be (?:made|decided)|up to you"
     r"|we (?:have not|haven't|did not|didn't) (?:yet )?(?:decided?|agreed?))\b"
 )
@@ -102,15 +102,42 @@ SUBJECT = _cue(
 )
 
 PROPOSAL = _cue(
-    rf"{_OPEN}(?:proposal:|suggestion:|I(?:'d)? (?:propose|suggest|vote)(?: that)?(?: we| to)?"
-    r"|(?:I think |maybe )?we (?:should|could)|(?:should|shall|could|can) we|(?:how|what) about we"
-    rf"|what if we|why don't we|let's)(?: just)? {_WHAT}"
+    rf"{_OPEN}(?:[^,?]{{1,120}}(?:,| [-–—]) (?:so )?)??"
+    r"(?:(?:proposal|proposed|suggestion|idea|motion|vorschlag|propuesta|öneri|#proposal):?"
+    r"|I(?:'d| would)? (?:like to )?(?:propose|suggest|vote|recommend|say|move)(?: that)?(?: we| to)?"
+    r"|(?:I think |maybe )?we (?:should|could)|(?:should|shall|could|can) (?:we|I)"
+    r"|(?:how|what) about(?: we)?|what if we|why don't we|why not|let's|I(?:'d like| want) to"
+    r"|(?:is it |are we |are you |everyone )?(?:ok(?:ay)?|good) (?:to|if (?:we|I))|do we want to"
+    r"|any objections? (?:to|if (?:we|I))|propongo(?: que)?|sugiero(?: que)?|y si|qué tal si"
+    rf"|ich schlage vor,?(?: dass)?|sollen wir|wollen wir)(?: just)? {_WHAT}"
 )
-OBJECTION = _cue(r"(?:no|nope|nah|-1|I disagree|I'd rather|let's not|don't)\b(?! objection)")
-CLOSING = _cue(
-    rf"{_OPEN}(?:agreed\W{{1,3}})?(?:let's (?:do|go with) (?:that|it|this)"
-    r"|we'll (?:do|go with) that|(?:that's|it's) (?:decided|settled)|decided|make it so)"
-    r"(?: then)?[\W_]{0,6}"
+_INVITATION = _cue(
+    r"(?:[,.]| [-–—]) (?:ok(?:ay)?|thoughts|wdyt|agreed|right|sounds? good|any objections?)\?$"
+    r"|^(?:我?建议|我?提议|要不|不如)|[，,]?(?:怎么样|如何|可以吗|行吗|好吗)？?$"
+    r"|(?:のは|は)?(?:どう|いかが)(?:ですか|でしょうか?)?[？。?]?$|[?？]+$"
+)
+ALTERNATIVE = _cue(r"\b(?:or(?! not)|vs|oder|yoksa)\b| o |还是|どちら|どっち|それとも")
+OBJECTION = _cue(
+    r"(?:no|nope|nah|-1|I disagree|I'd rather|let's not|don't)\b"
+    r"(?! (?:objection|concern|problem|issue|complaint|strong|one|see why))"
+)
+ACCEPTANCE = _cue(
+    r"(?:(?:ok(?:ay)?|so|then|yes|yeah|yep|alright) ){0,3}"
+    r"(?:let's (?:do|go with) (?:that|it|this)|do (?:it|that)|go ahead|go for it)"
+    r"(?: then)?(?: and(?= I)| (?=but\b))\s*"
+)
+REFUSAL = _cue(
+    r"^\W*(?:no|nope|nein|hayır)\b(?! objection| one)|\b(?:rejected|denied|declined|fails|failed"
+    r"|let's not|(?:not|won't|n't) (?:going to |be )?do(?:ing)?|abgelehnt|rechazado)\b|見送|却下|不做"
+)
+PROVISO = _cue(r"(?:but|as long as|provided|starting|just|only|aber|pero|ama)\b")
+REASON = _cue(r"(?:it's|that's|it is|that is|makes|worth|seems|sounds|no reason|good|nice)\b")
+WINNER = _cue(r"(?:(?:ok(?:ay)?|so|then|alright) )*(?P<what>[^,]{1,80}) it is(?:,? then)?[\W_]*")
+# A statement with one of these leans on what was said before it.
+POINTER = _cue(
+    r"^(?:\w+ ){1,2}(?:it|that|this|them)(?: one)?(?:$|,| (?:to|for|as|in|on|then|until|out|off)\b)"
+    r"|\b(?:option \w|the (?:first|second|third|former|latter)(?: one| option|$)"
+    r"|(?:your|this|that|\w+'s) (?:plan|proposal|approach|suggestion|idea|version))\b"
 )
 ASSENT = _cue(
     rf"(?:{_FILLER}[\s,.!]{{1,3}}){{0,3}}[*_]?(?:(?:I )?(?:approved?|agreed?)|lgtm|sgtm|\+1|ship it"
@@ -122,3 +149,28 @@ ASSENT = _cue(
 RESERVATION = _cue(
     r"[?？]|n't\b|\b(?:not|never|but|if|unless|once|when|after|except|pending|though|however)\b"
 )
+
+
+def labelled(sentence: str) -> str | None:
+    """What follows a label such as "Decision:"."""
+    return _worded(sentence, _LABELLED)
+
+
+def stated(sentence: str) -> str | None:
+    """What follows a phrase such as "we've decided to"."""
+    return _worded(sentence, _STATED)
+
+
+def proposed(sentence: str) -> str:
+    """A proposal without the words that make it one."""
+    found = PROPOSAL.match(sentence)
+    return _INVITATION.sub("", found["what"] if found else sentence)
+
+
+def _worded(sentence: str, patterns: Sequence[tuple[re.Pattern[str], str]]) -> str | None:
+    start = _OPENING.match(sentence)
+    rest = sentence[start.end() :] if start else sentence
+    for pattern, wording in patterns:
+        if cue := pattern.match(rest):
+            return cue.expand(wording)
+    return None

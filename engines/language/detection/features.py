@@ -1,0 +1,106 @@
+"""What the model sees of one sentence: its wording, its neighbours and its thread."""
+
+from collections.abc import Iterator, Sequence
+from itertools import combinations
+
+from engines.language.detection import cues
+from engines.language.detection.marks import Marked
+from engines.language.detection.passages import Passage
+from engines.language.detection.thread import Thread
+
+Features = dict[str, float]
+
+_OPENERS = frozenset({"FILL", "NAME", "EMOJI", "THANKS", ",", ":", "!", "so", "and", "well"})
+# The marks whose meaning depends on what came before.
+_ANSWERS = frozenset(
+    {"AGREE", "GO", "FILL", "LETS", "WEWILL", "GOWITH", "ITIS", "CLOSE", "DECIDED", "CHANGE"}
+    | {"RULE", "CHANGES", "CHANGING", "IWILL", "VOTE"}
+)
+
+
+def features(said: Sequence[Passage], at: int, speaker: str, thread: Thread) -> Features:
+    """A name's first letter is its family. A family with many members counts each for less."""
+    marked = said[at].marked
+    families = {
+        "w": _wording(marked),
+        "o": _outline(marked),
+        "m": _marks(said[at]),
+        "p": (f"{first} {second}" for first, second in combinations(marked.marks[:12], 2)),
+        "n": _neighbours(said, at),
+        "t": _setting(marked, speaker, thread),
+    }
+    found: Features = {}
+    for family, members in families.items():
+        names = dict.fromkeys(members)
+        share = 1.0 if family == "m" else min(1.0, (4 / max(len(names), 1)) ** 0.35)
+        found.update((f"{family} {name}", share) for name in names)
+    return found
+
+
+def _runs(parts: Sequence[str], longest: int) -> Iterator[str]:
+    padded = ("^", *parts, "$")
+    yield from parts
+    for length in range(2, longest + 1):
+        yield from (" ".join(padded[at : at + length]) for at in range(len(padded) - length + 1))
+
+
+def _wording(marked: Marked) -> Iterator[str]:
+    yield from _runs(marked.words, 3 if marked.language in ("zh", "ja") else 2)
+    if marked.language in ("tr", "es"):
+        # These languages put person and tense at the end of the verb.
+        yield from (f"-{word[-n:]}" for word in marked.words for n in (3, 5) if len(word) > n + 1)
+
+
+def _core(marked: Marked) -> list[str]:
+    """The outline from its first telling word, with each run of subject matter as one part."""
+    core: list[str] = []
+    for part in marked.outline:
+        if (core or part not in _OPENERS) and not (core and part == core[-1] == "_"):
+            core.append(part)
+    return core
+
+
+def _outline(marked: Marked) -> Iterator[str]:
+    core = _core(marked)
+    yield from _runs(core, 3)
+    telling = [part for part in core if part.isupper() or part in ("we", "will", "then", ":")]
+    yield from (f"~{run}" for run in _runs(telling, 3) if " " in run)
+
+
+def _marks(passage: Passage) -> Iterator[str]:
+    marked = passage.marked
+    yield from marked.marks
+    yield f"language {marked.language}"
+    yield f"names {min(marked.substance.bit_length(), 5)}"
+    yield f"starts {next(iter(_core(marked)), '')}"
+    if cues.labelled(passage.text):
+        yield "labelled"
+    elif cues.stated(passage.text):
+        yield "stated"
+
+
+def _neighbours(said: Sequence[Passage], at: int) -> Iterator[str]:
+    for side, others in (("before", said[max(0, at - 2) : at]), ("after", said[at + 1 : at + 3])):
+        for other in others:
+            yield from (f"{side} {mark}" for mark in other.marked.marks)
+            if other.is_question:
+                yield f"{side} ?"
+
+
+def _setting(marked: Marked, speaker: str, thread: Thread) -> Iterator[str]:
+    whose = "own" if thread.raised_by == speaker else "other's"
+    facts = [thread.kind, f"{whose} {thread.kind}"]
+    if backers := min(len(thread.backers - {speaker}), 2):
+        facts.append(f"backed {backers}")
+    if thread.votes > 1:
+        facts.append("voted")
+    if thread.opposed:
+        facts.append("opposed")
+    size = "bare" if marked.substance == 0 else "short" if marked.substance < 3 else "full"
+    for fact in facts:
+        yield f"{fact} & {size}"
+        yield from (f"{fact} & {mark}" for mark in marked.marks if mark in _ANSWERS)
+    if thread.matter and size != "full":
+        yield from (f"{size} on {mark}" for mark in thread.matter.marked.marks)
+    if thread.latest and thread.latest[-1].is_question:
+        yield f"answers & {size}"

@@ -1,0 +1,61 @@
+"""A message as the sentences that its author is answerable for."""
+
+import re
+from collections.abc import Iterator
+from dataclasses import dataclass
+from itertools import islice
+
+from engines.language.detection import cues
+from engines.language.detection.marks import Marked, mark
+from engines.language.words import sentences
+
+MOST_PASSAGES = 400
+
+_CODE_BLOCK = re.compile(r"```.*?(?:```|\Z)", re.DOTALL)
+_QUOTED_TO_THE_END = re.compile(r"^>>>.*", re.DOTALL | re.MULTILINE)
+_STRUCK_OUT = re.compile(r"~[^~]+~\W{0,3}")
+_BULLET = re.compile(r"(?:[-*•◦–]|\d{1,2}[.)])\s+|・")
+
+
+@dataclass(frozen=True)
+class Message:
+    user: str
+    text: str
+
+
+@dataclass(frozen=True)
+class Passage:
+    text: str  # verbatim
+    marked: Marked
+    listed: bool  # it stands under a heading such as "Decisions:"
+
+    @property
+    def is_question(self) -> bool:
+        return bool(cues.QUESTION.search(self.text))
+
+
+def passages(text: str, most: int = MOST_PASSAGES) -> list[Passage]:
+    return [Passage(said, mark(said), listed) for said, listed in islice(_split(text), most)]
+
+
+def _split(text: str) -> Iterator[tuple[str, bool]]:
+    heading = listing = False
+    for line in _own_lines(text):
+        bullet = _BULLET.match(line)
+        body = line[bullet.end() :] if bullet else line
+        if cues.HEADING.fullmatch(body):
+            heading, listing = True, False
+        elif heading or (listing and bullet):
+            heading, listing = False, bool(bullet)
+            yield body, True
+        else:
+            listing = False
+            yield from ((said, False) for said in sentences(body))
+
+
+def _own_lines(text: str) -> Iterator[str]:
+    """Neither code, nor a quotation, nor struck out."""
+    prose = _QUOTED_TO_THE_END.sub("", _CODE_BLOCK.sub("\n", text))
+    for line in map(str.strip, prose.splitlines()):
+        if line and not line.startswith(">") and not _STRUCK_OUT.fullmatch(line):
+            yield line
