@@ -17,6 +17,7 @@ import numpy as np
 from benchmarks.detection_examples import DATA, Example, read_examples
 from engines.language import detection
 from engines.language.detection.features import Features
+from engines.language.detection.marks import mark
 from engines.language.detection.passages import Message, passages
 from engines.language.detection.thread import read_thread
 
@@ -28,15 +29,17 @@ DROPOUT = 0.3
 # Fixed, not fitted: decisions are far rarer in real chat than among the examples.
 BIAS = -4.0
 # By family of feature.
-PENALTY = {"w": 0.25, "o": 0.7, "m": 0.6, "p": 2.0, "n": 3.0, "t": 0.6}
+PENALTY = {"w": 0.25, "o": 0.7, "m": 0.6, "f": 0.15, "p": 2.0, "n": 3.0, "t": 0.6}
 BABBLE = 1500
 FEWEST_LINES = 2
 SMALLEST_WEIGHT = 0.02
 
 # Length, language and punctuation may count against a decision, and never for one.
 _SHAPE_ALONE = re.compile(
-    r"m (?:language|names|starts [_#]).*|[ow](?: (?:_\w*|\W|\d+))+|t (?:\S+ )?(?:nothing|remark) & [a-z]+"
+    r"m (?:language|names|starts [_#]).*|n among.*|[ow](?: (?:_\w*|\W|\d+))+"
+    r"|t (?:\S+ )?(?:nothing|remark) & [a-z]+"
 )
+_TELLING = ("DECIDED", "HENCE", "GOWITH", "GO", "CLOSE", "START")
 
 
 def fit(written: Sequence[Example]) -> dict[str, float]:
@@ -55,7 +58,7 @@ def fit(written: Sequence[Example]) -> dict[str, float]:
     label = np.array([each.decision for each, _ in examples])[owner]
     # A line that was expanded many times counts for more than one, but not for that many.
     copies = Counter(each.line for each, _ in examples)
-    worth = np.array([copies[each.line] ** -0.5 for each, _ in examples])[owner]
+    worth = np.array([copies[each.line] ** -0.35 for each, _ in examples])[owner]
     penalty = np.array([PENALTY[name[0]] for name in names])
     ceiling = np.array([0.0 if _SHAPE_ALONE.fullmatch(name) else np.inf for name in names])
 
@@ -94,7 +97,9 @@ def _varied(written: Sequence[Example]) -> Iterator[Example]:
 def _babble(written: Sequence[Example], chance: random.Random) -> Iterator[Example]:
     """Scraps of chat spliced together, so that what is merely unfamiliar is not a decision."""
     chat = [each for each in written if not each.decision and each.language == "en"]
-    said = [each.message.text.split() for each in {each.line: each for each in chat}.values()]
+    # Cut from its hedge, a scrap of a near miss would be a decision after all.
+    plain = [each.message.text for each in chat if "{" not in each.line]
+    said = [text.split() for text in plain if not mark(text).has(*_TELLING)]
     for number in range(BABBLE):
         words: list[str] = []
         for source in chance.sample(said, chance.randint(2, 6)):
@@ -102,6 +107,9 @@ def _babble(written: Sequence[Example], chance: random.Random) -> Iterator[Examp
             words += source[start : start + chance.randint(2, 7)]
         text = re.sub(r"[.?!]", "", " ".join(words))
         yield Example(Message("z", text), chance.choice(chat).context, False, f"babble {number}")
+        if number % 3 == 0:
+            text = " ".join(f"{each.rstrip('.')}." for each in chance.sample(plain, 4))
+            yield Example(Message("z", text), (), False, f"ramble {number}")
 
 
 def _sentences(example: Example) -> list[Features]:

@@ -17,13 +17,13 @@ from engines.language.detection.thread import Thread, kind_of, read_thread
 __all__ = ["FAINT", "THRESHOLDS", "Detection", "Message", "Sensitivity", "detect", "is_assent"]
 
 Sensitivity = Literal["off", "low", "normal", "high"]
-THRESHOLDS: Mapping[Sensitivity, float] = {"off": math.inf, "low": 0.85, "normal": 0.7, "high": 0.5}
+THRESHOLDS: Mapping[Sensitivity, float] = {"off": math.inf, "low": 0.85, "normal": 0.6, "high": 0.4}
 # A threshold for those who will have a larger model look again at what is found.
 FAINT = 0.1
 
 _LABELLED = 0.95
 # Sentences beside a decision tend to explain it, so a second card takes more than the first.
-_FURTHER = 0.9
+_FURTHER = 0.75
 
 
 @dataclass(frozen=True)

@@ -92,7 +92,8 @@ EMPTY = _cue(
     r"|yes|no|ok|done|thanks|nothing|none|pending|disagree|n/a)$"
 )
 UNDECIDED = _cue(
-    r"(?:(?:nothing|none|pending|n/a)\W*$|not? (?:decision|yet|decided|made)|nothing (?:yet|so far)|none (?:yet|so far)"
+    r"(?:(?:nothing|none|pending|n/a)\W*$|not? (?:decision|yet|decided|made)"
+    r"|nothing (?:yet|so far)|none (?:yet|so far)"
     r"|still (?:open|pending|undecided)|undecided|to be (?:made|decided)|up to you"
     r"|we (?:have not|haven't|did not|didn't) (?:yet )?(?:decided?|agreed?))\b"
 )
@@ -104,7 +105,8 @@ SUBJECT = _cue(
 PROPOSAL = _cue(
     rf"{_OPEN}(?:[^,?]{{1,120}}(?:,| [-–—]) (?:so )?)??"
     r"(?:(?:proposal|proposed|suggestion|idea|motion|vorschlag|propuesta|öneri|#proposal):?"
-    r"|I(?:'d| would)? (?:like to )?(?:propose|suggest|vote|recommend|say|move)(?: that)?(?: we| to)?"
+    r"|I(?:'d| would)? (?:like to )?(?:propose|suggest|vote|recommend|say|move)"
+    r"(?: that)?(?: we| to)?"
     r"|(?:I think |maybe )?we (?:should|could)|(?:should|shall|could|can) (?:we|I)"
     r"|(?:how|what) about(?: we)?|what if we|why don't we|why not|let's|I(?:'d like| want) to"
     r"|(?:is it |are we |are you |everyone )?(?:ok(?:ay)?|good) (?:to|if (?:we|I))|do we want to"
@@ -128,7 +130,8 @@ ACCEPTANCE = _cue(
 )
 REFUSAL = _cue(
     r"^\W*(?:no|nope|nein|hayır)\b(?! objection| one)|\b(?:rejected|denied|declined|fails|failed"
-    r"|let's not|(?:not|won't|n't) (?:going to |be )?do(?:ing)?|abgelehnt|rechazado)\b|見送|却下|不做"
+    r"|let's not|(?:not|won't|n't) (?:going to |be )?do(?:ing)?|abgelehnt|rechazado)\b"
+    r"|見送|却下|不做"
 )
 PROVISO = _cue(r"(?:but|as long as|provided|starting|just|only|aber|pero|ama)\b")
 REASON = _cue(r"(?:it's|that's|it is|that is|makes|worth|seems|sounds|no reason|good|nice)\b")

@@ -16,6 +16,13 @@ _ANSWERS = frozenset(
     {"AGREE", "GO", "FILL", "LETS", "WEWILL", "GOWITH", "ITIS", "CLOSE", "DECIDED", "CHANGE"}
     | {"RULE", "CHANGES", "CHANGING", "IWILL", "VOTE"}
 )
+# Marks that undo whatever follows them, and those that undo what came before too.
+_DOUBTS = frozenset({"HEDGE", "IF", "OPEN", "PAST", "SOCIAL"})
+_DISTANCES = _DOUBTS | {"THEY", "OPINION", "PROPOSE", "SHOULD", "ASK", "YOU", "IWILL"}
+_COMMITMENTS = frozenset(
+    {"DECIDED", "CLOSE", "GO", "GOWITH", "HENCE", "START", "ITIS", "LETS", "WEWILL", "WEARE"}
+    | {"CHANGES", "CHANGED", "RULE"}
+)
 
 
 def features(said: Sequence[Passage], at: int, speaker: str, thread: Thread) -> Features:
@@ -25,6 +32,7 @@ def features(said: Sequence[Passage], at: int, speaker: str, thread: Thread) -> 
         "w": _wording(marked),
         "o": _outline(marked),
         "m": _marks(said[at]),
+        "f": _firmness(said[at]),
         "p": (f"{first} {second}" for first, second in combinations(marked.marks[:12], 2)),
         "n": _neighbours(said, at),
         "t": _setting(marked, speaker, thread),
@@ -32,7 +40,7 @@ def features(said: Sequence[Passage], at: int, speaker: str, thread: Thread) -> 
     found: Features = {}
     for family, members in families.items():
         names = dict.fromkeys(members)
-        share = 1.0 if family == "m" else min(1.0, (4 / max(len(names), 1)) ** 0.35)
+        share = 1.0 if family in "mf" else min(1.0, (4 / max(len(names), 1)) ** 0.35)
         found.update((f"{family} {name}", share) for name in names)
     return found
 
@@ -79,12 +87,34 @@ def _marks(passage: Passage) -> Iterator[str]:
         yield "stated"
 
 
+def _firmness(passage: Passage) -> Iterator[str]:
+    """Each word of commitment, as said outright or as doubted, and what it commits to."""
+    outline = passage.marked.outline
+    doubted = passage.marked.has(*_DOUBTS)
+    for at, part in enumerate(outline):
+        if part not in _COMMITMENTS:
+            continue
+        if not _DISTANCES.isdisjoint(outline[:at]) or "I" in outline[max(0, at - 2) : at]:
+            yield "distanced"
+        elif "I" in outline[at + 1 : at + 3] or "IWILL" in outline[at + 1 : at + 3]:
+            yield f"own {part}"
+        elif doubted:
+            yield f"doubted {part}"
+        else:
+            yield f"firm {part}"
+            verb = next((each for each in outline[at + 1 : at + 4] if each.isupper()), "_")
+            yield f"firm {part} {verb}"
+            if cues.stated(passage.text):
+                yield "firm stated"
+
+
 def _neighbours(said: Sequence[Passage], at: int) -> Iterator[str]:
     for side, others in (("before", said[max(0, at - 2) : at]), ("after", said[at + 1 : at + 3])):
         for other in others:
             yield from (f"{side} {mark}" for mark in other.marked.marks)
             if other.is_question:
                 yield f"{side} ?"
+    yield f"among {min(len(said), 4)}"
 
 
 def _setting(marked: Marked, speaker: str, thread: Thread) -> Iterator[str]:

@@ -83,7 +83,8 @@ def _after_acceptance(text: str) -> tuple[bool, str]:
 
 def _names_something(text: str) -> bool:
     marked = mark(text)
-    return bool(marked.substance) or marked.has("SOCIAL", "AGENDA", "STATUS", "CHORE")
+    verbs = sum(part in _ACTS[:4] for part in marked.outline)
+    return bool(marked.substance) or verbs > 1 or marked.has("SOCIAL", "AGENDA", "STATUS", "CHORE")
 
 
 def _is_aside(text: str, openers: frozenset[str] | set[str] = _ASIDES) -> bool:
