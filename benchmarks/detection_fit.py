@@ -29,7 +29,7 @@ DROPOUT = 0.3
 # Fixed, not fitted: decisions are far rarer in real chat than among the examples.
 BIAS = -4.0
 # By family of feature.
-PENALTY = {"w": 0.25, "o": 0.7, "m": 0.6, "f": 0.15, "p": 2.0, "n": 3.0, "t": 0.6}
+PENALTY = {"w": 0.25, "o": 0.7, "m": 0.6, "f": 0.15, "p": 2.0, "n": 3.0, "t": 0.3}
 BABBLE = 1500
 FEWEST_LINES = 2
 SMALLEST_WEIGHT = 0.02

@@ -107,7 +107,8 @@ def already_there(proposed: Proposed) -> str:
 
 def _detect(workspace: Workspace, message: Json, earlier: list[Json], edited: bool = False) -> bool:
     said = [detection.Message(m["user"], workspace.plain(m["text"])) for m in (*earlier, message)]
-    found = detection.detect(said[-1], said[:-1])
+    threshold = workspace.settings.sensitivity.threshold(message["channel"])
+    found = detection.detect(said[-1], said[:-1], threshold)
     for position, each in enumerate(found[:MOST_CARDS]):
         propose_from(
             workspace,

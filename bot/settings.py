@@ -1,7 +1,9 @@
 """What the bot needs to be told."""
 
+from collections.abc import Mapping
 from dataclasses import dataclass, field
 
+from engines.language.detection import THRESHOLDS, Sensitivity
 from workflows.pulls.repos import Repos
 
 APPROVE_EMOJI = ("white_check_mark",)
@@ -22,6 +24,17 @@ SCOPES = (
 
 
 @dataclass(frozen=True)
+class Sensitivities:
+    """How readily the detector posts a card, by channel id."""
+
+    default: Sensitivity = "normal"
+    channels: Mapping[str, Sensitivity] = field(default_factory=dict)
+
+    def threshold(self, channel: str) -> float:
+        return THRESHOLDS[self.channels.get(channel, self.default)]
+
+
+@dataclass(frozen=True)
 class BotSettings:
     """`server_url` is where agents reach this server; `/slipmark connect` hands it out."""
 
@@ -31,4 +44,5 @@ class BotSettings:
     server_url: str
     approve_emoji: tuple[str, ...] = APPROVE_EMOJI
     reject_emoji: tuple[str, ...] = REJECT_EMOJI
+    sensitivity: Sensitivities = field(default_factory=Sensitivities)
     repos: Repos = field(default_factory=Repos)

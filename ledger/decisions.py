@@ -171,6 +171,16 @@ def counts(db: Connection, viewer: Viewer) -> dict[Status, int]:
     return dict.fromkeys(STATUSES, 0) | dict(map(tuple, rows))
 
 
+def detected(db: Connection, viewer: Viewer) -> tuple[int, int]:
+    """How many of the detector's proposals were ratified, and how many were dismissed."""
+    ratified, dismissed = db.execute(
+        f"""SELECT count(settled_at), count(*) FILTER (WHERE status = 'rejected')
+            FROM decisions WHERE via = 'detector' AND {viewer.sees()}""",
+        viewer.parameters(),
+    ).fetchone()
+    return ratified, dismissed
+
+
 def history(db: Connection, viewer: Viewer, decision: int) -> list[Event]:
     get(db, viewer, decision)
     # An act on a hidden decision can touch this one. Who did it is that channel's business.

@@ -8,13 +8,14 @@ from typing import Any
 from pydantic import ValidationError
 
 from engines.errors import InputError
+from engines.language.detection import THRESHOLDS, Sensitivity
 from ledger.rules import ApprovalRule, ApprovalRules
 from slipmark.settings import Settings, read_text
 from workflows.arguments import explain
 from workflows.pulls.repos import Repo, RepoRule, Repos
 
 FILE_NAME = "slipmark.toml"
-TABLES = ("approval", "channels", "repos", "people")
+TABLES = ("approval", "channels", "detection", "repos", "people")
 
 _REPO = re.compile(r"[\w.-]{1,100}/(?:[\w.-]{1,100}|\*)", re.ASCII)
 _CHANNEL_ID = re.compile(r"[CG][A-Z0-9_]+")
@@ -24,6 +25,9 @@ def load_rules(settings: Settings) -> ApprovalRules:
     path = settings.home / FILE_NAME
     tables = _read(path)
     default = _table(path, "approval", tables.get("approval", {}))
+    if "sensitivity" in default:
+        raise InputError(f"{path}: move `sensitivity` from [approval] to [detection]")
+    load_sensitivity(settings)  # so that whatever checks the file checks all of it
     rules = {}
     for channel, given in _table(path, "channels", tables.get("channels", {})).items():
         if not _CHANNEL_ID.fullmatch(channel):
@@ -32,6 +36,7 @@ def load_rules(settings: Settings) -> ApprovalRules:
                 "[channels.C0123ABCD]; Slack shows it at the foot of the channel's About tab"
             )
         rules[channel] = default | _table(path, f"channels.{channel}", given)
+        rules[channel].pop("sensitivity", None)
     return ApprovalRules(
         default=_rule(path, "approval", default),
         channels={key: _rule(path, f"channels.{key}", rule) for key, rule in rules.items()},
@@ -63,6 +68,28 @@ def load_repos(settings: Settings) -> Repos:
         raise InputError(
             f'{path}: under [people], link each GitHub name to a Slack member id: octocat = "U0123"'
         ) from None
+
+
+def load_sensitivity(settings: Settings) -> tuple[Sensitivity, dict[str, Sensitivity]]:
+    """The detector's default, and each channel's own."""
+    path = settings.home / FILE_NAME
+    tables = _read(path)
+    detection = _table(path, "detection", tables.get("detection", {}))
+    if unknown := sorted(detection.keys() - {"sensitivity"}):
+        raise InputError(f"{path}: in [detection], `{unknown[0]}` is not known; use `sensitivity`")
+    channels = {
+        channel: _sensitivity(path, f"channels.{channel}", given["sensitivity"])
+        for channel, given in _table(path, "channels", tables.get("channels", {})).items()
+        if "sensitivity" in _table(path, f"channels.{channel}", given)
+    }
+    return _sensitivity(path, "detection", detection.get("sensitivity", "normal")), channels
+
+
+def _sensitivity(path: Path, name: str, given: object) -> Sensitivity:
+    for level in THRESHOLDS:
+        if str(given).strip().lower() == level:
+            return level
+    raise InputError(f'{path}: in [{name}], `sensitivity` must be "off", "low", "normal" or "high"')
 
 
 def _read(path: Path) -> dict[str, Any]:

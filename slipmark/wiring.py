@@ -96,7 +96,8 @@ def open_desk(
 
 
 def bot_settings(settings: Settings, slack: SlackTokens, port: int) -> "BotSettings":
-    from bot.settings import APPROVE_EMOJI, REJECT_EMOJI, BotSettings
+    from bot.settings import APPROVE_EMOJI, REJECT_EMOJI, BotSettings, Sensitivities
+    from slipmark.rules_file import load_sensitivity
 
     return BotSettings(
         bot_token=slack.bot,
@@ -106,4 +107,5 @@ def bot_settings(settings: Settings, slack: SlackTokens, port: int) -> "BotSetti
         repos=load_repos(settings),
         approve_emoji=settings.emoji("SLIPMARK_APPROVE_EMOJI") or APPROVE_EMOJI,
         reject_emoji=settings.emoji("SLIPMARK_REJECT_EMOJI") or REJECT_EMOJI,
+        sensitivity=Sensitivities(*load_sensitivity(settings)),
     )

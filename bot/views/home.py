@@ -49,7 +49,7 @@ def home(
     with ledger.reading() as db:
         counts = decisions.counts(db, actor.viewer)
         waiting = decisions.waiting(db, actor.viewer, ledger.clock())
-        blocks = [*note, _counts(counts, waiting), _search_box(place)]
+        blocks = [*note, _counts(counts, waiting), *_detected(db, actor), _search_box(place)]
         if place.query:
             blocks += _results(hits, place)
         elif not any(counts.values()):
@@ -83,6 +83,16 @@ def _counts(counts: dict[decisions.Status, int], waiting: list[Decision]) -> Jso
     }
     fields = [mrkdwn(f"{name}: *{count:,}*") for name, count in figures.items()]
     return {"type": "section", "fields": fields}
+
+
+def _detected(db: Connection, actor: Actor) -> list[Json]:
+    ratified, dismissed = decisions.detected(db, actor.viewer)
+    if not ratified + dismissed:
+        return []
+    text = f"Cards for decisions that I detected: {ratified:,} ratified, {dismissed:,} dismissed."
+    if dismissed > max(ratified, 4):
+        text += " For fewer cards, lower a channel's `sensitivity` in `slipmark.toml`."
+    return [context(text)]
 
 
 def _search_box(place: Place) -> Json:

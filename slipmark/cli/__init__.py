@@ -63,6 +63,7 @@ COMMANDS = {
         "import": Entry("importing:import_", "Add decisions that were recorded elsewhere."),
         "backfill": Entry("importing:backfill", "Propose the decisions in a channel's past."),
         "export": Entry("exporting:export", "Write decisions as MADR, CSV or JSONL."),
+        "detect": Entry("detecting:detect", "Find the decisions in a file of chat."),
         "ledger": Entry("upkeep:ledger", "Check, prove, erase from and back up the ledger."),
     },
     "About": {

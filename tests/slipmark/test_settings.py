@@ -3,7 +3,7 @@ from pathlib import Path
 import pytest
 
 from engines.errors import InputError
-from slipmark.rules_file import load_rules
+from slipmark.rules_file import load_rules, load_sensitivity
 from slipmark.settings import load_settings
 
 
@@ -91,11 +91,22 @@ def test_a_channel_inherits_the_default_rule(home, monkeypatch):
     assert (rules.for_channel("C2").required, rules.review_channel) == (1, "#reviews")
 
 
+def test_sensitivity_has_a_default_and_a_value_for_each_channel(home):
+    assert load_sensitivity(load_settings()) == ("normal", {})
+    text = "[detection]\nsensitivity = 'low'\n[channels.C1]\nsensitivity = 'Off'\nrequired = 2\n"
+    (home / "slipmark.toml").write_text(text + "[channels.C2]\nrequired = 3")
+    assert load_sensitivity(load_settings()) == ("low", {"C1": "off"})
+    assert load_rules(load_settings()).for_channel("C1").required == 2
+
+
 @pytest.mark.parametrize(
     ("text", "told"),
     [
         ("[approval", "not valid TOML"),
         ("[aproval]", "`aproval` is not known"),
+        ("[channels.C1]\nsensitivity = 0.5", 'channels.C1.*"off", "low"'),
+        ("[detection]\nlevel = 'low'", "`level` is not known"),
+        ("[approval]\nsensitivity = 'low'", "to .detection."),
         ("approval = 2", "must be a table"),
         ("[approval]\nrequire = 2", "use only approvers, required"),
         ("[channels.general]", "by its id"),

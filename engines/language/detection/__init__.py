@@ -9,7 +9,7 @@ from importlib.resources import files
 from typing import Literal
 
 from engines.language.detection import cues
-from engines.language.detection.features import Features, features
+from engines.language.detection.features import OUTRIGHT, Features, features
 from engines.language.detection.passages import Message, Passage, passages
 from engines.language.detection.statements import own_statement, statement
 from engines.language.detection.thread import Thread, kind_of, read_thread
@@ -17,11 +17,17 @@ from engines.language.detection.thread import Thread, kind_of, read_thread
 __all__ = ["FAINT", "THRESHOLDS", "Detection", "Message", "Sensitivity", "detect", "is_assent"]
 
 Sensitivity = Literal["off", "low", "normal", "high"]
-THRESHOLDS: Mapping[Sensitivity, float] = {"off": math.inf, "low": 0.85, "normal": 0.6, "high": 0.4}
+THRESHOLDS: Mapping[Sensitivity, float] = {
+    "off": math.inf,
+    "low": 0.85,
+    "normal": 0.75,
+    "high": 0.5,
+}
 # A threshold for those who will have a larger model look again at what is found.
 FAINT = 0.1
 
-_LABELLED = 0.95
+# The least that a label and a set phrase score, so that people can count on them.
+_LABELLED, _OUTRIGHT = 0.95, 0.8
 # Sentences beside a decision tend to explain it, so a second card takes more than the first.
 _FURTHER = 0.75
 
@@ -87,7 +93,7 @@ def _score(passage: Passage, seen: Features) -> float:
     weights = _weights()
     odds = weights["bias"] + sum(weights.get(name, 0.0) * value for name, value in seen.items())
     score = round(0.5 + math.tanh(odds / 2) / 2, 4)
-    return max(score, _LABELLED) if _is_labelled(passage) else score
+    return max(score, _LABELLED * _is_labelled(passage), _OUTRIGHT * (OUTRIGHT in seen))
 
 
 def _worded(said: Sequence[Passage], at: int, thread: Thread) -> tuple[str, str] | None:

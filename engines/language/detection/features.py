@@ -10,6 +10,9 @@ from engines.language.detection.thread import Thread
 
 Features = dict[str, float]
 
+# A set phrase such as "we've decided to", with nothing that weakens it.
+OUTRIGHT = "f outright"
+
 _OPENERS = frozenset({"FILL", "NAME", "EMOJI", "THANKS", ",", ":", "!", "so", "and", "well"})
 # The marks whose meaning depends on what came before.
 _ANSWERS = frozenset(
@@ -104,8 +107,9 @@ def _firmness(passage: Passage) -> Iterator[str]:
             yield f"firm {part}"
             verb = next((each for each in outline[at + 1 : at + 4] if each.isupper()), "_")
             yield f"firm {part} {verb}"
-            if cues.stated(passage.text):
-                yield "firm stated"
+            outright = part in ("DECIDED", "HENCE", "GOWITH") and verb != "CHORE"
+            if outright and cues.stated(passage.text):
+                yield "outright"
 
 
 def _neighbours(said: Sequence[Passage], at: int) -> Iterator[str]:
@@ -119,7 +123,8 @@ def _neighbours(said: Sequence[Passage], at: int) -> Iterator[str]:
 
 def _setting(marked: Marked, speaker: str, thread: Thread) -> Iterator[str]:
     whose = "own" if thread.raised_by == speaker else "other's"
-    facts = [thread.kind, f"{whose} {thread.kind}"]
+    kind = "errand" if thread.is_errand else thread.kind
+    facts = [kind, f"{whose} {kind}"]
     if backers := min(len(thread.backers - {speaker}), 2):
         facts.append(f"backed {backers}")
     if thread.votes > 1:

@@ -30,6 +30,15 @@ class Thread:
     votes: int = 0
     latest: list[Passage] = field(default_factory=list)
 
+    @property
+    def is_errand(self) -> bool:
+        """Whether the matter is lunch, a call or a look at the logs: agreed to, but no decision."""
+        if self.matter is None or self.kind == "announcement":
+            return False
+        marked = self.matter.marked
+        lasting = marked.has("CHANGE", "CHANGING", "GOWITH", "HENCE", "RULE")
+        return marked.has("SOCIAL") or (marked.has("CHORE", "IWILL", "SOON") and not lasting)
+
 
 def read_thread(context: Sequence[Message]) -> Thread:
     thread = Thread()
