@@ -66,7 +66,8 @@ def _parse(text: str) -> tuple[Callable[[_Request], Message | None], str]:
 
 
 def _ask(request: _Request) -> Message:
-    return questions.ask(request.workspace, request.actor.viewer, request.arguments)
+    # Commands share a thread with clicks, which must not wait for a hosted model.
+    return questions.ask(request.workspace, request.actor.viewer, request.arguments, consult=False)
 
 
 def _decide(request: _Request) -> Message:

@@ -10,19 +10,33 @@ from bot.views import answers
 from bot.views.blocks import Message
 from bot.workspace import Workspace
 from engines.errors import InputError, SlipmarkError
+from engines.language.consulting import write_answer
 from ledger.access import Viewer
-from ledger.binding import is_binding
+from ledger.binding import Answer, is_binding
 
 _GREETINGS = {"", "help", "hi", "hello", "hey"}
 
 
-def ask(workspace: Workspace, viewer: Viewer, question: str) -> Message:
+def ask(workspace: Workspace, viewer: Viewer, question: str, *, consult: bool = True) -> Message:
+    """With `consult`, a hosted model may settle the answer and put it in words."""
     if question.strip(" !?.").lower() in _GREETINGS:
         return answers.usage()
     try:
-        return answers.answer(is_binding(workspace.ledger, viewer, question))
+        found = is_binding(workspace.ledger, viewer, question, consult=consult)
     except InputError as error:
         return answers.refusal(error)
+    written = _written(workspace, found) if consult else None
+    return answers.explained(found, written) if written else answers.answer(found)
+
+
+def _written(workspace: Workspace, found: Answer) -> str | None:
+    # Only what the reply shows anyway, so that each citation can be checked beside it.
+    leading = [found.decision] if found.decision else found.candidates[:3]
+    shown = [*leading, *found.replaced[:3], *found.pending[:3]]
+    if workspace.ledger.hosted is None or not shown:
+        return None
+    given: dict[str, tuple[str, str]] = {each.ref: (each.status, each.statement) for each in shown}
+    return write_answer(workspace.ledger.hosted, found.topic, found.verdict, given)
 
 
 def answer_directly(workspace: Workspace, message: Json) -> None:
@@ -40,12 +54,17 @@ def answer_directly(workspace: Workspace, message: Json) -> None:
 def answer_in_channel(workspace: Workspace, message: Json, question: str) -> None:
     """In the thread if everyone there would get the same answer; otherwise to the asker alone."""
     channel, user, directory = message["channel"], message["user"], workspace.directory
-    shared = ask(workspace, directory.audience(channel), question)
-    own = ask(workspace, directory.actor(user).viewer, question)
-    if own == shared:
-        sending.say(workspace, _key(message), channel, thread_of(message) or message["ts"], shared)
+    audience, asker = directory.audience(channel), directory.actor(user).viewer
+    # Compared without the hosted model, which never words an answer the same way twice.
+    shared, own = (ask(workspace, each, question, consult=False) for each in (audience, asker))
+    public = own == shared
+    reply = own
+    if workspace.ledger.hosted:
+        reply = ask(workspace, audience if public else asker, question)
+    if public:
+        sending.say(workspace, _key(message), channel, thread_of(message) or message["ts"], reply)
     else:
-        sending.whisper(workspace, _key(message), user, channel, thread_of(message), own)
+        sending.whisper(workspace, _key(message), user, channel, thread_of(message), reply)
 
 
 def _key(message: Json) -> str:

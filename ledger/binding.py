@@ -8,6 +8,7 @@ from typing import Literal
 
 from pydantic import BaseModel
 
+from engines.language.consulting import choose
 from engines.language.matching import Match, Passage
 from ledger import decisions, limits, past
 from ledger.access import Viewer
@@ -17,7 +18,12 @@ from ledger.store import Ledger
 from ledger.topics import Topics
 
 Verdict = Literal["binding", "unsure", "open", "none"]
-Matching = Literal["words and meaning", "words only", "words, while meanings are indexed"]
+Matching = Literal[
+    "words and meaning",
+    "words only",
+    "words, while meanings are indexed",
+    "chosen by a hosted model",
+]
 
 SHOWN = 5
 SEARCH_DEPTH = 250
@@ -61,19 +67,44 @@ class _Finding:
     candidates: list[Candidate] = field(default_factory=list)
     pending: list[Decision] = field(default_factory=list)
     ended: Decision | None = None
+    undecided: dict[str, str] = field(default_factory=dict)
 
 
-def is_binding(ledger: Ledger, viewer: Viewer, topic: str, as_of: datetime | None = None) -> Answer:
-    """`topic` is a keyword, a question, a planned action or a reference such as D-12."""
+def is_binding(
+    ledger: Ledger,
+    viewer: Viewer,
+    topic: str,
+    as_of: datetime | None = None,
+    *,
+    consult: bool = True,
+) -> Answer:
+    """`topic` is a keyword, a question, a planned action or a reference such as D-12.
+
+    With `consult`, a hosted model may settle an unsure answer, so hold no lock or snapshot.
+    """
     limits.verbatim("topic", topic, limits.TOPIC)
+    answer, undecided = _look_up(ledger, viewer, topic, as_of)
+    asking = consult and undecided and ledger.hosted
+    if asking and (chosen := choose(asking, topic, undecided)):
+        # The ledger may have changed during the call.
+        answer, _ = _look_up(ledger, viewer, topic, as_of, chosen)
+    return _in_the_past(answer, as_of) if as_of else answer
+
+
+def _look_up(
+    ledger: Ledger, viewer: Viewer, topic: str, as_of: datetime | None, chosen: str | None = None
+) -> tuple[Answer, dict[str, str]]:
+    """The answer, and by ref the statements that a hosted model may choose among."""
     matching = _matching(ledger)
     with past.reading(ledger, as_of) as db:
         topics = Topics(db, viewer, ledger.index)
         finding = _by_reference(topics, topic) or _by_matching(topics, topic)
         if finding.ended and finding.ended.status == "superseded":
             finding.verdict = "unsure"
-        answer = _answer(db, viewer, topic, finding, matching)
-    return _in_the_past(answer, as_of) if as_of else answer
+        if chosen in finding.undecided:
+            finding.verdict, matching = "binding", "chosen by a hosted model"
+            finding.candidates.sort(key=lambda each: each.ref != chosen)
+        return _answer(db, viewer, topic, finding, matching), finding.undecided
 
 
 def search(
@@ -149,6 +180,10 @@ def _by_matching(topics: Topics, topic: str) -> _Finding:
     )
     if judgement.verdict != "binding" and relevant and relevant[0].status != "settled":
         finding.ended = None if relevant[0].is_open else relevant[0]
+    # Which of two decisions that conflict should stand is for people to say.
+    if judgement.verdict == "unsure" and not judgement.conflict and not finding.ended:
+        shown = finding.candidates[:SHOWN]
+        finding.undecided = {d.ref: d.statement for d in shown if matches[d.id].relevant}
     return finding
 
 

@@ -11,6 +11,7 @@ from sqlite3 import Connection
 from typing import Any, Self
 
 from engines.errors import SlipmarkError
+from engines.language.hosted import HostedModel
 from engines.language.matching import Matcher
 from ledger import FILE_NAME, replay
 from ledger.log import entries
@@ -87,6 +88,7 @@ class Ledger:
         self.clock = clock
         self.database = Database(path, migrations)
         self.index = SearchIndex(self.database, matcher or Matcher(None))
+        self.hosted: HostedModel | None = None
         self.notary = Notary(home)
         # A server turns this off, and calls `sign_pending` every second instead.
         self.sign_each_write = True

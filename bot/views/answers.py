@@ -5,7 +5,7 @@ from collections.abc import Sequence
 
 from bot import markup
 from bot.slack import Json
-from bot.views.blocks import Message, aside, context, notice, quotation, words
+from bot.views.blocks import Message, aside, context, divider, notice, quotation, words
 from bot.views.blocks import markup as section
 from bot.views.card import origin, title
 from engines.errors import SlipmarkError
@@ -21,6 +21,11 @@ _HEADLINES = {
     "unsure": "*Not sure.* These may apply; read them before you act.",
     "open": "*Nothing is ratified yet.*",
     "none": "*No binding decision found.* That is not permission.",
+}
+_HOW_MATCHED = {
+    "words only": "Matched on words alone.",
+    "words, while meanings are indexed": "Some decisions are still being indexed.",
+    "chosen by a hosted model": "A model chose this among the candidates.",
 }
 _HELP = """\
 *Slipmark keeps what your team decided, so that people and agents act on what still binds.*
@@ -74,8 +79,15 @@ def answer(found: Answer) -> Message:
     for pending in found.pending[:3]:
         lead = (f"{title(pending)}, not binding", markup.link(pending.permalink, "Source"))
         blocks.append(aside("  ·  ".join(filter(None, lead)), pending.statement, 200))
-    by_words = None if found.matching == "words and meaning" else "Matched on words alone."
-    return Message(summary, [*blocks, context(markup.escape(found.advice), by_words)])
+    how = _HOW_MATCHED.get(found.matching)
+    return Message(summary, [*blocks, context(markup.escape(found.advice), how)])
+
+
+def explained(found: Answer, written: str) -> Message:
+    """The record's own answer leads, so that no wording of a model's can stand in for it."""
+    plain = answer(found)
+    label = context("Written by a model from the record. It may be wrong, and it binds nothing.")
+    return Message(plain.summary, [*plain.blocks, divider(), words(written), label])
 
 
 def listing(groups: Sequence[tuple[str, Sequence[Decision], int]]) -> Message:

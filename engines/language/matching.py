@@ -7,6 +7,7 @@ import math
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass, field, replace
 from functools import lru_cache
+from itertools import combinations
 from typing import Literal
 
 from engines.language.choices import clashes, read_claim
@@ -33,7 +34,7 @@ _SENTENCES = 6
 _SAME_VECTOR = 0.95  # a cosine: another processor rounds the model's sums otherwise
 # The least chance, against the other topics and against none of them, that is called binding.
 _SURE = 0.67
-_SURE_AMONG_FEW, _FEW = 0.75, 10  # with few topics, the nearest has no competition
+_SURE_AMONG_FEW, _FEW = 0.8, 10  # with few topics, the nearest has no competition
 _SURE_OF_A_TIE = 0.85  # when another settled topic holds every word of the query too
 _SURE_ALONE = 0.3  # when the only topic found holds every word of the query, however common
 _PLAUSIBLE = 0.15  # the least chance of a rival that a card offers
@@ -80,6 +81,7 @@ class Judgement:
 
     verdict: Verdict
     matches: tuple[Match, ...]
+    conflict: bool = False  # a settled match and another make different choices on one subject
 
 
 @dataclass(frozen=True)
@@ -144,7 +146,15 @@ class Matcher:
         disputing = [fit for fit in fits[1:_SHORTLIST] if self._dispute(best, fit)]
         floor = max(_RELEVANT, best.odds - _FAR_BEHIND)
         matches = (Match(f.topic, f.score, f.odds >= floor or f in disputing) for f in fits)
-        return Judgement(_verdict(fits, disputing), tuple(matches))
+        verdict = _verdict(fits, disputing)
+        return Judgement(
+            verdict, tuple(matches), verdict == "unsure" and self._conflict(fits, floor)
+        )
+
+    def _conflict(self, fits: Sequence[_Fit], floor: float) -> bool:
+        settled = [fit for fit in fits[:_SHORTLIST] if fit.standing == "settled"]
+        pairs = combinations(settled, 2)
+        return any(self._dispute(one, other) for one, other in pairs if one.odds >= floor)
 
     def rivals(self, statement: str, passages: Sequence[Passage], corpus: Corpus) -> list[Rival]:
         """The settled or open topics that a proposal may replace or compete with, best first."""

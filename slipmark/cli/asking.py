@@ -117,6 +117,8 @@ def _say_answer(answer: BriefAnswer) -> None:
     say(answer.advice)
     if answer.matching == "words only":
         say("Matched on words only, without the embedding model, so other wordings may be missed.")
+    elif answer.matching == "chosen by a hosted model":
+        say("A hosted model chose this among the candidates.")
     elif answer.matching != "words and meaning":
         say("Some decisions are still being indexed, and can be found only by their own words.")
 
