@@ -6,6 +6,7 @@ kind of entry needs to be known here.
 
 import json
 import re
+import shutil
 import time
 from collections.abc import Collection, Iterable, Iterator, Mapping
 from dataclasses import dataclass, field
@@ -16,7 +17,7 @@ from typing import Any, NamedTuple
 from pydantic import BaseModel
 
 from engines.errors import NotFoundError, UnavailableError
-from ledger import cards, decisions, limits, rebuild, search_upkeep
+from ledger import FILE_NAME, cards, decisions, limits, rebuild, search_upkeep
 from ledger.access import EVERYTHING
 from ledger.log import entries
 from ledger.log.entries import ERASURE, Entry
@@ -28,6 +29,7 @@ SET_ASIDE = "replaced-*"
 STAGING = ".restoring"
 READER_SECONDS = 30
 
+_LITESTREAM = f".{FILE_NAME}-litestream"
 _FIELDS_TO_AN_ENTRY = 1_000
 _PHRASE_WORDS = 5
 _MOST_LISTED = 20
@@ -231,8 +233,12 @@ def _scrub(ledger: Ledger) -> list[str]:
     deadline = time.monotonic() + READER_SECONDS
     while not ledger.database.truncate_wal():
         if time.monotonic() > deadline:
-            raise _unfinished("another program is in the middle of reading the ledger; stop it")
+            raise _unfinished("another program, such as Litestream, is reading the ledger; stop it")
         time.sleep(0.05)
+    # Litestream always holds a read, so it is not running. It starts afresh without this folder.
+    if (pages := ledger.home / _LITESTREAM).is_dir():
+        shutil.rmtree(pages)
+        copies.append(pages)
     return sorted(copy.name for copy in copies)
 
 

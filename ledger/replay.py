@@ -10,6 +10,7 @@ other way, which is how an erasure finds every copy: it replays the log without 
 
 import json
 from collections.abc import Callable, Iterable
+from functools import cache
 from sqlite3 import Connection
 from typing import Any
 
@@ -144,7 +145,7 @@ def _approved(db: Connection, entry: Entry) -> None:
 def _ratified(db: Connection, entry: Entry) -> None:
     decision = entry.facts["decision"]
     _vote(db, entry, RATIFY)
-    _update(db, decision, status="settled", settled_at=entry.at)
+    _update(db, decision, status="settled", settled_at=entry.at, updated_at=entry.at)
     _note(db, entry, "ratified")
     _supersede(db, entry)
 
@@ -248,8 +249,12 @@ def _insert_decision(db: Connection, entry: Entry, status: str) -> None:
 
 
 def _update(db: Connection, decision: int, **columns: Any) -> None:
-    assignments = ", ".join(f"{name} = ?" for name in columns)
-    db.execute(f"UPDATE decisions SET {assignments} WHERE id = ?", (*columns.values(), decision))
+    db.execute(_updating(*columns), (*columns.values(), decision))
+
+
+@cache
+def _updating(*columns: str) -> str:
+    return f"UPDATE decisions SET {', '.join(f'{name} = ?' for name in columns)} WHERE id = ?"
 
 
 def _note(
@@ -261,12 +266,14 @@ def _note(
     text: str | None = None,
 ) -> None:
     """Add a line to a decision's history, with its status as it now stands."""
-    decision = decision or entry.facts["decision"]
-    _update(db, decision, updated_at=_when(entry))
+    decision, when = decision or entry.facts["decision"], _when(entry)
+    db.execute(
+        "UPDATE decisions SET updated_at = ?1 WHERE id = ?2 AND updated_at != ?1", (when, decision)
+    )
     db.execute(
         """INSERT OR REPLACE INTO history
            SELECT id, ?, ?, ?, status, ?, ? FROM decisions WHERE id = ?""",
-        (entry.seq, _when(entry), event, entry.facts.get("by"), text, decision),
+        (entry.seq, when, event, entry.facts.get("by"), text, decision),
     )
 
 
@@ -281,6 +288,8 @@ def _vote(db: Connection, entry: Entry, motion: str) -> None:
 
 def _link(db: Connection, entry: Entry) -> None:
     facts, decision = entry.facts, entry.facts["decision"]
+    if facts.keys().isdisjoint(("replaces", "may_replace", "rivals")):
+        return
     rivals = facts.get("rivals", ())
     links = [
         *((decision, "replaces", other) for other in facts.get("replaces", ())),

@@ -7,6 +7,7 @@ read from the decisions themselves, and no stored vector is trusted to make one 
 import json
 import math
 import threading
+from collections import Counter
 from collections.abc import Callable, Sequence
 from contextlib import suppress
 from functools import cache, partial
@@ -231,12 +232,20 @@ def index_words(db: Connection, decision: int, channel: str | None, words: list[
         place = "WHERE term = ? AND channel = ?"
         db.executemany(f"UPDATE search_counts SET statements = statements - 1 {place}", dropped)
         db.executemany(f"DELETE FROM search_counts {place} AND statements = 0", dropped)
-    db.execute(
+    add_words(db, [(decision, channel, words)])
+
+
+def add_words(db: Connection, worded: Sequence[tuple[int, str | None, list[str]]]) -> None:
+    """For decisions whose earlier words, if they had any, are no longer counted."""
+    db.executemany(
         "INSERT OR REPLACE INTO search_terms (rowid, terms) VALUES (?, ?)",
-        (decision, " ".join(words)),
+        [(decision, " ".join(words)) for decision, _, words in worded],
+    )
+    counts = Counter(
+        (term, channel or "") for _, channel, words in worded for term in {_EVERY_STATEMENT, *words}
     )
     db.executemany(
-        """INSERT INTO search_counts VALUES (?, ?, 1)
-           ON CONFLICT DO UPDATE SET statements = statements + 1""",
-        [(term, channel or "") for term in {_EVERY_STATEMENT, *words}],
+        """INSERT INTO search_counts VALUES (?, ?, ?)
+           ON CONFLICT DO UPDATE SET statements = statements + excluded.statements""",
+        [(*key, count) for key, count in counts.items()],
     )

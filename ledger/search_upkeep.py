@@ -2,6 +2,7 @@
 
 import random
 from collections.abc import Collection
+from itertools import zip_longest
 from sqlite3 import Connection, Row
 
 import numpy as np
@@ -15,11 +16,9 @@ from ledger.replica import TableDiffersError
 PREFIX = "search_"
 SAMPLED_VECTORS = 32
 
-_WORD_TABLES = {
-    "search_terms_content": "id",
-    "search_counts": "term, channel",
-    "search_postings": "",
-}
+_WORD_TABLES = {"search_terms_content": "id", "search_counts": "term, channel"}
+_POSTINGS = "SELECT term, group_concat(doc) FROM search_postings GROUP BY term"
+_INDEXED_AT_ONCE = 10_000
 _BATCH = 256
 # A vector is kept at half precision, and a quantised model's result varies with its batch.
 _LENGTH_TOLERANCE, _LEAST_LIKENESS = 0.01, 0.9
@@ -28,15 +27,26 @@ _LENGTH_TOLERANCE, _LEAST_LIKENESS = 0.01, 0.9
 def check_words(db: Connection, rebuilt: Connection) -> None:
     """The index may lag: a newer wording is taken as it stands, for it is about to be redone."""
     through = search.indexed_through(db)
-    for row in rebuilt.execute("SELECT id, channel, statement, worded_seq FROM decisions"):
-        if row["worded_seq"] <= through:
-            search.index_words(
-                rebuilt, row["id"], row["channel"], search_terms(row["statement"] or "")
-            )
-        else:
-            for (stale,) in db.execute("SELECT terms FROM search_terms WHERE rowid = ?", row[:1]):
-                search.index_words(rebuilt, row["id"], row["channel"], str(stale).split())
+
+    def words(decision: int, statement: str | None, worded_seq: int) -> list[str] | None:
+        if worded_seq <= through:
+            return search_terms(statement or "")
+        stale = db.execute("SELECT terms FROM search_terms WHERE rowid = ?", (decision,)).fetchone()
+        return str(stale[0]).split() if stale else None
+
+    rows = rebuilt.execute("SELECT id, channel, statement, worded_seq FROM decisions")
+    while batch := rows.fetchmany(_INDEXED_AT_ONCE):
+        worded = [
+            (decision, channel, terms)
+            for decision, channel, statement, seq in batch
+            if (terms := words(decision, statement, seq)) is not None
+        ]
+        search.add_words(rebuilt, worded)
     replica.compare(db, rebuilt, _WORD_TABLES)
+    # By term, for a row to each word of each statement would take longer than all the rest.
+    for stored, expected in zip_longest(db.execute(_POSTINGS), rebuilt.execute(_POSTINGS)):
+        if stored != expected:
+            raise TableDiffersError("the table search_postings does not match the log")
 
 
 def check_vectors(db: Connection, embedder: Embedder | None, *, every: bool) -> None:

@@ -147,7 +147,7 @@ def _erased(done: Erased, what: str) -> Iterator[str]:
     if done.jobs_dropped:
         yield f"Dropped {counted(done.jobs_dropped, 'waiting job')} that held the text."
     if done.files_deleted:
-        yield f"Deleted what a restore had set aside: {', '.join(done.files_deleted)}."
+        yield f"Deleted older copies in the data folder: {', '.join(done.files_deleted)}."
     if done.also_in:
         yield (
             f"The same words are also in entry {', '.join(map(str, done.also_in))}. Read one with "

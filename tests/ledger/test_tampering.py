@@ -28,7 +28,7 @@ def team(busy):  # noqa: F811
 
 @pytest.fixture
 def attack(team):
-    """Makes a change behind the ledger's back, and returns the verdict. The next one starts afresh."""
+    """Makes a change behind the ledger's back, each time afresh, and returns the verdict."""
 
     def run(change):
         intact.backup(db)
