@@ -51,10 +51,14 @@ class Tracer:
 
     def finish(self) -> dict[str, list[str]]:
         sys.settrace(None)
-        ran, opened = dict(self._ran), list(self._opened)
-        own = {file: self._own(file) for file in {*(file for file, _ in ran), *opened}}
+        ran = dict(self._ran)
+        read = [file for file in list(self._opened) if not file.endswith((".py", ".pyc"))]
+        # A module of constants matters although none of its functions ran.
+        modules = [each for each in list(sys.modules.values()) if type(each) is ModuleType]
+        imported = (str(vars(module).get("__file__")) for module in modules)
+        read += [file for file in imported if file.startswith(str(self._root))]
+        own = {file: self._own(file) for file in {*(file for file, _ in ran), *read}}
         calls = [(file, name, module) for (file, name), module in ran.items() if own[file]]
-        read = [file for file in opened if not file.endswith((".py", ".pyc"))]
         found = {
             "modules": [str(module) for _, _, module in calls],
             "symbols": [name for _, name, _ in calls if not name.startswith("<")],

@@ -73,11 +73,12 @@ def test_the_users_own_packages_win_and_are_traced(project, bare_python, install
     """
     path = project.write("pack.py", OPENING + dedent(checks))
     analysis = outcome(path, python=sys.executable if installed else bare_python).analysis
+    imported = ["ledger/books.py", "main.py", "engines/__init__.py"]
     assert analysis.execution_trace.model_dump() == {
         "modules": ["bot.reply", "engines.drift"],
         "symbols": ["reply", "shout"],
         "observations": {"said": '"RUDE"'},
-        "files": ["bot/reply.py", "engines/drift.py", "tone.txt"],
+        "files": ["bot/reply.py", "engines/drift.py", "tone.txt", *imported],
         "source": "collected",
     }
     assert analysis.ranked_modules[0].name == "reply"
