@@ -11,7 +11,7 @@ from bot.views.answers import refusal
 from bot.views.blocks import Message, notice
 from bot.workspace import Workspace
 from engines.errors import InputError
-from engines.language import detection
+from engines.language import consulting, detection
 from ledger import cards, decisions, proposals
 from ledger.access import EVERYTHING, Actor
 from ledger.decisions import Via
@@ -108,7 +108,7 @@ def already_there(proposed: Proposed) -> str:
 def _detect(workspace: Workspace, message: Json, earlier: list[Json], edited: bool = False) -> bool:
     said = [detection.Message(m["user"], workspace.plain(m["text"])) for m in (*earlier, message)]
     threshold = workspace.settings.sensitivity.threshold(message["channel"])
-    found = detection.detect(said[-1], said[:-1], threshold)
+    found = consulting.detect(workspace.ledger.hosted, said[-1], said[:-1], threshold)
     for position, each in enumerate(found[:MOST_CARDS]):
         propose_from(
             workspace,

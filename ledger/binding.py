@@ -28,6 +28,8 @@ Matching = Literal[
 SHOWN = 5
 SEARCH_DEPTH = 250
 
+_READ = 12
+
 
 class Candidate(Decision):
     score: float
@@ -166,7 +168,12 @@ def _by_reference(topics: Topics, topic: str) -> _Finding | None:
 
 def _by_matching(topics: Topics, topic: str) -> _Finding:
     judgement = topics.judge(topic)
-    matches: dict[int, Match] = {match.topic: match for match in judgement.matches}
+    # The tail is read only as far as it could be shown.
+    matches: dict[int, Match] = {
+        match.topic: match
+        for place, match in enumerate(judgement.matches)
+        if match.relevant or place < _READ
+    }
     found = decisions.several(topics.db, topics.viewer, list(matches))
     relevant = [each for each in found if matches[each.id].relevant]
     finding = _Finding(

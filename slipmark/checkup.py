@@ -8,8 +8,10 @@ from contextlib import closing
 from difflib import get_close_matches
 
 from engines.errors import SlipmarkError, UnavailableError
+from engines.language.consulting import Written
 from engines.language.embedding import DEFAULT_MODEL, load_embedder
-from ledger import channels
+from engines.language.hosted import HostedModel
+from ledger import allowance, channels
 from ledger.verify import verify
 from slipmark import rules_file
 from slipmark.client import RemoteDesk, is_loopback
@@ -30,6 +32,7 @@ def check_everything() -> Iterator[Check]:
         "Slack": _slack,
         "team's server": _team_server,
         "model": _model,
+        "hosted model": _hosted_model,
         "ledger": _ledger,
         "git": _git,
     }
@@ -107,6 +110,29 @@ def _model(name: str, settings: Settings) -> Iterator[Check]:
         yield Check(name, "warning", failed.detail, failed.remedy)
     else:
         yield Check(name, "ok", f"{model or DEFAULT_MODEL} loads")
+
+
+def _hosted_model(name: str, settings: Settings) -> Iterator[Check]:
+    if _only_a_client(settings):
+        return
+    hosted = settings.hosted_model
+    if hosted is None:
+        yield Check(name, "ok", "none is set, so no chat text is sent to one")
+        return
+    HostedModel(hosted, lambda: True).insist("Answer in one word.", {"question": "Ready?"}, Written)
+    spent = 0
+    if settings.has_ledger:
+        with open_ledger(settings) as ledger, ledger.reading() as db:
+            spent = allowance.spent(ledger, db)
+    detail = (
+        f"{hosted.name} answers at {hosted.url}; calls today: {spent:,} of {hosted.daily_calls:,}"
+    )
+    if spent < hosted.daily_calls:
+        yield Check(name, "ok", detail)
+    else:
+        yield Check(
+            name, "warning", detail, "Raise SLIPMARK_LLM_DAILY_CALLS, or wait for 00:00 UTC."
+        )
 
 
 def _ledger(name: str, settings: Settings) -> Iterator[Check]:

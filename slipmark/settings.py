@@ -7,6 +7,7 @@ import re
 from collections.abc import Mapping
 from dataclasses import dataclass, field
 from pathlib import Path
+from typing import TYPE_CHECKING
 from urllib.parse import SplitResult, urlsplit
 
 from dotenv.parser import parse_stream
@@ -14,6 +15,9 @@ from platformdirs import user_data_path
 
 from engines.errors import InputError
 from ledger import FILE_NAME
+
+if TYPE_CHECKING:
+    from engines.language.hosted import ModelSettings
 
 DEFAULT_HOST = "127.0.0.1"
 DEFAULT_PORT = 8787
@@ -45,6 +49,11 @@ SETTINGS = {
     "SLIPMARK_APPROVE_EMOJI": "emoji names with commas between, like white_check_mark,done",
     "SLIPMARK_REJECT_EMOJI": "emoji names with commas between, like x,nope",
     "SLIPMARK_EMBEDDING_MODEL": "a Hugging Face name, a folder, or none",
+    "SLIPMARK_LLM_MODEL": "a model's name as its server lists it",
+    "SLIPMARK_LLM_DAILY_CALLS": "a whole number from 1 to 1000000",
+    "SLIPMARK_LLM_SECONDS": "a whole number from 1 to 120",
+    "OPENAI_API_KEY": "a key from the model's provider, or set OPENAI_BASE_URL to a keyless server",
+    "OPENAI_BASE_URL": "the model server's address, like http://localhost:11434/v1",
 }
 
 _SENT_TO = {
@@ -189,6 +198,30 @@ class Settings:
             raise self._wrong(name)
         return text
 
+    @property
+    def hosted_model(self) -> "ModelSettings | None":
+        """A key alone turns nothing on: many people have one in their environment."""
+        name = self.text("SLIPMARK_LLM_MODEL")
+        if name is None or name.lower() == "none":
+            return None
+        from engines.language.hosted import DAILY_CALLS, OPENAI_URL, SECONDS, ModelSettings
+
+        url = self._url("OPENAI_BASE_URL")
+        keyed = self.text("OPENAI_API_KEY") or not url
+        return ModelSettings(
+            name,
+            url or OPENAI_URL,
+            self._token("OPENAI_API_KEY") if keyed else None,
+            self._count("SLIPMARK_LLM_DAILY_CALLS", DAILY_CALLS, 1_000_000),
+            self._count("SLIPMARK_LLM_SECONDS", SECONDS, 120),
+        )
+
+    def _count(self, name: str, default: int, most: int) -> int:
+        text = self.text(name) or str(default)
+        if not re.fullmatch(r"[0-9]{1,9}", text) or not 1 <= int(text) <= most:
+            raise self._wrong(name)
+        return int(text)
+
     def _token(self, name: str, prefix: str = "") -> str:
         text = self.text(name)
         if text is None:
@@ -228,7 +261,10 @@ def load_settings(
     stored = _read_env(home / ".env")
     stored.pop("SLIPMARK_HOME", None)
     trusted = stored | above
-    for address, secrets in _SENT_TO.items():
+    sent_to = dict(_SENT_TO)
+    if "SLIPMARK_LLM_MODEL" in nearby | trusted:
+        sent_to["OPENAI_BASE_URL"] = ("OPENAI_API_KEY",)
+    for address, secrets in sent_to.items():
         exposed = [name for name in secrets if name in trusted]
         if address in nearby and address not in trusted and exposed:
             raise InputError(

@@ -3,14 +3,16 @@
 import sys
 from collections.abc import Iterator
 from contextlib import closing, contextmanager
-from functools import cache
+from functools import cache, partial
 from typing import TYPE_CHECKING
 
 from filelock import FileLock, Timeout
 
 from engines.errors import InputError, SlipmarkError, UnavailableError
 from engines.language.embedding import load_embedder
+from engines.language.hosted import HostedModel
 from engines.language.matching import Matcher
+from ledger import allowance
 from ledger.access import EVERYTHING, PUBLIC
 from ledger.rules import ApprovalRules
 from ledger.store import Ledger
@@ -33,7 +35,11 @@ def open_ledger(
     matcher = None
     if (settings.has_ledger or create) and matching:
         matcher = load_matcher(settings.text("SLIPMARK_EMBEDDING_MODEL"))
-    return Ledger(settings.home, create=create, rules=rules, matcher=matcher)
+    hosted = settings.hosted_model if matching else None
+    ledger = Ledger(settings.home, create=create, rules=rules, matcher=matcher)
+    if hosted:
+        ledger.hosted = HostedModel(hosted, partial(allowance.spend, ledger, hosted.daily_calls))
+    return ledger
 
 
 @contextmanager

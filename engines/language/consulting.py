@@ -6,7 +6,8 @@ It is given nothing that the reader of its words may not see, and it has no tool
 import re
 from collections.abc import Mapping, Sequence
 
-from engines.language.detection import Detection, Message
+from engines.language import detection
+from engines.language.detection import FAINT, THRESHOLDS, Detection, Message
 from engines.language.hosted import HostedModel, Reply
 from engines.language.words import words
 
@@ -57,6 +58,23 @@ class Choice(Reply):
 
 class Written(Reply):
     answer: str
+
+
+def detect(
+    model: HostedModel | None, message: Message, context: Sequence[Message], threshold: float
+) -> list[Detection]:
+    """The local detector, and then the model on whatever that finds even faintly like a decision.
+
+    In a channel that asked for few cards, the model sees only what would have had one anyway.
+    """
+    found = detection.detect(message, context, threshold)
+    if model is None:
+        return found
+    wider = threshold <= THRESHOLDS["normal"]
+    if not found and not (wider and detection.detect(message, context, FAINT)):
+        return []
+    judged = judge_message(model, message, context)
+    return found if judged is None else judged
 
 
 def judge_message(

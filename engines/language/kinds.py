@@ -57,21 +57,19 @@ def mentions(text: str) -> list[Mention]:
 def _longest_at(tokens: Sequence[str], at: int) -> tuple[int, set[str], bool]:
     lexicon = _lexicon()
     if stem(tokens[at].lower()) in lexicon.openings:
-        for length in range(min(_LONGEST, len(tokens) - at), 0, -1):
-            run = tuple(tokens[at : at + length])
-            lower = tuple(map(str.lower, run))
+        spelt = tuple(tokens[at : at + _LONGEST])
+        lowered = tuple(map(str.lower, spelt))
+        stems = tuple(map(stem, lowered))
+        for length in range(len(spelt), 0, -1):
+            run, lower = spelt[:length], lowered[:length]
             kinds = lexicon.names.get(lower)
             if not kinds and (at or len(tokens) == 1 or tokens[1] not in _AFTER_A_WORD):
                 kinds = lexicon.names.get(run)
             if kinds:
                 return length, kinds, True
-            if kinds := lexicon.phrases.get(lower) or lexicon.phrases.get(_stems(run)):
+            if kinds := lexicon.phrases.get(lower) or lexicon.phrases.get(stems[:length]):
                 return length, kinds, False
     return 1, set(), False
-
-
-def _stems(tokens: Sequence[str]) -> tuple[str, ...]:
-    return tuple(stem(token.lower()) for token in tokens)
 
 
 @cache
@@ -86,7 +84,7 @@ def _lexicon() -> _Lexicon:
             run = tuple(_TOKEN.findall(phrase))
             # Paging is not about pages, nor accounting about accounts.
             exact = len(run) == 1 and run[0].endswith(("ing", "ed"))
-            phrases.setdefault(run if exact else _stems(run), set()).add(kind)
+            phrases.setdefault(run if exact else tuple(map(stem, run)), set()).add(kind)
         for name in filter(None, listed.split(",")):
             spelling = _TOKEN.findall(name if name.endswith("!") else name.lower())
             names.setdefault(tuple(spelling), set()).add(kind)

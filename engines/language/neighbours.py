@@ -34,17 +34,18 @@ class Neighbours:
         vectors = {topic: each.vector for topic, each in best.items() if each.vector is not None}
         self._density = dict(zip(vectors, _densities(list(vectors.values())), strict=True))
         self._shared = {topic: asked.terms & each.wording.terms for topic, each in best.items()}
-        self._cosines = {topic: best[topic].cosine - self.sameness(topic) for topic in vectors}
+        self._sameness = {t: max(density - _ALIKE, 0) for t, density in self._density.items()}
+        self._cosines = _leading({t: best[t].cosine - self._sameness[t] for t in vectors})
+        self._samest = _leading({t: same + _UNRELATED for t, same in self._sameness.items()})
 
     def sameness(self, topic: int) -> float:
         """Zero unless several other topics are worded much like this one."""
-        return max(self._density.get(topic, 0) - _ALIKE, 0)
+        return self._sameness.get(topic, 0)
 
     def around(self, topic: int, own: Evidence) -> Evidence:
-        others = [other for other in self._cosines if other != topic]
-        sameness = self.sameness(topic)
+        sameness, shared = self.sameness(topic), self._shared[topic]
         # Every asked word that it holds, some other topic holds too.
-        one_of_many = any(self._shared[topic] <= self._shared[other] for other in others)
+        one_of_many = any(shared <= self._shared[t] for t in self._density if t != topic)
         return {
             "density": self._density[topic],
             "sameness": sameness,
@@ -53,8 +54,8 @@ class Neighbours:
             "same_with_gap": sameness * own["gap"],
             "same_and_unasked": sameness * (1 - own["topic_coverage"]),
             # Being near says little when everything is.
-            "crowding": _highest([self._cosines[other] for other in others]),
-            "others_sameness": _highest([self.sameness(other) + _UNRELATED for other in others]),
+            "crowding": _highest(self._cosines, topic),
+            "others_sameness": _highest(self._samest, topic),
         }
 
 
@@ -69,5 +70,10 @@ def _densities(vectors: list[Vectors]) -> list[float]:
     return densities
 
 
-def _highest(values: list[float]) -> float:
-    return min(sum(nlargest(_NEAREST, values + [_UNRELATED] * _NEAREST)) / _NEAREST, _CROWDED)
+def _leading(values: Mapping[int, float]) -> dict[int, float]:
+    return {topic: values[topic] for topic in nlargest(_NEAREST + 1, values, values.__getitem__)}
+
+
+def _highest(values: Mapping[int, float], besides: int) -> float:
+    others = [value for topic, value in values.items() if topic != besides]
+    return min(sum(sorted(others + [_UNRELATED] * _NEAREST)[-_NEAREST:]) / _NEAREST, _CROWDED)

@@ -174,6 +174,8 @@ def _is_foreign(text: str) -> bool:
     """Whether the English model would hear the language of the text more than its subject."""
     if has_foreign_grammar(text):
         return True
+    if text.isascii():
+        return False
     spelt = re.findall(r"[^\W\d_]+", text)
     # An English sentence may name São Paulo or Zoë.
     accented = sum(

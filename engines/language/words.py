@@ -79,6 +79,17 @@ def terms(text: str) -> list[str]:
 
 def words(text: str) -> list[str]:
     """`terms` without the extra spellings that only help a search to find the text."""
+    if text.isascii():
+        return [word for chunk in text.split() for word in _ascii_words(chunk)]
+    return _words(text)
+
+
+@lru_cache(maxsize=16384)
+def _ascii_words(chunk: str) -> list[str]:
+    return _words(chunk)
+
+
+def _words(text: str) -> list[str]:
     folded = _SYMBOL_NAME.sub(lambda name: f" {_SYMBOL_NAMES[name[0]]} ", fold(text))
     folded = _AFTER_APOSTROPHE.sub("", _NEGATED_VERB.sub(" ", folded))
     found: list[str] = []

@@ -3,8 +3,8 @@ import json
 import pytest
 
 from engines.errors import UnavailableError
-from engines.language.consulting import Written, choose, judge_message, write_answer
-from engines.language.detection import Message
+from engines.language.consulting import Written, choose, detect, judge_message, write_answer
+from engines.language.detection import THRESHOLDS, Message
 from tests.model_server import completion, model_server
 
 GOOD = {"answer": "Follow D-1."}
@@ -99,6 +99,17 @@ def test_the_model_words_a_decision_and_learns_no_user_id(server):
 def test_a_decision_that_was_not_said_is_dropped(server, statement, quote):
     server.says("Decisions", decisions=[{"statement": statement, "quote": quote}])
     assert judge_message(server.model(), SAID, [Message("UBEN", "earlier words")]) is None
+
+
+def test_only_what_passes_the_local_filter_is_sent_and_a_fault_leaves_the_local_answer(server):
+    model, normal = server.model(), THRESHOLDS["normal"]
+    assert detect(model, Message("U1", "thanks, see you at lunch"), [], normal) == []
+    assert detect(model, SAID, [], THRESHOLDS["off"]) == []
+    assert server.requests == []
+    server.says("Decisions", decisions=[])
+    assert detect(model, SAID, [], normal) == []
+    server.replies["Decisions"] = (500, "{}")
+    assert detect(model, SAID, [], normal) == detect(None, SAID, [], normal) != []
 
 
 def test_chat_text_stays_data(server):
