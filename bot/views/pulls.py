@@ -103,7 +103,7 @@ def request_card(request: Request) -> Message:
     approve = button("Approve", APPROVE, request.ref, "primary")
     deny = button("Deny", DENY, request.ref, "danger")
     if request.status == "pending":
-        who = f"From {markup.people(request.approvers)}" if request.approvers else None
+        who = f"Waiting for {markup.people(request.approvers)}" if request.approvers else None
         blocks += [context(who, "An approval covers exactly these bytes."), actions(approve, deny)]
     elif request.status == "lapsed":
         blocks.append(context("Its files or its rule changed, or nobody answered in a week."))
@@ -154,19 +154,18 @@ def _failures(pull: Pull) -> list[Json]:
     blocks = []
     for failures in list(causes.values())[:CAUSES_SHOWN]:
         first = failures[0]
-        lead = f"*{markup.escape(first.status.replace('_', ' ').capitalize())}*"
-        blocks.append(aside(lead, first.message or _named(first), 400))
+        blocks.append(words(f"✗ {first.message or _named(first)}", 400))
         if first.rule:
-            blocks.append(aside("Rule", first.rule, 200))
+            blocks.append(aside("*Rule*", first.rule, 200))
         if paths := [each.path for each in failures if each.path]:
             more = f" and {len(paths) - FILES_SHOWN} more" if len(paths) > FILES_SHOWN else ""
-            blocks.append(aside("Files", ", ".join(paths[:FILES_SHOWN]) + more, 400))
+            blocks.append(aside("*Files*", ", ".join(paths[:FILES_SHOWN]) + more, 400))
         asked = [each for each in pull.requests if each.rule == first.rule and each.approvers]
         if asked or first.role:
-            who = f"Must sign: {markup.people(asked[0].approvers)}" if asked else "Must sign"
-            blocks.append(aside(who, first.role, 100) if first.role else context(who))
+            who = f"*Must sign* {markup.people(asked[0].approvers)}" if asked else "*Must sign*"
+            blocks.append(aside(who, f"as {first.role}", 100) if first.role else context(who))
         if first.remedy and pull.state == "refused":
-            blocks.append(aside("To mend", first.remedy, 500))
+            blocks.append(aside("*To mend*", first.remedy, 500))
     if len(causes) > CAUSES_SHOWN:
         blocks.append(context(f"{len(causes) - CAUSES_SHOWN} more causes are on the proof page."))
     return blocks

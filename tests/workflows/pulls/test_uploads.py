@@ -37,6 +37,18 @@ def test_upload_runs_the_gate_and_tells_the_job_where_the_proof_is(serve, tmp_pa
         assert (ran.exit_code, "does not check acme/other" in ran.stderr) == (code, True)
 
 
+@pytest.mark.parametrize("token", ["", "slipmark_revoked"])
+def test_an_upload_without_a_good_token_is_reported_and_fails_only_if_strict(serve, token):
+    server = serve(bot=False)
+    before = size(server)
+    for flags, code in (([], 0), (["--strict"], 1)):
+        ran = server.project.slipmark(
+            "upload", "--repo", REPO, "--pr", "7", *flags, SLIPMARK_TOKEN=token
+        )
+        assert (ran.exit_code, "the run was not recorded" in ran.stderr) == (code, True)
+    assert size(server) == before
+
+
 def test_a_forged_report_and_a_branchs_own_policy_change_nothing(serve):
     server = serve(bot=False, policy={"coverage": {"mode": "diff", "base": "origin/main"}})
     (server.project.folder / ".slipmark/policy.json").unlink()
