@@ -29,6 +29,7 @@ SET_ASIDE = "replaced-*"
 STAGING = ".restoring"
 READER_SECONDS = 30
 
+_COPIES = (SET_ASIDE, f"{STAGING}/*", ".*.db.new*")
 _LITESTREAM = f".{FILE_NAME}-litestream"
 _FIELDS_TO_AN_ENTRY = 1_000
 _PHRASE_WORDS = 5
@@ -128,6 +129,9 @@ def erase(ledger: Ledger, target: Target, reason: str, progress: Progress | None
             result.jobs_dropped = _drop_jobs(tx.db, erased.values(), result.decisions, target)
             search_upkeep.forget(tx.db, result.decisions)
             cards.refresh(tx, *result.decisions)
+    elif target.name:
+        with ledger.database.writing() as db:
+            result.jobs_dropped = _drop_jobs(db, [], [], target)
     with ledger.reading() as db:
         result.also_in = _also_in(db, erased, target)
     result.files_deleted = _scrub(ledger)
@@ -202,8 +206,8 @@ def _phrases(text: str) -> Iterable[tuple[str, ...]]:
 
 
 def _prose(value: Any, key: str = "") -> Iterator[str]:
-    """The strings that a person may have written, or that name a message. Not ids or states."""
-    if isinstance(value, str) and (key in ("text", "ts") or " " in value or "://" in value):
+    """The strings that a person may have written, or that name a message or its sender."""
+    if isinstance(value, str) and (key in ("text", "ts", "user") or " " in value or "://" in value):
         yield value
     elif isinstance(value, dict):
         for name, each in value.items():
@@ -223,9 +227,10 @@ def _also_in(db: Connection, erased: Mapping[Field, str], target: Target) -> lis
 
 def _scrub(ledger: Ledger) -> list[str]:
     """Clear what lingers in the file's unused space, in its WAL and in copies left by a restore."""
-    copies = [*ledger.home.glob(SET_ASIDE), *ledger.home.glob(f"{STAGING}/*")]
-    for copy in copies:
-        copy.unlink()
+    with ledger.database.lock:  # a restore that is under way holds it
+        copies = [copy for pattern in _COPIES for copy in ledger.home.glob(pattern)]
+        for copy in copies:
+            copy.unlink()
     try:
         ledger.database.vacuum()
     except UnavailableError as error:

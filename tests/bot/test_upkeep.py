@@ -8,6 +8,7 @@ from seed.slack import text_of
 from slipmark.cli.given import checkpoints_in
 from tests.bot.team import AURORA, ENG, OPS, POSTGRES
 from tests.ledger.test_erasure import files_holding
+from tests.slipmark.running import serving
 from workflows.witness import queue_daily
 
 
@@ -31,3 +32,15 @@ def test_the_checkpoint_is_posted_once_a_day_and_verifies_as_copied(team, tmp_pa
     team.ratified(POSTGRES)
     (tmp_path / "copied").write_text(text_of(team.posts(OPS)[0]))
     assert verify(team.ledger, earlier=checkpoints_in((str(tmp_path / "copied"),))).ok
+
+
+def test_serve_posts_to_the_witness_channel_that_is_set(slack, tmp_path):
+    settings = {
+        "SLACK_BOT_TOKEN": slack.bot_token,
+        "SLACK_APP_TOKEN": slack.app_token,
+        "SLACK_API_URL": slack.api_url,
+        "SLIPMARK_WITNESS_CHANNEL": "#ops",
+    }
+    with serving(tmp_path / "home", **settings):
+        slack.wait_for(lambda: slack.messages(OPS), timeout=30)
+    assert "— slipmark/" in text_of(slack.messages(OPS)[0])

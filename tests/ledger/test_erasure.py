@@ -88,6 +88,8 @@ def test_a_person_loses_what_they_wrote_and_others_keep_theirs(team, tmp_path):
     theirs = team.propose("d: Use Postgres", by=ANA)
     team.contest(theirs, CAN, "quokka objects")
     team.contest(theirs, BEN, "Too costly")
+    with team.ledger.database.writing() as db:
+        INBOX.put(db, "unread", "message", "C1", {"user": CAN.id, "text": "quokkas, again"})
     assert erase(team, person="u3").decisions == [own, quoted, by_agent, theirs]
     assert files_holding(tmp_path, "quokk") == []
     kept = team.get(theirs)
