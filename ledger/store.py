@@ -2,6 +2,7 @@
 
 import logging
 import secrets
+import threading
 from collections.abc import Callable, Iterator, Mapping
 from contextlib import AbstractContextManager, contextmanager
 from dataclasses import dataclass
@@ -70,10 +71,13 @@ class Ledger:
         *,
         create: bool = False,
         rules: ApprovalRules | None = None,
-        matcher: Matcher | None = None,
+        matcher: Matcher | Callable[[], Matcher] | None = None,
         clock: Clock = system_clock,
     ) -> None:
-        """Open the ledger in a data folder. Without a matcher it matches on words alone."""
+        """Open the ledger in a data folder. Without a matcher it matches on words alone.
+
+        A function is called for its matcher when one is first needed.
+        """
         path = home / FILE_NAME
         if create:
             _create_privately(path)
@@ -87,7 +91,9 @@ class Ledger:
         self.rules = rules or ApprovalRules()
         self.clock = clock
         self.database = Database(path, migrations)
-        self.index = SearchIndex(self.database, matcher or Matcher(None))
+        self._matcher = matcher or Matcher(None)
+        self._index: SearchIndex | None = None
+        self._indexing = threading.Lock()
         self.hosted: HostedModel | None = None
         self.notary = Notary(home)
         # A server turns this off, and calls `sign_pending` every second instead.
@@ -99,6 +105,14 @@ class Ledger:
             except SlipmarkError:
                 self.database.close()
                 raise
+
+    @property
+    def index(self) -> SearchIndex:
+        with self._indexing:
+            if self._index is None:
+                given = self._matcher
+                self._index = SearchIndex(self.database, given() if callable(given) else given)
+            return self._index
 
     def reading(self) -> AbstractContextManager[Connection]:
         return self.database.reading()

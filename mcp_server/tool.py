@@ -30,7 +30,7 @@ class _LeanSchema(GenerateJsonSchema):
 
 @dataclass(frozen=True)
 class Tool(Generic[Given]):
-    """The text content is the result as JSON, or only its `text_key` where that is set.
+    """The text content is the result as JSON, or only its `text_key`, or else its `lines`.
 
     With `for_settled`, the structured content repeats that text under `result`, where clients
     written for Settled read it.
@@ -46,6 +46,8 @@ class Tool(Generic[Given]):
     destructive: bool = False
     for_settled: bool = False
     text_key: str | None = None
+    lines: Callable[[Any], list[str]] | None = None
+    error_lead: str = ""
 
     def listing(self) -> types.Tool:
         output = self.result.model_json_schema(mode="serialization", schema_generator=_LeanSchema)
@@ -67,13 +69,23 @@ class Tool(Generic[Given]):
 
     def call(self, workplace: Workplace, given: dict[str, Any]) -> types.CallToolResult:
         arguments = self.arguments.parse(given)
-        structured = self.run(workplace, arguments).model_dump(mode="json")
-        text = compact(structured[self.text_key] if self.text_key else structured)
+        result = self.run(workplace, arguments)
+        structured = _unicode(result.model_dump(mode="json"))
+        if self.lines:
+            # A name or a path must not start a line of its own.
+            text = _unicode("\n".join(" ".join(each.splitlines()) for each in self.lines(result)))
+        else:
+            text = compact(structured[self.text_key] if self.text_key else structured)
         if self.for_settled:
             structured["result"] = text
         return types.CallToolResult(
             content=[types.TextContent(type="text", text=text)], structured_content=structured
         )
+
+
+def _unicode(value: Any) -> Any:
+    """A file's name may hold bytes that are not UTF-8, which no transport can send."""
+    return json.loads(compact(value).encode(errors="replace"))
 
 
 def compact(value: object) -> str:

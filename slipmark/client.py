@@ -9,13 +9,16 @@ from pydantic import BaseModel, ValidationError
 
 from engines.errors import SlipmarkError, UnavailableError
 from ledger.activity import Activity, Entered
+from ledger.bearing import Bearings
 from ledger.binding import Answer
 from ledger.citations import Citables
+from ledger.hindsight import Hindsight
+from ledger.sealing import Sealed
 from ledger.tokens import Token
 from ledger.verify import Verification
 from slipmark.settings import TeamServer
 from web.wire import ERRORS, Uploaded
-from workflows.desk import Cited, Dossier, Page, Paging, Proposal, Proposed, Search
+from workflows.desk import Cited, Dossier, Page, Paging, Plan, Proposal, Proposed, Search
 from workflows.pulls.status import (
     Approval,
     AskApproval,
@@ -55,6 +58,12 @@ class RemoteDesk:
 
     def citations(self, cited: Cited) -> Citables:
         return self._ask(Citables, "citations", dict(cited))
+
+    def bearings(self, plan: Plan) -> Bearings:
+        return self._ask(Bearings, "preflight", dict(plan))
+
+    def hindsight(self, receipt: Sealed) -> Hindsight:
+        return self._ask(Hindsight, "preflight/check", receipt.model_dump())
 
     def propose(self, proposal: Proposal) -> Proposed:
         return self._ask(Proposed, "proposals", dict(proposal))

@@ -31,10 +31,10 @@ def open_ledger(
     matching: bool = False,
     rules: ApprovalRules | None = None,
 ) -> Ledger:
-    """The model is loaded only for `matching`, and never just to say that there is no ledger."""
-    matcher = None
-    if (settings.has_ledger or create) and matching:
-        matcher = load_matcher(settings.text("SLIPMARK_EMBEDDING_MODEL"))
+    """The model is only for `matching`. A ledger that is merely opened loads it at first need."""
+    matcher = partial(load_matcher, settings.text("SLIPMARK_EMBEDDING_MODEL")) if matching else None
+    if matcher and create:
+        matcher()
     hosted = settings.hosted_model if matching else None
     ledger = Ledger(settings.home, create=create, rules=rules, matcher=matcher)
     if hosted:

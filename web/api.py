@@ -15,7 +15,7 @@ from ledger.decisions import parse_ref
 from web.guards import desk_of
 from web.wire import BODY_BYTES, Question, TooLargeError
 from workflows.arguments import Arguments
-from workflows.desk import Cited, Desk, Done, Paging, Proposal, Search
+from workflows.desk import Cited, Desk, Done, Paging, Plan, Proposal, Search, Shown
 from workflows.pulls.status import AskApproval, RequestQuestion, StatusQuestion
 
 Given = TypeVar("Given", bound=Arguments)
@@ -27,6 +27,8 @@ def routes() -> list[Route]:
         _post("/search", Search, lambda desk, given: desk.search(given)),
         _post("/waiting", Paging, lambda desk, given: desk.waiting(given)),
         _post("/citations", Cited, lambda desk, given: desk.citations(given)),
+        _post("/preflight", Plan, lambda desk, given: desk.bearings(given)),
+        _post("/preflight/check", Shown, lambda desk, given: desk.hindsight(given)),
         _post("/proposals", Proposal, lambda desk, given: desk.propose(given)),
         _post("/activity", Done, lambda desk, given: desk.enter(given)),
         _post("/status", StatusQuestion, lambda desk, given: desk.pull_status(given)),

@@ -12,14 +12,28 @@ from typing import Annotated, Protocol
 from pydantic import BaseModel, Field
 
 from engines.errors import InputError, RefusedError, SlipmarkError
-from ledger import activity, binding, citations, decisions, past, proposals, verify
+from ledger import (
+    activity,
+    bearing,
+    binding,
+    citations,
+    decisions,
+    hindsight,
+    limits,
+    past,
+    proposals,
+    verify,
+)
 from ledger.access import EVERYTHING, PUBLIC, Actor, Viewer
 from ledger.activity import Activity, Entered
+from ledger.bearing import Bearings
 from ledger.binding import Answer
 from ledger.citations import Citables
 from ledger.decisions import Decision, Event, Status
+from ledger.hindsight import Hindsight
 from ledger.pulls import reading, requests
 from ledger.pulls.model import PullRef
+from ledger.sealing import Sealed
 from ledger.store import Ledger
 from ledger.tokens import Scope, Token
 from ledger.verify import Verification
@@ -35,6 +49,7 @@ from workflows.quotas import Quotas
 
 LARGEST_PAGE = 5_000
 MOST_CITED = 25_000
+MOST_PATHS = 1_000
 
 
 class UnauthorizedError(SlipmarkError):
@@ -81,6 +96,20 @@ class Cited(Arguments):
     governing: bool = False
 
 
+class Plan(Arguments):
+    """`paths` are from the repository's top level; a folder ends with a slash."""
+
+    action: str = ""
+    paths: list[Annotated[str, Field(min_length=1, max_length=4_096)]] = Field(
+        default=[], max_length=MOST_PATHS + bearing.MOST_BINDING
+    )
+    repo: str | None = None
+
+
+class Shown(Sealed, Arguments):
+    pass
+
+
 class Page(BaseModel):
     decisions: list[Decision]
     next_cursor: str | None
@@ -112,6 +141,10 @@ class Desk(Protocol):
     def dossier(self, decision: int) -> Dossier: ...
 
     def citations(self, cited: Cited) -> Citables: ...
+
+    def bearings(self, plan: Plan) -> Bearings: ...
+
+    def hindsight(self, receipt: Sealed) -> Hindsight: ...
 
     def propose(self, proposal: Proposal) -> Proposed: ...
 
@@ -183,6 +216,15 @@ class LocalDesk:
         self.require("read")
         with self._ledger.reading() as db:
             return citations.look_up(db, self._viewer, cited.decisions, cited.governing)
+
+    def bearings(self, plan: Plan) -> Bearings:
+        self.require("read")
+        repo = limits.repo(plan.repo)
+        return bearing.bearing_on(self._ledger, self._viewer, plan.action, plan.paths, repo)
+
+    def hindsight(self, receipt: Sealed) -> Hindsight:
+        self.require("read")
+        return hindsight.check(self._ledger, self._viewer, receipt)
 
     def propose(self, proposal: Proposal) -> Proposed:
         self.require("propose")

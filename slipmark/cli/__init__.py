@@ -27,6 +27,7 @@ COMMANDS = {
         "demo": Entry("demo:demo", "Play a short story against a local Slack."),
     },
     "Ask the record": {
+        "preflight": Entry("preflight:preflight", "Say what bears on an action and its files."),
         "binding": Entry("asking:binding", "Say what is binding on a topic."),
         "decisions": Entry("asking:decisions", "List decisions."),
         "history": Entry("asking:history", "Show one decision and what happened to it."),

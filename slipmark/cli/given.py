@@ -9,9 +9,11 @@ from typing import Any
 import click
 from pydantic import ValidationError
 
-from engines.errors import InputError
+from engines.errors import InputError, RefusedError
 from ledger.log.notes import Verifier
 from ledger.receipts import Receipt
+from ledger.sealing import Sealed
+from workflows.arguments import explain
 
 FILE_BYTES = 16 * 2**20
 
@@ -59,6 +61,22 @@ def receipts_in(name: str) -> list[Receipt]:
     except ValidationError:
         pass
     raise InputError(f"{name} holds no whole receipt; give what `slipmark ledger receipt` printed")
+
+
+def preflight_receipt_in(name: str) -> Sealed:
+    """Alone, or within the answer that brought it."""
+    everything = _walk(_json(_read(name)))
+    shaped = [each for each in everything if isinstance(each, dict) and "checkpoint" in each]
+    if not shaped or any(each != shaped[0] for each in shaped):
+        raise InputError(
+            f"{name} must hold one receipt; give it what `slipmark preflight --json` printed"
+        )
+    try:
+        return Sealed.model_validate(shaped[0], strict=True)
+    except ValidationError as error:
+        raise RefusedError(
+            f"that is not a receipt as it was made: {explain(error, Sealed)}"
+        ) from None
 
 
 def public_keys(given: str) -> list[Verifier]:

@@ -9,6 +9,8 @@ from pathlib import Path
 import click
 
 import slipmark
+from engines.errors import InputError
+from engines.gate.git import top_level
 from slipmark.logs import start_logging
 from slipmark.settings import DEFAULT_HOST, DEFAULT_PORT, load_settings
 from slipmark.workplace import open_workplace
@@ -34,20 +36,38 @@ def serve(host: str | None, port: str | None) -> None:
 
 
 @click.command()
-def mcp() -> None:
+@click.option(
+    "--root",
+    envvar="SLIPMARK_ROOT",
+    default=".",
+    metavar="FOLDER",
+    help="The repository's top level. Default: SLIPMARK_ROOT, or this folder.",
+)
+def mcp(root: str) -> None:
     """Serve MCP over standard input and output, for an agent that starts this command.
 
     It answers from the local ledger, or with SLIPMARK_URL from the team's server.
     """
     load_settings()  # a faulty .env should stop the start, not each call
+    folder = _root(root)
     from mcp_server.server import serve_stdio
 
     start_logging()
     # The thread that reads standard input cannot be interrupted, and nothing here is unsaved.
     signal.signal(signal.SIGINT, signal.SIG_DFL)
-    with open_workplace(Path.cwd(), matching=True) as workplace:
+    with open_workplace(folder, matching=True) as workplace:
         serve_stdio(workplace, slipmark.version())
     _abandon_unfinished_calls()
+
+
+def _root(given: str) -> Path:
+    folder = Path(os.path.realpath(os.path.expanduser(given)))  # noqa: PTH111
+    if not given or not folder.is_dir():
+        raise InputError(f"the root {given!r} is not a folder; check --root and SLIPMARK_ROOT")
+    # Records written in a subfolder would never be seen by the gate.
+    if (top := top_level(folder)) not in (None, folder):
+        raise InputError(f"{folder} is not the repository's top level; pass --root {top}")
+    return folder
 
 
 def _abandon_unfinished_calls() -> None:

@@ -29,8 +29,9 @@ def test_an_agent_learns_of_the_reversal_and_proposes(ledger, url, tmp_path, tra
     with connection as agent:
         assert "is_binding" in agent.client.instructions
         writers = [tool.name for tool in agent.tools() if not tool.annotations.read_only_hint]
-        on_files = ["open_document", "propose_patch", "revert", "run_drift_pack"]
-        assert writers == ["propose_decision", *([] if transport == "http" else on_files)]
+        on_files = ["slipmark_attest", "open_document", "propose_patch", "revert", "run_drift_pack"]
+        asking = ["propose_decision", "request_approval"]
+        assert writers == asking + ([] if transport == "http" else on_files)
         answer = agent.ask("is_binding", topic="Postgres datastore")
         assert (answer["decision"]["ref"], answer["replaced"][0]["ref"]) == ("D-2", "D-1")
         made = agent.ask("propose_decision", statement="Deploy on Tuesdays", paths=["ci/**"])

@@ -8,6 +8,7 @@ import click
 import pytest
 
 from ledger import limits
+from ledger.bearing import MOST_BINDING
 from ledger.rules import ApprovalRule
 from mcp_server import resources
 from mcp_server.server import STDIO_TOOLS
@@ -17,6 +18,7 @@ from slipmark.settings import SETTINGS, load_settings
 from tests.needs import ROOT
 from web import api
 from web.wire import BODY_BYTES
+from workflows.desk import MOST_PATHS
 from workflows.importing import records
 from workflows.quotas import PER_MINUTE
 
@@ -51,7 +53,7 @@ def commands(group, path=()):
 
 def test_every_command_and_option_is_listed():
     listed = {
-        re.sub(r" [A-Z].*", "", usage): set(re.findall(r"--[\w-]+", options))
+        re.sub(r" \[?[A-Z].*", "", usage): set(re.findall(r"--[\w-]+", options))
         for usage, (options, _) in table(CLI, "Commands").items()
     }
     assert listed == {
@@ -87,6 +89,7 @@ def test_every_tool_resource_and_route_is_listed():
         ("A reason", [limits.REASON]),
         ("A quote", [limits.QUOTE]),
         ("A topic or query", [limits.TOPIC]),
+        ("A preflight", [MOST_PATHS, MOST_BINDING]),
         ("A decision's paths", [limits.PATHS, limits.PATH]),
         ("An HTTP request's body", [BODY_BYTES // 1024]),
         ("One token's proposals", [PER_MINUTE["proposals"]]),

@@ -1,0 +1,172 @@
+"""The decisions that bear on an action, by its meaning and by the files that it touches."""
+
+from collections.abc import Iterable, Sequence
+from sqlite3 import Connection
+from typing import Literal, NamedTuple
+
+from pydantic import BaseModel
+
+from engines.errors import InputError, SlipmarkError, UnavailableError
+from engines.gate.decisions import Governing
+from engines.gate.reach import Reach, reach
+from engines.gate.records import Citation
+from ledger import binding, citations, decisions, limits
+from ledger.access import Viewer
+from ledger.binding import SHOWN, Answer, Matching
+from ledger.citations import Citable
+from ledger.decisions import Decision
+from ledger.log import entries
+from ledger.sealing import Relied, Sealed, Told, seal
+from ledger.store import Ledger
+
+MOST_BINDING = 200
+
+_TRIES = 5
+
+
+class Bearing(BaseModel):
+    """`governs` are the paths, of those asked about, that it reaches."""
+
+    decision: Decision
+    matched: list[Literal["meaning", "path"]]
+    governs: list[str]
+    replaced: list[Decision]
+    pending: list[Decision]
+
+
+class Doubt(BaseModel):
+    """A decision that binds, but perhaps not this action."""
+
+    decision: Decision
+    why: str
+
+
+class Bearings(BaseModel):
+    """`pending` are unratified proposals on the action's topic."""
+
+    binding: list[Bearing]
+    candidates: list[Doubt]
+    pending: list[Decision]
+    matching: Matching | None
+    notes: list[str]
+    receipt: Sealed | None
+
+
+class _Asked(NamedTuple):
+    action: str
+    paths: Sequence[str]
+    repo: str | None
+
+
+def bearing_on(
+    ledger: Ledger, viewer: Viewer, action: str, paths: Sequence[str], repo: str | None
+) -> Bearings:
+    """All true of one size of the log, which the receipt names. It adds no entry."""
+    asked = _Asked(limits.verbatim("action", action.strip(), limits.TOPIC), paths, repo)
+    for _ in range(_TRIES):
+        answer = binding.is_binding(ledger, viewer, asked.action) if asked.action else None
+        with ledger.reading() as db:
+            if answer and _decided_since(db, answer.ledger.size):
+                continue
+            found = _bearings(db, viewer, asked, answer)
+            ids = [each.decision.id for each in found.binding]
+            cited = citations.look_up(db, viewer, ids, governing=False).decisions
+            head = entries.head(db)
+            break
+    else:
+        raise UnavailableError("Decisions kept changing during the check; ask again.")
+    told = Told(
+        at=entries.timestamp(ledger.clock()),
+        action=asked.action,
+        paths=list(paths),
+        repo=repo,
+        size=head.size,
+        head=head.hash,
+        decisions=[Relied(ref=decisions.ref(each.id), entry=each.entry) for each in cited],
+    )
+    try:
+        found.receipt = seal(ledger, told)
+    except SlipmarkError as error:
+        found.notes.append(f"There is no receipt: {error}")
+    return found
+
+
+def reaches(
+    governing: Iterable[Citable], paths: Sequence[str], repo: str | None
+) -> dict[int, Reach]:
+    return {
+        each.id: reach(paths, as_governing(each), repo)
+        for each in governing
+        if each.status == "settled" and each.paths
+    }
+
+
+def as_governing(decision: Citable) -> Governing:
+    citation = Citation(decisions.ref(decision.id), decision.entry)
+    return Governing(citation, decision.statement, tuple(decision.paths), decision.repo)
+
+
+def _decided_since(db: Connection, size: int) -> bool:
+    later = "SELECT 1 FROM entries WHERE seq > ? AND json_extract(body, '$.kind') LIKE 'decision.%'"
+    return db.execute(later, (size,)).fetchone() is not None
+
+
+def _replaced(db: Connection, viewer: Viewer, decision: Decision) -> list[Decision]:
+    earlier = decisions.several(db, viewer, decision.replaces)
+    return [each for each in earlier if each.superseded_by == decision.id]
+
+
+def _bearings(db: Connection, viewer: Viewer, asked: _Asked, answer: Answer | None) -> Bearings:
+    governing = citations.look_up(db, viewer, [], governing=bool(asked.paths)).decisions
+    reached = reaches(governing, asked.paths, asked.repo)
+    meant, doubts = _by_meaning(answer, asked.repo) if answer else ([], {})
+    ids = list(dict.fromkeys([*meant, *(n for n, each in reached.items() if each.certain)]))
+    if len(ids) > MOST_BINDING:
+        raise InputError(
+            f"{len(ids):,} decisions govern these paths, and one answer holds {MOST_BINDING}; "
+            "name the files that you will touch."
+        )
+    for number, each in reached.items():
+        if each.possible:
+            doubts.setdefault(number, f"its paths could match a file in {each.possible[0]}")
+    found = []
+    for decision in decisions.several(db, viewer, ids):
+        governs = reached[decision.id].certain if decision.id in reached else []
+        bearing = Bearing(
+            decision=decision,
+            matched=["meaning"] if decision.id in meant else [],
+            governs=governs,
+            replaced=_replaced(db, viewer, decision),
+            pending=decisions.challengers(db, viewer, decision.id)[:SHOWN],
+        )
+        if governs:
+            bearing.matched.append("path")
+        found.append(bearing)
+    doubtful = [each for each in doubts if each not in ids]
+    notes = []
+    if doubtful[2 * SHOWN :]:
+        notes.append(f"{len(doubtful) - 2 * SHOWN:,} more might apply; name files, not folders.")
+    # Only the advice tells of a decision that has ended, or whose replacement is hidden.
+    if answer and answer.advice.startswith("D-"):
+        notes.append(answer.advice)
+    challenges = {other.id for each in found for other in each.pending}
+    return Bearings(
+        binding=found,
+        candidates=[
+            Doubt(decision=each, why=doubts[each.id])
+            for each in decisions.several(db, viewer, doubtful[: 2 * SHOWN])
+        ],
+        pending=[each for each in answer.pending if each.id not in challenges] if answer else [],
+        matching=answer.matching if answer else None,
+        notes=notes,
+        receipt=None,
+    )
+
+
+def _by_meaning(answer: Answer, repo: str | None) -> tuple[list[int], dict[int, str]]:
+    decision = answer.decision
+    if decision is None:
+        return [], {each.id: "it may be about this action" for each in answer.candidates}
+    if decision.repo and repo and decision.repo.lower() != repo.lower():
+        return [], {decision.id: f"it is about this action, but was made for {decision.repo}"}
+    return [decision.id], {}

@@ -1,0 +1,17 @@
+"""The tool that an agent calls first."""
+
+import os
+
+from mcp_server.tool import Tool
+from workflows.preflight import Intent, Preflight, preflight
+
+TOOL = Tool(
+    "preflight",
+    "Before you act",
+    "Call first, before you change or review anything. In one call: the `decisions` that bind "
+    "this action, by its meaning and by its paths; `candidates` that may apply; the files' "
+    "`reviews`; and `advice`. Keep the `receipt`: it proves later what was binding when you acted.",
+    Intent,
+    Preflight,
+    lambda workplace, intent: preflight(workplace, intent, os.environ),
+)
