@@ -6,13 +6,17 @@ import sys
 import traceback
 from difflib import get_close_matches
 from importlib import import_module
-from typing import NamedTuple, NoReturn
+from typing import TYPE_CHECKING, NamedTuple, NoReturn
 
 import click
 
 import slipmark
 from engines.errors import RefusedError, SlipmarkError
+from slipmark.cli import examples
 from slipmark.cli.output import warn
+
+if TYPE_CHECKING:
+    from click.shell_completion import CompletionItem
 
 
 class Entry(NamedTuple):
@@ -69,6 +73,7 @@ COMMANDS = {
     },
     "About": {
         "help": Entry("about:help_", "Show this, or a command's options."),
+        "completion": Entry("completion:completion", "Print a shell's completion script."),
         "version": Entry("about:version", "Print the version."),
     },
 }
@@ -95,12 +100,23 @@ class _LazyGroup(click.Group):
 
     def get_command(self, ctx: click.Context, cmd_name: str) -> click.Command | None:
         if cmd_name not in _ENTRIES:
+            if ctx.resilient_parsing:
+                return None
             close = get_close_matches(cmd_name, _ENTRIES, n=1)
             hint = f" Did you mean `{close[0]}`?" if close else ""
             ctx.fail(f"There is no command `{cmd_name}`.{hint}")
         module, _, attribute = _ENTRIES[cmd_name].target.partition(":")
         command: click.Command = getattr(import_module(f"{__name__}.{module}"), attribute)
+        examples.attach(command, cmd_name)
         return command
+
+    def shell_complete(self, ctx: click.Context, incomplete: str) -> "list[CompletionItem]":
+        from click.shell_completion import CompletionItem
+
+        # Click would import every command for its summary.
+        names = [name for name in _ENTRIES if name.startswith(incomplete) and name != "PACK"]
+        options = click.Command.shell_complete(self, ctx, incomplete)
+        return [*(CompletionItem(name, help=_ENTRIES[name].summary) for name in names), *options]
 
     def format_commands(self, ctx: click.Context, formatter: click.HelpFormatter) -> None:
         width = max(map(len, _ENTRIES))
@@ -112,7 +128,8 @@ class _LazyGroup(click.Group):
 @click.group(
     cls=_LazyGroup,
     context_settings={"help_option_names": ["-h", "--help"]},
-    epilog="Exit codes: 0 yes, 1 no or refused, 2 could not check.",
+    epilog=f"{examples.epilog(examples.OVERVIEW)}\n\n"
+    "Exit codes: 0 yes, 1 no or refused, 2 could not check.",
 )
 @click.version_option(None, "-v", "--version", package_name="slipmark", message="%(version)s")
 def cli() -> None:
@@ -137,7 +154,13 @@ def main() -> NoReturn:
 
 def _run(arguments: list[str]) -> int:
     try:
-        with cli.make_context("slipmark", arguments) as context:
+        if instruction := os.environ.get("_SLIPMARK_COMPLETE"):
+            from slipmark.cli import completion
+
+            completion.answer(cli, instruction)
+            return 0
+        colour = False if os.environ.get("NO_COLOR") else None
+        with cli.make_context("slipmark", arguments, color=colour) as context:
             cli.invoke(context)
     except click.exceptions.Exit as stop:
         return stop.exit_code

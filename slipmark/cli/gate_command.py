@@ -15,7 +15,8 @@ class GateCommand(click.Command):
     """An option's first value wins, and another option is never taken as its value."""
 
     def parse_args(self, ctx: click.Context, args: list[str]) -> list[str]:
-        return super().parse_args(ctx, list(self._vetted(ctx, iter(args))))
+        vetted = args if ctx.resilient_parsing else list(self._vetted(ctx, iter(args)))
+        return super().parse_args(ctx, vetted)
 
     def _vetted(self, ctx: click.Context, words: Iterator[str]) -> Iterator[str]:
         with_value = {

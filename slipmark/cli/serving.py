@@ -1,6 +1,7 @@
 """`serve` and `mcp`."""
 
 import os
+import re
 import signal
 import sys
 import threading
@@ -43,20 +44,27 @@ def serve(host: str | None, port: str | None) -> None:
     metavar="FOLDER",
     help="The repository's top level. Default: SLIPMARK_ROOT, or this folder.",
 )
-def mcp(root: str) -> None:
+@click.option(
+    "--tools",
+    multiple=True,
+    metavar="NAMES",
+    help="Offer only these tools, or groups: decisions, approvals, gate, documents, drift.",
+)
+def mcp(root: str, tools: tuple[str, ...]) -> None:
     """Serve MCP over standard input and output, for an agent that starts this command.
 
     It answers from the local ledger, or with SLIPMARK_URL from the team's server.
     """
     load_settings()  # a faulty .env should stop the start, not each call
     folder = _root(root)
-    from mcp_server.server import serve_stdio
+    from mcp_server.server import GROUPS, choose, serve_stdio
 
+    offered = choose(re.split(r"[\s,]+", ",".join(tools or GROUPS).lower().strip(", ")))
     start_logging()
     # The thread that reads standard input cannot be interrupted, and nothing here is unsaved.
     signal.signal(signal.SIGINT, signal.SIG_DFL)
     with open_workplace(folder, matching=True) as workplace:
-        serve_stdio(workplace, slipmark.version())
+        serve_stdio(offered, workplace, slipmark.version())
     _abandon_unfinished_calls()
 
 

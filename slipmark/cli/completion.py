@@ -1,0 +1,32 @@
+"""`completion`, and the answers that its script asks for."""
+
+import click
+from click.shell_completion import CompletionItem, ShellComplete, get_completion_class
+
+from engines.errors import InputError
+
+VARIABLE = "_SLIPMARK_COMPLETE"
+SHELLS = ("bash", "zsh", "fish")
+
+
+@click.command()
+@click.argument("shell", type=click.Choice(SHELLS))
+@click.pass_context
+def completion(context: click.Context, shell: str) -> None:
+    """Print the script that completes commands, options and paths in a shell."""
+    click.echo(_completer(context.find_root().command, shell).source())
+
+
+def answer(cli: click.Command, instruction: str) -> None:
+    completer = _completer(cli, instruction.removesuffix("_complete"))
+    arguments, begun = completer.get_completion_args()
+    # Nearly every free argument is a path, and so is a pack in a command's place.
+    items = completer.get_completions(arguments, begun) or [CompletionItem(begun, type="file")]
+    click.echo("\n".join(map(completer.format_completion, items)))
+
+
+def _completer(cli: click.Command, shell: str) -> ShellComplete:
+    kind = get_completion_class(shell)
+    if kind is None:
+        raise InputError(f"{VARIABLE} is set; unset it, and see `slipmark completion --help`")
+    return kind(cli, {}, "slipmark", VARIABLE)
