@@ -137,7 +137,7 @@ def _included(value: object, layout: Layout) -> bytes:
 
 def _statement(bundle: object) -> dict[str, Any]:
     payload = payload_in(bundle)
-    statement = _parse(payload.body) if payload.type == INTOTO_PAYLOAD else None
+    statement = _parse(payload.body) if payload.type == INTOTO_PAYLOAD else {}
     match statement:
         case {"_type": kind, "predicateType": str(), "subject": list()} if kind == STATEMENT:
             return dict(statement)
