@@ -21,7 +21,7 @@ READ_TABLES = {
     "reliances": "repo, number, decision",
     "overrides": "id",
     "requests": "id",
-    "landings": "repo, commit_sha",
+    "landings": "repo, commit_sha, event",
     "rule_changes": "seq",
 }
 
@@ -169,8 +169,8 @@ def _pulls(db: Database) -> None:
         CREATE INDEX requests_by_status ON requests (status, asked_by);
         CREATE INDEX requests_by_card ON requests (channel, ts);
         CREATE TABLE landings (
-            repo TEXT NOT NULL, commit_sha TEXT NOT NULL, seq INTEGER NOT NULL, at TEXT NOT NULL,
-            PRIMARY KEY (repo, commit_sha)
+            repo TEXT NOT NULL, commit_sha TEXT NOT NULL, event TEXT NOT NULL,
+            seq INTEGER NOT NULL, at TEXT NOT NULL, PRIMARY KEY (repo, commit_sha, event)
         ) STRICT, WITHOUT ROWID;
         CREATE INDEX landings_by_time ON landings (at);
         CREATE TABLE rule_changes (seq INTEGER PRIMARY KEY, at TEXT NOT NULL) STRICT;

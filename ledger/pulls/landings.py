@@ -16,7 +16,11 @@ from ledger.store import Ledger
 
 @dataclass(frozen=True)
 class Arrival:
-    """`commit` is on the default branch. A merge also has a `number` and a `head`."""
+    """`commit` is on the default branch. A merge also has a `number` and a `head`.
+
+    With a `branch`, only a run against that branch counts. `event` tells apart the arrivals of
+    one commit, which a force push can bring back.
+    """
 
     repo: str
     commit: str
@@ -25,25 +29,33 @@ class Arrival:
     head: str | None = None
     by: str | None = None
     title: str | None = None
+    branch: str | None = None
+    event: str | None = None
 
 
 def record_landing(ledger: Ledger, arrival: Arrival) -> None:
     """Enter it once, with the state that it had at the time, however late we learn of it."""
     with ledger.writing() as tx:
-        known = "SELECT 1 FROM landings WHERE repo = ? AND commit_sha = ?"
-        if tx.db.execute(known, (arrival.repo, arrival.commit)).fetchone():
+        if landed_at(tx.db, arrival.repo, arrival.commit, arrival.event):
             return
         facts = {
             "repo": arrival.repo,
             "commit": arrival.commit,
             "number": arrival.number,
             "at": timestamp(arrival.at),
+            "event": arrival.event,
             **_state_then(tx.db, arrival),
         }
         entry = tx.record("change.landed", facts, {"by": arrival.by, "title": arrival.title})
         ref = PullRef(arrival.repo, arrival.number or 0)
         if reading.find_pull(tx.db, ref, tx.now):
             news.tell(tx, ref, "closed", entry.seq)
+
+
+def landed_at(db: Connection, repo: str, commit: str, event: str | None = None) -> datetime | None:
+    known = "SELECT at FROM landings WHERE repo = ? AND commit_sha = ? AND event = ?"
+    row = db.execute(known, (repo, commit, event or "")).fetchone()
+    return datetime.fromisoformat(row["at"]) if row else None
 
 
 def record_rules(ledger: Ledger, rules: Mapping[str, Any], logins: Mapping[str, str]) -> None:
@@ -82,7 +94,7 @@ def _state_then(db: Connection, arrival: Arrival) -> dict[str, Any]:
     condition = "repo = ? AND number = ? AND commit_sha = ? AND at <= ? ORDER BY id DESC"
     earlier = reading.runs(db, condition, *pull, arrival.head, timestamp(at))
     run = next((each for each in earlier if each.at_head), None)
-    if run is None:
+    if run is None or (run.branch and arrival.branch not in (None, run.branch)):
         return {"state": "unchecked"}
     holding = [
         each

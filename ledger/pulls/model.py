@@ -100,13 +100,15 @@ class Need(BaseModel):
 class Check(BaseModel):
     """What the server found for one commit. `claimed` is what the uploader said of it.
 
-    `ledger_size` is how long the log was when the check began.
+    `ledger_size` is how long the log was when the check began. `branch` is the base's name, where
+    GitHub told it.
     """
 
     repo: str
     number: int | None
     commit: str
     base: str | None
+    branch: str | None = None
     trigger: Trigger
     ledger_size: int
     failures: list[Failure] = []

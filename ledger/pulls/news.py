@@ -19,9 +19,12 @@ Happening = Literal["refused", "passed", "overridden", "lapsed", "expired", "rev
 
 def changed(tx: Transaction, pull: PullRef) -> None:
     """Redraw the thread's top message and the check. Both read the state when they are sent."""
-    payload = pull._asdict()
-    OUTBOX.put(tx.db, f"thread:{pull}", THREAD, f"pull:{pull}", payload, again=True)
-    OUTBOX.put(tx.db, f"check:{pull}", GITHUB_CHECK, f"check:{pull}", payload, again=True)
+    OUTBOX.put(tx.db, f"thread:{pull}", THREAD, f"pull:{pull}", pull._asdict(), again=True)
+    republish(tx, pull)
+
+
+def republish(tx: Transaction, pull: PullRef) -> None:
+    OUTBOX.put(tx.db, f"check:{pull}", GITHUB_CHECK, f"check:{pull}", pull._asdict(), again=True)
 
 
 def tell(tx: Transaction, pull: PullRef, what: Happening, seq: int) -> None:

@@ -91,8 +91,8 @@ def _request_lapsed(db: Connection, entry: Entry) -> None:
 def _landed(db: Connection, entry: Entry) -> None:
     facts = entry.facts
     db.execute(
-        "INSERT INTO landings VALUES (?, ?, ?, ?)",
-        (facts["repo"], facts["commit"], entry.seq, facts["at"]),
+        "INSERT INTO landings VALUES (?, ?, ?, ?, ?)",
+        (facts["repo"], facts["commit"], facts.get("event", ""), entry.seq, facts["at"]),
     )
     _set_open(db, entry)
 

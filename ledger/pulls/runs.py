@@ -93,6 +93,7 @@ def _append(tx: Transaction, check: Check, provenance: Provenance, *, at_head: b
     permanent = {"repo", "number", "commit", "base", "trigger", "ledger_size", "claimed"}
     facts = check.model_dump(include=permanent) | {
         "run": number,
+        "branch": check.branch,
         "by": provenance.by,
         "at_head": at_head,
         "channel": provenance.channel,

@@ -94,14 +94,31 @@ class Checker:
             # No longer configured, or gone from the remote: its old state must not stand.
             runs.record_open(self._ledger, ref, is_open=False)
 
+    def tips_of(self, name: str, pattern: str) -> dict[str, str]:
+        """The remote's refs that match, without a fetch."""
+        remote = self._forge.remote(name, self.repos.require(name))
+        return self._mirror(name).list_remote(remote, pattern)
+
+    @contextmanager
+    def base_of(self, name: str, branch: str | None) -> Iterator[tuple[Mirror, str]]:
+        """The server's copy, and the tip of a branch that was just fetched into it."""
+        repo, mirror = self.repos.require(name), self._mirror(name)
+        with self._locks[name]:
+            yield mirror, mirror.fetch(self._forge.remote(name, repo), None, branch).base
+
+    def _mirror(self, name: str) -> Mirror:
+        return Mirror(self._ledger.home / FOLDER / name.replace("/", "+"))
+
     @contextmanager
     def _fetched(self, name: str, number: int | None) -> Iterator[_Fetched]:
         """The lock lasts from the fetch to the record, so a later run is never of an older head."""
         repo = self.repos.require(name)
         with self._locks[name]:
-            told = self._forge.describe(PullRef(name, number), repo) if number else Description()
-            mirror = Mirror(self._ledger.home / FOLDER / name.replace("/", "+"))
-            tips = mirror.fetch(self._forge.remote(name, repo), number, told.base)
+            told, mirror = (
+                self._forge.describe(PullRef(name, number or 0), repo),
+                self._mirror(name),
+            )
+            tips = mirror.fetch(self._forge.remote(name, repo), number, told.base, told.head)
             if number and tips.head is None:
                 raise NotFoundError(f"{name} has no pull request {number}; check the number.")
             yield _Fetched(name, number, repo, mirror, tips, told)
@@ -133,6 +150,7 @@ class Checker:
             number=fetched.number,
             commit=commit,
             base=fetched.tips.base,
+            branch=told.base,
             trigger=trigger,
             ledger_size=size,
             claimed=upload.claimed if upload else None,
@@ -143,7 +161,7 @@ class Checker:
         provenance = Provenance(
             by=upload.by if upload else "server",
             at_head=commit == fetched.tips.head,
-            private=fetched.repo.private,
+            private=fetched.repo.private or told.private,
             channel=channel,
             origin=upload.origin if upload else None,
         )

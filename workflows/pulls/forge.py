@@ -10,17 +10,23 @@ from workflows.pulls.repos import Repo
 
 @dataclass(frozen=True)
 class Description:
-    """What git alone cannot tell about a pull request. `base` is a branch's name."""
+    """What git alone cannot tell about a pull request. `base` is a branch's name.
+
+    `private` makes a run's link unguessable, whatever the repository's table says.
+    """
 
     base: str | None = None
     title: str | None = None
     author: str | None = None
+    head: str | None = None
+    private: bool = False
 
 
 class Forge(Protocol):
     def remote(self, name: str, repo: Repo) -> Remote: ...
 
-    def describe(self, pull: PullRef, repo: Repo) -> Description: ...
+    def describe(self, pull: PullRef, repo: Repo) -> Description:
+        """The number is 0 for a commit of the default branch."""
 
 
 class PlainGit:

@@ -3,6 +3,7 @@
 import os
 import re
 import subprocess
+from collections.abc import Sequence
 from dataclasses import dataclass, field
 from pathlib import Path
 
@@ -37,14 +38,29 @@ class Tips:
     merge: str | None
 
 
+@dataclass(frozen=True)
+class Step:
+    commit: str
+    parents: list[str]
+    subject: str
+
+
 class Mirror:
     """One caller at a time: the folder is also the checkout that the gate reads."""
 
     def __init__(self, folder: Path) -> None:
         self.folder = folder
 
-    def fetch(self, remote: Remote, number: int | None, base_branch: str | None) -> Tips:
-        """Without a `base_branch`, the base is the remote's default branch."""
+    def list_remote(self, remote: Remote, pattern: str) -> dict[str, str]:
+        """It touches nothing here, so any caller may at any time."""
+        self.folder.mkdir(mode=0o700, parents=True, exist_ok=True)
+        listing = self._git("ls-remote", "--", remote.url, pattern, remote=remote)
+        return {line[41:]: line[:40] for line in listing.split("\n") if line[40:41] == "\t"}
+
+    def fetch(
+        self, remote: Remote, number: int | None, base_branch: str | None, head: str | None = None
+    ) -> Tips:
+        """By default, the base is the remote's default branch and the head refs/pull/N/head."""
         if not (self.folder / ".git").is_dir():
             self.folder.mkdir(mode=0o700, parents=True, exist_ok=True)
             self._git("init", "--quiet", "--template=")
@@ -60,8 +76,10 @@ class Mirror:
             "for-each-ref", "--format=%(refname) %(objectname)", BASE, f"refs/pull/{number}/"
         )
         tips = dict(line.split(" ") for line in listing.splitlines())
-        head, merge = (tips.get(f"refs/pull/{number}/{name}") for name in ("head", "merge"))
-        return Tips(tips[BASE], head, merge)
+        listed, merge = (tips.get(f"refs/pull/{number}/{name}") for name in ("head", "merge"))
+        if head and head != listed:
+            self._git("fetch", *options, "--", remote.url, head, remote=remote)
+        return Tips(tips[BASE], head or listed, merge)
 
     def leads_to(self, commit: str, tip: str) -> bool:
         """Whether a commit is `tip` or comes before it."""
@@ -71,6 +89,30 @@ class Mirror:
 
     def merged_head(self, merge: str) -> str | None:
         return self._run("rev-parse", "--verify", "--quiet", f"{merge}^2").stdout.strip() or None
+
+    def first_parents(self, old: str, new: str) -> list[Step]:
+        """The commits that took a branch from `old` to `new`, newest first."""
+        options = ("-z", "--first-parent", "--no-show-signature", "--format=%H %P%n%s")
+        steps = []
+        for each in filter(None, self._git("log", *options, f"{old}..{new}", "--").split("\0")):
+            commits, _, subject = each.partition("\n")
+            commit, *parents = commits.split()
+            steps.append(Step(commit, parents, subject))
+        return steps
+
+    def only_merges(self, step: Step, head: str) -> bool:
+        """Whether a commit changes its branch just as merging `head` would, and at all."""
+        if not step.parents:
+            return False
+        trees = (f"{each}^{{tree}}" for each in (step.parents[0], step.commit))
+        before, after = self._git("rev-parse", *trees).split()
+        merged = self._run("merge-tree", "--write-tree", step.parents[0], head)
+        return merged.returncode == 0 and merged.stdout.strip() == after != before
+
+    def bearing(self, base: str, head: str, paths: Sequence[str]) -> tuple[str, str]:
+        """Where the head forks from a base, and what that base holds at these paths."""
+        fork = self._run("merge-base", base, head).stdout
+        return fork, self._run("ls-tree", base, "--", *paths).stdout
 
     def check_out(self, commit: str) -> None:
         if self._run("rev-parse", "--verify", "--quiet", "HEAD").stdout.strip() != commit:
@@ -146,8 +188,11 @@ def environment(remote: Remote | None = None) -> dict[str, str]:
         variables |= {"GIT_CONFIG_GLOBAL": os.devnull, "GIT_CONFIG_NOSYSTEM": "1"}
     elif remote.header:
         variables |= {
-            "GIT_CONFIG_COUNT": "1",
+            "GIT_CONFIG_COUNT": "2",
             "GIT_CONFIG_KEY_0": f"http.{remote.url}.extraHeader",
             "GIT_CONFIG_VALUE_0": remote.header,
+            # After a redirect, git would send the header on to the new host.
+            "GIT_CONFIG_KEY_1": f"http.{remote.url}.followRedirects",
+            "GIT_CONFIG_VALUE_1": "false",
         }
     return variables
