@@ -12,7 +12,7 @@ from bot.views.blocks import Message, notice
 from bot.views.home import Place, home
 from bot.workspace import Workspace
 from engines.errors import InputError, RefusedError
-from ledger import approvals
+from ledger import approvals, posts
 from ledger.access import Actor
 from ledger.log.queues import Job
 
@@ -66,6 +66,7 @@ def publish_home(
 ) -> None:
     view = home(workspace.ledger, actor, place, note, sections(workspace, actor))
     workspace.slack.call("views.publish", user_id=actor.id, view=view)
+    posts.note(workspace.ledger, posts.Post(actor.id, None), sending.subjects_of(workspace, view))
 
 
 def _act(workspace: Workspace, actor: Actor, click: Json) -> str:

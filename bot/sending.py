@@ -1,12 +1,14 @@
 """Everything that the bot says, by way of the outbox, and never twice."""
 
-from collections.abc import Callable
+import json
+from collections.abc import Callable, Collection
 from typing import TypeVar
 
 from bot.slack import Json, RateLimitedError, SlackRefusedError
 from bot.views.blocks import Message
 from bot.workspace import Workspace
 from engines.errors import UnavailableError
+from ledger import posts
 from ledger.log import marks
 from ledger.log.queues import OUTBOX, Job
 from ledger.store import read_property
@@ -53,17 +55,38 @@ def send_post(workspace: Workspace, job: Job) -> None:
 
 
 def post_once(
-    workspace: Workspace, job: Job, key: str, channel: str, thread: str | None, message: Message
+    workspace: Workspace,
+    job: Job,
+    key: str,
+    channel: str,
+    thread: str | None,
+    message: Message,
+    shows: Collection[str] | None = None,
 ) -> str:
-    """For an outbox job that decides what to say when it runs. Returns the post's `ts`."""
+    """For an outbox job that decides what to say when it runs. Returns the post's `ts`.
+
+    An erasure in one of the subjects that it `shows` retracts it; by default, in any that it names.
+    """
     payload = {"channel": channel, "thread_ts": thread, **message.payload()}
-    return str(_once(workspace, job, key, payload)["ts"])
+    return str(_once(workspace, job, key, payload, shows)["ts"])
 
 
-def _once(workspace: Workspace, job: Job, key: str, message: Json) -> Json:
+def _once(
+    workspace: Workspace, job: Job, key: str, message: Json, shows: Collection[str] | None = None
+) -> Json:
     earlier = find_earlier(workspace, job, key, message["channel"], message["thread_ts"])
     shorter = summary_only(message)
-    return earlier or or_shorter(lambda each: post(workspace, key, each), message, shorter)
+    posted = earlier or or_shorter(lambda each: post(workspace, key, each), message, shorter)
+    subjects = subjects_of(workspace, message) if shows is None else shows
+    posts.note(workspace.ledger, posts.Post(message["channel"], posted["ts"]), subjects)
+    return posted
+
+
+def subjects_of(workspace: Workspace, drawn: Json) -> set[str]:
+    # An escaped line break would join its "n" to the name that follows it.
+    text = json.dumps(drawn, ensure_ascii=False).replace("\\n", " ")
+    with workspace.ledger.reading() as db:
+        return posts.named_in(db, text)
 
 
 def send_private(workspace: Workspace, job: Job) -> None:

@@ -4,7 +4,18 @@ import logging
 import threading
 from functools import partial
 
-from bot import cards, catch_up, clicks, commands, intake, messages, reactions, sending, witness
+from bot import (
+    cards,
+    catch_up,
+    clicks,
+    commands,
+    intake,
+    messages,
+    reactions,
+    retracting,
+    sending,
+    witness,
+)
 from bot.checkup import identify
 from bot.connection import PING_SECONDS, Connection
 from bot.directory import FRESH_SECONDS, Directory
@@ -18,6 +29,7 @@ from engines.errors import SlipmarkError
 from ledger import channels
 from ledger.cards import CARD
 from ledger.log.queues import INBOX, OUTBOX
+from ledger.posts import RETRACT
 from ledger.pulls import news
 from ledger.store import Ledger
 from workflows.witness import WITNESS
@@ -101,6 +113,8 @@ class Bot:
                 news.THREAD: partial(threads.show_thread, workspace),
                 news.REQUEST_CARD: partial(threads.show_request, workspace),
                 sending.POST: partial(sending.send_post, workspace),
+                # Beside the senders, so that it follows any post that is already on its way.
+                RETRACT: partial(retracting.handle, workspace),
                 WITNESS: partial(witness.post, workspace),
             },
             {sending.PRIVATE: partial(sending.send_private, workspace)},

@@ -17,7 +17,7 @@ from typing import Any, NamedTuple
 from pydantic import BaseModel
 
 from engines.errors import NotFoundError, UnavailableError
-from ledger import FILE_NAME, cards, decisions, limits, rebuild, search_upkeep
+from ledger import FILE_NAME, cards, decisions, limits, posts, rebuild, search_upkeep
 from ledger.access import EVERYTHING
 from ledger.log import entries
 from ledger.log.entries import ERASURE, Entry
@@ -128,7 +128,8 @@ def erase(ledger: Ledger, target: Target, reason: str, progress: Progress | None
             result.fields, result.decisions = len(erased), _decisions_of(tx.db, erased)
             result.jobs_dropped = _drop_jobs(tx.db, erased.values(), result.decisions, target)
             search_upkeep.forget(tx.db, result.decisions)
-            cards.refresh(tx, *result.decisions)
+            if erased:
+                posts.queue_erasure(tx, result.entries[0], {each.seq for each in erased})
     elif target.name:
         with ledger.database.writing() as db:
             result.jobs_dropped = _drop_jobs(db, [], [], target)

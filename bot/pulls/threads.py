@@ -7,6 +7,7 @@ from bot.slack import Json, SlackRefusedError
 from bot.views import pulls as views
 from bot.views.blocks import Message
 from bot.workspace import Workspace
+from ledger import posts
 from ledger.log.entries import entry_at
 from ledger.log.queues import Job
 from ledger.pulls import reading, requests, runs
@@ -23,7 +24,15 @@ def show_thread(workspace: Workspace, job: Job) -> None:
     with workspace.ledger.reading() as db:
         news = _news(db, job.payload)
     if news:
-        sending.post_once(workspace, job, job.key, place[0], place[1], news)
+        has_reason = job.payload["what"] == "overridden"
+        shows = [f"{posts.ENTRY}{job.payload['seq']}"] if has_reason else []
+        sending.post_once(workspace, job, job.key, place[0], place[1], news, shows)
+
+
+def redraw_override(db: Connection, subjects: list[str]) -> Message | None:
+    """The news of an override as it now reads, if that is what a post with these subjects is."""
+    _, is_news, seq = subjects[0].partition(posts.ENTRY)
+    return _news(db, {"what": "overridden", "seq": int(seq)}) if is_news else None
 
 
 def show_request(workspace: Workspace, job: Job) -> None:
@@ -41,7 +50,7 @@ def show_request(workspace: Workspace, job: Job) -> None:
         place = (channel, None) if channel else None
     if place:
         key = f"request:{request.id}:{card[1] if card else ''}"
-        ts = sending.post_once(workspace, job, key, place[0], place[1], message)
+        ts = sending.post_once(workspace, job, key, place[0], place[1], message, shows=())
         requests.record_shown(workspace.ledger, request.id, place[0], ts)
         reactions.take_up_early(workspace, place[0], ts)
 
@@ -67,7 +76,7 @@ def _top_message(
     if channel is None:
         return None
     key = f"thread:{pull.ref}:{pull.thread_ts or ''}"
-    ts = sending.post_once(workspace, job, key, channel, None, message)
+    ts = sending.post_once(workspace, job, key, channel, None, message, shows=())
     runs.record_thread(workspace.ledger, pull.ref, channel, ts)
     return channel, ts
 

@@ -110,7 +110,9 @@ def request_card(request: Request) -> Message:
     elif request.decided_by and request.decided_at:
         by = f"{status} by {markup.person(request.decided_by)} on {markup.date(request.decided_at)}"
         blocks += [context(by), actions(deny if request.status == "approved" else approve)]
-    return Message(f"{request.ref} {status.lower()}: {request.summary or request.rule}", blocks)
+    return Message(
+        f"{request.ref} {status.lower()}: {request.summary or request.rule or ERASED}", blocks
+    )
 
 
 def override_form(pull: Pull, server_url: str) -> Json:

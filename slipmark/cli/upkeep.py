@@ -142,8 +142,8 @@ def _erased(done: Erased, what: str) -> Iterator[str]:
         yield f"Erased {counted(done.fields, 'field')} of {what}, as entry {done.entries[0]} says."
     else:
         yield f"No text of {what} is left in the ledger."
-    if done.decisions:
-        yield "No status changed. Cards in Slack are redrawn while `slipmark serve` runs."
+    if done.fields:
+        yield "No status changed. The bot's messages are redrawn while `slipmark serve` runs."
     if done.jobs_dropped:
         yield f"Dropped {counted(done.jobs_dropped, 'waiting job')} that held the text."
     if done.files_deleted:

@@ -6,7 +6,7 @@ from ledger import erasure
 from ledger.verify import verify
 from seed.slack import text_of
 from slipmark.cli.given import checkpoints_in
-from tests.bot.team import AURORA, ENG, OPS, POSTGRES
+from tests.bot.team import ANA, AURORA, BEN, ENG, OPS, POSTGRES
 from tests.ledger.test_erasure import files_holding
 from tests.slipmark.running import serving
 from workflows.witness import queue_daily
@@ -21,6 +21,26 @@ def test_an_erasure_reaches_the_card_and_the_cards_that_quote_it(team):
     team.settle()
     assert "(erased)" in team.card_text(old)
     assert "Quokka" not in team.everything_posted(ENG) + team.everything_posted(OPS)
+
+
+def test_an_erasure_reaches_answers_and_app_home_and_leaves_the_others(team):
+    doomed = team.ratified(POSTGRES + " for Quokka")
+    kept = team.ratified("Decision: no deploys on Fridays")
+    direct = team.slack.dm(BEN)
+    for number in (doomed, kept):
+        team.say(ANA, OPS, f"<@{team.slack.bot_user}> D-{number}")
+        team.say(BEN, direct, f"D-{number}")
+    team.home(BEN)
+
+    def shown():
+        return [*map(team.everything_posted, (OPS, direct)), text_of(team.slack.home(BEN))]
+
+    assert all("Quokka" in each for each in shown())
+    team.slack.fail("chat.update", "internal_error", times=3)
+    erasure.erase(team.ledger, erasure.of_decision(team.ledger, doomed), "Asked for")
+    team.settle()
+    assert [("Quokka" in each, "Fridays" in each) for each in shown()] == [(False, True)] * 3
+    assert "withdrawn" in text_of(team.posts(OPS)[0])
 
 
 def test_the_checkpoint_is_posted_once_a_day_and_verifies_as_copied(team, tmp_path):

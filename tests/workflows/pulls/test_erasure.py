@@ -1,0 +1,56 @@
+"""What an erasure does to a pull request's thread and to requests' cards."""
+
+from ledger import erasure
+from ledger.access import Actor
+from ledger.pulls import requests
+from ledger.pulls.model import File
+from seed.slack import text_of
+from tests.bot.team import BEN, REVIEW
+from tests.ledger.test_erasure import files_holding
+from tests.workflows.pulls.server import ADMIN
+from workflows.pulls.forge import Description, PlainGit
+
+
+class ByWombat(PlainGit):
+    def describe(self, pull, repo):
+        return Description(title="Numbat's fix", author="wombat")
+
+
+def erase(team, person):
+    erasure.erase(team.ledger, erasure.of_person(team.ledger, person), "Asked for")
+    team.settle()
+
+
+def test_reasons_titles_and_names_leave_the_thread_and_its_story_stays(serve):
+    server = serve(forge=ByWombat())
+    team = server.team
+    for change in ("print(2)", "print(3)"):
+        server.push(app=change)
+        team.click(ADMIN, server.thread()[0], "Override")
+        team.submit(ADMIN, reason="The quokka cannot wait")
+    before = list(map(text_of, server.thread()))
+    assert sum("quokka" in each for each in before) == 3
+    assert "quokka" in team.home(BEN)
+
+    erase(team, ADMIN)
+    after = list(map(text_of, server.thread()))
+    assert after == [each.replace("The quokka cannot wait", "(erased)") for each in before]
+    assert "quokka" not in team.everything_posted(REVIEW) + text_of(team.slack.home(BEN))
+
+    erase(team, "Wombat")
+    for word in ("quokka", "numbat", "wombat"):
+        assert word not in team.everything_posted(REVIEW).lower()
+        assert files_holding(team.ledger.home, word) == []
+    assert server.pull().state == "overridden"
+
+
+def test_an_agents_request_loses_its_words_with_its_owner(serve):
+    team = serve(overriders=[BEN]).team
+    agent = Actor("token:9", "agent", name="Numbat", owner=BEN)
+    requests.ask(team.ledger, agent, "Deploy the quokka", [File(path="a.sql", sha256="1" * 64)])
+    team.settle()
+    assert "quokka" in team.everything_posted(REVIEW)
+    erase(team, BEN)
+    (card,) = team.posts(REVIEW)
+    assert card["text"] == "A-1 approval needed: (erased)"
+    assert not {"quokka", "Numbat"} & set(text_of(card).split())
