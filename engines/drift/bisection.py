@@ -27,6 +27,8 @@ class Bisection:
     """A range that was found fit to search. `watch` hears each commit's verdict."""
 
     def __init__(self, folder: Path, commits: str, watch: Watcher = lambda *_: None) -> None:
+        if not folder.is_dir():
+            raise InputError(f"there is no folder {folder}; check the path")
         if not (repository := Repository.around(folder)):
             raise InputError(f"{folder} is not in a git repository; bisect needs one")
         self.repository = repository
@@ -85,6 +87,15 @@ class Bisection:
             last_passing_commit=good,
             evaluated=evaluated,
         )
+
+    def require_newest_checked_out(self) -> None:
+        """A pack that holds in the checkout says nothing of a range that ends elsewhere."""
+        newest = next(reversed(self._parents))
+        if self.repository.commit("HEAD") != newest:
+            raise InputError(
+                f"no lock drifts in this checkout, but the range ends at {newest[:10]}; check "
+                "that commit out, or end the range at HEAD"
+            )
 
     def _require_clean(self) -> None:
         if changed := self.repository.uncommitted():

@@ -7,6 +7,7 @@ from pydantic import Field, PrivateAttr
 from engines.drift.files import Written, parse_json, read_bytes
 from engines.drift.pack import Trace
 from engines.drift.symbols import Edit
+from engines.errors import InputError
 
 MOST_FILES = 5_000
 
@@ -42,4 +43,8 @@ class GitContext(Written):
 
 
 def read_context(path: Path) -> GitContext:
-    return GitContext.parse(parse_json(read_bytes(path), path), path)
+    given = parse_json(read_bytes(path), path)
+    context = GitContext.parse(given, path)
+    if isinstance(given, dict) and any(given.values()) and not context.model_fields_set:
+        raise InputError(f"{path} is not a git context; list what changed under `changedFiles`")
+    return context

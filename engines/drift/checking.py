@@ -46,6 +46,9 @@ def check(loaded: Loaded, inquiry: Inquiry, look_up: Callable[[int], Enforced]) 
     decisions = {n: look_up(n) for n in dict.fromkeys(lock.decision for lock in pack.locks) if n}
     ended = {number for number, each in decisions.items() if each.standing == "ended"}
     results = run_locks(loaded, [x for x in pack.locks if x.decision not in ended], inquiry.pace)
+    held = all(result.status != "drift" for result in results.values())
+    if inquiry.bisection and not inquiry.bisected and held:
+        inquiry.bisection.require_newest_checked_out()
     outcomes = []
     for lock in pack.locks:
         decision = decisions.get(lock.decision or 0)
@@ -120,9 +123,7 @@ class _Gatherer:
         steady = (lock.target.command or lock.key in loaded.checked) and not result.flaky
         if span and steady and result.status == "drift" and self._trials_left:
             self._trials_left -= 1
-            evidence.isolated = Trials(loaded, evidence.context, span[1]).isolate(
-                lock, inquiry.pace
-            )
+            evidence.tried = Trials(loaded, evidence.context, span[1]).isolate(lock, inquiry.pace)
         return evidence
 
     def _span(self, lock: Lock, bisected: Bisected | None) -> tuple[str, str | None] | None:

@@ -29,6 +29,7 @@ class Cap:
 NO_EVIDENCE = Cap(0.40, "no_evidence_cap_0.40", "there is no relevant diff, trace or bisect")
 TRACE_ONLY = Cap(0.69, "trace_only_cap_0.69", "no relevant diff or bisect ties it to a change")
 RIVAL_FILES = Cap(0.69, "rival_files_cap_0.69", "several changed files could each be the cause")
+DRIFTS_ANYWAY = Cap(0.69, "drifts_anyway_cap_0.69", "the lock also drifts without the changes")
 UNCAPPED = Cap(0.99)
 
 
@@ -97,6 +98,8 @@ def _cap(clues: Clues, suspects: Sequence[Suspect], bisected: bool) -> Cap:
         return UNCAPPED
     if not suspects:
         return TRACE_ONLY if clues.trace else NO_EVIDENCE
+    if clues.tried and clues.tried.verdict == "drifts_anyway":
+        return DRIFTS_ANYWAY
     # Whoever writes a git context has chosen its files. One that we built holds every change.
     built = suspects[0].file.edit is not None
     close = suspects[0].weight - CLEAR_LEAD

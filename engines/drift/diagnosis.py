@@ -10,7 +10,7 @@ from engines.drift.pack import Lock, Pack
 from engines.drift.patterns import PatternError
 from engines.drift.prompt import repair_prompt
 from engines.drift.ranking import Clues, Match, match_signatures, rank_files, rank_modules
-from engines.drift.report import Analysis, Bisected, Enforced, RepairPlan, Result, Severity
+from engines.drift.report import Analysis, Bisected, Enforced, RepairPlan, Result, Severity, Tried
 
 CHANGES_LISTED = 200
 _FILES_SHOWN = {"high": None, "medium": 2, "low": 0}
@@ -18,13 +18,13 @@ _FILES_SHOWN = {"high": None, "medium": 2, "low": 0}
 
 @dataclass
 class Evidence:
-    """`folder` is the pack's, within the repository. `isolated` is the file that trials blamed."""
+    """`folder` is the pack's, within the repository."""
 
     context: GitContext = field(default_factory=GitContext)
     bisected: Bisected | None = None
     decision: Enforced | None = None
     folder: str = ""
-    isolated: str | None = None
+    tried: Tried | None = None
     notes: Sequence[str] = ()
 
 
@@ -69,7 +69,7 @@ def _drift(pack: Pack, lock: Lock, result: Result, evidence: Evidence) -> Analys
     culprit = evidence.bisected.first_failing_commit if evidence.bisected else None
     matches = match_signatures(pack, lock, result)
     its_diff = bool(culprit) and context.current_commit == culprit
-    clues = Clues(pack, lock, context, trace, matches, evidence.folder, its_diff, evidence.isolated)
+    clues = Clues(pack, lock, context, trace, matches, evidence.folder, its_diff, evidence.tried)
     suspects, modules = rank_files(clues), rank_modules(clues)
     untraced = rank_modules(Clues(pack, lock, context, None, matches))
     known = [*lock.likely_modules, *(module.name for module in untraced)]
@@ -86,7 +86,7 @@ def _drift(pack: Pack, lock: Lock, result: Result, evidence: Evidence) -> Analys
         repair_plan=_plan(pack, lock, goal or "Make the failed assertions hold again.", areas),
         severity=_severity(lock, matches),
         execution_trace=trace,
-        isolated_file=evidence.isolated,
+        isolated_file=clues.isolated,
         confidence_explanation="There is no signature, diff, trace or bisect to go on.",
     )
     if context.changed_files or culprit:
@@ -157,6 +157,13 @@ def _notes(result: Result, evidence: Evidence) -> list[str]:
         )
     if (count := len(evidence.context.changed_files)) > CHANGES_LISTED:
         notes.append(f"{count:,} files changed, and not all are listed.")
+    if evidence.tried and evidence.tried.verdict == "drifts_anyway":
+        notes.append(
+            "In a trial, the lock drifted with none of these changes applied. Suspect what is not "
+            "in the diff: the model, a service, the environment, or a change to the lock itself."
+        )
+    elif evidence.tried and evidence.tried.verdict == "undecided":
+        notes.append("Trials in a scratch clone blamed no file, so the ranking is by names alone.")
     inconclusive = {
         "passes": "The bisect found no culprit: the newest commit of its range passes.",
         "predates": "The bisect found no culprit: the fault is older than its range.",

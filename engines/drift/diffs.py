@@ -51,7 +51,7 @@ def build_context(
     files = [
         _changed(path, kind, lines)
         for (path, kind), lines in zip(listed, contents, strict=True)
-        if not is_ours(path) and not _is_pack_or_report("\n".join(lines))
+        if not is_ours(path) and not _is_pack_or_report(path, "\n".join(lines))
     ]
     return GitContext(
         changed_files=files,
@@ -60,8 +60,8 @@ def build_context(
     )
 
 
-def _is_pack_or_report(text: str) -> bool:
-    json_pack = '"locks"' in text and '"assertions"' in text
+def _is_pack_or_report(path: str, text: str) -> bool:
+    json_pack = path.lower().endswith(".json") and '"locks"' in text and '"assertions"' in text
     return json_pack or "= define_pack(" in text or bool(_REPORT.search(text))
 
 

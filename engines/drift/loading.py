@@ -6,7 +6,7 @@ import shutil
 import sys
 import tempfile
 import threading
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field, replace
 from pathlib import Path
 from typing import Any
 
@@ -35,6 +35,7 @@ class PackFile:
     source: bytes
     root: Path
     python: str | None = None
+    environment: dict[str, str] = field(default_factory=dict)
 
     def ask(
         self, lock: int | None, seconds: float, stop: threading.Event | None = None
@@ -55,7 +56,8 @@ class PackFile:
                 self.path.parent,
                 seconds,
                 stdin=compact_json(request),
-                environment={"PYTHONOPTIMIZE": ""},  # it would remove every assert
+                # Optimising would remove every assert.
+                environment={**self.environment, "PYTHONOPTIMIZE": ""},
                 stop=stop,
             )
             if ended.fault or not answer.exists():

@@ -8,7 +8,7 @@ from dataclasses import dataclass
 from engines.drift import patterns
 from engines.drift.changes import ChangedFile, GitContext
 from engines.drift.pack import Lock, Pack, Signature, Trace
-from engines.drift.report import RankedFile, RankedModule, Result
+from engines.drift.report import RankedFile, RankedModule, Result, Tried
 from engines.drift.symbols import declared_in
 
 FILES_KEPT = 10
@@ -54,7 +54,11 @@ class Clues:
     matches: Sequence[Match]
     folder: str = ""
     culprit: bool = False
-    isolated: str | None = None
+    tried: Tried | None = None
+
+    @property
+    def isolated(self) -> str | None:
+        return self.tried.file if self.tried else None
 
 
 def match_signatures(pack: Pack, lock: Lock, result: Result) -> list[Match]:

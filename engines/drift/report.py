@@ -62,6 +62,13 @@ class Bisected(Shape):
     suspects: list[str] = Field(default=[])
 
 
+class Tried(Shape):
+    """What trials showed. `drifts_anyway` means that the lock drifts with no change applied."""
+
+    verdict: Literal["found", "drifts_anyway", "undecided"]
+    file: str | None = None
+
+
 class RankedFile(Shape):
     path: str
     score: float

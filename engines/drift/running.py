@@ -72,7 +72,10 @@ def _attempt(loaded: Loaded, lock: Lock, pace: Pace, stop: threading.Event) -> R
     if lock.key in loaded.checked:
         result = _call_check(loaded, lock, seconds, stop)
     elif command := lock.target.command:
-        ended = process.run(command, loaded.file.path.parent, seconds, stdin=lock.stdin, stop=stop)
+        folder, environment = loaded.file.path.parent, loaded.file.environment
+        ended = process.run(
+            command, folder, seconds, stdin=lock.stdin, environment=environment, stop=stop
+        )
         if ended.fault:
             result = _error(f"The target {ended.fault}", ended.stdout)
         else:

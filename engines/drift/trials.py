@@ -12,8 +12,9 @@ from pathlib import Path
 
 from engines.drift.changes import GitContext
 from engines.drift.guest.search import bisect
-from engines.drift.loading import Loaded
+from engines.drift.loading import Loaded, PackFile
 from engines.drift.pack import Lock
+from engines.drift.report import Tried
 from engines.drift.repository import GitError, Repository
 from engines.drift.running import Pace, verdict
 
@@ -30,20 +31,19 @@ class Trials:
         self._until = until
         self._paths = [f.path for f in context.changed_files if f.edit and not f.edit.cosmetic]
 
-    def isolate(self, lock: Lock, pace: Pace) -> str | None:
-        """The file whose change turned a pass into a drift, if both were seen."""
-        if len(self._paths) < 2:
+    def isolate(self, lock: Lock, pace: Pace) -> Tried | None:
+        """A file is blamed only if its change was seen to turn a pass into a drift."""
+        if not self._paths:
             return None
         with (
             suppress(GitError, OSError),
             tempfile.TemporaryDirectory(prefix="slipmark-", ignore_cleanup_errors=True) as folder,
         ):
             return self._search(self._clone(Path(folder).resolve()), lock, pace)
-        return None
+        return Tried(verdict="undecided")
 
-    def _search(self, clone: Repository, lock: Lock, pace: Pace) -> str | None:
-        file, everything = self._loaded.file, len(self._paths)
-        moved = replace(file, root=clone.root, path=clone.root / file.path.relative_to(file.root))
+    def _search(self, clone: Repository, lock: Lock, pace: Pace) -> Tried:
+        everything, moved = len(self._paths), _moved(self._loaded.file, clone.root)
         # Half-applied changes may crash, and each try may cost a model call.
         tries_left = 2 * everything.bit_length() + 2
 
@@ -57,7 +57,9 @@ class Trials:
             return held
 
         first = bisect(range(everything + 1), holds).first_failing
-        return self._paths[first - 1] if first else None
+        if first:
+            return Tried(verdict="found", file=self._paths[first - 1])
+        return Tried(verdict="undecided" if first is None else "drifts_anyway")
 
     def _clone(self, folder: Path) -> Repository:
         root = self._loaded.file.root
@@ -85,6 +87,18 @@ class Trials:
                 if original.exists() and not os.path.lexists(link):
                     link.parent.mkdir(parents=True, exist_ok=True)
                     link.symlink_to(original)
+
+
+def _moved(file: PackFile, clone: Path) -> PackFile:
+    """The pack in the clone, whose Python code must win over an editable install of the user's."""
+    inside = file.path.relative_to(file.root)
+    sources = [
+        str(clone / folder / ("src" if (file.root / folder / "src").is_dir() else ""))
+        for folder in inside.parents
+        if any((file.root / folder / name).exists() for name in ("pyproject.toml", "setup.py"))
+    ]
+    search = os.pathsep.join(filter(None, [*sources, os.environ.get("PYTHONPATH")]))
+    return replace(file, root=clone, path=clone / inside, environment={"PYTHONPATH": search})
 
 
 def _copy(source: Path, destination: Path, within: Path) -> None:

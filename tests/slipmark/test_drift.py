@@ -53,6 +53,24 @@ def test_the_report_as_text(run, project):
     assert "\x1b" not in ran.out
 
 
+def test_a_file_that_is_no_git_context_is_refused(run, project):
+    pack = project.pack(lock())
+    ran = run(pack, "--git", project.write("git.json", {"files": [{"path": "a"}]}))
+    assert ran.code == 2
+    assert "changedFiles" in ran.err
+    assert run(pack, "--git", project.write("git.json", {"changedFiles": None})).code == 1
+
+
+def test_a_pack_that_holds_here_does_not_clear_a_range_that_ends_elsewhere(run, project):
+    pack = project.pack(lock(command="cat reply"))
+    good, bad = (project.commit({"reply": reply}) for reply in ("good", "bad"))
+    project.commit({"reply": "good"})
+    ran = run("bisect", "--range", f"{good}..{bad}", "--pack", pack)
+    assert ran.code == 2
+    assert f"the range ends at {bad[:10]}" in ran.err
+    assert run("bisect", "--range", f"{good}..HEAD", "--pack", pack).code == 0
+
+
 def test_half_an_emoji_in_a_pack_breaks_no_report(run, project, ledger):
     ran = run(project.pack(lock("a\ud83d", driftMessage="\ud83d")), "--json", "--emit", "out")
     assert ran.json["outcomes"][0]["result"]["message"] == "\ufffd"

@@ -1,3 +1,5 @@
+import sys
+
 import pytest
 
 from benchmarks import drift
@@ -114,14 +116,55 @@ def test_trials_find_a_culprit_that_the_pack_never_mentions(project, way):
     assert (project.root / "node_modules/lent").exists()
 
 
-@pytest.mark.parametrize("command", ["echo bad", "cat {root}/a", "cat ignored"])
-def test_trials_that_do_not_see_both_a_pass_and_a_drift_blame_nothing(project, command):
+@pytest.mark.parametrize(
+    ("command", "note"),
+    [("echo bad", "none of these"), ("cat {root}/a", "none of these"), ("cat ignored", "by names")],
+)
+def test_trials_that_do_not_see_both_a_pass_and_a_drift_blame_nothing(project, command, note):
     pack = project.pack(lock(command=command.format(root=project.root)))
     project.commit({"a": "good", "b": "x", ".gitignore": "ignored"})
     for name in ("a", "b", "ignored"):
         project.write(name, "bad")
     analysis = outcome(pack, since="HEAD").analysis
     assert (analysis.isolated_file, analysis.prompt_mode) == (None, "investigate_first")
+    assert note in analysis.notes[0]
+
+
+def test_a_harmless_edit_is_not_blamed_when_the_model_changed(project, monkeypatch):
+    command = "echo $MODEL; cat a.ts"
+    locked = lock(command=command, likelyFiles=["*.ts"], watchedSymbols=["reply"])
+    signatures = [{"key": "s", "assertionNames": ["is_good"] * 2}]
+    pack = project.pack({**locked, "failureSignatures": ["s"]}, signatures=signatures)
+    project.commit({"a.ts": SCRIPT})
+    project.write("a.ts", SCRIPT.replace("1", "2"))
+    monkeypatch.setenv("MODEL", "bad")
+    assert outcome(pack, since="HEAD", trials=False).analysis.confidence_tier == "high"
+    analysis = outcome(pack, since="HEAD").analysis
+    assert analysis.confidence_tier == "medium"
+    assert analysis.confidence_breakdown.caps_applied == ["drifts_anyway_cap_0.69"]
+    assert "Suspect what is not in the diff: the model" in analysis.repair_prompt
+
+
+@pytest.mark.parametrize("name", ["evals/pack.json", "evals/pack.py"])
+def test_trials_run_the_clone_and_not_an_editable_install(project, monkeypatch, name):
+    command = f"{sys.executable} -c 'import app; print(app.REPLY)'"
+    source = "import app, slipmark\npack = slipmark.define_pack('p')\n"
+    files = {
+        "evals/pack.json": {"id": "p", "locks": [lock(command=command)]},
+        "evals/pack.py": source + "pack.lock('k')(lambda: app.REPLY == 'good')",
+    }
+    project.commit({**files, "pyproject.toml": "", "src/app.py": "REPLY = 'good'"})
+    project.write("src/app.py", "REPLY = 'bad'")
+    monkeypatch.setenv("PYTHONPATH", str(project.root / "src"))
+    assert outcome(project.root / name, since="HEAD").analysis.isolated_file == "src/app.py"
+
+
+def test_code_that_speaks_of_locks_is_not_taken_for_a_pack(project):
+    project.commit()
+    project.write("doors.py", 'TOPICS = ["locks", "assertions"]')
+    project.pack(lock())
+    context = build_context(Repository(project.root), "HEAD", None, lambda _: False)
+    assert [file.path for file in context.changed_files] == ["doors.py"]
 
 
 @pytest.mark.parametrize("ref", ["nope", "--output=x", "-p"])
