@@ -93,6 +93,11 @@ def parse_json(content: bytes, path: Path) -> object:
         raise InputError(f"{path} is not UTF-8 or UTF-16; save it as UTF-8") from None
     except RecursionError:
         raise InputError(f"{path} is nested too deeply to read; flatten it") from None
+    except json.JSONDecodeError as error:
+        cause = error if error.doc.strip() else "it is empty"
+        raise InputError(
+            f"{path} is not valid JSON ({cause}); it can have no comments, fence or last comma"
+        ) from None
     except ValueError as error:
         raise InputError(f"{path} is not valid JSON ({error}); correct it there") from None
 

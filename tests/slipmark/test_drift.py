@@ -53,6 +53,11 @@ def test_the_report_as_text(run, project):
     assert "\x1b" not in ran.out
 
 
+@pytest.mark.parametrize(("text", "said"), [("", "it is empty"), ("// mine\n{}", "no comments")])
+def test_a_pack_that_is_not_plain_json_is_told_why(run, project, text, said):
+    assert said in run(project.write("pack.json", text)).err
+
+
 def test_a_file_that_is_no_git_context_is_refused(run, project):
     pack = project.pack(lock())
     ran = run(pack, "--git", project.write("git.json", {"files": [{"path": "a"}]}))
