@@ -14,7 +14,7 @@ from engines.errors import SlipmarkError
 from engines.gate.digests import loose_digests
 from engines.gate.options import Options
 from engines.gate.paths import Tree
-from engines.gate.records import Entry, Record, load_records, readable
+from engines.gate.records import DIRECTORY, Entry, Record, load_records, readable
 from engines.gate.verify import verify
 from workflows.workplace import Workplace
 
@@ -41,10 +41,13 @@ class Applied(Written):
 def follow_up(workplace: Workplace, written: Written, outcome: str) -> Applied:
     """The file is already written, so whatever fails here becomes a note and never a refusal."""
     applied = Applied(**dict(written), stale_verdicts=[])
+    root = _project(workplace.root)
+    inside = (workplace.root.resolve() / written.path).relative_to(root).as_posix()
+    written = written.model_copy(update={"path": inside})
     if warning := workplace.enter(lambda: _activity(written, outcome)):
         applied.notes.append(warning)
     try:
-        applied.stale_verdicts = _made_stale(workplace.root, written)
+        applied.stale_verdicts = _made_stale(root, written)
     except (SlipmarkError, OSError) as error:
         applied.notes.append(f"The verdicts on it could not be read: {error}")
     applied.notes += [
@@ -53,6 +56,17 @@ def follow_up(workplace: Workplace, written: Written, outcome: str) -> Applied:
         for each in applied.stale_verdicts[:_NAMED]
     ]
     return applied
+
+
+def _project(folder: Path) -> Path:
+    """Verdicts and ledger entries name a file from the top, wherever it was patched from."""
+    folder = folder.resolve()
+    tops = (
+        each
+        for each in (folder, *folder.parents)
+        if any(os.path.lexists(each / name) for name in (DIRECTORY, ".git"))
+    )
+    return next(tops, folder)
 
 
 def _activity(written: Written, outcome: str) -> "Activity":

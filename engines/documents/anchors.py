@@ -90,7 +90,8 @@ def _missing(text: Text, anchor: str) -> str:
     else:
         advice = "Copy it exactly from the document, which may have changed since you read it."
     opening = f"The anchor {quoted(anchor)} was not found. {advice}"
-    passages = dict.fromkeys(_passage(text, start, end) for start, end in nearest)
+    rows = (row for start, end in nearest for row in _passage(text, start, end).split("\n"))
+    passages = dict.fromkeys(rows)  # passages may share a line
     return "\n".join([opening + (" The nearest passages:" if nearest else ""), *passages])
 
 

@@ -129,7 +129,9 @@ class Editor:
             change = Change(before, Structure(Text.decode(data, document.place.name)), edits)
             record = self._record(document, "patch", data, summary, reason)
             record.costs = guard.admit_patch(change)
-            return _write(document, record, data, change)
+            written = _write(document, record, data, change)
+        written.notes += patches.joined_lines(before.text, operations)
+        return written
 
     def revert(
         self, path: str, version: str, reason: str | None = None, *, by_person: bool = False

@@ -9,7 +9,7 @@ from pydantic import BaseModel, ConfigDict, Field, model_validator
 
 from engines.documents import anchors
 from engines.documents.structure import Structure
-from engines.documents.text import Edit, quoted
+from engines.documents.text import Edit, Text, quoted
 from engines.errors import InputError, RefusedError
 
 MOST_OPERATIONS = 200
@@ -17,6 +17,7 @@ MOST_CHARACTERS = 4_000_000
 
 _FAULTS_SHOWN = 3
 _UNWRITABLE = re.compile(r"[\0\ud800-\udfff]")
+_OPENS_LINE = re.compile(r"[\w#*+>|`-]")
 _PLACEHOLDER = re.compile(
     r"(?im)^[ \t]*(?:\.\.\.|…|<!--|\[|\()[ .…]*"
     r"(?:(?:the )?(?:rest|remainder|remaining|other|existing|previous)\b[\w ]{0,40}"
@@ -87,6 +88,19 @@ def plan(structure: Structure, operations: Sequence[Operation]) -> list[Edit]:
     if faults := faults or _overlaps(structure, claims)[:_FAULTS_SHOWN]:
         raise RefusedError("\n".join(faults))
     return [claim.edit for claim in claims if claim.edit.size]
+
+
+def joined_lines(text: Text, operations: Sequence[Operation]) -> list[str]:
+    """Notes on insertions that were probably meant to start a line. They apply as written."""
+    return [
+        f"The text after {quoted(each.anchor)} was joined to that line. If it should be a line of "
+        "its own, revert, and begin it with a line break."
+        for each in operations
+        if each.op == "insert_after"
+        and _OPENS_LINE.match(each.text or "")
+        and f"\n{each.anchor}\n" in f"\n{text.plain}\n"
+        and not each.anchor.endswith("\n")
+    ]
 
 
 def summary(operations: Sequence[Operation]) -> str:

@@ -96,6 +96,14 @@ def test_a_change_names_the_verdicts_that_it_has_just_made_stale(run):
     assert 'verdict "pass" by legal is now stale' in run("doc", "revert", SAMPLE, "v0").out
 
 
+def test_a_change_made_from_a_subfolder_names_its_stale_verdicts(run, monkeypatch):
+    Path("docs").mkdir()
+    shutil.copy(SAMPLE, "docs")
+    attest(run, "editor", "docs" / SAMPLE)
+    monkeypatch.chdir("docs")
+    assert stale_after(run, "twelve", "ten") == ["editor"]
+
+
 def test_a_change_of_format_that_the_policy_forgives_makes_nothing_stale(run):
     rule = {"paths": ["*.md"], "hash": "normalised"}
     policy = Path(".slipmark/policy.json")

@@ -66,6 +66,27 @@ def test_the_nearest_passage_is_found_deep_in_a_long_document(folder):
     assert refusal.split("\n")[1].startswith("  line 5027: - Support has two")
 
 
+def test_a_line_is_shown_once_however_many_passages_it_holds(folder):
+    folder.write("Book trains early. Flights need approval from a manager. Hotels too.\n\nMore.\n")
+    assert folder.refusal(replace("Flights require approval by a boss", "x")).count("line 1:") == 1
+
+
+@pytest.mark.parametrize(
+    ("anchor", "text", "noted"),
+    [
+        ("## Risks", "None so far.", True),
+        ("## Risks", "\nNone so far.", False),
+        ("## Risks\n", "None so far.", False),
+        ("## Risks", " and costs", False),
+        ("twelve", "ish", False),
+    ],
+)
+def test_an_insertion_that_was_joined_to_a_whole_line_is_noted(folder, anchor, text, noted):
+    notes = folder.patch(insert(anchor, text)).notes
+    assert any("begin it with a line break" in note for note in notes) == noted
+    assert (anchor + text).encode() in folder.data
+
+
 def test_an_ambiguous_anchor_gets_every_place(folder):
     folder.write("same\nother\n" * 30 + "aaa\n# N\n# N\n")
     assert ", ".join(map(str, range(1, 60, 2))) in folder.refusal(replace("same", "x"))
