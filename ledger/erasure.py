@@ -135,7 +135,10 @@ def erase(ledger: Ledger, target: Target, reason: str, progress: Progress | None
             result.jobs_dropped = _drop_jobs(db, [], [], target)
     with ledger.reading() as db:
         result.also_in = _also_in(db, erased, target)
-    result.files_deleted = _scrub(ledger)
+    try:
+        result.files_deleted = _scrub(ledger)
+    except UnavailableError as error:
+        raise _unfinished(str(error), result.also_in) from None
     return result
 
 
@@ -232,14 +235,13 @@ def _scrub(ledger: Ledger) -> list[str]:
         copies = [copy for pattern in _COPIES for copy in ledger.home.glob(pattern)]
         for copy in copies:
             copy.unlink()
-    try:
-        ledger.database.vacuum()
-    except UnavailableError as error:
-        raise _unfinished(str(error)) from None
+    ledger.database.vacuum()
     deadline = time.monotonic() + READER_SECONDS
     while not ledger.database.truncate_wal():
         if time.monotonic() > deadline:
-            raise _unfinished("another program, such as Litestream, is reading the ledger; stop it")
+            raise UnavailableError(
+                "another program, such as Litestream, is reading the ledger; stop it"
+            )
         time.sleep(0.05)
     # Litestream always holds a read, so it is not running. It starts afresh without this folder.
     if (pages := ledger.home / _LITESTREAM).is_dir():
@@ -248,8 +250,10 @@ def _scrub(ledger: Ledger) -> list[str]:
     return sorted(copy.name for copy in copies)
 
 
-def _unfinished(cause: str) -> UnavailableError:
+def _unfinished(cause: str, also_in: list[int]) -> UnavailableError:
+    # A second run no longer has the words to look for.
+    others = f". The same words are also in entry {', '.join(map(str, also_in))}" if also_in else ""
     return UnavailableError(
         f"the text is out of every answer, but not yet out of the files: {cause}. Then run the "
-        "same command again"
+        f"same command again{others}"
     )

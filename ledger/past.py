@@ -3,7 +3,7 @@
 import re
 from collections.abc import Iterator
 from contextlib import contextmanager
-from datetime import UTC, datetime, time
+from datetime import UTC, datetime, time, timedelta
 from sqlite3 import Connection
 
 from engines.errors import InputError
@@ -13,6 +13,7 @@ from ledger.store import Ledger
 _DATE = r"\d{4}-\d\d-\d\d"
 _REWORDINGS = "'proposed', 'imported', 'edited'"
 _STEPS = "event NOT LIKE 'source %'"
+_LATEST_TODAY = timedelta(hours=24 + 14)  # the end of today's date, in the zone furthest ahead
 
 
 def parse_moment(text: str) -> datetime:
@@ -34,6 +35,8 @@ def parse_moment(text: str) -> datetime:
 @contextmanager
 def reading(ledger: Ledger, as_of: datetime | None) -> Iterator[Connection]:
     """A snapshot in which every query on decisions sees them as they were."""
+    if as_of and as_of > ledger.clock() + _LATEST_TODAY:
+        raise InputError("That time has not come yet. Give a past one, or none to ask about now.")
     with ledger.reading() as db:
         if as_of:
             _shadow_tables(db, timestamp(as_of))

@@ -174,7 +174,7 @@ def _assess(copy: Ledger, home: Path, request: Request) -> Losses:
     lost.issued["decisions"] = max(lost.issued["decisions"], request.last_decision)
     if lost.entries:
         request.consent(
-            f"this copy is older than the log was: {lost.entries:,} entries are not in it"
+            f"this copy is older than the log was: it lacks {lost.entries:,} of its entries"
         )
     return lost
 

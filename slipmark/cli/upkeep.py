@@ -1,5 +1,6 @@
 """`ledger`, with its `verify`, `rebuild` and `redact`."""
 
+import re
 from collections.abc import Iterator
 
 import click
@@ -16,6 +17,8 @@ from slipmark.cli.operator import agreed, operator_settings
 from slipmark.cli.output import counted, json_option, progress, say, say_json
 from slipmark.settings import load_settings
 from slipmark.wiring import open_desk, open_ledger
+
+_MEMBER_ID = re.compile(r"[UW](?=.*\d)[A-Z\d]+", re.IGNORECASE)
 
 
 @click.group(
@@ -124,6 +127,10 @@ def redact(
         return
     for line in _erased(done, what):
         say(line)
+    if person and not done.fields:
+        say("If this is your first try, check the spelling.")
+    if person and not _MEMBER_ID.fullmatch(person.strip()):
+        say("What someone wrote in Slack is under their member id, like U0123ABCD, not their name.")
 
 
 def _findings(found: Verification, earlier: int) -> Iterator[str]:
@@ -131,7 +138,7 @@ def _findings(found: Verification, earlier: int) -> Iterator[str]:
         yield f"The ledger is intact. Entries: {found.size:,}. Head: {found.head}"
         yield str(found.checked)
         if earlier:
-            yield f"It extends the {counted(earlier, 'checkpoint')} that you gave."
+            yield f"It extends {'each' if earlier > 1 else 'the'} checkpoint that you gave."
         return
     yield f"The ledger does not verify: {found.error}."
     yield f"Do not rely on its answers. {found.remedy}"

@@ -64,3 +64,8 @@ def test_serve_posts_to_the_witness_channel_that_is_set(slack, tmp_path):
     with serving(tmp_path / "home", **settings):
         slack.wait_for(lambda: slack.messages(OPS), timeout=30)
     assert "— slipmark/" in text_of(slack.messages(OPS)[0])
+
+
+def test_slack_is_told_how_far_a_large_ledger_was_checked(team, monkeypatch):
+    monkeypatch.setattr("ledger.verify.QUICK_ENTRIES", 2)
+    assert "intact as far as checked. Checked the newest 2 of" in team.command(ANA, "verify")

@@ -142,13 +142,16 @@ def test_an_erasure_covers_only_what_it_names_and_erased_text_may_not_return(unc
 def test_a_reader_in_the_way_is_reported_and_a_second_run_finishes(team, tmp_path, monkeypatch):
     monkeypatch.setattr(erasure, "READER_SECONDS", 0)
     decision = team.settle("Adopt the quokka")
+    team.contest(team.propose("db: Postgres"), reason="First adopt the quokka")
+    repeats = team.size()
     (tmp_path / ".ledger.db-litestream").mkdir()
     (tmp_path / ".ledger.db-litestream" / "1.ltx").write_text("quokka")
     with team.ledger.reading() as db:
         db.execute("SELECT * FROM decisions").fetchall()
-        with pytest.raises(UnavailableError, match="not yet out of the files"):
+        with pytest.raises(UnavailableError, match=f"not yet out of the files.*entry {repeats}$"):
             erase(team, decision)
-    erase(team, decision)
+    assert erase(team, decision).files_deleted == [".ledger.db-litestream"]
+    erase(team, 2)
     assert files_holding(tmp_path, "quokk") == []
 
 
