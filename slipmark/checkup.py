@@ -15,6 +15,7 @@ from ledger import allowance, channels
 from ledger.verify import verify
 from slipmark import rules_file
 from slipmark.client import RemoteDesk, is_loopback
+from slipmark.github import check_github
 from slipmark.settings import SETTINGS, Settings, load_settings
 from slipmark.wiring import bot_settings, open_ledger, wants_model
 from workflows.checks import Check
@@ -30,6 +31,7 @@ def check_everything() -> Iterator[Check]:
         "settings": _settings,
         rules_file.FILE_NAME: _rules,
         "Slack": _slack,
+        "GitHub": check_github,
         "team's server": _team_server,
         "model": _model,
         "hosted model": _hosted_model,

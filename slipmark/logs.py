@@ -4,7 +4,7 @@ import logging
 import re
 import time
 
-_TOKEN = re.compile(r"\b(?:xox[a-z]-|xapp-|slm_)[\w.-]+")
+_TOKEN = re.compile(r"\b(?:xox[a-z]-|xapp-|slm_|gh[pousr]_|github_pat_)[\w.-]+")
 _LENT_TO_BOLT = "slipmark.slack_sdk"
 
 

@@ -21,6 +21,7 @@ if TYPE_CHECKING:
 
 DEFAULT_HOST = "127.0.0.1"
 DEFAULT_PORT = 8787
+DEFAULT_POLL_SECONDS = 30
 FILE_BYTES = 1024 * 1024
 
 # Every setting, with what to put there.
@@ -42,6 +43,11 @@ SETTINGS = {
     ),
     "SLIPMARK_CLOUD_URL": "where `upload` sends runs, if not to SLIPMARK_URL",
     "SLIPMARK_OIDC_ISSUER": "your GitHub's issuer, like https://github.example/_services/token",
+    "SLIPMARK_GITHUB_APP_ID": "the App ID or Client ID on your GitHub App's settings page",
+    "SLIPMARK_GITHUB_APP_KEY": "the path or the text of the .pem file from that App's Private keys",
+    "SLIPMARK_GITHUB_TOKEN": "a GitHub token that reads code and pull requests, and sets statuses",
+    "SLIPMARK_GITHUB_API_URL": "your GitHub's API, like https://github.example/api/v3",
+    "SLIPMARK_POLL_SECONDS": "a whole number from 1 to 3600",
     "SLIPMARK_REVIEW_CHANNEL": "a channel's id or name, like C0123ABCD or #decisions",
     "SLIPMARK_WITNESS_CHANNEL": "a channel's id or name, like C0123ABCD or #audit, or none",
     "SLIPMARK_REKOR_URL": "a Rekor v2 log's address, from Sigstore's signing configuration",
@@ -57,6 +63,7 @@ SETTINGS = {
 }
 
 _SENT_TO = {
+    "SLIPMARK_GITHUB_API_URL": ("SLIPMARK_GITHUB_TOKEN", "SLIPMARK_GITHUB_APP_KEY"),
     "SLIPMARK_URL": ("SLIPMARK_TOKEN",),
     "SLACK_API_URL": ("SLACK_BOT_TOKEN", "SLACK_APP_TOKEN"),
 }
@@ -125,6 +132,22 @@ class Settings:
     @property
     def oidc_issuer(self) -> str | None:
         return self._url("SLIPMARK_OIDC_ISSUER")
+
+    @property
+    def github_api_url(self) -> str | None:
+        return self._url("SLIPMARK_GITHUB_API_URL")
+
+    @property
+    def github_app_id(self) -> str:
+        return self._token("SLIPMARK_GITHUB_APP_ID")
+
+    @property
+    def github_token(self) -> str | None:
+        return self.text("SLIPMARK_GITHUB_TOKEN") and self._token("SLIPMARK_GITHUB_TOKEN")
+
+    @property
+    def poll_seconds(self) -> int:
+        return self._count("SLIPMARK_POLL_SECONDS", DEFAULT_POLL_SECONDS, 3600)
 
     @property
     def upload_url(self) -> str:

@@ -1,0 +1,1 @@
+"""GitHub, by polling: pull requests in, the required check out, and what landed."""
