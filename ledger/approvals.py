@@ -110,12 +110,13 @@ def approve(
             raise ButtonRequiredError(f"Here a reaction does not ratify {found.ref}.")
         missing = quorum.missing({*found.approved_by, actor.id})
         facts = {"decision": decision, "by": actor.id, "revision": revision, "how": how}
+        named = {"name": actor.name}
         if not missing:
-            tx.record("decision.ratified", {**facts, "supersedes": found.replaces})
+            tx.record("decision.ratified", {**facts, "supersedes": found.replaces}, named)
             cards.refresh(tx, *found.replaces)
             cards.refresh(tx, decision, delay=UNDO_WINDOW.total_seconds() + 1)
         elif actor.id not in found.approved_by:
-            tx.record("decision.approved", facts)
+            tx.record("decision.approved", facts, named)
         return Outcome(_changed(tx, actor, decision), missing)
 
 
@@ -195,7 +196,8 @@ def retire(ledger: Ledger, actor: Actor, decision: int, reason: str) -> Outcome:
     with ledger.writing() as tx:
         missing = _second(tx, ledger.rules, actor, decision, RETIRE, "retire")
         kind = "decision.retirement_asked" if missing else "decision.retired"
-        tx.record(kind, {"decision": decision, "by": actor.id}, {"reason": reason})
+        fields = {"reason": reason, "name": actor.name}
+        tx.record(kind, {"decision": decision, "by": actor.id}, fields)
         return Outcome(_changed(tx, actor, decision), missing)
 
 

@@ -156,7 +156,7 @@ def _pulls(db: Database) -> None:
         ) STRICT, WITHOUT ROWID;
         CREATE TABLE overrides (
             id INTEGER PRIMARY KEY, seq INTEGER NOT NULL, at TEXT NOT NULL, repo TEXT NOT NULL,
-            number INTEGER NOT NULL, expires_at TEXT, ended TEXT, ended_at TEXT
+            number INTEGER NOT NULL, expires_at TEXT, ended TEXT, ended_at TEXT, ended_seq INTEGER
         ) STRICT;
         CREATE INDEX overrides_by_pull ON overrides (repo, number);
         CREATE INDEX overrides_to_expire ON overrides (expires_at) WHERE ended IS NULL;
@@ -170,8 +170,10 @@ def _pulls(db: Database) -> None:
         CREATE INDEX requests_by_card ON requests (channel, ts);
         CREATE TABLE landings (
             repo TEXT NOT NULL, commit_sha TEXT NOT NULL, event TEXT NOT NULL,
-            seq INTEGER NOT NULL, at TEXT NOT NULL, PRIMARY KEY (repo, commit_sha, event)
+            seq INTEGER NOT NULL, at TEXT NOT NULL, run INTEGER,
+            PRIMARY KEY (repo, commit_sha, event)
         ) STRICT, WITHOUT ROWID;
         CREATE INDEX landings_by_time ON landings (at);
+        CREATE INDEX landings_by_run ON landings (run);
         CREATE TABLE rule_changes (seq INTEGER PRIMARY KEY, at TEXT NOT NULL) STRICT;
     """)

@@ -15,6 +15,7 @@ from slipmark.rules_file import load_repos, load_rules
 from slipmark.settings import Settings, SlackTokens
 from slipmark.wiring import bot_settings, only_server, open_ledger
 from slipmark.witnesses import rekor
+from web import proof
 from web.app import create_app, create_server, listen
 from web.guards import Doorkeeper, desk_of
 from web.ingest import Intake
@@ -64,7 +65,10 @@ def serve(settings: Settings) -> None:
             doorkeeper,
             http_transport(desk_of, slipmark.version(), BODY_BYTES),
             (lambda: bot.connected) if bot else None,
-            [Intake(ledger, checker, doorkeeper, oidc).route()],
+            [
+                Intake(ledger, checker, doorkeeper, oidc).route(),
+                proof.route(ledger, repos, doorkeeper),
+            ],
         )
         server = create_server(app)
         for number in (signal.SIGTERM, signal.SIGINT):

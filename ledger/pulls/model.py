@@ -74,7 +74,8 @@ class Failure(BaseModel):
 class Review(BaseModel):
     """A verdict that a run saw. Under `claimed`, `by` and `kind` are only the record's word.
 
-    Under `slack`, `by` is a Slack id and `request` the request that they approved.
+    Under `slack`, `by` is a Slack id and `request` the request that they approved, which holds
+    the hashes. Otherwise `hashes` has the one that was reviewed of each path.
     """
 
     by: str
@@ -85,6 +86,7 @@ class Review(BaseModel):
     request: int | None = None
     holds: bool = True
     paths: list[str]
+    hashes: dict[str, str] = {}
     decisions: list[int] = []
 
 
@@ -165,6 +167,7 @@ class Override(BaseModel):
     covers: list[str]
     ended: Ending | None
     ended_at: datetime | None
+    ended_seq: int | None
 
     def holds(self, now: datetime) -> bool:
         return self.ended is None and (self.expires_at is None or now < self.expires_at)

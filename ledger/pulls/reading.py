@@ -8,7 +8,7 @@ from typing import Any
 
 from engines.errors import NotFoundError
 from ledger.access import Viewer
-from ledger.log.entries import entry_at, timestamp
+from ledger.log.entries import Entry, entry_at, timestamp
 from ledger.pulls.model import Landing, Override, Pull, PullRef, Request, Run, State
 
 
@@ -52,16 +52,19 @@ def run(db: Connection, number: int) -> Run | None:
 
 def runs(db: Connection, condition: str, *parameters: object) -> Iterator[Run]:
     for row in db.execute(f"SELECT seq FROM runs WHERE {condition}", parameters):
-        entry = entry_at(db, row["seq"])
-        facts, report = entry.facts, json.loads(entry.fields.get("report", "{}"))
-        words = report.get("failures", {})
-        failures = [
-            failure | words.get(str(position), {})
-            for position, failure in enumerate(facts.get("failures", ()))
-        ]
-        absent = {"number": None, "base": None, "secret": None}
-        stamped = {"id": facts["run"], "seq": entry.seq, "at": entry.at, "failures": failures}
-        yield Run.model_validate({**absent, **report, **entry.fields, **facts, **stamped})
+        yield run_of(entry_at(db, row["seq"]))
+
+
+def run_of(entry: Entry) -> Run:
+    facts, report = entry.facts, json.loads(entry.fields.get("report", "{}"))
+    words = report.get("failures", {})
+    failures = [
+        failure | words.get(str(position), {})
+        for position, failure in enumerate(facts.get("failures", ()))
+    ]
+    absent = {"number": None, "base": None, "secret": None}
+    stamped = {"id": facts["run"], "seq": entry.seq, "at": entry.at, "failures": failures}
+    return Run.model_validate({**absent, **report, **entry.fields, **facts, **stamped})
 
 
 def overrides(db: Connection, condition: str, *parameters: object) -> list[Override]:

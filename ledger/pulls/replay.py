@@ -50,15 +50,15 @@ def _thread_opened(db: Connection, entry: Entry) -> None:
 def _override_granted(db: Connection, entry: Entry) -> None:
     facts = entry.facts
     db.execute(
-        "INSERT INTO overrides VALUES (?, ?, ?, ?, ?, ?, NULL, NULL)",
+        "INSERT INTO overrides VALUES (?, ?, ?, ?, ?, ?, NULL, NULL, NULL)",
         (facts["override"], entry.seq, entry.at, *map(facts.get, ("repo", "number", "expires_at"))),
     )
 
 
 def _override_ended(db: Connection, entry: Entry) -> None:
     db.execute(
-        "UPDATE overrides SET ended = ?, ended_at = ? WHERE id = ?",
-        (entry.facts["ending"], entry.at, entry.facts["override"]),
+        "UPDATE overrides SET ended = ?, ended_at = ?, ended_seq = ? WHERE id = ?",
+        (entry.facts["ending"], entry.at, entry.seq, entry.facts["override"]),
     )
 
 
@@ -90,9 +90,10 @@ def _request_lapsed(db: Connection, entry: Entry) -> None:
 
 def _landed(db: Connection, entry: Entry) -> None:
     facts = entry.facts
+    arrival = (facts["repo"], facts["commit"], facts.get("event", ""))
     db.execute(
-        "INSERT INTO landings VALUES (?, ?, ?, ?, ?)",
-        (facts["repo"], facts["commit"], facts.get("event", ""), entry.seq, facts["at"]),
+        "INSERT INTO landings VALUES (?, ?, ?, ?, ?, ?)",
+        (*arrival, entry.seq, facts["at"], facts.get("run")),
     )
     _set_open(db, entry)
 

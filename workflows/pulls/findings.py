@@ -206,6 +206,7 @@ def _reviews(report: Report) -> Iterator[Review]:
         paths = [each.path for each in record.subjects]
         if changed is None or record.name in changed or not changed.isdisjoint(paths):
             signer = signers.get(record.name)
+            hashes = {text(s.path): s.sha256 for s in record.subjects[:PATHS_IN_A_REVIEW]}
             yield Review(
                 by=text(record.by),
                 verdict=text(record.verdict),
@@ -213,6 +214,7 @@ def _reviews(report: Report) -> Iterator[Review]:
                 proof="signed" if signer else "claimed",
                 signer=signer and text(signer),
                 holds=record.name in holding,
-                paths=[text(path) for path in paths[:PATHS_IN_A_REVIEW]],
+                paths=list(hashes),
+                hashes=hashes,
                 decisions=[parse_ref(each.ref) for each in record.decisions],
             )

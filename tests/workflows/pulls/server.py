@@ -21,6 +21,7 @@ from slipmark.cli import cli
 from slipmark.settings import SETTINGS
 from tests.bot.team import Team, settings_for
 from tests.web.hosting import bearer, hosting
+from web import proof
 from web.app import create_app
 from web.guards import Doorkeeper, desk_of
 from web.ingest import Intake
@@ -147,7 +148,10 @@ def serving(slack, folder, *, policy=None, people=None, forge=None, issuer=None,
             stack.callback(team.stop)
             team.settle()
         doorkeeper = Doorkeeper(ledger, (), None, PUBLIC_URL)
-        routes = [Intake(ledger, checker, doorkeeper, OidcVerifier(issuer)).route()]
+        routes = [
+            Intake(ledger, checker, doorkeeper, OidcVerifier(issuer)).route(),
+            proof.route(ledger, repos, doorkeeper),
+        ]
         mcp = http_transport(desk_of, "1.0", BODY_BYTES)
         url = stack.enter_context(hosting(create_app(ledger, doorkeeper, mcp, None, routes)))
         token = tokens.create(ledger, "ci", tokens.SCOPES)

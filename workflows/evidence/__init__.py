@@ -1,0 +1,1 @@
+"""The record, set out for people outside the workspace: proof pages and the evidence pack."""
