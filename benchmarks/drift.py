@@ -60,7 +60,7 @@ def measure(repositories: int, seed: int) -> Counter[tuple[str, str, bool]]:
     return counts
 
 
-def main(repositories: int = 30, seed: int = 8) -> None:
+def main(repositories: int = 30, seed: int = 9) -> None:
     counts = measure(repositories, seed)
     print(f"The top-ranked file is the culprit, in {repositories} repositories (low shows none)")
     print(f"{'':34}" + "".join(f"{tier:>20}" for tier in TIERS))

@@ -4,13 +4,11 @@ import math
 from collections.abc import Sequence
 from dataclasses import dataclass
 
-from engines.drift.ranking import Clues, Suspect, keywords_in, traced_modules, watched_in
+from engines.drift.ranking import Clues, Suspect, has_rival, keywords_in, traced_modules, watched_in
 from engines.drift.report import Breakdown, Mode, Tier
 
 HIGH = 0.70
 MEDIUM = 0.40
-# Size and keywords are worth 0.23 at most, and say little about which of two files did it.
-CLEAR_LEAD = 0.25
 
 _TRACES = {
     "collected": "the trace collected from the failing check",
@@ -102,9 +100,7 @@ def _cap(clues: Clues, suspects: Sequence[Suspect], bisected: bool) -> Cap:
         return DRIFTS_ANYWAY
     # Whoever writes a git context has chosen its files. One that we built holds every change.
     built = suspects[0].file.edit is not None
-    close = suspects[0].weight - CLEAR_LEAD
-    rivals = any(each.tied or each.weight > close for each in suspects[1:])
-    return RIVAL_FILES if built and rivals else UNCAPPED
+    return RIVAL_FILES if built and has_rival(clues, suspects) else UNCAPPED
 
 
 def _grounds(

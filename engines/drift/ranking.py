@@ -14,6 +14,10 @@ from engines.drift.symbols import declared_in
 FILES_KEPT = 10
 MODULES_KEPT = 8
 
+_BESIDE_THE_FEATURE = re.compile(
+    r"(?:^|/)(?:(?:docs?|tests?)/|(?:readme|changelog|licen[cs]e)[^/]*$)", re.IGNORECASE
+)
+
 
 @dataclass(frozen=True)
 class Match:
@@ -106,6 +110,19 @@ def owns(glob: str, path: str) -> bool:
 def rank_files(clues: Clues) -> list[Suspect]:
     suspects = filter(None, (_suspect(clues, file) for file in clues.context.changed_files))
     return sorted(suspects, key=lambda suspect: -suspect.weight)[:FILES_KEPT]
+
+
+def has_rival(clues: Clues, suspects: Sequence[Suspect]) -> bool:
+    """Whether a second file could be the cause. One that the pack never names still could."""
+    others = (file for file in clues.context.changed_files if file is not suspects[0].file)
+    return any(each.tied for each in suspects[1:]) or not all(_cleared(clues, f) for f in others)
+
+
+def _cleared(clues: Clues, file: ChangedFile) -> bool:
+    trace = clues.trace
+    if trace and trace.source == "collected" and trace.files and not _ran(trace, file):
+        return True
+    return bool((file.edit and file.edit.cosmetic) or _BESIDE_THE_FEATURE.search(file.path))
 
 
 def _suspect(clues: Clues, file: ChangedFile) -> Suspect | None:

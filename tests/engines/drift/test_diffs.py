@@ -83,6 +83,17 @@ def test_two_files_that_fit_alike_are_not_called_certain(project):
     assert analysis.confidence_breakdown.caps_applied == ["rival_files_cap_0.69"]
 
 
+@pytest.mark.parametrize(
+    ("name", "tier"), [("settings.toml", "medium"), ("README.md", "high"), ("tests/a.js", "high")]
+)
+def test_a_changed_file_that_the_pack_never_names_is_still_a_rival(project, name, tier):
+    locked = lock(likelyFiles=["*.ts"], watchedSymbols=["reply"], failureSignatures=["s"])
+    pack = project.pack(locked, signatures=[{"key": "s", "assertionNames": ["is_good"] * 2}])
+    project.commit({"a.ts": SCRIPT})
+    project.commit({"a.ts": SCRIPT.replace("1", "2"), name: "x = 1"})
+    assert outcome(pack, since="HEAD^").analysis.confidence_tier == tier
+
+
 def test_a_change_that_ran_outranks_a_declared_one_that_did_not(project):
     source = (
         "import a, b, slipmark\npack = slipmark.define_pack('p')\n"
