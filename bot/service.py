@@ -54,6 +54,10 @@ class Bot:
         self._connection: Connection | None = None
 
     @property
+    def workspace(self) -> Workspace:
+        return self._workspace
+
+    @property
     def connected(self) -> bool:
         return self._connection is not None and self._connection.is_open
 

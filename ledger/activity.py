@@ -8,6 +8,8 @@ from pydantic import BaseModel, ConfigDict, Field, StringConstraints
 
 from ledger import limits
 from ledger.access import Actor
+from ledger.log.queues import OUTBOX
+from ledger.pulls.news import ALERT
 from ledger.store import Ledger
 
 Kind = Literal["attestation", "document", "drift"]
@@ -59,10 +61,17 @@ def enter(ledger: Ledger, actor: Actor, activity: Activity) -> Entered:
     facts = activity.model_dump(exclude={"details"}, exclude_none=True)
     with ledger.writing() as tx:
         facts |= {"by": actor.id, "repo": limits.repo(activity.repo)}
-        if activity.kind == "drift" and activity.failing:
+        is_news = False
+        if activity.kind == "drift":
             known = _failing_before(tx.db, activity.digest, facts["repo"])
-            facts["outcome"] = "drifted" if known.issuperset(activity.failing) else "new_drift"
-        return Entered(seq=tx.record("activity.entered", facts, fields).seq)
+            is_news = not known.issuperset(activity.failing) if activity.failing else bool(known)
+            if activity.failing:
+                facts["outcome"] = "new_drift" if is_news else "drifted"
+        seq = tx.record("activity.entered", facts, fields).seq
+        if is_news:
+            told = {"what": "drift", "repo": facts["repo"], "seq": seq}
+            OUTBOX.put(tx.db, f"alert:drift:{seq}", ALERT, ALERT, told)
+        return Entered(seq=seq)
 
 
 def _failing_before(db: Connection, pack: str | None, repo: str | None) -> set[str]:

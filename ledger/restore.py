@@ -227,7 +227,7 @@ def _reverted(db: sqlite3.Connection, lost: Losses) -> Iterator[Reverted]:
 
 def _drop_old_work(db: sqlite3.Connection) -> int:
     """It may all have been done since the copy was made, and so may Slack's later history."""
-    db.execute("DELETE FROM marks WHERE key LIKE 'slack:%'")
+    db.execute("DELETE FROM marks WHERE key LIKE 'slack:%' OR key LIKE 'digest:%'")
     drop = "UPDATE {} SET payload = NULL, attempts = 0, not_before = 0 WHERE payload IS NOT NULL"
     return sum(db.execute(drop.format(queue.table)).rowcount for queue in (INBOX, OUTBOX))
 

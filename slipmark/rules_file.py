@@ -15,7 +15,7 @@ from workflows.arguments import explain
 from workflows.pulls.repos import Repo, RepoRule, Repos
 
 FILE_NAME = "slipmark.toml"
-TABLES = ("approval", "channels", "detection", "repos", "people")
+TABLES = ("approval", "channels", "detection", "repos", "people", "alerts", "digest")
 
 _REPO = re.compile(r"[\w.-]{1,100}/(?:[\w.-]{1,100}|\*)", re.ASCII)
 _CHANNEL_ID = re.compile(r"[CG][A-Z0-9_]+")
@@ -23,7 +23,7 @@ _CHANNEL_ID = re.compile(r"[CG][A-Z0-9_]+")
 
 def load_rules(settings: Settings) -> ApprovalRules:
     path = settings.home / FILE_NAME
-    tables = _read(path)
+    tables = read_tables(path)
     default = _table(path, "approval", tables.get("approval", {}))
     if "sensitivity" in default:
         raise InputError(f"{path}: move `sensitivity` from [approval] to [detection]")
@@ -46,7 +46,7 @@ def load_rules(settings: Settings) -> ApprovalRules:
 
 def load_repos(settings: Settings) -> Repos:
     path = settings.home / FILE_NAME
-    tables, configured = _read(path), {}
+    tables, configured = read_tables(path), {}
     for name, given in _table(path, "repos", tables.get("repos", {})).items():
         table = f'repos."{name}"'
         if not _REPO.fullmatch(name) or name.lower() in configured:
@@ -73,7 +73,7 @@ def load_repos(settings: Settings) -> Repos:
 def load_sensitivity(settings: Settings) -> tuple[Sensitivity, dict[str, Sensitivity]]:
     """The detector's default, and each channel's own."""
     path = settings.home / FILE_NAME
-    tables = _read(path)
+    tables = read_tables(path)
     detection = _table(path, "detection", tables.get("detection", {}))
     if unknown := sorted(detection.keys() - {"sensitivity"}):
         raise InputError(f"{path}: in [detection], `{unknown[0]}` is not known; use `sensitivity`")
@@ -92,7 +92,7 @@ def _sensitivity(path: Path, name: str, given: object) -> Sensitivity:
     raise InputError(f'{path}: in [{name}], `sensitivity` must be "off", "low", "normal" or "high"')
 
 
-def _read(path: Path) -> dict[str, Any]:
+def read_tables(path: Path) -> dict[str, Any]:
     try:
         tables = tomllib.loads(read_text(path) or "")
     except tomllib.TOMLDecodeError as error:

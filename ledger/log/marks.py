@@ -24,5 +24,9 @@ def put(db: sqlite3.Connection, key: str, value: Any, *, seconds: float | None =
     db.execute("INSERT OR REPLACE INTO marks VALUES (?, ?, ?)", (key, json.dumps(value), expires))
 
 
+def forget(db: sqlite3.Connection, key: str) -> None:
+    db.execute("DELETE FROM marks WHERE key = ?", (key,))
+
+
 def forget_expired(db: sqlite3.Connection) -> None:
     db.execute("DELETE FROM marks WHERE expires < ?", (time.time(),))

@@ -31,8 +31,13 @@ def tell(tx: Transaction, pull: PullRef, what: Happening, seq: int) -> None:
     """Something that people should hear of; `seq` is the entry behind it."""
     payload = {**pull._asdict(), "what": what, "seq": seq}
     OUTBOX.put(tx.db, f"thread:{what}:{seq}", THREAD, f"pull:{pull}", payload)
-    OUTBOX.put(tx.db, f"alert:{what}:{seq}", ALERT, ALERT, payload)
+    alert(tx, pull, what, seq)
     changed(tx, pull)
+
+
+def alert(tx: Transaction, pull: PullRef, what: Happening | Literal["reopened"], seq: int) -> None:
+    payload = {**pull._asdict(), "what": what, "seq": seq}
+    OUTBOX.put(tx.db, f"alert:{what}:{seq}", ALERT, ALERT, payload)
 
 
 def redraw_request(tx: Transaction, request: int, pull: PullRef | None) -> None:

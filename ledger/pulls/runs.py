@@ -53,6 +53,7 @@ def record_open(ledger: Ledger, ref: PullRef, *, is_open: bool) -> None:
         entry = tx.record("pull.reopened" if is_open else "pull.closed", ref._asdict())
         if is_open:
             news.recheck(tx, ref, "push")
+            news.alert(tx, ref, "reopened", entry.seq)
             news.changed(tx, ref)
         else:
             news.tell(tx, ref, "closed", entry.seq)
