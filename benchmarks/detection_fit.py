@@ -36,7 +36,7 @@ SMALLEST_WEIGHT = 0.02
 
 # Length, language and punctuation may count against a decision, and never for one.
 _SHAPE_ALONE = re.compile(
-    r"m (?:language|names|starts [_#]).*|n among.*|[ow](?: (?:_\w*|\W|\d+))+"
+    r"m (?:clause|language|names|starts [_#]).*|n among.*|[ow](?: (?:_\w*|\W|\d+))+"
     r"|t (?:\S+ )?(?:nothing|remark) & [a-z]+"
 )
 _TELLING = ("DECIDED", "HENCE", "GOWITH", "GO", "CLOSE", "START")

@@ -9,7 +9,7 @@ from importlib.resources import files
 from typing import Literal
 
 from engines.language.detection import cues
-from engines.language.detection.features import OUTRIGHT, Features, features
+from engines.language.detection.features import CLAUSE, OUTRIGHT, Features, features
 from engines.language.detection.passages import Message, Passage, passages
 from engines.language.detection.statements import own_statement, statement
 from engines.language.detection.thread import Thread, kind_of, read_thread
@@ -47,7 +47,9 @@ def detect(
     With a threshold of 0, the likeliest reading is returned, however unlikely it is.
     """
     said, thread = passages(message.text), read_thread(context)
-    scores = {at: _score(said[at], seen) for at, seen in readings(message.user, said, thread)}
+    scores: dict[int, float] = {}
+    for at, seen in readings(message.user, said, thread):
+        scores[at] = max(scores.get(at, 0.0), _score(said[at], seen))
     found: dict[str, tuple[int, Detection]] = {}
     for at in sorted(scores, key=lambda at: -scores[at]):
         if scores[at] < (max(threshold, _FURTHER) if found else threshold):
@@ -77,7 +79,7 @@ def readings(
     """The position and features of each sentence that could be a decision."""
     for at, passage in enumerate(said):
         if not passage.is_question and not (_is_labelled(passage) and _is_hedged(passage)):
-            yield at, features(said, at, speaker, thread)
+            yield from ((at, seen) for seen in features(said, at, speaker, thread))
 
 
 def _is_labelled(passage: Passage) -> bool:
@@ -93,7 +95,8 @@ def _score(passage: Passage, seen: Features) -> float:
     weights = _weights()
     odds = weights["bias"] + sum(weights.get(name, 0.0) * value for name, value in seen.items())
     score = round(0.5 + math.tanh(odds / 2) / 2, 4)
-    return max(score, _LABELLED * _is_labelled(passage), _OUTRIGHT * (OUTRIGHT in seen))
+    outright = OUTRIGHT in seen and CLAUSE not in seen and not passage.marked.has("YOU")
+    return max(score, _LABELLED * _is_labelled(passage), _OUTRIGHT * outright)
 
 
 def _worded(said: Sequence[Passage], at: int, thread: Thread) -> tuple[str, str] | None:

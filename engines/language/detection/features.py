@@ -5,13 +5,14 @@ from itertools import combinations
 
 from engines.language.detection import cues
 from engines.language.detection.marks import Marked
-from engines.language.detection.passages import Passage
+from engines.language.detection.passages import Passage, clauses
 from engines.language.detection.thread import Thread
 
 Features = dict[str, float]
 
 # A set phrase such as "we've decided to", with nothing that weakens it.
 OUTRIGHT = "f outright"
+CLAUSE = "m clause"
 
 _OPENERS = frozenset({"FILL", "NAME", "EMOJI", "THANKS", ",", ":", "!", "so", "and", "well"})
 # The marks whose meaning depends on what came before.
@@ -28,7 +29,16 @@ _COMMITMENTS = frozenset(
 )
 
 
-def features(said: Sequence[Passage], at: int, speaker: str, thread: Thread) -> Features:
+def features(said: Sequence[Passage], at: int, speaker: str, thread: Thread) -> Iterator[Features]:
+    """For a sentence, then for each clause of a long one, where an aside may drown a decision."""
+    yield _features(said, at, speaker, thread)
+    if parts := clauses(said[at]):
+        apart = [*said[max(0, at - 2) : at], *parts, *said[at + 1 : at + 3]]
+        for part in range(len(parts)):
+            yield _features(apart, min(at, 2) + part, speaker, thread) | {CLAUSE: 1.0}
+
+
+def _features(said: Sequence[Passage], at: int, speaker: str, thread: Thread) -> Features:
     """A name's first letter is its family. A family with many members counts each for less."""
     marked = said[at].marked
     families = {

@@ -10,10 +10,13 @@ from engines.language.detection.marks import Marked, mark
 from engines.language.words import sentences
 
 MOST_PASSAGES = 400
+_SHORT_SENTENCE = 12
+_MOST_CLAUSES = 4
 
 _CODE_BLOCK = re.compile(r"```.*?(?:```|\Z)", re.DOTALL)
 _QUOTED_TO_THE_END = re.compile(r"^>>>.*", re.DOTALL | re.MULTILINE)
 _STRUCK_OUT = re.compile(r"~[^~]+~\W{0,3}")
+_JOINT = re.compile(r" (?:since|because|but|so|--?|[–—]) |\.{2,}|; | \(")
 _BULLET = re.compile(r"(?:[-*•◦–]|\d{1,2}[.)])\s+|・")
 
 
@@ -36,6 +39,14 @@ class Passage:
 
 def passages(text: str, most: int = MOST_PASSAGES) -> list[Passage]:
     return [Passage(said, mark(said), listed) for said, listed in islice(_split(text), most)]
+
+
+def clauses(passage: Passage) -> list[Passage]:
+    """The parts of a long sentence that can be read alone; none if it is short or has just one."""
+    if len(passage.marked.words) <= _SHORT_SENTENCE:
+        return []
+    parts = [part for part in _JOINT.split(passage.text, _MOST_CLAUSES) if part.count(" ") > 1]
+    return [Passage(part, mark(part), False) for part in parts] if len(parts) > 1 else []
 
 
 def _split(text: str) -> Iterator[tuple[str, bool]]:

@@ -1,6 +1,7 @@
 """Wording a decision so that it can be read without its thread."""
 
 import re
+from itertools import pairwise
 
 from engines.language.detection import cues
 from engines.language.detection.marks import mark
@@ -12,7 +13,8 @@ _LONGEST_SUBJECT = 200
 _EDGES = " \t*_,:：，、—–-"
 _CLAUSE = re.compile(r".+?(?:[,;:]\s+|\s[-–—]+\s|\.{2,}\s*|[，、：；—]|$)")
 _ASIDES = frozenset({"IWILL", "THANKS", "NAME", "YOU"})
-_ACTS = ("CHANGE", "CHANGING", "CHANGED", "CHANGES", "GOWITH", "RULE", "HENCE", "NOT", "IF")
+_VERBS = ("CHANGE", "CHANGING", "CHANGED")
+_ACTS = (*_VERBS, "CHANGES", "GOWITH", "RULE", "HENCE", "NOT", "IF")
 
 
 def own_statement(passage: Passage) -> str | None:
@@ -83,8 +85,13 @@ def _after_acceptance(text: str) -> tuple[bool, str]:
 
 def _names_something(text: str) -> bool:
     marked = mark(text)
-    verbs = sum(part in _ACTS[:4] for part in marked.outline)
-    return bool(marked.substance) or verbs > 1 or marked.has("SOCIAL", "AGENDA", "STATUS", "CHORE")
+    if marked.substance or marked.has("SOCIAL", "AGENDA", "STATUS", "CHORE"):
+        return True
+    # "Freeze hiring" and "the rename" name things with words that are usually verbs.
+    return any(
+        second in _VERBS and (first in _VERBS or first in ("the", "ALL"))
+        for first, second in pairwise(marked.outline)
+    )
 
 
 def _is_aside(text: str, openers: frozenset[str] | set[str] = _ASIDES) -> bool:
