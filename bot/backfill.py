@@ -10,6 +10,7 @@ from functools import cache
 from bot import markup
 from bot.catch_up import REACH
 from bot.history import History
+from bot.settings import Sensitivities
 from bot.slack import Identity, Json, Slack, SlackRefusedError
 from engines.errors import InputError
 from ledger import channels
@@ -24,8 +25,9 @@ NAME = "Slack channel"
 class Backfill:
     """One call at a time, and as long a rest as Slack asks for."""
 
-    def __init__(self, slack: Slack) -> None:
+    def __init__(self, slack: Slack, sensitivity: Sensitivities) -> None:
         self._slack = slack
+        self._sensitivity = sensitivity
         self._patience = threading.Event()
         self.identity = slack.identify()
 
@@ -44,6 +46,7 @@ class Backfill:
             NAME,
             lambda text: markup.decode(text, user_name, channel_name),
             self.identity.permalink,
+            self._sensitivity,
             since,
         )
         history.read(channel.id, self._messages(channel.id, since, progress))
@@ -89,6 +92,7 @@ def read_export(
     only: Collection[str],
     since: datetime | None,
     workspace_url: str,
+    sensitivity: Sensitivities,
     progress: Progress,
 ) -> History:
     """`only` names the channels to read; none means all."""
@@ -98,6 +102,7 @@ def read_export(
         slack_export.NAME,
         lambda text: markup.decode(text, lambda u: people.get(u, u), lambda c: public.get(c, c)),
         Identity("", "", "", None, workspace_url, None).permalink,
+        sensitivity,
         since,
     )
     authors: Counter[str] = Counter()

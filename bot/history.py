@@ -10,6 +10,7 @@ from decimal import Decimal
 from sqlite3 import Connection
 
 from bot.messages import MOST_CARDS
+from bot.settings import Sensitivities
 from bot.slack import Json
 from bot.threads import CONTEXT, LONGEST, is_from_a_person, thread_of
 from engines.errors import InputError
@@ -37,6 +38,7 @@ class History:
     format: str
     plain: Callable[[str], str]
     permalink: Callable[[str, str, str | None], str]
+    sensitivity: Sensitivities
     since: datetime | None = None
     drafts: list[Draft] = field(default_factory=list)
     skipped: Counter[str] = field(default_factory=Counter)
@@ -45,14 +47,17 @@ class History:
     def read(self, channel: str, messages: Iterable[Json]) -> None:
         """Take all of one channel's messages, in any order."""
         earlier: dict[str | None, list[detection.Message]] = defaultdict(list)
+        threshold = self.sensitivity.threshold(channel)
         for message in self._by_people(messages):
             text = _TOKEN.sub("", self.plain(message["text"]))[: limits.QUOTE]
             thread = thread_of(message)
             if self.since and float(message["ts"]) < self.since.timestamp():
                 self.skipped["messages from before --since"] += 1
+            elif threshold == detection.THRESHOLDS["off"]:
+                self.skipped["messages where slipmark.toml sets `sensitivity` to off"] += 1
             else:
                 said = detection.Message(message["user"], text)
-                self._take(channel, message, detection.detect(said, earlier[thread]))
+                self._take(channel, message, detection.detect(said, earlier[thread], threshold))
             for key in [thread] if thread else [None, message["ts"]]:
                 earlier[key].append(detection.Message(message["user"], text[:LONGEST]))
                 del earlier[key][:-CONTEXT]

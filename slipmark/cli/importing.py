@@ -110,10 +110,13 @@ def backfill(channel: str, since: str | None, dry_run: bool, as_json: bool) -> N
     """
     from bot import history
     from bot.backfill import Backfill
+    from bot.settings import Sensitivities
     from bot.slack import Slack
+    from slipmark.rules_file import load_sensitivity
 
     settings, start = operator_settings("backfill"), _moment(since)
-    reader = Backfill(Slack(settings.bot_token, settings.slack_api_url))
+    sensitivity = Sensitivities(*load_sensitivity(settings))
+    reader = Backfill(Slack(settings.bot_token, settings.slack_api_url), sensitivity)
     found = reader.find(channel)
     past = reader.read(found, start, progress("Reading threads", least=20))
     with _existing_ledger(settings) as existing:
@@ -153,9 +156,13 @@ def _import_export(
 ) -> Report:
     from bot import history
     from bot.backfill import read_export, record_channels
+    from bot.settings import Sensitivities
+    from slipmark.rules_file import load_sensitivity
 
+    sensitivity = Sensitivities(*load_sensitivity(settings))
+    reading = progress("Reading channels", least=10)
     with slack_export.open_export(path) as export:
-        past = read_export(export, only, since, address, progress("Reading channels", least=10))
+        past = read_export(export, only, since, address, sensitivity, reading)
     with _existing_ledger(settings) as existing:
         report = history.preview(existing, past, {c.id for c in export.channels if not c.private})
     if dry_run:

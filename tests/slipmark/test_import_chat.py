@@ -71,6 +71,14 @@ def test_an_export_gives_proposals_once(run, home, tmp_path, pack):
     assert run("import", path, "--json").json["added"] == 0
 
 
+def test_a_channel_whose_sensitivity_is_off_gives_nothing(run, home, tmp_path):
+    home.mkdir()
+    (home / "slipmark.toml").write_text("[channels.C2]\nsensitivity = 'off'\n")
+    report = run("import", zipped(tmp_path / "export", EXPORT), "--json").json
+    assert any("`sensitivity` to off" in each["reason"] for each in report["skipped"])
+    assert {each["channel"] for each in run("decisions", "--json").json} == {"C1"}
+
+
 def test_neither_an_erased_message_nor_its_repeat_comes_back(run, tmp_path):
     day = [said(second, "Decision: we sell the Leeds office") for second in (0, 1)]
     path = zipped(
