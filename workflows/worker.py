@@ -14,6 +14,7 @@ from ledger.log.queues import OUTBOX, Job, Queue
 log = logging.getLogger("slipmark.worker")
 
 POLL_SECONDS = 0.25  # how soon another process's job, or a postponed one, is noticed
+HANG_BACK = 0.001
 LONGEST_PAUSE = 60
 PAUSE_AFTER_A_FAULT = 5
 GIVE_UP_AFTER = 7 * 24 * 3600
@@ -49,11 +50,17 @@ class Worker(threading.Thread):
         self._stopping = stopping
 
     def run(self) -> None:
-        while not self._stopping.is_set():
+        pause = 0.0
+        while not self._stopping.wait(pause):
             commits = self._database.commits
             try:
-                if not self._run_next():
+                if self._run_next():
+                    pause = 0
+                else:
+                    # Every commit wakes every worker, so one that keeps finding nothing hangs back.
                     self._database.wait_for_commit(commits, POLL_SECONDS)
+                    woken = self._database.commits > commits
+                    pause = min(pause + HANG_BACK, POLL_SECONDS / 2) if woken else 0
             except SlipmarkError as error:
                 log.error("%s is paused: %s", self.name, error)
                 self._stopping.wait(PAUSE_AFTER_A_FAULT)
