@@ -92,7 +92,8 @@ def _list(request: _Request) -> Message:
         heading = status.capitalize() if named else "Binding"
         groups = [(heading, found, decisions.counts(db, viewer)[status])]
         if not named and (waiting := decisions.waiting(db, viewer, ledger.clock())):
-            groups.insert(0, ("Waiting", waiting, len(waiting)))
+            oldest = decisions.several(db, viewer, list(waiting)[: answers.LISTED])
+            groups.insert(0, ("Waiting", oldest, len(waiting)))
     return answers.listing(groups)
 
 

@@ -91,6 +91,13 @@ def quorum_for(db: Connection, rules: ApprovalRules, decision: int) -> Quorum:
     )
 
 
+def awaits(db: Connection, rules: ApprovalRules, decision: int, person: str) -> bool:
+    """Whether this person may approve it, and has not yet."""
+    vote = "SELECT 1 FROM votes WHERE (decision, motion, person) = (?, ?, ?)"
+    voted = db.execute(vote, (decision, RATIFY, person)).fetchone()
+    return not voted and quorum_for(db, rules, decision).admits(person)
+
+
 def approve(
     ledger: Ledger, actor: Actor, decision: int, revision: int, how: How = "button"
 ) -> Outcome:

@@ -135,15 +135,15 @@ def newest(
     )
 
 
-def waiting(db: Connection, viewer: Viewer, now: datetime) -> list[Decision]:
-    """Open proposals that someone touched lately, oldest first."""
-    return _select(
-        db,
-        viewer,
-        "status IN ('proposed', 'contested') AND updated_at > :since",
-        "ORDER BY id",
-        since=timestamp(now - WAITS_FOR),
+def waiting(db: Connection, viewer: Viewer, now: datetime) -> dict[int, Status]:
+    """The status of each open proposal that someone touched lately, oldest first."""
+    rows = db.execute(
+        f"""SELECT id, status FROM decisions INDEXED BY decisions_by_waiting
+            WHERE status IN ('proposed', 'contested') AND updated_at > :since AND {viewer.sees()}
+            ORDER BY id""",
+        {"since": timestamp(now - WAITS_FOR), **viewer.parameters()},
     )
+    return dict(map(tuple, rows))
 
 
 def from_message(db: Connection, viewer: Viewer, channel: str, ts: str) -> list[Decision]:
@@ -163,22 +163,13 @@ def challengers(db: Connection, viewer: Viewer, decision: int) -> list[Decision]
     )
 
 
-def counts(db: Connection, viewer: Viewer) -> dict[Status, int]:
+def counts(db: Connection, viewer: Viewer, via: Via | None = None) -> dict[Status, int]:
     rows = db.execute(
-        f"SELECT status, count(*) FROM decisions WHERE {viewer.sees()} GROUP BY status",
-        viewer.parameters(),
+        f"""SELECT status, sum(decisions) FROM tallies
+            WHERE via = coalesce(:via, via) AND {viewer.sees()} GROUP BY status""",
+        {"via": via, **viewer.parameters()},
     )
     return dict.fromkeys(STATUSES, 0) | dict(map(tuple, rows))
-
-
-def detected(db: Connection, viewer: Viewer) -> tuple[int, int]:
-    """How many of the detector's proposals were ratified, and how many were dismissed."""
-    ratified, dismissed = db.execute(
-        f"""SELECT count(settled_at), count(*) FILTER (WHERE status = 'rejected')
-            FROM decisions WHERE via = 'detector' AND {viewer.sees()}""",
-        viewer.parameters(),
-    ).fetchone()
-    return ratified, dismissed
 
 
 def history(db: Connection, viewer: Viewer, decision: int) -> list[Event]:

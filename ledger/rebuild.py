@@ -61,12 +61,11 @@ def copy_tables(rebuilt: sqlite3.Connection, db: sqlite3.Connection) -> list[str
             replica.compare(db, rebuilt, {table: order})
         except (TableDiffersError, sqlite3.OperationalError):
             differed.append(table)
-    for table in differed:
-        rows = replica.rows(rebuilt, table, READ_TABLES[table])
-        db.execute(f"DELETE FROM {table}")
-        db.executemany(
-            f"INSERT INTO {table} VALUES ({', '.join('?' * len(rows.description))})", rows
-        )
+            rows = replica.rows(rebuilt, table, order)
+            db.execute(f"DELETE FROM {table}")
+            db.executemany(
+                f"INSERT INTO {table} VALUES ({', '.join('?' * len(rows.description))})", rows
+            )
     return differed
 
 

@@ -14,7 +14,7 @@ from ledger import replay
 from ledger.decisions import ref
 from ledger.log.database import LedgerFormatError, is_environment_fault
 from ledger.log.entries import BrokenLogError, Entry
-from ledger.schema import migrations
+from ledger.schema import TALLIES, migrations
 
 Progress = Callable[[int, int], None]
 
@@ -42,8 +42,12 @@ def scratch() -> Iterator[sqlite3.Connection]:
         db.execute("PRAGMA recursive_triggers=ON")
         db.execute("BEGIN")
         # They only serve questions, and would double the cost of each replayed decision.
-        for name in ("status", "wording", "words", "message", "source"):
+        for name in ("status", "waiting", "wording", "words", "message", "source"):
             db.execute(f"DROP INDEX IF EXISTS decisions_by_{name}")
+        for change in ("insert", "update", "delete"):
+            db.execute(f"DROP TRIGGER tally_{change}")
+        db.execute("DROP TABLE tallies")
+        db.execute(f"CREATE VIEW tallies AS {TALLIES}")
         yield db
 
 

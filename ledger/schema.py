@@ -9,6 +9,7 @@ READ_TABLES = {
     "properties": "name",
     "keys": "seq",
     "decisions": "id",
+    "tallies": "channel, via, status",
     "links": "decision, kind, other",
     "votes": "decision, motion, person",
     "history": "decision, seq",
@@ -25,13 +26,28 @@ READ_TABLES = {
     "rule_changes": "seq",
 }
 
+# What the triggers keep in `tallies`, so that counting decisions does not read them all.
+TALLIES = """SELECT coalesce(channel, '') AS channel, via, status, count(*) AS decisions
+             FROM decisions GROUP BY 1, 2, 3"""
+
+_COUNT = """
+    INSERT INTO tallies VALUES (coalesce(new.channel, ''), new.via, new.status, 1)
+        ON CONFLICT DO UPDATE SET decisions = decisions + 1;
+"""
+_UNCOUNT = """
+    UPDATE tallies SET decisions = decisions - 1
+        WHERE (channel, via, status) = (coalesce(old.channel, ''), old.via, old.status);
+    DELETE FROM tallies WHERE decisions = 0
+        AND (channel, via, status) = (coalesce(old.channel, ''), old.via, old.status);
+"""
+
 _QUEUE = """
     CREATE TABLE {name} (
         id INTEGER PRIMARY KEY, key TEXT NOT NULL UNIQUE, topic TEXT NOT NULL, lane TEXT NOT NULL,
         payload TEXT, queued_at REAL NOT NULL, not_before REAL NOT NULL,
         attempts INTEGER NOT NULL DEFAULT 0, round INTEGER NOT NULL DEFAULT 0
     ) STRICT;
-    CREATE INDEX {name}_waiting ON {name} (id) WHERE payload IS NOT NULL;
+    CREATE INDEX {name}_waiting ON {name} (topic, id) WHERE payload IS NOT NULL;
     CREATE INDEX {name}_postponed ON {name} (not_before) WHERE payload IS NOT NULL;
 """
 
@@ -74,6 +90,8 @@ def _decisions(db: Database) -> None:
             superseded_by INTEGER, worded_seq INTEGER NOT NULL
         ) STRICT;
         CREATE INDEX decisions_by_status ON decisions (status, updated_at);
+        CREATE INDEX decisions_by_waiting ON decisions (updated_at, status, channel)
+            WHERE status IN ('proposed', 'contested');
         CREATE INDEX decisions_by_wording ON decisions (worded_seq);
         CREATE INDEX decisions_by_words ON decisions (rtrim(statement, '.!') COLLATE NOCASE);
         CREATE INDEX decisions_by_message ON decisions (channel, message_ts);
@@ -105,6 +123,16 @@ def _decisions(db: Database) -> None:
             scopes TEXT NOT NULL, repos TEXT NOT NULL,
             created_at TEXT NOT NULL, expires_at TEXT, revoked_at TEXT
         ) STRICT;
+    """)
+    db.executescript(f"""
+        CREATE TABLE tallies (
+            channel TEXT NOT NULL, via TEXT NOT NULL, status TEXT NOT NULL,
+            decisions INTEGER NOT NULL, PRIMARY KEY (channel, via, status)
+        ) STRICT, WITHOUT ROWID;
+        CREATE TRIGGER tally_insert AFTER INSERT ON decisions BEGIN {_COUNT} END;
+        CREATE TRIGGER tally_delete AFTER DELETE ON decisions BEGIN {_UNCOUNT} END;
+        CREATE TRIGGER tally_update AFTER UPDATE OF status ON decisions
+            BEGIN {_UNCOUNT} {_COUNT} END;
     """)
 
 

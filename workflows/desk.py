@@ -199,9 +199,10 @@ class LocalDesk:
         self.require("read")
         start = _offset(paging.cursor)
         with self._ledger.reading() as db:
-            found = decisions.waiting(db, self._viewer, self._ledger.clock())
-        found = [each for each in found if not paging.statuses or each.status in paging.statuses]
-        return _page(found[start:], start, paging.limit)
+            waiting = decisions.waiting(db, self._viewer, self._ledger.clock())
+            ids = [each for each in waiting if waiting[each] in (paging.statuses or decisions.OPEN)]
+            found = decisions.several(db, self._viewer, ids[start : start + paging.limit + 1])
+        return _page(found, start, paging.limit)
 
     def dossier(self, decision: int) -> Dossier:
         self.require("read")

@@ -3,6 +3,7 @@
 import json
 from collections.abc import Sequence
 from dataclasses import asdict, dataclass, replace
+from itertools import islice
 from sqlite3 import Connection
 from typing import Self
 
@@ -13,12 +14,13 @@ from bot.views.blocks import actions, aside, button, context, divider, header, l
 from bot.views.card import MARKERS, card
 from ledger import approvals, binding, decisions
 from ledger.access import Actor
-from ledger.decisions import Decision
+from ledger.decisions import Decision, Status
 from ledger.store import Ledger
 
 SEARCH, GO = "home_search", "home_go"
 
 WAITING_PER_PAGE = 3
+PAGES_AHEAD = 10
 PER_PAGE = 8
 REVERSALS = 3
 LONGEST_QUERY = 150
@@ -49,13 +51,14 @@ def home(
     with ledger.reading() as db:
         counts = decisions.counts(db, actor.viewer)
         waiting = decisions.waiting(db, actor.viewer, ledger.clock())
-        blocks = [*note, _counts(counts, waiting), *_detected(db, actor), _search_box(place)]
+        figures = [_counts(counts, list(waiting.values())), *_detected(db, actor)]
+        blocks = [*note, *figures, _search_box(place)]
         if place.query:
             blocks += _results(hits, place)
         elif not any(counts.values()):
             blocks += [words(_FIRST_STEPS), *pulls]
         else:
-            blocks += _waiting(db, ledger, actor, waiting, place)
+            blocks += _waiting(db, ledger, actor, list(waiting), place)
             blocks += pulls
             blocks += _binding(db, actor, counts["settled"], place)
             blocks += _reversals(db, actor)
@@ -73,8 +76,8 @@ _FIRST_STEPS = (
 )
 
 
-def _counts(counts: dict[decisions.Status, int], waiting: list[Decision]) -> Json:
-    contested = sum(each.status == "contested" for each in waiting)
+def _counts(counts: dict[Status, int], waiting: list[Status]) -> Json:
+    contested = waiting.count("contested")
     figures = {
         f"{MARKERS['settled']} Binding": counts["settled"],
         f"{MARKERS['proposed']} Proposed": len(waiting) - contested,
@@ -86,7 +89,9 @@ def _counts(counts: dict[decisions.Status, int], waiting: list[Decision]) -> Jso
 
 
 def _detected(db: Connection, actor: Actor) -> list[Json]:
-    ratified, dismissed = decisions.detected(db, actor.viewer)
+    counts = decisions.counts(db, actor.viewer, "detector")
+    ratified = counts["settled"] + counts["superseded"] + counts["retired"]
+    dismissed = counts["rejected"]
     if not ratified + dismissed:
         return []
     text = f"Cards for decisions that I detected: {ratified:,} ratified, {dismissed:,} dismissed."
@@ -124,23 +129,21 @@ def _results(hits: Sequence[Decision], place: Place) -> list[Json]:
 
 
 def _waiting(
-    db: Connection, ledger: Ledger, actor: Actor, waiting: list[Decision], place: Place
+    db: Connection, ledger: Ledger, actor: Actor, waiting: list[int], place: Place
 ) -> list[Json]:
     if actor.kind != "member":
         return []
-    theirs = [
-        each
-        for each in waiting
-        if actor.id not in each.approved_by
-        and approvals.quorum_for(db, ledger.rules, each.id).admits(actor.id)
-    ]
+    awaiting = (each for each in waiting if approvals.awaits(db, ledger.rules, each, actor.id))
+    ahead = (max(place.waiting_page, 0) + PAGES_AHEAD) * WAITING_PER_PAGE
+    theirs = list(islice(awaiting, ahead))
     page = _within(place.waiting_page, len(theirs), WAITING_PER_PAGE)
     blocks = [divider(), header("Waiting for you")]
     for each in theirs[page * WAITING_PER_PAGE : (page + 1) * WAITING_PER_PAGE]:
-        blocks += card(db, ledger, actor.viewer, each.id, brief=True).blocks
+        blocks += card(db, ledger, actor.viewer, each, brief=True).blocks
     if not theirs:
         blocks.append(context("Nothing needs your approval."))
-    return blocks + _pager(place, "waiting_page", page, len(theirs), WAITING_PER_PAGE)
+    more = next(awaiting, None) is not None
+    return blocks + _pager(place, "waiting_page", page, len(theirs), WAITING_PER_PAGE, more=more)
 
 
 def _binding(db: Connection, actor: Actor, total: int, place: Place) -> list[Json]:
@@ -168,7 +171,9 @@ def _within(page: int, total: int, size: int) -> int:
     return max(0, min(page, (total - 1) // size))
 
 
-def _pager(place: Place, field: str, page: int, total: int, size: int) -> list[Json]:
+def _pager(
+    place: Place, field: str, page: int, total: int, size: int, *, more: bool = False
+) -> list[Json]:
     if total <= size:
         return []
     pages = -(-total // size)
@@ -177,7 +182,7 @@ def _pager(place: Place, field: str, page: int, total: int, size: int) -> list[J
         for name, target in (("Previous", page - 1), ("Next", page + 1))
         if 0 <= target < pages
     ]
-    return [context(f"Page {page + 1} of {pages:,}"), actions(*buttons)]
+    return [context(f"Page {page + 1} of {pages:,}{' or more' * more}"), actions(*buttons)]
 
 
 def _turned(place: Place, field: str, page: int) -> Place:

@@ -199,7 +199,7 @@ def test_an_untouched_proposal_leaves_the_waiting_list_after_thirty_days(team):
     assert len(team.read(decisions.waiting, PUBLIC, team.now)) == 2
     team.contest(touched)
     team.wait(days=2)
-    assert [each.id for each in team.read(decisions.waiting, PUBLIC, team.now)] == [touched]
+    assert list(team.read(decisions.waiting, PUBLIC, team.now)) == [touched]
     assert team.get(team.propose("db: Aurora")).rivals == []
     assert team.approve(idle).decision.status == "settled"
 

@@ -20,7 +20,7 @@ def test_fault_7_a_private_channels_decision_reaches_its_members_only(matching):
         answer = team.ask(topic)
         assert (answer.verdict, answer.candidates, answer.pending) == ("none", [], [])
         assert team.search(topic) == []
-    assert listed(team, PUBLIC) == team.read(decisions.waiting, PUBLIC, team.now) == []
+    assert listed(team, PUBLIC) == list(team.read(decisions.waiting, PUBLIC, team.now)) == []
     assert team.read(decisions.from_message, PUBLIC, "CSECRET", "1.0") == []
     assert not any(team.read(decisions.counts, PUBLIC).values())
 
