@@ -1,0 +1,1 @@
+"""Tells people elsewhere what the ledger has just recorded."""

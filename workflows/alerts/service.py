@@ -1,0 +1,156 @@
+"""The threads that send alerts and digests. Each target has its own, so none waits for another."""
+
+import json
+import threading
+import time
+from collections.abc import Iterator, Sequence
+from contextlib import contextmanager
+from dataclasses import dataclass
+from datetime import datetime
+from functools import partial
+from typing import Protocol
+
+from engines.errors import SlipmarkError
+from ledger.access import EVERYTHING, Viewer
+from ledger.log import marks
+from ledger.log.entries import entry_at
+from ledger.log.queues import KEEP_KEYS_SECONDS, OUTBOX, Job
+from ledger.pulls import news
+from ledger.pulls.model import PullRef, digest
+from ledger.store import Ledger, read_property
+from workflows import digest as weekly
+from workflows.alerts import notices, routing, tally, transport
+from workflows.alerts.notices import Notice
+from workflows.alerts.targets import Target
+from workflows.worker import Chore, Worker
+
+DIGEST = "digest"
+DIGEST_POLL_SECONDS = 60
+STOP_SECONDS = 2
+
+
+class SlackOutlet(Protocol):
+    def audience(self, channel: str) -> Viewer: ...
+
+    def post(self, target: Target, notice: Notice, job: Job) -> None: ...
+
+
+@dataclass(frozen=True)
+class Courier:
+    """`slack` is there whenever a target is Slack's."""
+
+    ledger: Ledger
+    server_url: str
+    slack: SlackOutlet | None = None
+
+    def deliver(self, target: Target, job: Job) -> None:
+        try:
+            self._send(target, self._notice(target, job), job)
+        except SlipmarkError as error:
+            self._count(target, str(error))
+            raise
+        self._count(target, None)
+
+    def _notice(self, target: Target, job: Job) -> Notice:
+        told, viewer = job.payload, EVERYTHING
+        if told["what"] == "digest" and target.channel and self.slack:
+            viewer = self.slack.audience(target.channel)
+        with self.ledger.reading() as db:
+            if told["what"] == "digest":
+                start, end = map(datetime.fromisoformat, (told["start"], told["end"]))
+                week = weekly.gather(db, viewer, start, end, self.ledger.clock(), target.covers)
+                return weekly.notice(week, self.server_url)
+            entry = entry_at(db, told["seq"])
+            if told["what"] == "drift":
+                return notices.about_drift(db, entry)
+            ref = PullRef(told["repo"], told["number"])
+            return notices.about_pull(db, target, ref, told["what"], entry, self.server_url)
+
+    def _send(self, target: Target, notice: Notice, job: Job) -> None:
+        if target.type == "slack" and self.slack:
+            self.slack.post(target, notice, job)
+            return
+        with self.ledger.reading() as db:
+            identity = digest([read_property(db, "ledger"), job.key, job.queued_at])
+        if notice.event != "digest":
+            transport.send(target, notice, identity)
+            return
+        # A mail cannot be looked up afterwards, so a digest in doubt is not sent again.
+        mark = f"sent:{job.key}"
+        with self.ledger.database.writing() as db:
+            if marks.get(db, mark):
+                raise SlipmarkError("a digest may not have arrived; `slipmark digest` prints it")
+            marks.put(db, mark, True, seconds=KEEP_KEYS_SECONDS)
+        try:
+            transport.send(target, notice, identity)
+        except SlipmarkError as error:
+            if not isinstance(error, transport.InDoubtError):
+                with self.ledger.database.writing() as db:
+                    marks.forget(db, mark)
+            raise
+
+    def _count(self, target: Target, fault: str | None) -> None:
+        with self.ledger.database.writing() as db:
+            tally.count(db, target, fault)
+
+
+@contextmanager
+def alerting(
+    courier: Courier, targets: Sequence[Target], schedule: weekly.Schedule
+) -> Iterator[None]:
+    ledger, stopping = courier.ledger, threading.Event()
+
+    def weekly_digest() -> None:
+        queue_digest(ledger, targets, schedule)
+
+    handlers = [
+        {news.ALERT: partial(routing.route, ledger, targets)},
+        *({each.topic: partial(courier.deliver, each)} for each in targets),
+    ]
+    threads = [
+        *(Worker(ledger.database, OUTBOX, each, stopping) for each in handlers),
+        Chore(weekly_digest, DIGEST_POLL_SECONDS, stopping),
+    ]
+    _drop_orphans(ledger, targets)
+    weekly_digest()
+    for thread in threads:
+        thread.start()
+    try:
+        yield
+    finally:
+        stopping.set()
+        ledger.database.wake()
+        deadline = time.monotonic() + STOP_SECONDS
+        for thread in threads:
+            thread.join(max(0, deadline - time.monotonic()))
+
+
+def queue_digest(ledger: Ledger, targets: Sequence[Target], schedule: weekly.Schedule) -> None:
+    """Safe to call at any time: a period is claimed in the transaction that queues it."""
+    with ledger.database.writing() as db:
+        if period := weekly.claim_period(db, schedule, ledger.clock()):
+            start, end = (each.isoformat() for each in period)
+            for target in filter(takes_digest, targets):
+                payload: dict[str, object] = {"what": "digest", "start": start, "end": end}
+                routing.queue(db, target, f"digest:{end}", payload)
+
+
+def digest_target(channel: str) -> Target:
+    """The digest's channel, as a target that takes nothing else."""
+    return Target(type="slack", name=DIGEST, channel=channel).model_copy(
+        update={"events": ["digest"]}
+    )
+
+
+def takes_digest(target: Target) -> bool:
+    return target.name == DIGEST or (target.type == "email" and "digest" in target.events)
+
+
+def _drop_orphans(ledger: Ledger, targets: Sequence[Target]) -> None:
+    """No worker would ever take the jobs of a target that was removed."""
+    with ledger.database.writing() as db:
+        db.execute(
+            """UPDATE outbox SET payload = NULL WHERE payload IS NOT NULL AND topic LIKE 'alert:%'
+               AND topic NOT IN (SELECT value FROM json_each(?))""",
+            (json.dumps([each.topic for each in targets]),),
+        )
