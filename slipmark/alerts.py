@@ -111,7 +111,9 @@ def check_alerts(name: str, settings: Settings) -> Iterator[Check]:
         if not faults and target.name != service.DIGEST:
             trying = f"`slipmark alerts test {target.name}` tries it"
             yield Check(name, "ok", f"{target.name} ({target.type}) is valid; {trying}")
-    if readers := [each.channel or each.name for each in alerts.targets if service.takes_digest(each)]:
+    if readers := [
+        each.channel or each.name for each in alerts.targets if service.takes_digest(each)
+    ]:
         due = alerts.schedule
         when = f"each {due.day.capitalize()} at {due.hour:02}:00 {due.timezone}"
         yield Check(name, "ok", f"the digest goes to {', '.join(readers)} {when}")

@@ -28,7 +28,9 @@ def messages(notice: Notice, mentions: Sequence[str]) -> list[Message]:
         blocks += map(_line, part.lines[:LINES_SHOWN])
         rest = part.lines[LINES_SHOWN:]
         if more := len(rest) + part.more:
-            blocks.append(context(f"And {more:,} more" + (", in the thread." if part.whole else ".")))
+            blocks.append(
+                context(f"And {more:,} more" + (", in the thread." if part.whole else "."))
+            )
         for start in range(0, len(rest) if part.whole else 0, LINES_IN_A_REPLY):
             lines = rest[start : start + LINES_IN_A_REPLY]
             replies.append(Message(f"{notice.title}, continued", list(map(_line, lines))))

@@ -33,7 +33,9 @@ class Office:
                 "to": ["ana@example.com"],
             },
         }
-        return Target(type=kind, name=name, **{"url": self.web.url(name)} | own.get(kind, {}) | keys)
+        return Target(
+            type=kind, name=name, **{"url": self.web.url(name)} | own.get(kind, {}) | keys
+        )
 
     @contextmanager
     def serving(self, *targets):

@@ -28,8 +28,8 @@ def test_it_says_what_happened_in_the_week_and_nothing_of_private_decisions(offi
     old, hidden = team.settle("db: Postgres"), team.settle("pay: Freeze", "CSECRET")
     record(team, failure("old.py", record="0"))
     team.wait(days=8)
-    team.settle("db: Aurora", replaces=old)
-    team.settle("pay: Raise", "CSECRET", replaces=hidden)
+    team.settle("db: Aurora", replaces=[old])
+    team.settle("pay: Raise", "CSECRET", replaces=[hidden])
     team.propose("ci: Buildkite")
     team.propose("hiring: Pause", "CSECRET")
     record(team)
@@ -76,7 +76,11 @@ def test_a_channel_is_shown_only_what_all_its_members_may_see(office):
 
 
 def test_it_is_mailed_once_a_week_across_restarts_and_outages(office):
-    targets = office.target("email"), office.target("email", "pager", events="refused"), office.target()
+    targets = (
+        office.target("email"),
+        office.target("email", "pager", events="refused"),
+        office.target(),
+    )
     for days in (0, 0, 6, 1, 0, 1, 20, 0):
         office.team.wait(days=days)
         office.send(*targets)

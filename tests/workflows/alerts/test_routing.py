@@ -120,7 +120,7 @@ def test_only_a_new_drift_raises_an_alert_and_a_pass_resolves_it(office):
 
 def test_a_decision_that_has_turned_private_is_not_named(office):
     old = office.team.settle("db: Postgres")
-    office.team.settle("db: Aurora", "C2", replaces=old)
+    office.team.settle("db: Aurora", "C2", replaces=[old])
     message = "The review relied on D-1, which no longer binds; D-2 replaced it."
     stale = Failure(status="decision_superseded", bound_to="1", decision=old, message=message)
     record(office.team, stale)

@@ -32,7 +32,9 @@ def sent(office):
         record(office.team)
         office.send(office.target(kind, **keys))
         messages = office.web.got(kind)
-        first = json.dumps(messages[0]) if messages else office.mail.mails[0].get_body().get_content()
+        first = (
+            json.dumps(messages[0]) if messages else office.mail.mails[0].get_body().get_content()
+        )
         assert all(each in first for each in NAMED if (kind, each) != ("webhook", "acme/api#7"))
         return messages or office.mail.mails
 
@@ -73,7 +75,10 @@ def test_google_chat(sent):
 
 def test_pagerduty(sent):
     trigger, resolve = sent("pagerduty", severity="critical")
-    assert (trigger["payload"]["severity"], trigger["payload"]["source"]) == ("critical", "acme/api")
+    assert (trigger["payload"]["severity"], trigger["payload"]["source"]) == (
+        "critical",
+        "acme/api",
+    )
     key = trigger["dedup_key"]
     assert resolve == {"routing_key": ROUTING_KEY, "dedup_key": key, "event_action": "resolve"}
 
@@ -98,7 +103,9 @@ def test_the_longest_alert_fits_each_service(office, letter):
     long = letter * 1_000
     words = dict.fromkeys(("role", "message", "remedy"), long)
     failures = [
-        Failure(status="role_required", bound_to="1", rule=f"{n % 9}{long}", path=f"{n}{long}", **words)
+        Failure(
+            status="role_required", bound_to="1", rule=f"{n % 9}{long}", path=f"{n}{long}", **words
+        )
         for n in range(60)
     ]
     record(office.team, *failures, title=long, author=long)
