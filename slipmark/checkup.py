@@ -14,6 +14,7 @@ from engines.language.hosted import HostedModel
 from ledger import allowance, channels
 from ledger.verify import verify
 from slipmark import rules_file
+from slipmark.alerts import check_alerts
 from slipmark.client import RemoteDesk, is_loopback
 from slipmark.github import check_github
 from slipmark.settings import SETTINGS, Settings, load_settings
@@ -32,6 +33,7 @@ def check_everything() -> Iterator[Check]:
         rules_file.FILE_NAME: _rules,
         "Slack": _slack,
         "GitHub": check_github,
+        "alerts": check_alerts,
         "team's server": _team_server,
         "model": _model,
         "hosted model": _hosted_model,

@@ -4,13 +4,15 @@ import logging
 import signal
 import threading
 from collections.abc import Iterator
-from contextlib import ExitStack, contextmanager, suppress
+from contextlib import ExitStack, closing, contextmanager, suppress
 from typing import TYPE_CHECKING
 
 import slipmark
 from engines.errors import SlipmarkError
 from ledger.store import Ledger
 from mcp_server.server import http_transport
+from slipmark.alerts import alerting, load_alerts
+from slipmark.github import open_github
 from slipmark.rules_file import load_repos, load_rules
 from slipmark.settings import Settings, SlackTokens
 from slipmark.wiring import bot_settings, only_server, open_ledger
@@ -21,6 +23,8 @@ from web.guards import Doorkeeper, desk_of
 from web.ingest import Intake
 from web.oidc import OidcVerifier
 from web.wire import BODY_BYTES
+from workflows.github.client import GitHub
+from workflows.github.service import github_threads
 from workflows.housekeeping import tidy
 from workflows.pulls.checker import Checker
 from workflows.pulls.forge import PlainGit
@@ -47,19 +51,27 @@ def serve(settings: Settings) -> None:
     host, port, repos = settings.host, settings.port, load_repos(settings)
     oidc = OidcVerifier(settings.oidc_issuer)
     witness_channel, anchor_in = settings.witness_channel if slack else None, rekor(settings)
+    alerts, poll_seconds, github = (
+        load_alerts(settings),
+        settings.poll_seconds,
+        open_github(settings),
+    )
     with ExitStack() as stack:
+        if github:
+            stack.enter_context(closing(github))
         stack.enter_context(only_server(settings))
         listener = stack.enter_context(listen(host, port))
         port = listener.getsockname()[1]
         ledger = stack.enter_context(open_ledger(settings, create=True, matching=True, rules=rules))
-        checker = Checker(ledger, repos, PlainGit())
-        stack.enter_context(_chores(ledger, checker))
+        checker, url = Checker(ledger, repos, github or PlainGit()), settings.server_url(port)
+        stack.enter_context(_chores(ledger, checker, github, url, poll_seconds))
         bot = stack.enter_context(_bot(ledger, settings, slack, port)) if slack else None
+        stack.enter_context(alerting(alerts, ledger, url, bot))
         # A channel that was only named for reviews is not greeted with a checkpoint at start-up.
         asked_for = bool(settings.text("SLIPMARK_WITNESS_CHANNEL") or anchor_in)
         stack.enter_context(witnessing(ledger, witness_channel, anchor_in, at_once=asked_for))
         find_person = bot.directory.actor if bot else None
-        doorkeeper = Doorkeeper(ledger, hosts, find_person, settings.server_url(port))
+        doorkeeper = Doorkeeper(ledger, hosts, find_person, url)
         app = create_app(
             ledger,
             doorkeeper,
@@ -80,7 +92,9 @@ def serve(settings: Settings) -> None:
 
 
 @contextmanager
-def _chores(ledger: Ledger, checker: Checker) -> Iterator[None]:
+def _chores(
+    ledger: Ledger, checker: Checker, github: GitHub | None, url: str, poll_seconds: int
+) -> Iterator[None]:
     stopping = threading.Event()
 
     def housekeeping() -> None:
@@ -88,6 +102,7 @@ def _chores(ledger: Ledger, checker: Checker) -> Iterator[None]:
 
     threads = [
         *pull_threads(ledger, checker, stopping),
+        *github_threads(ledger, checker, github, url, poll_seconds, stopping),
         Chore(housekeeping, TIDY_SECONDS, stopping),
         threading.Thread(target=_warm, args=(ledger, stopping), daemon=True),
     ]

@@ -13,7 +13,7 @@ from starlette.types import Receive, Scope, Send
 
 from engines.errors import InputError
 from ledger.store import Ledger
-from web import api, health
+from web import api, health, metrics
 from web.guards import Doorkeeper, Guarded
 
 STOP_SECONDS = 2
@@ -37,6 +37,7 @@ def create_app(
     return Starlette(
         routes=[
             health.route(ledger, slack_connected),
+            metrics.route(ledger, slack_connected),
             *self_guarded,
             # Both spellings, because a redirect behind a TLS proxy would point at plain HTTP.
             Route("/mcp", guarded_mcp),

@@ -60,6 +60,8 @@ COMMANDS = {
     "Pull requests": {
         "upload": Entry("upload:upload", "Run the gate, and send the run to the team's server."),
         "status": Entry("pulls:status", "Show the server's answer for a pull request."),
+        "alerts": Entry("alerts:alerts", "Send a test alert to the configured targets."),
+        "digest": Entry("alerts:digest", "Print the week's digest."),
     },
     "Run it for a team": {
         "serve": Entry("serving:serve", "Run the Slack bot and the HTTP server."),

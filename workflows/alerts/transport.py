@@ -126,7 +126,8 @@ def _mail(target: Target, message: EmailMessage) -> None:
 
 
 def _connect(target: Target) -> smtplib.SMTP:
-    parts, smtp = urlsplit(target.address), None
+    smtp: smtplib.SMTP | None = None
+    parts = urlsplit(target.address)
     host, port = str(parts.hostname), parts.port or SMTP_PORTS[parts.scheme]
     try:
         if parts.scheme == "smtps":
