@@ -1,5 +1,7 @@
 """The stdio transport, made to answer what it was asked before standard input closed."""
 
+import json
+from collections.abc import Mapping
 from typing import Any
 
 import anyio
@@ -7,6 +9,7 @@ from mcp import types
 from mcp.server.lowlevel import Server
 from mcp.server.stdio import stdio_server
 from mcp.shared.message import SessionMessage
+from pydantic import ValidationError
 
 GRACE_SECONDS = 10
 
@@ -25,6 +28,9 @@ async def run(server: Server[Any]) -> None:
                     message = getattr(item, "message", None)
                     if isinstance(message, types.JSONRPCRequest):
                         unanswered.add(message.id)
+                    elif isinstance(item, ValidationError) and (error := _passed_over(item)):
+                        reply = types.JSONRPCError(jsonrpc="2.0", id=None, error=error)
+                        await replies.send(SessionMessage(reply))
                     await to_server.send(item)
                 with anyio.move_on_after(GRACE_SECONDS):
                     while unanswered:
@@ -41,3 +47,25 @@ async def run(server: Server[Any]) -> None:
         tasks.start_soon(relay_replies)
         async with replies:
             await server.run(requests, replies, server.create_initialization_options())
+
+
+def _passed_over(fault: ValidationError) -> types.ErrorData | None:
+    """The library answers a bad line only if it names a method, so a batch would wait for ever."""
+    first = fault.errors()[0]
+    if first["type"] == "json_invalid":
+        try:
+            json.loads(first["input"].strip() or "{}")
+        except json.JSONDecodeError:
+            return types.ErrorData(code=types.PARSE_ERROR, message="That line is not JSON.")
+        except (ValueError, RecursionError):
+            pass
+    elif first["type"] == "model_type" or any(map(_is_aimless, fault.errors())):
+        message = "Send one JSON-RPC request, with a method, on each line; there are no batches."
+        return types.ErrorData(code=types.INVALID_REQUEST, message=message)
+    return None
+
+
+def _is_aimless(error: Mapping[str, Any]) -> bool:
+    """A faulty response lacks a method too, but must not be answered."""
+    lacks_method = error["type"] == "missing" and error["loc"][-1] == "method"
+    return lacks_method and not error["input"].keys() & {"result", "error"}

@@ -51,7 +51,11 @@ def _agent(connecting):
 
 
 def in_process(ledger):
-    return _agent(Client(build(STDIO_TOOLS, lambda _: Workplace(lambda: LocalDesk(ledger)), "1.0")))
+    return at(Workplace(lambda: LocalDesk(ledger)))
+
+
+def at(workplace):
+    return _agent(Client(build(STDIO_TOOLS, lambda _: workplace, "1.0")))
 
 
 def over_stdio(home, mode="auto", **settings):

@@ -14,9 +14,11 @@ import pytest
 import yaml
 from packaging.requirements import Requirement
 
+from seed.slack import Sandbox
 from tests.engines.gate.loopback import serving
 from tests.needs import ROOT, program, shared
 from tests.slipmark.test_manual import table
+from tests.workflows.pulls import server as pulls
 
 ACTION = yaml.safe_load((ROOT / "action.yml").read_text())
 SCRIPT = ROOT / "action/run.py"
@@ -192,3 +194,18 @@ def test_an_upload_gets_the_gates_flags_and_cannot_change_its_result(
     flags = "--dir .slipmark/attestations --scope changed --coverage diff --base base"
     flags = [*flags.split(), "--ignore", "a", "--ignore", "b"]
     assert commands == [("verify", *flags), ("upload", *flags, "--url", url, "--strict")]
+
+
+def test_an_upload_is_recorded_and_gives_the_proof_url(step, tmp_path, monkeypatch):
+    with Sandbox() as slack, pulls.serving(slack, tmp_path, bot=False) as server:
+        commit = server.project.push(app="print(2)")
+        monkeypatch.chdir(server.project.folder)
+        monkeypatch.setenv("GITHUB_REPOSITORY", pulls.REPO)
+        monkeypatch.setenv("GITHUB_REF", f"refs/pull/{pulls.PULL.number}/merge")
+        url, token = (server.project.settings[each] for each in ("SLIPMARK_URL", "SLIPMARK_TOKEN"))
+        ran = step(cloud="true", slipmark_url=url, slipmark_token=token)
+        assert (ran.code, "recorded as run" in ran.log) == (1, True), ran.log
+        run = server.pull().run
+    assert (run.commit, run.claimed, run.passed) == (commit, "refused", False)
+    outputs = (tmp_path / "outputs").read_text().splitlines()
+    assert outputs == [f"proof-url={pulls.PUBLIC_URL}{run.page}", "result=refused"]

@@ -88,7 +88,7 @@ def test_the_manifests_agree_with_the_package():
         assert scan(path.name, path.read_bytes()) == []
 
 
-@pytest.mark.parametrize("name", ["attest", "verify", "init"])
+@pytest.mark.parametrize("name", ["attest", "verify", "init", "preflight"])
 def test_agents_are_told_only_of_flags_that_exist(name):
     told = "\n".join([BLOCK, *(path.read_text() for path in SKILLS)])
     uses = re.findall(rf"slipmark {name}\b([^`\n]*)", told)
