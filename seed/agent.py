@@ -9,6 +9,7 @@ from engines.errors import RefusedError
 
 FILE = "db/0042_shipments.sql"
 TASK = "write a Postgres migration for the primary datastore"
+ROLE = "migration-agent"
 
 _TABLE = "CREATE TABLE shipments (id uuid PRIMARY KEY, carrier text NOT NULL);"
 _TARGETS = {
@@ -30,12 +31,18 @@ async def call(client: Client, tool: str, **arguments: object) -> dict[str, Any]
     return dict(result.structured_content)
 
 
-def write_migration(answer: dict[str, Any]) -> Migration:
-    """The migration for whichever datastore the binding decision names."""
-    decision = answer["decision"]
-    named = [name for name in _TARGETS if decision and name in decision["statement"]]
-    if not named:
-        raise RefusedError(f"the demo's agent cannot go on: {answer['advice']}")
-    host, setup = _TARGETS[named[0]]
-    lines = [f"-- Follows {decision['ref']}: {decision['statement']}", f"-- Run on {host}"]
-    return Migration(decision["ref"], "\n".join([*lines, _TABLE, setup]))
+async def attest(client: Client, path: str, decision: str) -> dict[str, Any]:
+    return await call(
+        client, "slipmark_attest", by=ROLE, verdict="pass", subjects=[path], decisions=[decision]
+    )
+
+
+def write_migration(preflight: dict[str, Any]) -> Migration:
+    """The migration for whichever datastore a binding decision names."""
+    for decision in preflight["decisions"]:
+        for name, (host, setup) in _TARGETS.items():
+            if name in decision["statement"]:
+                follows = f"-- Follows {decision['ref']}: {decision['statement']}"
+                lines = [follows, f"-- Run on {host}", _TABLE, setup]
+                return Migration(decision["ref"], "\n".join(lines) + "\n")
+    raise RefusedError(f"the demo's agent cannot go on: {preflight['advice']}")

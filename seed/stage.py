@@ -1,5 +1,6 @@
 """A throwaway installation: the real `slipmark serve`, in a temporary folder, on the sandbox."""
 
+import json
 import os
 import re
 import subprocess
@@ -11,33 +12,64 @@ from pathlib import Path
 from tempfile import TemporaryDirectory
 
 import httpx2
-from mcp import Client
+from mcp import Client, StdioServerParameters
 from mcp.client.streamable_http import streamable_http_client
 
-from engines.errors import UnavailableError
+from engines.errors import RefusedError, UnavailableError
 from engines.language.embedding import load_embedder
-from seed import company
+from seed import agent, company, project
+from seed.project import Project
 from seed.slack import Sandbox
 
 START_SECONDS = 60
 
 _MODEL = "SLIPMARK_EMBEDDING_MODEL"
-_REAL_SETTINGS = re.compile(r"(SLIPMARK|SLACK|OPENAI)_.*|.*_PROXY", re.IGNORECASE)
+_REAL_SETTINGS = re.compile(r"(SLIPMARK|SLACK|OPENAI|GIT|GITHUB)_.*|.*_PROXY", re.IGNORECASE)
 
 
 @dataclass(frozen=True)
 class Server:
     url: str
     token: str
+    project: Project
+
+    def coding_agent(self) -> Client:
+        """Over stdio, in the working copy, so that it has the tools that touch files."""
+        settings = {
+            "SLIPMARK_HOME": str(self.project.folder.with_name("agent")),
+            "SLIPMARK_URL": self.url,
+            "SLIPMARK_TOKEN": self.token,
+        }
+        command = StdioServerParameters(
+            command=sys.executable,
+            args=["-m", "slipmark", "mcp", "--root", str(self.project.folder)],
+            env=_neutral_environment() | settings,
+            cwd=self.project.folder.parent,
+        )
+        return Client(command)
+
+    async def push(self, pull: int, client: Client) -> str:
+        """Push, then do as CI would: run the gate and upload. Returns the server's own finding."""
+        commit = self.project.push(pull)
+        report = {"ok": (await agent.call(client, "slipmark_verify"))["ok"]}
+        async with self._http() as http:
+            run = {"repo": project.NAME, "pr": pull, "commit": commit, "report": report}
+            reply = await http.post(f"{self.url}/api/ingest", json=run)
+        if not reply.is_success:
+            raise RefusedError(f"the server did not take the run: {reply.text}")
+        return str(reply.json()["state"])
 
     @asynccontextmanager
     async def agent(self) -> AsyncIterator[Client]:
-        headers = {"Authorization": f"Bearer {self.token}"}
         async with (
-            httpx2.AsyncClient(headers=headers, trust_env=False, timeout=30) as http,
+            self._http() as http,
             Client(streamable_http_client(f"{self.url}/mcp", http_client=http)) as client,
         ):
             yield client
+
+    def _http(self) -> httpx2.AsyncClient:
+        headers = {"Authorization": f"Bearer {self.token}"}
+        return httpx2.AsyncClient(headers=headers, trust_env=False, timeout=30)
 
 
 @contextmanager
@@ -45,6 +77,9 @@ def serving(slack: Sandbox) -> Iterator[Server]:
     with TemporaryDirectory(prefix="slipmark-demo-") as folder:
         home, log = Path(folder, "home"), Path(folder, "serve.log")
         token = company.found_ledger(home)
+        shipping = Project(Path(folder), _neutral_environment())
+        remote = json.dumps(str(shipping.remote), ensure_ascii=False)
+        (home / "slipmark.toml").write_text(f'[repos."{project.NAME}"]\nurl = {remote}\n', "utf-8")
         with log.open("w") as output:
             process = subprocess.Popen(
                 [sys.executable, "-m", "slipmark", "serve", "--port", "0"],
@@ -62,22 +97,25 @@ def serving(slack: Sandbox) -> Iterator[Server]:
             return found[1] if found else None
 
         try:
-            yield Server(slack.wait_for(address, START_SECONDS), token)
+            yield Server(slack.wait_for(address, START_SECONDS), token, shipping)
         finally:
             # Its folder is about to be deleted, so there is nothing to stop cleanly for.
             process.kill()
             process.wait()
 
 
+def _neutral_environment() -> dict[str, str]:
+    """The visitor's own settings must not lead the demo to a real ledger, workspace or clone."""
+    return {name: value for name, value in os.environ.items() if not _REAL_SETTINGS.fullmatch(name)}
+
+
 def _environment(slack: Sandbox, home: Path) -> dict[str, str]:
-    """The visitor's own settings must not lead the demo to a real ledger or workspace."""
-    kept = {name: value for name, value in os.environ.items() if not _REAL_SETTINGS.fullmatch(name)}
-    return kept | {
+    return _neutral_environment() | {
         "SLIPMARK_HOME": str(home),
         "SLACK_API_URL": slack.api_url,
         "SLACK_BOT_TOKEN": slack.bot_token,
         "SLACK_APP_TOKEN": slack.app_token,
-        "SLIPMARK_REVIEW_CHANNEL": company.PLATFORM,
+        "SLIPMARK_REVIEW_CHANNEL": company.REVIEWS,
         _MODEL: _model(),
     }
 

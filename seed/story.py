@@ -1,71 +1,128 @@
-"""The story: a decision is made, ratified and reversed, and an agent finds out in time."""
+"""The story: a decision is reversed, the review that relied on it falls, and a person steps in."""
 
-from typing import Any
+from hashlib import sha256
 
 from mcp import Client
 
-from seed import agent, company, narration
-from seed.company import DANA, MEI, PEOPLE, PLATFORM, RAVI
+from seed import agent, company, project
+from seed.agent import FILE, Migration
+from seed.company import DANA, MEI, PEOPLE, PLATFORM, RAVI, REVIEWS
+from seed.narration import card, change, chapter, line
 from seed.slack import Sandbox, text_of
 from seed.slack.protocol import Json
+from seed.stage import Server
 
 POSTGRES = "Decision: we use Postgres for the primary datastore."
 AURORA = "ok, final call: we move the primary datastore to Aurora"
+REASON = "Aurora is not up until March, and the carrier launch needs this table on Monday."
+PULL = 42
+
+_PATIENCE_SECONDS = 60
 
 
-async def tell(slack: Sandbox, client: Client) -> None:
-    narration.chapter(
-        f"{company.NAME} is fictional. The bot, the ledger and the MCP calls are real."
-    )
+class Story:
+    def __init__(self, slack: Sandbox, server: Server, client: Client) -> None:
+        self._slack = slack
+        self._server = server
+        self._client = client
 
-    narration.chapter("1. The team decides, in #platform")
-    _decide(slack, DANA, POSTGRES, ratifier=RAVI)
+    async def tell(self) -> None:
+        chapter(
+            f"{company.NAME} is fictional. The bot, the ledger, git and the MCP calls are real."
+        )
 
-    narration.chapter("2. An agent asks what is binding, and drafts a migration")
-    draft = agent.write_migration(await _ask(client))
-    narration.line("agent", f"drafts {agent.FILE}", "yellow")
-    narration.change("", draft.sql)
+        chapter("1. The team decides, in #platform")
+        self._decide(DANA, POSTGRES, ratifier=RAVI)
 
-    narration.chapter("3. While the draft waits, the team changes its mind")
-    _decide(slack, MEI, AURORA, ratifier=DANA)
+        chapter("2. An agent asks what is binding, and drafts a migration")
+        self._server.project.branch("shipments")
+        draft = await self._write(over="")
 
-    narration.chapter("4. The agent asks again before it acts")
-    final = agent.write_migration(await _ask(client))
-    narration.line("agent", f"rewrites {agent.FILE}: {draft.decision} no longer binds", "yellow")
-    narration.change(draft.sql, final.sql)
+        chapter("3. It records its review, and the gate passes")
+        await self._attest(draft)
+        await self._verify()
+        await self._push()
 
-    narration.chapter("5. Anyone can check the record")
-    narration.line("agent", "verify_audit_log()", "yellow")
-    check = await agent.call(client, "verify_audit_log")
-    outcome = "every table matches the log" if check["ok"] else check["error"]
-    narration.line("Slipmark", f"{check['rows']} entries checked; {outcome}", "magenta")
+        chapter("4. While the pull request waits, the team changes its mind")
+        self._decide(MEI, AURORA, ratifier=DANA)
 
+        chapter("5. No byte has changed, but the gate refuses, and says so in #reviews")
+        await self._verify()
+        top = self._posted(REVIEWS, "Refused")
+        card(top)
 
-def _decide(slack: Sandbox, author: str, words: str, ratifier: str) -> None:
-    narration.line(PEOPLE[author], words)
-    ts = slack.say(author, PLATFORM, words)
+        chapter("6. Only a person can let it through, with a reason")
+        self._override(top)
 
-    def card_showing(status: str) -> Json | None:
-        replies = slack.messages(PLATFORM, ts)
-        cards = [each for each in replies if each.get("user") == slack.bot_user]
-        return next((each for each in cards if status in text_of(each)), None)
+        chapter("7. The agent asks again and rewrites. The override was for the old bytes")
+        final = await self._write(over=draft.sql)
+        await self._push()
+        card(self._posted(REVIEWS, "lapsed", top["ts"]))
 
-    proposal = slack.wait_for(lambda: card_showing("Proposed"))
-    narration.card(proposal)
-    narration.line(PEOPLE[ratifier], "reacts with ✅")
-    slack.react(ratifier, PLATFORM, proposal["ts"])
-    narration.card(slack.wait_for(lambda: card_showing("Settled")))
+        chapter("8. A new review mends it, and anyone can check the record")
+        await self._attest(final)
+        await self._push()
+        line("agent", "verify_audit_log()")
+        check = await agent.call(self._client, "verify_audit_log")
+        outcome = "every table matches the log" if check["ok"] else check["error"]
+        line("Slipmark", f"{check['rows']} entries checked; {outcome}")
 
+    def _decide(self, author: str, words: str, ratifier: str) -> None:
+        line(PEOPLE[author], words)
+        ts = self._slack.say(author, PLATFORM, words)
+        proposal = self._posted(PLATFORM, "Proposed", ts)
+        card(proposal)
+        line(PEOPLE[ratifier], "reacts with ✅")
+        self._slack.react(ratifier, PLATFORM, proposal["ts"])
+        card(self._posted(PLATFORM, "Settled", ts))
 
-async def _ask(client: Client) -> dict[str, Any]:
-    narration.line("agent", f'is_binding("{agent.TASK}")', "yellow")
-    answer = await agent.call(client, "is_binding", topic=agent.TASK)
-    for position, text in enumerate(summary(answer)):
-        narration.line("" if position else "Slipmark", text, "magenta")
-    return answer
+    async def _write(self, over: str) -> Migration:
+        line("agent", f'preflight("{agent.TASK}")')
+        answer = await agent.call(self._client, "preflight", action=agent.TASK, paths=[FILE])
+        binding = [f"{each['ref']} binds: {each['statement']}" for each in answer["decisions"]]
+        line("Slipmark", *binding, answer["advice"])
+        migration = agent.write_migration(answer)
+        self._server.project.write(FILE, migration.sql)
+        line("agent", f"{'rewrites' if over else 'drafts'} {FILE}")
+        change(over, migration.sql)
+        return migration
 
+    async def _attest(self, migration: Migration) -> None:
+        line("agent", f"slipmark_attest(pass, {FILE}, citing {migration.decision})")
+        await agent.attest(self._client, FILE, migration.decision)
 
-def summary(answer: dict[str, Any]) -> list[str]:
-    shown = [answer["decision"]] if answer["decision"] else answer["candidates"] + answer["pending"]
-    found = [f"{each['ref']} ({each['status']}): {each['statement']}" for each in shown]
-    return [f"verdict: {answer['verdict']}", *found, answer["advice"]]
+    async def _verify(self) -> None:
+        digest = sha256((self._server.project.folder / FILE).read_bytes()).hexdigest()
+        line("agent", f"slipmark_verify(), with the file at sha256 {digest[:12]}")
+        found = await agent.call(self._client, "slipmark_verify")
+        statuses = ", ".join(each["status"] for each in found["results"])
+        line("Slipmark", f"The gate {'passes' if found['ok'] else 'refuses'}: {statuses}")
+
+    async def _push(self) -> None:
+        line("agent", f"pushes to {project.NAME}#{PULL}")
+        state = await self._server.push(PULL, self._client)
+        line("Slipmark", f"The server checked that commit for itself: {state}")
+
+    def _override(self, top: Json) -> None:
+        slack = self._slack
+        line(PEOPLE[RAVI], "presses [Override]")
+        slack.click(RAVI, top, "Override")
+        refusal = slack.wait_for(lambda: slack.ephemerals(RAVI), _PATIENCE_SECONDS)[-1]
+        line("Slipmark", text_of(refusal))
+        line(PEOPLE[DANA], "is an admin, presses [Override], and writes why")
+        slack.click(DANA, top, "Override")
+        slack.wait_for(lambda: slack.modal(DANA), _PATIENCE_SECONDS)
+        slack.submit(DANA, {"reason": REASON})
+        card(self._posted(REVIEWS, "Overridden by", top["ts"]))
+
+    def _posted(self, channel: str, words: str, thread: str | None = None) -> Json:
+        """The bot's message with these words, once it is there: a reply, if `thread` is given."""
+
+        def found() -> Json | None:
+            for message in self._slack.messages(channel, thread):
+                ours = message.get("user") == self._slack.bot_user and message["ts"] != thread
+                if ours and words in text_of(message):
+                    return message
+            return None
+
+        return self._slack.wait_for(found, _PATIENCE_SECONDS)

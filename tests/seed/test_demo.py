@@ -23,15 +23,23 @@ def test_the_agent_learns_of_the_reversal_and_no_real_ledger_is_touched(tmp_path
     if not model:
         embedder()
     home = tmp_path / "real"
-    process = demo(home, SLIPMARK_EMBEDDING_MODEL=model, SLACK_BOT_TOKEN="xoxb-real")
-    story, _ = process.communicate(timeout=120)
+    real = {"SLACK_BOT_TOKEN": "xoxb-real", "GIT_DIR": str(tmp_path / "real.git")}
+    process = demo(home, SLIPMARK_EMBEDDING_MODEL=model, **real)
+    story, _ = process.communicate(timeout=300)
     assert process.returncode == 0
-    draft, rewrite = story.split("4. The agent asks again")
+    _, _, draft, passes, reversal, refuses, override, rewrite, end = re.split(r"\n\d\. ", story)
     assert "+ -- Follows D-11: Use Postgres" in draft
-    assert "Would replace D-11" in draft
+    assert "The gate passes: verified" in passes
+    assert "Would replace D-11" in reversal
+    assert "The gate refuses: decision_superseded" in refuses
+    assert re.search(r"sha256 \w+", passes)[0] in refuses
+    assert "larkspur/shipping#42  ·  Refused" in refuses
+    assert "Overridden by Dana" in override
     assert "Follow D-12, which replaced D-11" in rewrite
     assert "+ -- Run on aurora-writer" in rewrite
-    assert "every table matches the log" in rewrite
+    assert "has lapsed" in rewrite
+    assert re.findall(r"for itself: (\w+)", story) == ["passed", "refused", "passed"]
+    assert "every table matches the log" in end
     assert list(tmp_path.iterdir()) == []
 
 
@@ -47,8 +55,8 @@ def test_a_visitor_plays_the_story_in_a_browser(tmp_path, browser):
             page.get_by_role("textbox", name="Message").fill(text)
             page.keyboard.press("Enter")
 
-        def ask(expected):
-            page.get_by_label("Ask as an agent").fill("which primary datastore do we use?")
+        def ask(expected, question="which primary datastore do we use?"):
+            page.get_by_label("Ask as an agent").fill(question)
             page.get_by_role("button", name="Ask", exact=True).click()
             page.get_by_label("Answer").get_by_text(expected).wait_for()
 
@@ -71,6 +79,16 @@ def test_a_visitor_plays_the_story_in_a_browser(tmp_path, browser):
 
         say("/slipmark Jenkins")
         page.get_by_text("D-4 is binding").wait_for()
+
+        page.get_by_role("button", name="reviews").click()
+        page.get_by_role("button", name="Override").first.click()
+        page.get_by_label("Reason").fill("The fee is agreed")
+        page.get_by_role("dialog").get_by_role("button", name="Override").click()
+        page.get_by_text("Overridden by").first.wait_for()
+        ask("Pull request 41 is refused", "push")
+        say("/slipmark retire D-6 The auditors want a year")
+        page.get_by_text("larkspur/shipping#40").first.wait_for()
+
         page.get_by_role("button", name="App Home").click()
         page.get_by_role("region", name="App Home").get_by_text("Recent reversals").wait_for()
         process.send_signal(signal.SIGTERM)
