@@ -12,6 +12,7 @@ from slack_bolt import App
 # The SDK's built-in client recurses once for each waiting frame, so a burst overflows it.
 from slack_bolt.adapter.socket_mode.websocket_client import SocketModeHandler
 from slack_sdk.errors import SlackApiError, SlackClientError
+from websocket import WebSocketApp
 
 from bot.checkup import APP_TOKEN_REMEDY
 from engines.errors import InputError, UnavailableError
@@ -21,14 +22,18 @@ log = logging.getLogger("slipmark.bot")
 PING_SECONDS = 3  # also how often a dropped socket is tried again
 SILENT_SECONDS = 30
 HELLO_SECONDS = 15
+LISTENERS = 32  # most of them wait for a commit, which they share
 
 
 class Connection:
     """`on_hello` runs for each new socket, before any of that socket's events."""
 
     def __init__(self, app: App, app_token: str, on_hello: Callable[[], None]) -> None:
-        self._handler = SocketModeHandler(app, app_token, ping_interval=PING_SECONDS)
+        self._handler = SocketModeHandler(
+            app, app_token, ping_interval=PING_SECONDS, concurrency=LISTENERS
+        )
         self._client = self._handler.client
+        self._client.on_open_listeners.append(_check_utf8_once)
         self._client.on_message_listeners.append(self._on_frame)
         self._on_hello = on_hello
         self._greeted = threading.Event()
@@ -75,3 +80,9 @@ class Connection:
         self._on_hello()
         self._greeted_socket = socket
         self._greeted.set()
+
+
+def _check_utf8_once(socket: WebSocketApp) -> None:
+    """Decoding checks it. The library's own check, byte by byte, costs more than the event."""
+    if socket.sock:
+        socket.sock.cont_frame.skip_utf8_validation = True

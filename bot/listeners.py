@@ -2,6 +2,7 @@
 
 import logging
 import re
+from sqlite3 import Connection
 
 from slack_bolt import Ack, App, BoltResponse
 from slack_bolt.error import BoltUnhandledRequestError
@@ -11,6 +12,7 @@ from bot.slack import Json
 from bot.views import card, home, modals, pulls
 from bot.workspace import Workspace
 from engines.errors import SlipmarkError
+from ledger.log.shared_commits import SharedCommits
 from workflows.worker import log_bug
 
 log = logging.getLogger("slipmark.bot")
@@ -32,28 +34,29 @@ def build_app(workspace: Workspace) -> App:
         request_verification_enabled=False,
         token_verification_enabled=False,
     )
-    database = workspace.ledger.database
+    store = SharedCommits(workspace.ledger.database).write
 
     @app.event(_ANY)
     def on_event(event: Json) -> None:
-        with database.writing() as db:
+        def take(db: Connection) -> None:
             intake.receive(workspace, db, event)
             catch_up.note_heard(db, event)
+
+        store(take)
 
     @app.command(_ANY)
     def on_command(ack: Ack, command: Json) -> None:
         kept = ("user_id", "channel_id", "text", "response_url")
         payload = {name: command.get(name) or "" for name in kept}
-        with database.writing() as db:
-            intake.interaction(db, commands.COMMAND, command["user_id"], payload)
+        store(lambda db: intake.interaction(db, commands.COMMAND, command["user_id"], payload))
         ack()
 
     @app.action(
         _one_of(card.APPROVE, card.DISMISS, card.UNDO, pulls.APPROVE, pulls.DENY, pulls.REVOKE)
     )
     def on_vote(ack: Ack, body: Json) -> None:
-        with database.writing() as db:
-            intake.interaction(db, clicks.CLICK, body["user"]["id"], clicks.from_body(body))
+        click = clicks.from_body(body)
+        store(lambda db: intake.interaction(db, clicks.CLICK, body["user"]["id"], click))
         ack()
 
     @app.action(re.compile(f"^(?:{home.SEARCH}|{home.GO})"))
@@ -61,8 +64,7 @@ def build_app(workspace: Workspace) -> App:
         place = action.get("value")
         if action["action_id"] == home.SEARCH:
             place = home.Place((place or "").strip()[: home.LONGEST_QUERY]).dumps()
-        with database.writing() as db:
-            intake.go_home(db, body["user"]["id"], place)
+        store(lambda db: intake.go_home(db, body["user"]["id"], place))
         ack()
 
     @app.action(_one_of(card.EDIT, card.CONTEST, pulls.OVERRIDE))

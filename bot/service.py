@@ -125,7 +125,7 @@ class Bot:
         ]
         database = workspace.ledger.database
         return [
-            *(Worker(database, INBOX, handlers, stopping) for handlers in inbox),
+            *(Worker(database, INBOX, handlers, stopping, messages.MESSAGE) for handlers in inbox),
             *(Worker(database, OUTBOX, handlers, stopping) for handlers in outbox),
         ]
 

@@ -24,6 +24,7 @@ from mcp_server import (
 )
 from mcp_server.tool import Tool
 from workflows.desk import Desk
+from workflows.turns import Turns
 from workflows.worker import log_bug
 from workflows.workplace import Workplace
 
@@ -90,6 +91,7 @@ def build(
     by_name = {tool.name: tool for tool in tools}
     absent = {tool.name for tool in STDIO_TOOLS} - by_name.keys()
     instructions = [part for part in INSTRUCTIONS if absent.isdisjoint(part.split())]
+    turns = Turns()
 
     async def call_tool(
         context: Context, call: types.CallToolRequestParams
@@ -98,7 +100,7 @@ def build(
             if call.name not in by_name:
                 raise InputError(f"There is no such tool; use one of {', '.join(by_name)}.")
             run = partial(by_name[call.name].call, workplace_of(context), call.arguments or {})
-            return await _in_thread(call.name, run)
+            return await _in_turn(turns, call.name, run)
         except SlipmarkError as error:
             lead = by_name[call.name].error_lead if call.name in by_name else ""
             text = types.TextContent(type="text", text=f"{lead}{error}")
@@ -108,8 +110,8 @@ def build(
         context: Context, asked: types.ReadResourceRequestParams
     ) -> types.ReadResourceResult:
         try:
-            return await _in_thread(
-                "a resource", lambda: resources.read(workplace_of(context).desk(), asked.uri)
+            return await _in_turn(
+                turns, "a resource", lambda: resources.read(workplace_of(context).desk(), asked.uri)
             )
         except SlipmarkError as error:
             code = types.INVALID_PARAMS if isinstance(error, InputError) else types.INTERNAL_ERROR
@@ -138,9 +140,9 @@ def _always(result: Result) -> Callable[[Context, object], Coroutine[None, None,
     return handler
 
 
-async def _in_thread(name: str, work: Callable[[], Result]) -> Result:
+async def _in_turn(turns: Turns, name: str, work: Callable[[], Result]) -> Result:
     try:
-        return await anyio.to_thread.run_sync(work, abandon_on_cancel=True)
+        return await turns.run(work)
     except (SlipmarkError, MCPError):
         raise
     except Exception as error:

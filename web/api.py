@@ -5,7 +5,6 @@ from collections.abc import Callable
 from typing import TypeVar
 
 from pydantic import BaseModel
-from starlette.concurrency import run_in_threadpool
 from starlette.requests import Request
 from starlette.responses import Response
 from starlette.routing import Route
@@ -17,39 +16,39 @@ from web.wire import BODY_BYTES, Question, TooLargeError
 from workflows.arguments import Arguments
 from workflows.desk import Cited, Desk, Done, Paging, Plan, Proposal, Search, Shown
 from workflows.pulls.status import AskApproval, RequestQuestion, StatusQuestion
+from workflows.turns import Turns
 
 Given = TypeVar("Given", bound=Arguments)
 
 
 def routes() -> list[Route]:
+    turns = Turns()
+
+    def post(path: str, arguments: type[Given], ask: Callable[[Desk, Given], BaseModel]) -> Route:
+        async def endpoint(request: Request) -> Response:
+            if request.query_params:
+                raise InputError("Send the arguments as a JSON body, not in the address.")
+            given = arguments.parse(await read_json(request, BODY_BYTES))
+            return await turns.run(lambda: _reply(ask(desk_of(request), given)))
+
+        return Route(path, endpoint, methods=["POST"])
+
     return [
-        _post("/binding", Question, lambda desk, given: desk.is_binding(given.topic, given.as_of)),
-        _post("/search", Search, lambda desk, given: desk.search(given)),
-        _post("/waiting", Paging, lambda desk, given: desk.waiting(given)),
-        _post("/citations", Cited, lambda desk, given: desk.citations(given)),
-        _post("/preflight", Plan, lambda desk, given: desk.bearings(given)),
-        _post("/preflight/check", Shown, lambda desk, given: desk.hindsight(given)),
-        _post("/proposals", Proposal, lambda desk, given: desk.propose(given)),
-        _post("/activity", Done, lambda desk, given: desk.enter(given)),
-        _post("/status", StatusQuestion, lambda desk, given: desk.pull_status(given)),
-        _post("/approvals", AskApproval, lambda desk, given: desk.request_approval(given)),
-        _post(
-            "/approvals/status", RequestQuestion, lambda desk, given: desk.approval_status(given)
-        ),
-        _post("/verify", Arguments, lambda desk, _: desk.verify()),
+        post("/binding", Question, lambda desk, given: desk.is_binding(given.topic, given.as_of)),
+        post("/search", Search, lambda desk, given: desk.search(given)),
+        post("/waiting", Paging, lambda desk, given: desk.waiting(given)),
+        post("/citations", Cited, lambda desk, given: desk.citations(given)),
+        post("/preflight", Plan, lambda desk, given: desk.bearings(given)),
+        post("/preflight/check", Shown, lambda desk, given: desk.hindsight(given)),
+        post("/proposals", Proposal, lambda desk, given: desk.propose(given)),
+        post("/activity", Done, lambda desk, given: desk.enter(given)),
+        post("/status", StatusQuestion, lambda desk, given: desk.pull_status(given)),
+        post("/approvals", AskApproval, lambda desk, given: desk.request_approval(given)),
+        post("/approvals/status", RequestQuestion, lambda desk, given: desk.approval_status(given)),
+        post("/verify", Arguments, lambda desk, _: desk.verify()),
         Route("/decisions/{decision}", _dossier),
         Route("/token", _token),
     ]
-
-
-def _post(path: str, arguments: type[Given], ask: Callable[[Desk, Given], BaseModel]) -> Route:
-    async def endpoint(request: Request) -> Response:
-        if request.query_params:
-            raise InputError("Send the arguments as a JSON body, not in the address.")
-        given = arguments.parse(await read_json(request, BODY_BYTES))
-        return await run_in_threadpool(lambda: _reply(ask(desk_of(request), given)))
-
-    return Route(path, endpoint, methods=["POST"])
 
 
 def _dossier(request: Request) -> Response:

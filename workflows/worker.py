@@ -6,6 +6,7 @@ import time
 import traceback
 from collections.abc import Callable, Mapping
 from dataclasses import dataclass
+from itertools import takewhile
 
 from engines.errors import InputError, RefusedError, SlipmarkError, UnavailableError
 from ledger.log.database import Database
@@ -19,6 +20,7 @@ LONGEST_PAUSE = 60
 PAUSE_AFTER_A_FAULT = 5
 GIVE_UP_AFTER = 7 * 24 * 3600
 PAUSE_AFTER_A_BUG = 3600
+BULK_JOBS, BULK_SECONDS = 50, 0.5
 
 Handler = Callable[[Job], None]
 
@@ -34,6 +36,7 @@ class Worker(threading.Thread):
 
     UnavailableError postpones the job. Any other SlipmarkError drops it. After a bug the job
     leaves its lane and is kept, so that it blocks nothing and a mended release can still run it.
+    Jobs of the topic `in_bulk` are marked as done many at a time, so a crash repeats several.
     """
 
     def __init__(
@@ -42,11 +45,13 @@ class Worker(threading.Thread):
         queue: Queue,
         handlers: Mapping[str, Handler],
         stopping: threading.Event,
+        in_bulk: str | None = None,
     ) -> None:
         super().__init__(name=f"{queue.table}:{'+'.join(handlers)}", daemon=True)
         self._database = database
         self._queue = queue
         self._handlers = handlers
+        self._in_bulk = in_bulk if in_bulk in handlers else None
         self._stopping = stopping
 
     def run(self) -> None:
@@ -70,9 +75,24 @@ class Worker(threading.Thread):
 
     def _run_next(self) -> bool:
         with self._database.reading() as db:
-            job = self._queue.next(db, self._handlers)
-        if job is None:
+            jobs = self._queue.due(db, self._handlers, BULK_JOBS if self._in_bulk else 1)
+        if not jobs:
             return False
+        until = time.monotonic() + BULK_SECONDS
+        outcomes = []
+        for job in list(takewhile(lambda each: each.topic == self._in_bulk, jobs)) or jobs[:1]:
+            outcomes.append((job, retry := self._run(job)))
+            if retry or time.monotonic() > until:
+                break
+        with self._database.writing() as db:
+            for job, retry in outcomes:
+                if retry:
+                    self._queue.postpone(db, job, retry.seconds, aside=retry.aside)
+                else:
+                    self._queue.finish(db, job)
+        return True
+
+    def _run(self, job: Job) -> _Retry | None:
         if self._queue is OUTBOX:
             # Counted first, so that after a crash the sender knows it may already have sent.
             with self._database.writing() as db:
@@ -80,13 +100,8 @@ class Worker(threading.Thread):
         retry = self._attempt(job)
         if retry and time.time() - job.queued_at > GIVE_UP_AFTER:
             log.error("%s was given up after a week", job.key)
-            retry = None
-        with self._database.writing() as db:
-            if retry:
-                self._queue.postpone(db, job, retry.seconds, aside=retry.aside)
-            else:
-                self._queue.finish(db, job)
-        return True
+            return None
+        return retry
 
     def _attempt(self, job: Job) -> _Retry | None:
         backoff = 0.5 * 2 ** min(job.attempts, 20)

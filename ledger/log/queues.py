@@ -62,25 +62,29 @@ class Queue:
         )
 
     def next(self, db: sqlite3.Connection, topics: Collection[str]) -> Job | None:
-        row = db.execute(
+        return next(iter(self.due(db, topics, 1)), None)
+
+    def due(self, db: sqlite3.Connection, topics: Collection[str], most: int) -> list[Job]:
+        rows = db.execute(
             f"""SELECT * FROM {self.table} INDEXED BY {self.table}_waiting
                 WHERE payload IS NOT NULL AND topic IN (SELECT value FROM json_each(:topics))
                   AND lane NOT IN (SELECT lane FROM {self.table}
                                    WHERE payload IS NOT NULL AND not_before > :now)
-                ORDER BY id LIMIT 1""",
-            {"topics": json.dumps(list(topics)), "now": time.time()},
-        ).fetchone()
-        if row is None:
-            return None
-        return Job(
-            row["id"],
-            row["key"],
-            row["topic"],
-            json.loads(row["payload"]),
-            row["attempts"],
-            row["queued_at"],
-            row["round"],
+                ORDER BY id LIMIT :most""",
+            {"topics": json.dumps(list(topics)), "now": time.time(), "most": most},
         )
+        return [
+            Job(
+                row["id"],
+                row["key"],
+                row["topic"],
+                json.loads(row["payload"]),
+                row["attempts"],
+                row["queued_at"],
+                row["round"],
+            )
+            for row in rows
+        ]
 
     def count_attempt(self, db: sqlite3.Connection, job: Job) -> None:
         db.execute(f"UPDATE {self.table} SET attempts = attempts + 1 WHERE id = ?", (job.id,))

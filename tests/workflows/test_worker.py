@@ -30,7 +30,7 @@ def put(database, *keys, box=OUTBOX):
             box.put(db, key, "post", key[0], {"text": CHAT})
 
 
-def work_off(database, faults=(), box=OUTBOX, during=None):
+def work_off(database, faults=(), box=OUTBOX, during=None, in_bulk=None):
     """Run a worker until the queue is empty; its handler raises `faults` in turn."""
     tried, faults, stopping = [], list(faults), threading.Event()
 
@@ -41,7 +41,7 @@ def work_off(database, faults=(), box=OUTBOX, during=None):
         if faults:
             raise faults.pop(0)
 
-    thread = Worker(database, box, {"post": handle}, stopping)
+    thread = Worker(database, box, {"post": handle}, stopping, in_bulk)
     thread.start()
     for _ in range(2000):
         with database.reading() as db:
@@ -156,3 +156,11 @@ def test_tidying_leaves_no_handled_chat_on_disk(database):
     assert CHAT.encode() in wal.read_bytes()
     tidy(database)
     assert CHAT.encode() not in wal.read_bytes() + database.path.read_bytes()
+
+
+def test_jobs_in_bulk_share_a_commit_and_keep_their_order(database):
+    put(database, *(f"a{number}" for number in range(20)), box=INBOX)
+    before = database.commits
+    tried = work_off(database, [UnavailableError("down")], INBOX, in_bulk="post")
+    assert [key for key, _ in tried] == ["a0", *(f"a{number}" for number in range(20))]
+    assert database.commits - before < 10
