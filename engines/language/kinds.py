@@ -14,7 +14,7 @@ _LISTED = files(__package__).joinpath("kinds.txt").read_text(encoding="utf-8")
 INDEX_VERSION = f"{TERMS_VERSION}:{hashlib.sha256(_LISTED.encode()).hexdigest()[:8]}"
 
 _TOKEN = re.compile(r"[A-Za-z0-9À-ɏ]+[+#]*")
-_LONGEST = 3  # tokens in a name or a phrase
+_LONGEST = 4  # tokens in a name or a phrase
 # Any word has a capital at the start of a text. Before one of these it is not a name.
 _AFTER_A_WORD = word_set(
     "a an the our all to with back up out on in ahead can must should may are get have own"
