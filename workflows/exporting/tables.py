@@ -4,6 +4,7 @@ import csv
 import io
 import json
 import re
+from collections.abc import Iterable, Sequence
 
 from workflows.exporting.records import Record
 from workflows.importing.records import KEYS
@@ -17,19 +18,23 @@ def as_jsonl(records: list[Record]) -> str:
 
 
 def as_csv(records: list[Record]) -> str:
+    names = ["key", *(name for name in KEYS if name != "key")]
+    return spreadsheet(names, ([_cell(each.get(name, "")) for name in names] for each in records))
+
+
+def spreadsheet(names: Sequence[str], rows: Iterable[Iterable[str]]) -> str:
     """With a byte-order mark, without which Excel does not read UTF-8."""
     text = io.StringIO()
     text.write("\ufeff")
     # All quoted, so that a spreadsheet that splits at ";" cannot start a cell mid-text.
     writer = csv.writer(text, quoting=csv.QUOTE_ALL)
-    names = ["key", *(name for name in KEYS if name != "key")]
     writer.writerow(names)
-    writer.writerows([_cell(record.get(name, "")) for name in names] for record in records)
+    writer.writerows([f"'{cell}" if _FORMULA.match(cell) else cell for cell in row] for row in rows)
     return text.getvalue()
 
 
 def _cell(value: str | list[str]) -> str:
-    if isinstance(value, list):
-        splits = any(re.search(r'[,;]|^\["', each) for each in value)
-        value = json.dumps(value, ensure_ascii=False) if splits else ", ".join(value)
-    return f"'{value}" if _FORMULA.match(value) else value
+    if isinstance(value, str):
+        return value
+    splits = any(re.search(r'[,;]|^\["', each) for each in value)
+    return json.dumps(value, ensure_ascii=False) if splits else ", ".join(value)
