@@ -60,6 +60,8 @@ COMMANDS = {
     "Pull requests": {
         "upload": Entry("upload:upload", "Run the gate, and send the run to the team's server."),
         "status": Entry("pulls:status", "Show the server's answer for a pull request."),
+        "evidence": Entry("evidence:evidence", "Write an auditor's pack of a period's changes."),
+        "check-evidence": Entry("evidence:check_evidence", "Check a pack with the public key."),
         "alerts": Entry("alerts:alerts", "Send a test alert to the configured targets."),
         "digest": Entry("alerts:digest", "Print the week's digest."),
     },

@@ -1,0 +1,58 @@
+"""The sentences that the PDF and the spreadsheet share."""
+
+from collections.abc import Callable, Sequence
+from datetime import datetime
+
+from ledger.decisions import ref
+from ledger.pulls.model import Failure
+from workflows.evidence.model import Change, Exemption, Scope, Verdict
+
+# Marks users' text within a sentence, so that its direction cannot spread to its neighbours.
+Quote = Callable[[str], str]
+
+
+class Wording:
+    def __init__(self, scope: Scope, quote: Quote = str) -> None:
+        self._scope = scope
+        self._quote = quote
+
+    def time(self, moment: datetime) -> str:
+        return f"{self._scope.period.local(moment):%Y-%m-%d %H:%M}"
+
+    def verdict(self, verdict: Verdict) -> str:
+        by, count = self._quote(verdict.by), len(verdict.files)
+        files = self._quote(next(iter(verdict.files))) if count == 1 else f"{count} files"
+        if verdict.at:
+            return f"{by} approved {files} in Slack, {self.time(verdict.at)}"
+        proof = f"signed by {self._quote(verdict.signer)}" if verdict.signer else "claimed"
+        stale = "" if verdict.holds else "; did not hold"
+        return f"{by}: {self._quote(verdict.verdict)} on {files} ({verdict.kind}, {proof}{stale})"
+
+    def verdicts(self, change: Change) -> list[str]:
+        if change.verdicts is None:
+            return ["The verdicts have been erased"]
+        return [self.verdict(each) for each in change.verdicts]
+
+    def failures(self, failures: Sequence[Failure]) -> list[str]:
+        return [
+            each.status.replace("_", " ").capitalize()
+            + (f": {self._quote(each.path)}" if each.path else "")
+            + (f" (rule {self._quote(each.rule)})" if each.rule else "")
+            for each in failures
+        ]
+
+    def decisions(self, change: Change) -> list[str]:
+        hidden = [f"{change.decisions_not_public} not public"] * bool(change.decisions_not_public)
+        return [*map(ref, change.decisions), *hidden]
+
+    def outcome(self, exception: Exemption) -> str:
+        """What became of an override."""
+        if exception.merged_at:
+            return f"Merged under it, {self.time(exception.merged_at)}"
+        if exception.expires_at and exception.ended in (None, "expired"):
+            tense = "Expires" if exception.expires_at > self._scope.made_at else "Expired"
+            return f"{tense} {self.time(exception.expires_at)}"
+        if exception.ended and exception.ended_at:
+            by = f" by {self._quote(str(exception.ended_by))}" if exception.ended_by else ""
+            return f"{exception.ended.capitalize()}{by}, {self.time(exception.ended_at)}"
+        return "Not ended; no merge in this period used it"
