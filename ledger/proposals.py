@@ -104,6 +104,8 @@ def propose(
         if not known:
             likely = _replaceable(tx.db, draft.channel, near.likely)[:1]
             links = _links(tx, decision, draft.channel, likely, near)
+            if likely and not facts["paths"]:
+                facts["paths"], facts["repo"] = _inherited_scope(tx.db, draft, likely[0])
             tx.record("decision.proposed", {"decision": decision, **facts, **links}, fields)
             cards.refresh(tx, decision)
         found = decisions.get(tx.db, viewer, decision)
@@ -218,6 +220,14 @@ def _replaceable(db: Connection, channel: str | None, ids: Sequence[int]) -> lis
         for each in decisions.several(db, EVERYTHING, ids)
         if each.status == "settled" and reaches_audience(db, channel, each.channel)
     ]
+
+
+def _inherited_scope(db: Connection, draft: Draft, replaced: int) -> tuple[list[str], str | None]:
+    """Or a reversal would leave the original's files governed by nothing."""
+    original = decisions.get(db, EVERYTHING, replaced)
+    if original.paths and not draft.repo and reaches_audience(db, original.channel, draft.channel):
+        return original.paths, original.repo
+    return [], limits.repo(draft.repo)
 
 
 def _links(

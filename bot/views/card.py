@@ -112,6 +112,9 @@ def _replacements(card: _Card, brief: bool) -> list[Json]:
     blocks = [aside(f"*{verb} {each.ref}*", each.statement, length) for each in replaced]
     if len(replaced) < len(decision.replaces):
         blocks.append(context(f"*{verb}* a decision that not everyone here can see."))
+    dropped = [path for each in replaced for path in each.paths if path not in decision.paths]
+    if decision.is_open and dropped:
+        blocks.append(aside("⚠️ It drops these paths; Edit can keep them", ", ".join(dropped)))
     if decision.is_open and not brief:
         offered = [each for each in card.visible(decision.may_replace) if each.status == "settled"]
         blocks += [aside(f"Related: {each.ref}", each.statement, 200) for each in offered]
