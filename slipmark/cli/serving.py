@@ -29,6 +29,9 @@ def serve(host: str | None, port: str | None) -> None:
     for number in (signal.SIGTERM, signal.SIGINT):
         signal.signal(number, lambda *_: sys.exit(0))
     settings = load_settings({"SLIPMARK_HOST": host, "SLIPMARK_PORT": port}, working_directory=True)
+    # Bolt looks for these itself, then warns of a second token or switches to OAuth.
+    for name in ("SLACK_BOT_TOKEN", "SLACK_CLIENT_ID"):
+        os.environ.pop(name, None)
     from slipmark import serving
 
     start_logging()

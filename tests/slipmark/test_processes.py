@@ -148,6 +148,8 @@ def test_serve_with_slack_follows_its_people_and_its_socket(ledger, home, run, m
             "SLACK_BOT_TOKEN": slack.bot_token,
             "SLACK_APP_TOKEN": slack.app_token,
             "SLACK_API_URL": slack.api_url.rstrip("/"),
+            "SLACK_CLIENT_ID": "of another app",
+            "SLACK_CLIENT_SECRET": "of another app",
         }
         refused = command(home, "serve", "--port", "0", **settings | {"SLACK_BOT_TOKEN": "xoxb-no"})
         assert (refused.returncode, len(refused.stderr.splitlines())) == (2, 1)
@@ -157,6 +159,7 @@ def test_serve_with_slack_follows_its_people_and_its_socket(ledger, home, run, m
         ):
             assert http.get("/healthz").json()["slack"] == "connected"
             assert "Initech" in http.get("/api/decisions/3").text
+            assert "WARNING" not in served.log.read_text()
             for name, value in settings.items():
                 monkeypatch.setenv(name, value)
             assert "ok       bot token" in run("doctor").out
