@@ -9,9 +9,10 @@ from dataclasses import dataclass, replace
 from decimal import Decimal
 from sqlite3 import Connection
 
-from bot import intake, reactions
+from bot import intake, messages, reactions
 from bot.reactions import Reaction
 from bot.slack import Json, SlackRefusedError
+from bot.threads import is_from_a_person
 from bot.workspace import Workspace
 from ledger import cards, decisions, tokens
 from ledger.access import EVERYTHING
@@ -27,6 +28,7 @@ REACH = 30 * 24 * 3600  # both the longest outage covered and the oldest thread 
 MOST_CARDS = 500
 
 _HEARD = "slack:heard"
+_KEPT = ("channel", "ts", "thread_ts", "user", "text")
 
 
 def note_heard(db: Connection, event: Json) -> None:
@@ -114,8 +116,15 @@ class _Reader:
             elif is_new:
                 intake.receive(self.workspace, db, message)
             quoted = decisions.from_message(db, EVERYTHING, channel, ts)
-            if was_edited and any(d.proposed_at.timestamp() < float(edited) for d in quoted):
+            may_be_source = is_from_a_person(message) and not quoted
+            if was_edited and may_be_source:
+                kept = {name: message.get(name) for name in _KEPT}
+                INBOX.put(db, f"edit:{channel}:{ts}:{edited}", messages.MISSED_EDIT, channel, kept)
+            elif was_edited and any(d.proposed_at.timestamp() < float(edited) for d in quoted):
                 intake.edit(db, message, edited)
+        # It has no card yet, so `read_reactions` may pass it by.
+        if may_be_source and self._counted(message):
+            self._compare_reactions(channel, ts)
 
     def _compare_reactions(self, channel: str, ts: str) -> None:
         database = self.workspace.ledger.database
@@ -123,12 +132,13 @@ class _Reader:
         with database.reading() as db:
             known = {(each.user, each.emoji): each for each in reactions.known_on(db, channel, ts)}
         try:
-            present = self._reactions(channel, ts)
+            message = self._reacted_to(channel, ts)
         except SlackRefusedError as error:
             if error.code == "message_not_found":
                 with database.writing() as db:
                     intake.deletion(db, channel, ts)
             return
+        present = self._counted(message)
         news = [
             replace(each, present=False, at=None, handled=False)
             for key, each in known.items()
@@ -141,16 +151,20 @@ class _Reader:
             elif not before.handled:
                 news.append(before)
         for reaction in news:
+            doubtful = reaction.present and "edited" in message
             with database.writing() as db:
-                reactions.enqueue(db, reaction, again=True)
+                reactions.enqueue(db, replace(reaction, doubtful=doubtful), again=True)
 
-    def _reactions(self, channel: str, ts: str) -> list[tuple[str, str]]:
+    def _reacted_to(self, channel: str, ts: str) -> Json:
         reply = self.workspace.slack.call_patiently(
             "reactions.get", self.stopping, channel=channel, timestamp=ts, full=True
         )
+        return reply.get("message") or {}
+
+    def _counted(self, message: Json) -> list[tuple[str, str]]:
         return [
             (user, emoji)
-            for reaction in (reply.get("message") or {}).get("reactions", ())
+            for reaction in message.get("reactions", ())
             if reactions.counts(self.workspace.settings, emoji := reaction["name"].split("::")[0])
             for user in reaction["users"]
         ]

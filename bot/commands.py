@@ -142,6 +142,10 @@ def _reference(request: _Request, usage: str, *, more: bool = False) -> tuple[in
     reference, rest = [*request.arguments.split(maxsplit=1), "", ""][:2]
     if not reference or (more and not rest):
         raise InputError(f"Something is missing. Write it like /slipmark {usage}")
+    # "retire 3 old servers" is a topic to some, and must not end D-3.
+    if more and reference.isdecimal():
+        example = usage.replace("D-12", f"D-{reference}")
+        raise InputError(f"To change a decision, name it in full: /slipmark {example}")
     return decisions.parse_ref(reference), rest
 
 

@@ -19,7 +19,7 @@ from ledger.log.queues import Job
 from ledger.proposals import Draft, Proposed
 from ledger.pulls import news, reading, requests
 
-MESSAGE, EDIT, DELETION = "message", "edit", "deletion"
+MESSAGE, EDIT, MISSED_EDIT, DELETION = "message", "edit", "missed_edit", "deletion"
 MOST_CARDS = 10
 
 _DECIDE = re.compile(r"decide\b[:\s]+(\S.*)", re.IGNORECASE | re.DOTALL)
@@ -49,10 +49,11 @@ def handle_edit(workspace: Workspace, threads: Threads, job: Job) -> None:
     threads.forget(channel, message["ts"])
     with workspace.ledger.reading() as db:
         is_source = bool(decisions.from_message(db, EVERYTHING, channel, message["ts"]))
-    if is_source:
-        proposals.record_message_change(workspace.ledger, channel, message["ts"], "edited")
-    elif is_from_a_person(message):
+    if not is_source and is_from_a_person(message):
         _detect(workspace, message, [], edited=True)
+    # A missed edit is queued for a message with no decision, so any that it has now quotes it.
+    elif is_source and job.topic != MISSED_EDIT:
+        proposals.record_message_change(workspace.ledger, channel, message["ts"], "edited")
 
 
 def handle_deletion(workspace: Workspace, threads: Threads, job: Job) -> None:

@@ -31,6 +31,7 @@ class Reaction:
     """The latest known state of one person's emoji on one message.
 
     `at` is Slack's time, and None for one found while catching up: Slack keeps no time for it.
+    `doubtful` marks one found on a message that may have been edited since it was given.
     """
 
     channel: str
@@ -40,6 +41,7 @@ class Reaction:
     present: bool
     at: str | None
     handled: bool = False
+    doubtful: bool = False
 
     @property
     def mark(self) -> str:
@@ -122,16 +124,21 @@ def _target(db: Connection, settings: BotSettings, reaction: Reaction) -> _Targe
     found = decisions.from_message(db, EVERYTHING, reaction.channel, reaction.ts)
     if not found or reaction.emoji not in settings.approve_emoji:
         return None
-    return _Target(found, found[0].thread_ts or reaction.ts, _doubt_on_source(found))
+    return _Target(found, found[0].thread_ts or reaction.ts, _doubt_on_source(found, reaction))
 
 
-def _doubt_on_source(found: list[Decision]) -> str | None:
+def _doubt_on_source(found: list[Decision], reaction: Reaction) -> str | None:
     if len(found) > 1:
         return "That message holds several decisions, so ✅ on it ratifies none."
     if found[0].replaces:
         return f"{found[0].ref} would replace a decision, which the message does not show."
     if found[0].revision > 1 or found[0].message_state:
         return f"The message and {found[0].ref} no longer say the same."
+    if reaction.doubtful:
+        return "That message was edited, and your reaction may be older."
+    words = found[0].statement.rstrip(".!").casefold()
+    if found[0].via == "shortcut" and words not in (found[0].quote or "").casefold():
+        return f"{found[0].ref} is not in the message's own words."
     return None
 
 

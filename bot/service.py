@@ -100,6 +100,7 @@ class Bot:
             {
                 messages.MESSAGE: partial(messages.handle_message, workspace, recent),
                 messages.EDIT: partial(messages.handle_edit, workspace, recent),
+                messages.MISSED_EDIT: partial(messages.handle_edit, workspace, recent),
                 messages.DELETION: partial(messages.handle_deletion, workspace, recent),
                 reactions.REACTION: partial(reactions.handle, workspace),
             },

@@ -39,6 +39,7 @@ def test_help_names_every_subcommand(team):
 def test_mistakes_in_a_command_say_how_to_write_it(team):
     assert "/slipmark decide Use" in team.command(ANA, "decide")
     assert "retire D-12 REASON" in team.command(ANA, "retire D-1")
+    assert "retire D-3 REASON" in team.command(ANA, "retire 3 old servers")
     assert "history D-12" in team.command(ANA, "history")
     assert "no D-9 that you can see" in team.command(ANA, "history D-9")
     assert "shorten it to 1,000" in team.command(ANA, "decide " + "word " * 300)

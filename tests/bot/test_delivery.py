@@ -144,6 +144,31 @@ def test_catching_up_counts_no_old_check_again_and_none_given_around_an_edit(tea
     assert "Press Approve" in team.whispered(CAI)
 
 
+def test_a_decision_that_was_said_and_checked_in_an_outage_is_ratified(team):
+    team.stop()
+    team.slack.react(BEN, ENG, team.slack.say(ANA, ENG, POSTGRES))
+    team.start()
+    assert team.decision(1).ratified_by == [BEN]
+
+
+@pytest.mark.parametrize("away_for", ["all", "the edit", "nothing"])
+def test_a_check_from_before_a_message_became_a_decision_never_counts(team, away_for):
+    if away_for == "all":
+        team.stop()
+    ts = team.slack.say(ANA, ENG, "Pizza for lunch")
+    team.slack.react(BEN, ENG, ts)
+    if away_for == "the edit":
+        team.settle()
+        team.stop()
+    team.slack.edit(ENG, ts, POSTGRES)
+    if away_for == "nothing":
+        team.settle()
+        team.stop()
+    team.start()
+    assert [(each.status, each.message_state) for each in team.decisions()] == [("proposed", None)]
+    assert "Press Approve" in team.whispered(BEN)
+
+
 def test_a_refreshed_socket_goes_on_working(team):
     team.slack.refresh()
     team.slack.say(ANA, ENG, POSTGRES)

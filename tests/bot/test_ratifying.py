@@ -1,5 +1,6 @@
 """Reactions, buttons and forms on a card."""
 
+import re
 from datetime import timedelta
 
 import pytest
@@ -252,3 +253,24 @@ def test_an_agents_proposal_gets_a_card_in_the_review_channel(team):
     team.react(BEN, 1)
     team.react(CAI, 1)
     assert team.decision(1).ratified_by == [CAI]
+
+
+def test_a_replacement_takes_over_the_files_and_warns_if_an_edit_drops_them(team):
+    team.ratified(POSTGRES)
+    team.command(ANA, "scope D-1 db/** *.sql repo:acme/api")
+    team.propose(AURORA)
+    assert "db/**, *.sql in acme/api" in team.card_text(2)
+    assert "drops" not in team.card_text(2)
+    team.edit(ANA, 2, paths="db/**")
+    assert re.search(r"drops these paths.*\s+\*\.sql", team.card_text(2))
+
+
+def test_a_check_on_the_source_does_not_ratify_what_someone_else_made_of_it(team):
+    for said, statement in [("ship it?", "Drop the audit log"), ("ok, tabs only", "Tabs only.")]:
+        ts = team.say(ANA, ENG, said)
+        team.slack.shortcut(CAI, ENG, ts, "record_decision")
+        team.submit(CAI, statement=statement)
+        team.slack.react(BEN, ENG, ts)
+        team.settle()
+    assert [each.status for each in team.decisions()] == ["proposed", "settled"]
+    assert "Drop the audit log" in team.whispered(BEN)
