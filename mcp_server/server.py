@@ -91,6 +91,7 @@ def build(
     by_name = {tool.name: tool for tool in tools}
     absent = {tool.name for tool in STDIO_TOOLS} - by_name.keys()
     instructions = [part for part in INSTRUCTIONS if absent.isdisjoint(part.split())]
+    listings = [tool.listing() for tool in tools]
     turns = Turns()
 
     async def call_tool(
@@ -124,7 +125,9 @@ def build(
         instructions=" ".join(instructions),
         on_call_tool=call_tool,
         on_read_resource=read_resource,
-        on_list_tools=_always(types.ListToolsResult(tools=[tool.listing() for tool in tools])),
+        on_list_tools=_always(types.ListToolsResult(tools=listings)),
+        # Without it, each call over HTTP lists every tool to find its own schema.
+        get_tool_input_schema={each.name: each.input_schema for each in listings}.get,
         on_list_resources=_always(types.ListResourcesResult(resources=resources.RESOURCES)),
         on_list_resource_templates=_always(
             types.ListResourceTemplatesResult(resource_templates=resources.TEMPLATES)
