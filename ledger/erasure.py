@@ -8,6 +8,7 @@ import json
 import re
 import shutil
 import time
+from collections import defaultdict
 from collections.abc import Collection, Iterable, Iterator, Mapping
 from dataclasses import dataclass, field
 from itertools import islice
@@ -34,7 +35,10 @@ _LITESTREAM = f".{FILE_NAME}-litestream"
 _FIELDS_TO_AN_ENTRY = 1_000
 _PHRASE_WORDS = 5
 _MOST_LISTED = 20
+_OUR_WORDS = "'report', 'cause'"  # a run's messages, and a drift's diagnosis
 _FACT = "json_extract(body, '$.facts.{}')".format
+
+Phrase = tuple[str, ...]
 
 
 class Field(NamedTuple):
@@ -120,13 +124,16 @@ def erase(ledger: Ledger, target: Target, reason: str, progress: Progress | None
     erased: dict[Field, str] = {}
     with ledger.reading() as db:
         doomed = texts(db, target)
+        quoting = _quotations(db, doomed)
+    doomed |= quoting
     if doomed:
         with rebuild.replayed(ledger, progress, lambda log: _without(log, doomed)) as (tx, rebuilt):
             erased = texts(tx.db, of_fields(doomed))
             rebuild.copy_tables(rebuilt, tx.db)
             result.entries = _record(tx, sorted(erased), target, reason)
             result.fields, result.decisions = len(erased), _decisions_of(tx.db, erased)
-            result.jobs_dropped = _drop_jobs(tx.db, erased.values(), result.decisions, target)
+            written = [text for each, text in erased.items() if each not in quoting]
+            result.jobs_dropped = _drop_jobs(tx.db, written, result.decisions, target)
             search_upkeep.forget(tx.db, result.decisions)
             if erased:
                 posts.queue_erasure(tx, result.entries[0], {each.seq for each in erased})
@@ -140,6 +147,21 @@ def erase(ledger: Ledger, target: Target, reason: str, progress: Progress | None
     except UnavailableError as error:
         raise _unfinished(str(error), result.also_in) from None
     return result
+
+
+def _quotations(db: Connection, doomed: Mapping[Field, str]) -> dict[Field, str]:
+    """Where Slipmark itself repeated one of these statements, always beside its number."""
+    phrases: dict[int, set[Phrase]] = defaultdict(set)
+    for each, text in doomed.items():
+        if each.name == "statement":
+            phrases[entries.entry_at(db, each.seq).facts.get("decision", 0)].update(_phrases(text))
+    ours = f"SELECT seq, name, text FROM fields WHERE name IN ({_OUR_WORDS}) AND instr(text, 'D-')"
+    found = {}
+    for seq, name, text in db.execute(ours) if phrases else ():
+        said = _unescaped(text)
+        if any(_repeats(said, phrases.get(each, set())) for each in decisions.refs_in(said)):
+            found[Field(seq, name)] = text
+    return found
 
 
 def _without(log: Iterable[Entry], doomed: Collection[Field]) -> Iterator[Entry]:
@@ -193,15 +215,30 @@ def _drop_jobs(db: Connection, erased: Iterable[str], about: list[int], target: 
     return dropped
 
 
-def _words(text: str) -> tuple[str, ...]:
+def _repeats(text: str, phrases: set[Phrase]) -> bool:
+    words = _words(text)
+    return any(not phrases.isdisjoint(_runs(words, n)) for n in set(map(len, phrases)))
+
+
+def _unescaped(text: str) -> str:
+    """Some fields are JSON, which spells quotes and most letters as escapes."""
+    if "\\" not in text:
+        return text
+    try:
+        return re.sub(r'\\(["\\])', r"\1", json.dumps(json.loads(text), ensure_ascii=False))
+    except (ValueError, RecursionError):
+        return text
+
+
+def _words(text: str) -> Phrase:
     return tuple(re.findall(r"[^\W_]+", re.sub(r"&(?:amp|lt|gt);", " ", text).casefold()))
 
 
-def _runs(words: tuple[str, ...], length: int) -> Iterator[tuple[str, ...]]:
+def _runs(words: Phrase, length: int) -> Iterator[Phrase]:
     return (words[start : start + length] for start in range(len(words) - length + 1))
 
 
-def _phrases(text: str) -> Iterable[tuple[str, ...]]:
+def _phrases(text: str) -> Iterable[Phrase]:
     words = _words(text)
     # Links share their beginnings, so only a whole one counts.
     if len(words) <= _PHRASE_WORDS or " " not in text:
@@ -225,7 +262,8 @@ def _also_in(db: Connection, erased: Mapping[Field, str], target: Target) -> lis
     worded = [text for each, text in erased.items() if each.name in ("statement", "quote")]
     needles = {text.casefold() for text in ([target.name] if target.name else worded)}
     rows = db.execute("SELECT seq, text FROM fields ORDER BY seq") if needles else ()
-    found = (seq for seq, text in rows if any(each in text.casefold() for each in needles))
+    said = ((seq, f"{text}\n{_unescaped(text)}".casefold()) for seq, text in rows)
+    found = (seq for seq, text in said if any(each in text for each in needles))
     return list(dict.fromkeys(islice(found, _MOST_LISTED)))
 
 

@@ -57,6 +57,7 @@ def runs(db: Connection, condition: str, *parameters: object) -> Iterator[Run]:
 
 def run_of(entry: Entry) -> Run:
     facts, report = entry.facts, json.loads(entry.fields.get("report", "{}"))
+    report["reviews"] = json.loads(entry.fields.get("verdicts", "[]"))
     words = report.get("failures", {})
     failures = [
         failure | words.get(str(position), {})

@@ -88,7 +88,6 @@ def _append(tx: Transaction, check: Check, provenance: Provenance, *, at_head: b
     failures = _bounded(check.failures)
     report = {
         "failures": {n: each.model_dump(include=_WORDS) for n, each in enumerate(failures)},
-        "reviews": [each.model_dump() for each in check.reviews[:MOST_REVIEWS]],
         "notes": check.notes,
     }
     permanent = {"repo", "number", "commit", "base", "trigger", "ledger_size", "claimed"}
@@ -103,7 +102,13 @@ def _append(tx: Transaction, check: Check, provenance: Provenance, *, at_head: b
         "decisions": sorted(set(check.decisions)),
         "failures": [each.model_dump(exclude=_WORDS, exclude_none=True) for each in failures],
     }
-    fields = {"report": json.dumps(report), "title": check.title, "author": check.author}
+    # A message may quote a decision, so it can be withheld or erased without the verdicts.
+    fields = {
+        "report": json.dumps(report),
+        "verdicts": json.dumps([each.model_dump() for each in check.reviews[:MOST_REVIEWS]]),
+        "title": check.title,
+        "author": check.author,
+    }
     tx.record("run.recorded", facts, fields)
     return next(reading.runs(tx.db, "id = ?", number)).model_copy(update={"needs": check.needs})
 

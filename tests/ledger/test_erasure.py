@@ -8,12 +8,16 @@ from engines.errors import RefusedError, UnavailableError
 from engines.language.matching import Matcher
 from ledger import erasure, keys, receipts, tokens
 from ledger.access import EVERYTHING, Actor
+from ledger.activity import Activity, enter
 from ledger.imports import ImportRow, import_decisions
 from ledger.log.queues import INBOX, OUTBOX
+from ledger.pulls import reading
+from ledger.pulls.model import Review
 from ledger.rebuild import rebuild
 from ledger.verify import verify
 from tests import model
-from tests.ledger.team import ANA, BEN, CAN, Team
+from tests.ledger.pulls.sample import failure, record
+from tests.ledger.team import AGENT, ANA, BEN, CAN, Team
 
 
 def files_holding(home, word):
@@ -65,6 +69,29 @@ def test_a_decision_leaves_every_file_and_every_proof_still_holds(team, tmp_path
     team.search("Quokka")
     assert files_holding(tmp_path, "quokk") == []
     assert team.read(OUTBOX.next, ["post"]).key == "other"
+
+
+@pytest.mark.parametrize("target", [{"decision": 1}, {"person": ANA.id}])
+def test_what_slipmark_itself_quoted_goes_too_and_the_verdicts_stay(team, tmp_path, target):
+    statement = 'Şu "quokka" ekibini kapatıyoruz'
+    team.settle(statement)
+    told = f'D-1 ("{statement}") governs a.py, and no pass cites it'
+    verdict = Review(by="qa", verdict="pass", kind="agent", proof="claimed", paths=["b.py"])
+    naming = record(team, failure(decision=1, message="D-1 is not ratified"))
+    quoting = record(team, failure(decision=1, message=told), reviews=[verdict])
+    cause = {"cause": f'It rests on D-9; what binds today is D-1: "{statement}"'}
+    enter(team.ledger, AGENT, Activity(kind="drift", outcome="drifted", details=cause))
+    assert erase(team, **target).also_in == []
+    assert files_holding(tmp_path, "quokk") == []
+    assert team.read(reading.run, naming.id) == naming
+    assert team.read(reading.run, quoting.id).reviews == [verdict]
+    assert verify(team.ledger).ok
+
+
+def test_a_name_within_a_run_is_pointed_out_in_any_script(team):
+    verdict = Review(by="王小明", verdict="pass", kind="human", proof="claimed", paths=[])
+    run = record(team, reviews=[verdict])
+    assert erase(team, person="王小明").also_in == [run.seq]
 
 
 def test_its_vector_goes_too(tmp_path):

@@ -79,7 +79,7 @@ class _Log:
             change.run, change.checked_commit, change.author = run.id, run.commit, run.author
             change.report_disagreed, change.failures = run.disagrees, _bare(run.failures)
             verdicts = [self._verdict(each, run) for each in run.reviews]
-            change.verdicts = verdicts if "report" in entry.fields else None
+            change.verdicts = verdicts if "verdicts" in entry.fields else None
             change.decisions = [each for each in run.decisions if self._wording(each)]
             change.decisions_not_public = len(run.decisions) - len(change.decisions)
         return change

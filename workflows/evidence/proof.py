@@ -52,7 +52,8 @@ class Proof:
     newer: Run | None
     landing: Entry | None
     closed: bool
-    erased: bool
+    messages_erased: bool
+    verdicts_erased: bool
     hides_a_decision: bool
     seqs: list[int]
     key: str
@@ -93,7 +94,7 @@ def _proof(db: Connection, run: Run, now: datetime) -> Proof:
     overrides, holding = _overrides(db, run, now)
     if landing:
         holding = [each for each in overrides if each.id in landing.facts.get("overrides", ())]
-    hidden = _hidden(db, run)
+    hidden, kept = _hidden(db, run), entry_at(db, run.seq).fields
     seqs = [*trail.of_run(db, run), *(seq for o in overrides for seq in trail.of_override(o))]
     return Proof(
         run=run,
@@ -105,7 +106,8 @@ def _proof(db: Connection, run: Run, now: datetime) -> Proof:
         newer=reading.run(db, row["run"]) if row and row["run"] != run.id else None,
         landing=landing,
         closed=bool(row) and not row["open"],
-        erased="report" not in entry_at(db, run.seq).fields,
+        messages_erased="report" not in kept,
+        verdicts_erased="verdicts" not in kept,
         hides_a_decision=bool(hidden),
         seqs=sorted({*seqs, *filter(None, [landed])}),
         key=str(keys.every(db)[-1]),
