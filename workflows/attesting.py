@@ -30,7 +30,7 @@ class DeskDecisions:
     def cite(self, refs: Sequence[str]) -> list[Standing]:
         from ledger.decisions import parse_ref
 
-        ids = [parse_ref(each) for each in refs]
+        ids = [parse_ref(each.strip()) for given in refs for each in given.split(",")]
         known = self._ask(ids, governing=False)
         return [
             _standing(_citation(known[n]) if n in known else Citation(f"D-{n}", _NO_ENTRY), known)

@@ -158,10 +158,13 @@ class Branch:
         paths = self._changed_or_reviewed(passes)
         tied = any(each.repo for each in governing)
         repo = self._judge.options.repo or (self._checkout.repo_name() if tied else None)
+        # A decision's paths are from the top level, wherever the gate runs.
+        above = self._checkout.from_top("")
+        whole = [above + path for path in paths]
         by_path: dict[str, list[Governing]] = {}
         for decision in governing:
-            for path in governed(paths, decision, repo):
-                by_path.setdefault(path, []).append(decision)
+            for path in governed(whole, decision, repo):
+                by_path.setdefault(path.removeprefix(above), []).append(decision)
         for path, decisions in sorted(by_path.items()):
             given = passes.get(path, [])
             cited = {c for each in given if each.record for c in each.record.decisions}

@@ -97,6 +97,19 @@ def test_a_governed_change_needs_a_pass_that_cites_the_decision(project, team):
     assert len(project.failures(*BASE, "--repo", "Acme/Other")) == 3
 
 
+def test_in_a_subfolder_a_decisions_paths_are_still_from_the_top(project, team):
+    team.settle("ledger: append only", paths=["shop/ledger/**"])
+    team.settle("mail: Postmark")
+    project.policy("shop", decisions={"require": True})
+    project.branch()
+    for path in ("shop/ledger/a.py", "shop/db/a.sql"):
+        project.write(path)
+    project.patch.chdir(project.root / "shop")
+    assert project.failures(*BASE) == [("decision_unreviewed", "ledger/a.py")]
+    project.attest("ledger/a.py", "--decision", "D-3, D-2")
+    assert project.failures(*BASE) == []
+
+
 def test_an_attestation_is_entered_in_the_ledger(project, team):
     name = project.attest("a.md", *CITE, "--note", "n" * 3_000)
     with team.ledger.reading() as db:
