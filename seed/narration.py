@@ -21,6 +21,10 @@ def chapter(title: str) -> None:
     _print("\n" + click.style(title, bold=True))
 
 
+def aside(text: str) -> None:
+    _print(click.style(text, dim=True))
+
+
 def line(who: str, *texts: str, edge: str = "") -> None:
     """One speaker's lines, wrapped to the terminal."""
     width = max(40, min(shutil.get_terminal_size((_WIDEST, 0)).columns, _WIDEST) - _MARGIN - 4)

@@ -7,7 +7,7 @@ from mcp import Client
 from seed import agent, company, project
 from seed.agent import FILE, Migration
 from seed.company import DANA, MEI, PEOPLE, PLATFORM, RAVI, REVIEWS
-from seed.narration import card, change, chapter, line
+from seed.narration import aside, card, change, chapter, line
 from seed.slack import Sandbox, text_of
 from seed.slack.protocol import Json
 from seed.stage import Server
@@ -27,9 +27,9 @@ class Story:
         self._client = client
 
     async def tell(self) -> None:
-        chapter(
-            f"{company.NAME} is fictional. The bot, the ledger, git and the MCP calls are real."
-        )
+        chapter("A team reverses a decision while its coding agent is acting on it.")
+        aside(f"{company.NAME} is fictional, its agent scripted and its Slack a local stand-in.")
+        aside("The bot, the ledger, git and the MCP calls are real.")
 
         chapter("1. The team decides, in #platform")
         self._decide(DANA, POSTGRES, ratifier=RAVI)
@@ -38,7 +38,9 @@ class Story:
         self._server.project.branch("shipments")
         draft = await self._write(over="")
 
-        chapter("3. It records its review, and the gate passes")
+        chapter(
+            f"3. It binds its review to the file's bytes and to {draft.decision}. The gate passes"
+        )
         await self._attest(draft)
         await self._verify()
         await self._push()
@@ -59,7 +61,7 @@ class Story:
         await self._push()
         card(self._posted(REVIEWS, "lapsed", top["ts"]))
 
-        chapter("8. A new review mends it, and anyone can check the record")
+        chapter("8. A new review mends it, and the whole story is on the record")
         await self._attest(final)
         await self._push()
         line("agent", "verify_audit_log()")
@@ -101,7 +103,7 @@ class Story:
     async def _push(self) -> None:
         line("agent", f"pushes to {project.NAME}#{PULL}")
         state = await self._server.push(PULL, self._client)
-        line("Slipmark", f"The server checked that commit for itself: {state}")
+        line("Slipmark", f"The server ran the gate on its own copy of that commit: {state}")
 
     def _override(self, top: Json) -> None:
         slack = self._slack

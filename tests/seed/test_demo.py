@@ -38,7 +38,7 @@ def test_the_agent_learns_of_the_reversal_and_no_real_ledger_is_touched(tmp_path
     assert "Follow D-12, which replaced D-11" in rewrite
     assert "+ -- Run on aurora-writer" in rewrite
     assert "has lapsed" in rewrite
-    assert re.findall(r"for itself: (\w+)", story) == ["passed", "refused", "passed"]
+    assert re.findall(r"that commit: (\w+)", story) == ["passed", "refused", "passed"]
     assert "every table matches the log" in end
     assert list(tmp_path.iterdir()) == []
 
