@@ -1,4 +1,4 @@
-"""The decisions that bear on an action, by its meaning and by the files that it touches."""
+"""The decisions that bear on an action, by its meaning, its files and their reviews."""
 
 from collections.abc import Iterable, Sequence
 from sqlite3 import Connection
@@ -21,6 +21,8 @@ from ledger.store import Ledger
 
 MOST_BINDING = 200
 
+Match = Literal["meaning", "path", "review"]
+
 _TRIES = 5
 
 
@@ -28,7 +30,7 @@ class Bearing(BaseModel):
     """`governs` are the paths, of those asked about, that it reaches."""
 
     decision: Decision
-    matched: list[Literal["meaning", "path"]]
+    matched: list[Match]
     governs: list[str]
     replaced: list[Decision]
     pending: list[Decision]
@@ -52,17 +54,16 @@ class Bearings(BaseModel):
     receipt: Sealed | None
 
 
-class _Asked(NamedTuple):
+class Asked(NamedTuple):
     action: str
     paths: Sequence[str]
     repo: str | None
+    cited: Sequence[int]
 
 
-def bearing_on(
-    ledger: Ledger, viewer: Viewer, action: str, paths: Sequence[str], repo: str | None
-) -> Bearings:
+def bearing_on(ledger: Ledger, viewer: Viewer, asked: Asked) -> Bearings:
     """All true of one size of the log, which the receipt names. It adds no entry."""
-    asked = _Asked(limits.verbatim("action", action.strip(), limits.TOPIC), paths, repo)
+    asked = asked._replace(action=limits.verbatim("action", asked.action.strip(), limits.TOPIC))
     for _ in range(_TRIES):
         answer = binding.is_binding(ledger, viewer, asked.action) if asked.action else None
         with ledger.reading() as db:
@@ -78,8 +79,8 @@ def bearing_on(
     told = Told(
         at=entries.timestamp(ledger.clock()),
         action=asked.action,
-        paths=list(paths),
-        repo=repo,
+        paths=list(asked.paths),
+        repo=asked.repo,
         size=head.size,
         head=head.hash,
         decisions=[Relied(ref=decisions.ref(each.id), entry=each.entry) for each in cited],
@@ -116,7 +117,7 @@ def _replaced(db: Connection, viewer: Viewer, decision: Decision) -> list[Decisi
     return [each for each in earlier if each.superseded_by == decision.id]
 
 
-def _bearings(db: Connection, viewer: Viewer, asked: _Asked, answer: Answer | None) -> Bearings:
+def _bearings(db: Connection, viewer: Viewer, asked: Asked, answer: Answer | None) -> Bearings:
     governing = citations.look_up(db, viewer, [], governing=bool(asked.paths)).decisions
     reached = reaches(governing, asked.paths, asked.repo)
     meant, doubts = _by_meaning(answer, asked.repo) if answer else ([], {})
@@ -126,6 +127,8 @@ def _bearings(db: Connection, viewer: Viewer, asked: _Asked, answer: Answer | No
             f"{len(ids):,} decisions govern these paths, and one answer holds {MOST_BINDING}; "
             "name the files that you will touch."
         )
+    cited = [d.id for d in decisions.several(db, viewer, asked.cited) if d.status == "settled"]
+    ids = list(dict.fromkeys([*ids, *cited]))[:MOST_BINDING]
     for number, each in reached.items():
         if each.possible:
             doubts.setdefault(number, f"its paths could match a file in {each.possible[0]}")
@@ -141,6 +144,8 @@ def _bearings(db: Connection, viewer: Viewer, asked: _Asked, answer: Answer | No
         )
         if governs:
             bearing.matched.append("path")
+        if decision.id in cited:
+            bearing.matched.append("review")
         found.append(bearing)
     doubtful = [each for each in doubts if each not in ids]
     notes = []

@@ -87,23 +87,28 @@ class Done(Activity, Arguments):
     pass
 
 
+Number = Annotated[int, Field(ge=0, lt=10**15)]
+
+
 class Cited(Arguments):
     """With `governing`, every binding decision that has paths is in the answer too."""
 
-    decisions: list[Annotated[int, Field(ge=0, lt=10**15)]] = Field(
-        default=[], max_length=MOST_CITED
-    )
+    decisions: list[Number] = Field(default=[], max_length=MOST_CITED)
     governing: bool = False
 
 
 class Plan(Arguments):
-    """`paths` are from the repository's top level; a folder ends with a slash."""
+    """`paths` are from the repository's top level; a folder ends with a slash.
+
+    `cited` are the decisions that their reviews relied on, or what has replaced those.
+    """
 
     action: str = ""
     paths: list[Annotated[str, Field(min_length=1, max_length=4_096)]] = Field(
         default=[], max_length=MOST_PATHS + bearing.MOST_BINDING
     )
     repo: str | None = None
+    cited: list[Number] = Field(default=[], max_length=bearing.MOST_BINDING)
 
 
 class Shown(Sealed, Arguments):
@@ -220,8 +225,8 @@ class LocalDesk:
 
     def bearings(self, plan: Plan) -> Bearings:
         self.require("read")
-        repo = limits.repo(plan.repo)
-        return bearing.bearing_on(self._ledger, self._viewer, plan.action, plan.paths, repo)
+        asked = bearing.Asked(plan.action, plan.paths, limits.repo(plan.repo), plan.cited)
+        return bearing.bearing_on(self._ledger, self._viewer, asked)
 
     def hindsight(self, receipt: Sealed) -> Hindsight:
         self.require("read")

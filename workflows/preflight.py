@@ -2,24 +2,23 @@
 
 from collections import Counter
 from collections.abc import Iterator, Mapping, Sequence
-from typing import Literal
 
 from pydantic import BaseModel, Field
 
 from engines.errors import InputError, SlipmarkError
 from engines.gate import overview
 from engines.gate.checkout import Checkout
-from engines.gate.decisions import governed
+from engines.gate.decisions import DecisionsUnavailableError, governed
 from engines.gate.options import Options
 from engines.gate.overview import FileState, State
 from engines.gate.paths import clean
 from engines.gate.reach import EVERYWHERE
-from engines.gate.report import VERIFIED
+from engines.gate.report import VERIFIED, Report
 from engines.gate.verify import verify
 from ledger import bearing
-from ledger.bearing import Bearing, Bearings
+from ledger.bearing import Bearing, Bearings, Match
 from ledger.binding import Matching
-from ledger.decisions import Decision, Status
+from ledger.decisions import Decision, Status, parse_ref
 from ledger.sealing import Sealed
 from ledger.store import NoLedgerError
 from workflows.arguments import Arguments
@@ -56,7 +55,7 @@ class Binding(Mention):
     permalink: str | None
     paths: list[str]
     repo: str | None
-    matched: list[Literal["meaning", "path"]]
+    matched: list[Match]
     governs: list[str]
     replaced: list[Mention]
     pending: list[Mention]
@@ -89,22 +88,25 @@ def preflight(workplace: Workplace, intent: Intent, environment: Mapping[str, st
         checkout = overview.gate_root(workplace.root, environment)
         paths = [overview.locate(checkout, workplace.root, each) for each in intent.paths]
         files = _Files(checkout, list(dict.fromkeys(paths)))
+        try:
+            states = files.check(workplace)
+            reviews = [_review(each) for each in states[:REVIEWS_SHOWN]]
+            notes += _left_out(states[REVIEWS_SHOWN:])
+        except DecisionsUnavailableError as error:
+            if not isinstance(error.__cause__, NoLedgerError):
+                raise
+            notes.append("The gate could not check the files, since it needs a ledger here.")
+        except SlipmarkError as error:
+            notes.append(f"The gate could not check the files: {error}.")
+    else:
+        notes.append("This server cannot read your files; `slipmark preflight` shows their state.")
     found: Bearings | None = None
     try:
         desk = workplace.desk()
         found = desk.bearings(files.plan(desk, intent) if files else _plan_without_files(intent))
-        notes += found.notes
+        notes[:0] = found.notes
     except NoLedgerError as error:
-        notes.append(f"No decision was checked: {error}.")
-    if files is None:
-        notes.append("This server cannot read your files; `slipmark preflight` shows their state.")
-    else:
-        try:
-            states = files.states(workplace)
-            reviews = [_review(each) for each in states[:REVIEWS_SHOWN]]
-            notes += _left_out(states[REVIEWS_SHOWN:])
-        except SlipmarkError as error:
-            notes.append(f"The gate could not check the files: {error}.")
+        notes.insert(0, f"No decision was checked: {error}.")
     return Preflight(
         advice=" ".join([*_on_decisions(found), *_on_files(reviews, intent, found)]),
         decisions=[_binding(each) for each in found.binding] if found else None,
@@ -126,6 +128,7 @@ class _Files:
         self._paths = paths
         folders = [each for each in paths if each.endswith("/")]
         self._inside = {each: overview.files_in(checkout, each) for each in folders}
+        self._cited: list[int] = []
 
     def plan(self, desk: Desk, intent: Intent) -> Plan:
         """A decision's paths are from the repository's top level."""
@@ -139,16 +142,35 @@ class _Files:
             for each in governing:
                 if reached[each.id].possible and not reached[each.id].certain:
                     paths += governed(inside, bearing.as_governing(each), repo)[:1]
-        return Plan.parse({**dict(intent), "paths": list(dict.fromkeys(paths)), "repo": repo})
+        known = {"paths": list(dict.fromkeys(paths)), "repo": repo, "cited": self._cited}
+        return Plan.parse(dict(intent) | known)
 
-    def states(self, workplace: Workplace) -> list[FileState]:
+    def check(self, workplace: Workplace) -> list[FileState]:
+        """Run the gate. What the files' reviews cite then becomes part of the plan."""
         if not self._paths:
             return []
         checkout = self._checkout
         decisions = DeskDecisions(workplace.desk)
         report = verify(checkout.root, Options(), checkout.environment, decisions)
         inside = [each for listed in self._inside.values() for each in listed]
-        return overview.states(checkout, report, [*self._paths, *inside])
+        states = overview.states(checkout, report, [*self._paths, *inside])
+        self._cited = _cited_today(report, {each.path for each in states})
+        return states
+
+
+def _cited_today(report: Report, paths: set[str]) -> list[int]:
+    cited = {
+        citation
+        for record in report.records
+        if not paths.isdisjoint(each.path for each in record.subjects)
+        for citation in record.decisions
+    }
+    today = {
+        parse_ref(each.replacements[-1] if each.replacements else each.citation.ref)
+        for each in report.decisions
+        if each.citation in cited and each.state != "unknown"
+    }
+    return sorted(today)[-bearing.MOST_BINDING :]
 
 
 def _plan_without_files(intent: Intent) -> Plan:

@@ -49,19 +49,24 @@ def preflight(
     given = {"action": action, "paths": paths or ([] if action.strip() else ["."]), "repo": repo}
     with open_workplace(Path.cwd(), matching=True) as workplace:
         answer = flow.preflight(workplace, Intent.parse(given), os.environ)
+    fault = None
+    if answer.decisions is None or answer.reviews is None:
+        fault = answer.notes[0 if answer.decisions is None else -1]
     if as_json:
         say_json(answer.model_dump(mode="json"))
     else:
-        _say_answer(answer)
-    if answer.decisions is None or answer.reviews is None:
-        raise SlipmarkError(answer.notes[0 if answer.decisions is None else -1])
+        _say_answer(answer, [each for each in answer.notes if each != fault])
+    if fault:
+        raise SlipmarkError(fault)
 
 
-def _say_answer(answer: Preflight) -> None:
+def _say_answer(answer: Preflight, notes: list[str]) -> None:
     for decision in answer.decisions or ():
         say(f"{decision.ref} binds: {decision.statement}")
         if "meaning" in decision.matched:
             say("  is about this action")
+        if "review" in decision.matched:
+            say("  a review of these files relied on it, or on what it replaced")
         if decision.governs:
             where = f" in {decision.repo}" if decision.repo else ""
             say(f"  governs {', '.join(decision.paths)}{where}")
@@ -87,7 +92,7 @@ def _say_answer(answer: Preflight) -> None:
                 say(f"  once it is reviewed: {failure['fix']}")
     if answer.reviews:
         say()
-    for note in answer.notes:
+    for note in notes:
         say(f"! {note}")
     say(answer.advice)
     if answer.receipt:

@@ -87,6 +87,19 @@ def test_a_reversal_stales_the_review_and_the_receipt_shows_what_bound_before(pr
     assert found["unseen"] == []
 
 
+def test_a_decision_with_no_paths_is_found_through_the_review_that_cited_it(project, anywhere):
+    project.attest("a.md", "--decision", "D-2")
+    assert matched(ask(project, "a.md")) == {"D-2": ["review"]}
+    assert matched(ask(project, "b.md")) == {}
+    anywhere.settle("Send email through SES", replaces=[2])
+    after = ask(project, "a.md")
+    assert matched(after) == {"D-4": ["review"]}
+    assert "citing D-4" in after["advice"]
+    assert check(project, after).code == 0
+    anywhere.retire(4)
+    assert matched(ask(project, "a.md")) == {}
+
+
 def test_the_operator_learns_what_was_hidden_from_the_agent(project, team):
     assert "D-3 also governed" in check(project, ask(project, "db"), "--all-channels").out
 
@@ -127,6 +140,7 @@ def test_with_no_ledger_the_files_are_shown_and_the_decisions_are_unknown(projec
     assert (ran.code, ran.json["decisions"]) == (2, None)
     assert ran.json["reviews"][0]["state"] == "reviewed"
     assert "unknown" in ran.json["advice"]
+    assert "SLIPMARK_URL" not in project.run("preflight", "a.md").out
 
 
 def test_over_http_it_answers_without_the_files(project, team):
