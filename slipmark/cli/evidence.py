@@ -158,7 +158,7 @@ def _read(path: Path) -> Pack:
             content = file.read()
     try:
         return Pack.model_validate_json(content.decode(json.detect_encoding(content)))
-    except (ValidationError, UnicodeError):
+    except (ValidationError, UnicodeError, InputError):
         raise InputError(
             f"{path} is not a whole evidence pack; give the PDF or JSON that "
             "`slipmark evidence` wrote"

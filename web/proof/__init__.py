@@ -19,6 +19,7 @@ from ledger.store import Ledger
 from web.guards import Doorkeeper, error_response
 from workflows.evidence import proof
 from workflows.evidence.proof import Proof
+from workflows.evidence.wording import cause
 from workflows.pulls.repos import Repos
 
 RECEIPT = "receipt.json"
@@ -85,7 +86,7 @@ def _renderer() -> Callable[..., str]:
         lstrip_blocks=True,
         auto_reload=False,
     )
-    templates.filters |= {"moment": _moment, "by_cause": _by_cause}
+    templates.filters |= {"moment": _moment, "by_cause": _by_cause, "cause": cause}
 
     def render(name: str, **values: Any) -> str:
         return templates.get_template(name).render(style=_STYLE, **values)

@@ -1,9 +1,9 @@
 """What an evidence pack holds. Each `entry` is a place in the ledger, and has a receipt."""
 
 from datetime import date, datetime
-from typing import Literal
+from typing import Annotated, Literal
 
-from pydantic import AwareDatetime, BaseModel, ConfigDict
+from pydantic import AwareDatetime, BaseModel, ConfigDict, StringConstraints
 
 from ledger.pulls.model import Failure
 from ledger.receipts import Receipt
@@ -147,7 +147,7 @@ class Scope(_Part):
     """What the maker of the pack states. No `repos` means all of them."""
 
     period: Period
-    repos: list[str]
+    repos: list[Annotated[str, StringConstraints(pattern=r"^[!-~]{3,200}$")]]
     made_at: AwareDatetime
     runs: int
     runs_refused: int

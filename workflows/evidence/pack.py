@@ -35,7 +35,7 @@ def make(ledger: Ledger, period: Period, repos: Sequence[str] = ()) -> Pack:
                 scope.runs += count
                 scope.runs_refused += 0 if passed else count
         seqs, size, key = _seqs(db, scope, span), entries.head(db).size, keys.every(db)[-1]
-    receipts.covering(ledger, size)
+    receipts.covering(ledger, size)  # so that the checkpoint is today's, and this key's
     made = receipts.several(ledger, sorted(seqs), reveal=True)
     proven = list(map(_disclose, made))
     return Pack(
@@ -49,8 +49,9 @@ def make(ledger: Ledger, period: Period, repos: Sequence[str] = ()) -> Pack:
 
 def check(pack: Pack, trusted: Sequence[Verifier]) -> None:
     """Raises ProofError unless every receipt holds, and the findings are what they yield."""
-    checkpoints.open_checkpoint(pack.checkpoint, trusted)
-    if pack.key not in map(str, trusted):
+    origin = checkpoints.open_checkpoint(pack.checkpoint, trusted).origin
+    # A restore keeps the key, under a new name.
+    if pack.key not in (str(Verifier(origin, each.public)) for each in trusted):
         raise ProofError("the key that it names is not one that you gave")
     proven: dict[int, Entry] = {}
     for receipt in pack.receipts:

@@ -25,11 +25,11 @@
 #set table(stroke: (_, y) => (bottom: 0.5pt + rule), inset: (left: 0pt, right: 7pt, y: 5pt))
 #let head(..names) = table.header(..names.pos().map(name => text(7.5pt, quiet, weight: 600, name)))
 
-// A long path or hash may break anywhere. Han characters take the forms of the script beside them.
+// A word too long for a column may break. Han characters take the forms of the script beside them.
 #let words(given) = {
   let given = given.replace(
-    regex("[!-~]{28,}"),
-    found => found.text.clusters().chunks(4).map(array.join).join("\u{200b}"),
+    regex("[!-.0-~]{30,}"),
+    found => found.text.clusters().chunks(10).map(array.join).join("\u{200b}"),
   )
   if given.contains(regex("\p{Hiragana}|\p{Katakana}")) { text(lang: "ja", given) }
   else if given.contains(regex("\p{Hangul}")) { text(lang: "ko", given) }
@@ -126,17 +126,17 @@
     figures("The gate in this period", front.activity),
   )
 
-  == Trend
-  #block(breakable: false, chart(front.trend))
-  #breakdown("From", front.trend)
+  #if total(front.counts) > 0 [
+    == Trend
+    #block(breakable: false, chart(front.trend))
+    #breakdown("From", front.trend)
 
-  #if front.by_repo.len() > 0 [
     == Repositories
-    #breakdown("Repository", front.by_repo)
+    #block(breakable: front.by_repo.len() > 12, breakdown("Repository", front.by_repo))
   ]
 ]
 
-#let changes = (widths: (27mm, 1fr, 19mm, 1.25fr), columns: ("Landed", "Change", "State", "Reviews and decisions"))
+#let changes = (widths: (27mm, 1fr, 21mm, 1.4fr), columns: ("Landed", "Change", "State, commit", "Reviews and decisions"))
 #let tables = (
   unchecked: changes + (
     title: "Landed unchecked or refused",

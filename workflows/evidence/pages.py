@@ -11,6 +11,7 @@ from workflows.evidence.model import Change, Exemption, Pack, RuleChange, Ruling
 from workflows.evidence.wording import Wording
 
 LINES_IN_A_CELL = 8
+BRIEF_REASON = 120  # beside a merge; the table of exceptions has it whole
 
 Line = tuple[str, str]  # a style of the template's, and text
 Row = list[list[Line]]
@@ -80,19 +81,20 @@ class _Rows:
         what = [
             ("strong", change.subject + ("" if change.number else " · direct push")),
             *([("plain", _quote(change.title))] if change.title else []),
-            ("quiet", " · ".join([change.commit[:12], *credits])),
+            *([("quiet", " · ".join(credits))] if credits else []),
         ]
         unreviewed = "No verdict on the changed files" if change.run else "No run before it landed"
         basis = _some("plain", words.verdicts(change)) or [("quiet", unreviewed)]
         basis += _some("refused", words.failures(change.failures))
         if cited := words.decisions(change):
             basis.append(("plain", f"Decisions: {', '.join(cited[:40])}{'…' * bool(cited[40:])}"))
-        for each in change.overrides:
-            by = _quote(str(self._exceptions[each].by))
-            basis.append(("overridden", f"Exception E-{each}, by {by}"))
+        for each in map(self._exceptions.__getitem__, change.overrides):
+            by, why = _quote(str(each.by)), _quote(_brief(each.reason or ERASED))
+            basis.append(("overridden", f"Exception E-{each.id}, by {by}: {why}"))
         if change.report_disagreed:
             basis.append(("overridden", "The uploaded report disagreed with the server"))
         state = [(f"state {change.state}", change.state.capitalize())]
+        state.append(("quiet", change.commit[:12]))
         return [_when(words.time(change.at), change.entry), what, state, basis]
 
     def decision(self, decision: Ruling) -> Row:
@@ -131,6 +133,10 @@ class _Rows:
 def _quote(text: str) -> str:
     text = _ISOLATES.sub("", text)
     return f"\u2068{text}\u2069" if _RIGHT_TO_LEFT.search(text) else text
+
+
+def _brief(reason: str) -> str:
+    return reason if len(reason) <= BRIEF_REASON else f"{reason[:BRIEF_REASON]}…"
 
 
 def _list(text: str | None) -> str:

@@ -6,7 +6,7 @@ from datetime import date, datetime, time, timedelta
 from typing import Self
 from zoneinfo import ZoneInfo, available_timezones
 
-from pydantic import BaseModel, field_validator
+from pydantic import BaseModel, field_validator, model_validator
 
 from engines.errors import InputError
 from workflows.importing.dates import DateOrder, order_of, parse_cell, parse_date
@@ -28,6 +28,14 @@ class Period(BaseModel):
     def _is_known(cls, zone: str) -> str:
         return _zone(zone)
 
+    @model_validator(mode="after")
+    def _is_a_span(self) -> Self:
+        if self.last < self.first:
+            raise InputError(f"--to ({self.last}) is before --from ({self.first}); swap them.")
+        if (self.last - self.first).days > MOST_YEARS * 366:
+            raise InputError(f"A pack covers {MOST_YEARS} years at most; check the dates.")
+        return self
+
     @classmethod
     def parse(
         cls, first: str, last: str, zone: str, now: datetime, order: DateOrder | None = None
@@ -35,12 +43,8 @@ class Period(BaseModel):
         zone, order = _zone(zone), order or order_of([first, last])
         today = now.astimezone(ZoneInfo(zone)).date()
         start, end = _days(first, today, order)[0], _days(last, today, order)[1]
-        if end < start:
-            raise InputError(f"--to ({end}) is before --from ({start}); swap them.")
         if start > today:
             raise InputError(f"--from ({start}) is in the future; check the year.")
-        if (end - start).days > MOST_YEARS * 366:
-            raise InputError(f"A pack covers {MOST_YEARS} years at most; check the dates.")
         return cls(first=start, last=end, zone=zone)
 
     @property

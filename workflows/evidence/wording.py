@@ -10,6 +10,40 @@ from workflows.evidence.model import Change, Exemption, Scope, Verdict
 # Marks users' text within a sentence, so that its direction cannot spread to its neighbours.
 Quote = Callable[[str], str]
 
+# The gate's statuses, for a reader who has never run it.
+_CAUSES = {
+    "hash_mismatch": "Changed since its review",
+    "subject_missing": "A reviewed file is gone",
+    "verdict_not_passing": "The reviewer objected",
+    "against_changed": "What it was reviewed against has changed",
+    "context_changed": "The reviewer’s instructions have changed",
+    "check_failed": "A recorded check failed",
+    "model_not_allowed": "Reviewed by a model that is not allowed",
+    "signature_invalid": "The review’s signature is invalid",
+    "unsigned": "The review is not signed",
+    "signer_not_trusted": "The review’s signer is not trusted",
+    "decision_superseded": "Relies on a decision that no longer binds",
+    "decision_unknown": "Cites an unknown decision",
+    "decision_unreviewed": "Not reviewed against the decision that governs it",
+    "unattested": "Not reviewed",
+    "uncovered": "Not reviewed",
+    "context_unapproved": "Unapproved change to agents’ instructions",
+    "role_required": "Lacks a required reviewer",
+    "signature_required": "Lacks a signed review",
+    "human_required": "Lacks a person’s approval",
+    "quorum_not_met": "Too few reviewers",
+    "checks_required": "Lacks a required check",
+    "human_not_allowed": "A record claims a person without proof",
+    "delta_limit": "Too many partial reviews in a row",
+    "record_removed": "An objection was removed",
+    "invalid": "A malformed record",
+    "unverifiable": "Could not be checked",
+}
+
+
+def cause(status: str) -> str:
+    return _CAUSES.get(status) or status.replace("_", " ").capitalize()
+
 
 class Wording:
     def __init__(self, scope: Scope, quote: Quote = str) -> None:
@@ -35,7 +69,7 @@ class Wording:
 
     def failures(self, failures: Sequence[Failure]) -> list[str]:
         return [
-            each.status.replace("_", " ").capitalize()
+            cause(each.status)
             + (f": {self._quote(each.path)}" if each.path else "")
             + (f" (rule {self._quote(each.rule)})" if each.rule else "")
             for each in failures
