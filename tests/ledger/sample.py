@@ -1,0 +1,55 @@
+"""A ledger with every kind of entry. All that a person wrote has "zebra" in it."""
+
+from dataclasses import replace
+
+from ledger import (
+    activity,
+    approvals,
+    cards,
+    channels,
+    erasure,
+    keys,
+    proposals,
+    tokens,
+)
+from ledger.imports import ImportRow, import_decisions
+from tests.ledger.pulls.sample import live_a_pull_request
+from tests.ledger.team import AGENT, ANA, BEN, CAN
+
+
+def live_every_kind(team):
+    ledger = team.ledger
+    channels.link_workspace(ledger, "T1")
+    channels.record_channel(ledger, "C1", private=False, name="zebra-talk")
+    tokens.create(ledger, "zebra ci", repos=["acme/api"])
+    tokens.revoke(ledger, "zebra ci")
+    keys.rotate(ledger)
+    link = "https://zebra.example/1"
+    old = team.settle("db: zebra", quote="a zebra", reason="zebra", permalink=link, message_ts="1")
+    proposals.record_message_change(ledger, "C1", "1", "edited")
+    new = team.propose("db: two zebras", None, replace(AGENT, name="zebra"))
+    cards.record_shown(ledger, cards.Card(new, "C1", "2.0", None, 1, "2.0"), link)
+    team.edit(new, "db: three zebras", replaces=[old])
+    team.contest(new, reason="zebra cost")
+    team.approve(new)
+    team.withdraw(new)
+    team.reject(new)
+    team.rule(required=2)
+    team.approve(team.propose("mail: zebra post"))
+    for person in (BEN, CAN):
+        approvals.scope(ledger, person, old, ["db/**"])
+    for person in (ANA, BEN):
+        team.retire(old, person, "zebra left")
+    row = ImportRow("1", "zebra rule", "zebra-key", by="Zebra Lee", quote="zebra", permalink=link)
+    import_decisions(ledger, [row], "zebra operator")
+    files = [activity.Subject(path="a.md", sha256="0" * 64)]
+    done = activity.Activity(
+        kind="document", outcome="patched", subjects=files, details={"reason": "zebra"}
+    )
+    activity.enter(ledger, AGENT, done)
+    live_a_pull_request(team, "zebra")
+    erasure.erase(ledger, erasure.of_decision(ledger, team.propose("zebra gone")), "zebra asked")
+    with ledger.writing() as tx:
+        issued = {"issued": {"decisions": 0}, "key": str(keys.every(tx.db)[-1])}
+        tx.record("ledger.restored", {"by": "operator", "lost": 0, **issued})
+    ledger.index.refresh()
