@@ -143,7 +143,7 @@ def gather(
         overrides=[each for each in overrides if covers(each.repo)],
         made=dated("settled_at", "'settled', 'superseded', 'retired'"),
         reversed=dated("ended_at", "'superseded', 'retired'"),
-        waiting=decisions.waiting(db, reader, now),
+        waiting=decisions.several(db, reader, list(decisions.waiting(db, reader, now))),
     )
 
 
