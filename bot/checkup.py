@@ -4,6 +4,7 @@ from bot.settings import SCOPES, BotSettings
 from bot.slack import Identity, Json, Slack, SlackRefusedError, SlackSetupError
 from engines.errors import InputError, SlipmarkError, UnavailableError
 from workflows.checks import Check
+from workflows.pulls.repos import Repos
 
 BOT_TOKEN_REMEDY = "Copy the Bot User OAuth Token (xoxb-) from your Slack app's Install App page."
 APP_TOKEN_REMEDY = (
@@ -34,7 +35,8 @@ def check_slack(settings: BotSettings, review_channel: str | None) -> list[Check
         Check("bot token", "ok", f"{identity.user} in {identity.team_name}"),
         _check_app_token(settings),
         _check_scopes(identity),
-        *_check_channels(slack, review_channel),
+        *_check_channels(slack, review_channel, settings.repos),
+        *(_check_group(slack, group) for group in settings.repos.groups()),
     ]
 
 
@@ -55,7 +57,16 @@ def _check_scopes(identity: Identity) -> Check:
     return Check("scopes", "ok", f"all {len(SCOPES)} are granted")
 
 
-def _check_channels(slack: Slack, review_channel: str | None) -> list[Check]:
+def _check_group(slack: Slack, group: str) -> Check:
+    remedy = "In Slack, open the user group and choose Copy group ID, then mend slipmark.toml."
+    try:
+        members = slack.call("usergroups.users.list", usergroup=group)["users"]
+    except SlipmarkError as error:
+        return _failed(f"user group {group}", error, remedy)
+    return Check(f"user group {group}", "ok" if members else "warning", f"members: {len(members)}")
+
+
+def _check_channels(slack: Slack, review_channel: str | None, repos: Repos) -> list[Check]:
     try:
         types = "public_channel,private_channel"
         joined: list[Json] = list(slack.pages("users.conversations", "channels", types=types))
@@ -66,11 +77,15 @@ def _check_channels(slack: Slack, review_channel: str | None) -> list[Check]:
         if joined
         else Check("channels", "warning", "the bot is in no channel", _INVITE)
     ]
+    known = {name for each in joined for name in (each["id"], each.get("name"))}
+    for name, repo in repos.configured.items():
+        if repo.channel and repo.channel.lstrip("#") not in known:
+            checks.append(Check(name, "failed", f"the bot is not in {repo.channel}", _INVITE))
     if not review_channel:
         detail = "not set, so agents' proposals wait in App Home without a card"
         remedy = "Set SLIPMARK_REVIEW_CHANNEL to a channel that the bot is in."
         return [*checks, Check("review channel", "warning", detail, remedy)]
-    if any(review_channel.lstrip("#") in (each["id"], each.get("name")) for each in joined):
+    if review_channel.lstrip("#") in known:
         return [*checks, Check("review channel", "ok", review_channel)]
     return [
         *checks,

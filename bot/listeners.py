@@ -23,7 +23,8 @@ _ANY = re.compile("")
 def build_app(workspace: Workspace) -> App:
     # Below WARNING, Bolt and the SDK log whole payloads.
     logger = logging.getLogger("slipmark.slack_sdk")
-    logger.setLevel(logging.WARNING)
+    # Quiet at first, or Bolt would warn that it prefers our client to SLACK_BOT_TOKEN.
+    logger.setLevel(logging.ERROR)
     app = App(
         client=workspace.slack.client,
         logger=logger,
@@ -34,6 +35,7 @@ def build_app(workspace: Workspace) -> App:
         request_verification_enabled=False,
         token_verification_enabled=False,
     )
+    logger.setLevel(logging.WARNING)
     store = SharedCommits(workspace.ledger.database).write
 
     @app.event(_ANY)

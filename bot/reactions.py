@@ -147,12 +147,14 @@ def _act(workspace: Workspace, reaction: Reaction, target: _Target | Request) ->
     if actor.kind == "bot":
         return
     place = (reaction.channel, _thread(workspace, target))
+    approving = reaction.emoji in workspace.settings.approve_emoji
     try:
         if isinstance(target, _Target):
             _vote(workspace, actor, reaction, target)
         elif reaction.present:
-            approving = reaction.emoji in workspace.settings.approve_emoji
             acts.answer(workspace, actor, target, approve=approving, how="reaction")
+        elif approving:
+            requests.withdraw(workspace.ledger, actor, target.id)
     except ButtonRequiredError as error:
         if isinstance(target, _Target):
             proposals = [each.id for each in target.decisions]

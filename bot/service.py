@@ -20,7 +20,7 @@ from bot.checkup import identify
 from bot.connection import PING_SECONDS, Connection
 from bot.directory import FRESH_SECONDS, Directory
 from bot.listeners import build_app
-from bot.pulls import threads
+from bot.pulls import acts, threads
 from bot.settings import BotSettings
 from bot.slack import Slack
 from bot.threads import Threads
@@ -38,6 +38,7 @@ from workflows.worker import Chore, Handler, Worker
 log = logging.getLogger("slipmark.bot")
 
 STOP_SECONDS = 5
+GROUPS_SECONDS = 300
 
 
 class Bot:
@@ -73,6 +74,7 @@ class Bot:
         self._threads = [
             *self._workers(),
             Chore(self._survey_channels, FRESH_SECONDS, self._stopping),
+            Chore(self._survey_groups, GROUPS_SECONDS, self._stopping),
             Chore(connection.replace_if_silent, PING_SECONDS, self._stopping),
         ]
         for thread in self._threads:
@@ -132,3 +134,7 @@ class Bot:
 
     def _survey_channels(self) -> None:
         self.directory.survey_channels()
+
+    def _survey_groups(self) -> None:
+        for group in self._workspace.settings.repos.groups():
+            acts.members_of(self._workspace, group)

@@ -13,7 +13,7 @@ from bot.workspace import Workspace
 from engines.errors import RefusedError
 from ledger.access import Actor
 from ledger.approvals import How
-from ledger.pulls import overrides, reading, requests
+from ledger.pulls import landings, overrides, reading, requests
 from ledger.pulls.model import PullRef, Request
 from ledger.pulls.overrides import Authority
 from workflows.pulls.repos import Repo
@@ -27,12 +27,20 @@ def authority_of(
     repos, directory = workspace.settings.repos, workspace.directory
     overriders = ((repo and repos.find(repo)) or Repo()).overriders
     groups = {each for each in (*overriders, *approvers) if each.startswith("S")}
+    theirs = {each for each in sorted(groups) if actor.id in members_of(workspace, each)}
     return Authority(
         admin=directory.person(actor.id).admin,
-        aliases=frozenset({actor.id, *(g for g in groups if actor.id in directory.group(g))}),
+        aliases=frozenset({actor.id, *theirs}),
         logins=repos.logins_of(actor.id),
         overriders=overriders,
     )
+
+
+def members_of(workspace: Workspace, group: str) -> frozenset[str]:
+    """A change in a group is a change of approvers, so it is entered before anyone acts on it."""
+    members = workspace.directory.group(group)
+    landings.record_group(workspace.ledger, group, members)
+    return members
 
 
 def override_form(workspace: Workspace, actor: Actor, pull: str) -> Json:

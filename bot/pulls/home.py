@@ -2,6 +2,7 @@
 
 from itertools import islice
 
+from bot import markup
 from bot.pulls.acts import answerable
 from bot.slack import Json
 from bot.views import pulls as views
@@ -9,7 +10,7 @@ from bot.views.blocks import aside, context, divider, header
 from bot.workspace import Workspace
 from ledger.access import Actor
 from ledger.pulls import reading
-from ledger.pulls.model import PullRef
+from ledger.pulls.model import Pull, PullRef
 
 REQUESTS, BLOCKED, OVERRIDES = 2, 5, 3
 LOOKED_AT = 200
@@ -29,24 +30,21 @@ def sections(workspace: Workspace, actor: Actor) -> list[Json]:
         ]
     theirs = answerable(workspace, actor, pending)
     cards = [block for each in theirs[:REQUESTS] for block in views.request_card(each).blocks]
-    lines = [
-        aside(
-            "  ·  ".join(
-                filter(
-                    None,
-                    [views.headline(pull), *views.details(pull.run, workspace.settings.server_url)],
-                )
-            ),
-            pull.run.title or pull.run.failures[0].message or pull.run.failures[0].status,
-            200,
-        )
-        for pull in blocked[:BLOCKED]
-    ]
+    lines = [_blocked(workspace, pull) for pull in blocked[:BLOCKED]]
     return [
         *_section("Approvals waiting for you", cards, len(theirs) - REQUESTS),
         *_section("Blocked pull requests", lines, len(blocked) - BLOCKED),
         *_section("Recent overrides", list(map(views.override_line, recent[:OVERRIDES])), 0),
     ]
+
+
+def _blocked(workspace: Workspace, pull: Pull) -> Json:
+    run, thread = pull.run, None
+    if pull.channel and pull.thread_ts:
+        thread = markup.link(workspace.identity.permalink(pull.channel, pull.thread_ts), "Thread")
+    parts = [views.headline(pull), *views.details(run, workspace.settings.server_url), thread]
+    about = run.title or run.failures[0].message or run.failures[0].status
+    return aside("  ·  ".join(filter(None, parts)), about, 200)
 
 
 def _section(title: str, blocks: list[Json], more: int) -> list[Json]:

@@ -99,9 +99,11 @@ def _update(workspace: Workspace, channel: str, ts: str, message: Message) -> bo
 
 
 def _news(db: Connection, told: Json) -> Message | None:
-    if told.get("what") in (None, "closed"):
+    if "what" not in told:
         return None
     facts = entry_at(db, told["seq"]).facts
+    if told["what"] == "closed":
+        return views.merge_news(facts.get("state", ""))
     if told["what"] in ("refused", "passed"):
         return views.run_news(next(reading.runs(db, "id = ?", facts["run"])))
     (override,) = reading.overrides(db, "id = ?", facts["override"])

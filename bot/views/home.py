@@ -141,7 +141,7 @@ def _waiting(
     for each in theirs[page * WAITING_PER_PAGE : (page + 1) * WAITING_PER_PAGE]:
         blocks += card(db, ledger, actor.viewer, each, brief=True).blocks
     if not theirs:
-        blocks.append(context("Nothing needs your approval."))
+        blocks.append(context("No decision needs your approval."))
     more = next(awaiting, None) is not None
     return blocks + _pager(place, "waiting_page", page, len(theirs), WAITING_PER_PAGE, more=more)
 

@@ -10,7 +10,7 @@ from bot.views.blocks import Message, actions, aside, button, context, label, wh
 from bot.views.blocks import markup as section
 from ledger import limits
 from ledger.decisions import ERASED, ref
-from ledger.pulls.model import Failure, Override, Pull, Request, Run
+from ledger.pulls.model import Cause, Failure, Override, Pull, Request, Run
 
 OVERRIDE, REVOKE, APPROVE, DENY = "override", "revoke_override", "approve_request", "deny_request"
 OVERRIDE_FORM, EXPIRY = "override_gate", "expiry"
@@ -20,11 +20,18 @@ CAUSES_SHOWN = 4
 FILES_SHOWN = 5
 IN_THE_FORM = 100
 
-_STATES = {"passed": "🟢", "refused": "🔴", "overridden": "🟠"}
+_STATES = {"passed": "🟢", "refused": "🔴", "overridden": "🟠", "unchecked": "🔴"}
+_DECISIONS = {
+    "decision_unreviewed": "its files now come under {}",
+    "decision_superseded": "its review relied on {}, no longer binding",
+}
 _REQUESTS = {"pending": "🟡", "approved": "🟢", "denied": "🔴", "lapsed": "⚪"}
 
 
 def headline(pull: Pull) -> str:
+    if pull.merged:
+        how = "" if pull.merged == "passed" else f" while {pull.merged}"
+        return f"{_STATES[pull.merged]} *{pull.ref}  ·  Merged{how}*"
     closed = "" if pull.open else ", closed"
     return f"{_STATES[pull.state]} *{pull.ref}  ·  {pull.state.capitalize()}{closed}*"
 
@@ -44,7 +51,8 @@ def top(pull: Pull, server_url: str) -> Message:
         blocks.append(actions(button("Override", OVERRIDE, str(pull.ref), "danger")))
     elif pull.open and pull.overrides:
         blocks.append(actions(button("Revoke override", REVOKE, str(pull.ref))))
-    return Message(f"{pull.ref} {pull.state}" + (f": {run.title}" if run.title else ""), blocks)
+    state = "merged" if pull.merged else pull.state
+    return Message(f"{pull.ref} {state}" + (f": {run.title}" if run.title else ""), blocks)
 
 
 def details(run: Run, server_url: str) -> list[str | None]:
@@ -59,14 +67,11 @@ def run_news(run: Run) -> Message:
     at = f"`{run.commit[:12]}`"
     if run.passed:
         return _line(f"🟢 Passes at {at}.")
-    decisions = sorted({each.decision for each in run.failures if each.decision})
-    if run.trigger == "decision" and decisions:
-        relied = ", ".join(map(ref, decisions[:10]))
-        lead = (
-            f"🔴 Refused, though no byte changed: its review relied on {relied}, no longer binding."
-        )
-    else:
-        lead = f"🔴 Refused at {at}."
+    lead = f"🔴 Refused at {at}."
+    for status, why in _DECISIONS.items() if run.trigger == "decision" else ():
+        numbers = {each.decision for each in run.failures if each.status == status}
+        if refs := ", ".join(map(ref, sorted(filter(None, numbers))[:10])):
+            lead = f"🔴 Refused, though no byte changed: {why.format(refs)}."
     message = _line(lead)
     message.blocks.append(aside("Failing", _listed(run.failures), 600))
     return message
@@ -87,6 +92,11 @@ def override_news(what: str, override: Override, by: str | None) -> Message:
     )
 
 
+def merge_news(state: str) -> Message | None:
+    """Only a merge that the gate did not allow is news."""
+    return _line(f"🔴 Merged while {state}.") if state in ("refused", "unchecked") else None
+
+
 def request_card(request: Request) -> Message:
     """Every file is shown with its hash, for the answer is bound to exactly those."""
     status = "Approval needed" if request.status == "pending" else request.status.capitalize()
@@ -103,10 +113,14 @@ def request_card(request: Request) -> Message:
     approve = button("Approve", APPROVE, request.ref, "primary")
     deny = button("Deny", DENY, request.ref, "danger")
     if request.status == "pending":
-        who = f"Waiting for {markup.people(request.approvers)}" if request.approvers else None
+        who = f"Waiting for {_approvers(request)}" if request.pull else None
         blocks += [context(who, "An approval covers exactly these bytes."), actions(approve, deny)]
     elif request.status == "lapsed":
-        blocks.append(context("Its files or its rule changed, or nobody answered in a week."))
+        blocks.append(
+            context(
+                "What it asked about has changed, its ✅ was removed, or nobody answered in time."
+            )
+        )
     elif request.decided_by and request.decided_at:
         by = f"{status} by {markup.person(request.decided_by)} on {markup.date(request.decided_at)}"
         blocks += [context(by), actions(deny if request.status == "approved" else approve)]
@@ -150,27 +164,35 @@ def override_line(override: Override) -> Json:
 
 def _failures(pull: Pull) -> list[Json]:
     """A part for each cause: its rule, its files, who must sign, and the command to mend it."""
-    causes: dict[tuple[object, ...], list[Failure]] = {}
-    for each in pull.run.failures:
-        causes.setdefault((each.status, each.rule, each.role, each.decision), []).append(each)
-    blocks = []
-    for failures in list(causes.values())[:CAUSES_SHOWN]:
-        first = failures[0]
+    causes, blocks = Cause.among(pull.run.failures), []
+    for cause in causes[:CAUSES_SHOWN]:
+        first = cause.first
         blocks.append(words(f"✗ {first.message or _named(first)}", 400))
         if first.rule:
             blocks.append(aside("*Rule*", first.rule, 200))
-        if paths := [each.path for each in failures if each.path]:
-            more = f" and {len(paths) - FILES_SHOWN} more" if len(paths) > FILES_SHOWN else ""
-            blocks.append(aside("*Files*", ", ".join(paths[:FILES_SHOWN]) + more, 400))
-        asked = [each for each in pull.requests if each.rule == first.rule and each.approvers]
-        if asked or first.role:
-            who = f"*Must sign* {markup.people(asked[0].approvers)}" if asked else "*Must sign*"
-            blocks.append(aside(who, f"as {first.role}", 100) if first.role else context(who))
-        if first.remedy and pull.state == "refused":
-            blocks.append(aside("*To mend*", first.remedy, 500))
+        if cause.paths:
+            blocks.append(aside("*Files*", cause.files(FILES_SHOWN), 400))
+        blocks += _signers(pull, first)
+        if cause.remedies and pull.open and pull.state == "refused":
+            blocks.append(aside("*To mend*", cause.remedy(500), 500))
     if len(causes) > CAUSES_SHOWN:
         blocks.append(context(f"{len(causes) - CAUSES_SHOWN} more causes are on the proof page."))
     return blocks
+
+
+def _signers(pull: Pull, failure: Failure) -> list[Json]:
+    asked = [each for each in pull.requests if each.rule == failure.rule]
+    who = f"*Must sign* {_approvers(asked[0])}" if asked else "*Must sign*"
+    blocks = []
+    if asked or failure.role:
+        blocks.append(aside(who, f"as {failure.role}", 100) if failure.role else context(who))
+    if denied := next((each for each in asked if each.status == "denied"), None):
+        blocks.append(context(f"*Denied by* {markup.person(str(denied.decided_by))}", denied.ref))
+    return blocks
+
+
+def _approvers(request: Request) -> str:
+    return markup.people(request.approvers) or "an admin or overrider"
 
 
 def _named(failure: Failure) -> str:

@@ -1,7 +1,7 @@
 """What reached a default branch, and under which rules."""
 
 import json
-from collections.abc import Mapping
+from collections.abc import Collection, Mapping
 from dataclasses import dataclass
 from datetime import datetime
 from sqlite3 import Connection
@@ -9,9 +9,11 @@ from typing import Any
 
 from ledger.access import EVERYTHING
 from ledger.log.entries import Entry, entry_at, timestamp
-from ledger.pulls import news, reading
+from ledger.pulls import news, reading, requests
 from ledger.pulls.model import PullRef, State, digest
 from ledger.store import Ledger
+
+GROUPS = "user groups"
 
 
 @dataclass(frozen=True)
@@ -49,6 +51,7 @@ def record_landing(ledger: Ledger, arrival: Arrival) -> None:
         entry = tx.record("change.landed", facts, {"by": arrival.by, "title": arrival.title})
         ref = PullRef(arrival.repo, arrival.number or 0)
         if reading.find_pull(tx.db, ref, tx.now):
+            requests.lapse_unanswered(tx, ref)
             news.tell(tx, ref, "closed", entry.seq)
 
 
@@ -65,8 +68,7 @@ def record_rules(ledger: Ledger, rules: Mapping[str, Any], logins: Mapping[str, 
     """
     linked = json.dumps(logins, sort_keys=True)
     with ledger.writing() as tx:
-        row = tx.db.execute("SELECT max(seq) FROM rule_changes").fetchone()
-        last = entry_at(tx.db, row[0]) if row[0] else None
+        last = _last_rules(tx.db)
         version = digest(json.dumps(rules, sort_keys=True))
         if (
             last
@@ -76,15 +78,41 @@ def record_rules(ledger: Ledger, rules: Mapping[str, Any], logins: Mapping[str, 
             return
         if not (last or rules or logins):
             return
-        facts = {"by": "operator", "version": version, "rules": rules}
+        kept = {GROUPS: _groups(last)} if last and _groups(last) else {}
+        facts = {"by": "operator", "version": version, "rules": {**rules, **kept}}
         tx.record("rules.changed", facts, {"people": linked})
         for pull in reading.visible(tx.db, EVERYTHING, tx.now):
             news.recheck(tx, pull.ref, "rules")
 
 
+def record_group(ledger: Ledger, group: str, members: Collection[str]) -> None:
+    """Enter who is in a user group that the rules name, if that has changed."""
+
+    def outdated(db: Connection) -> Entry | None:
+        last = _last_rules(db)
+        return last if last and _groups(last).get(group, []) != sorted(members) else None
+
+    with ledger.reading() as db:
+        if not outdated(db):
+            return
+    with ledger.writing() as tx:
+        if last := outdated(tx.db):
+            rules = last.facts["rules"] | {GROUPS: _groups(last) | {group: sorted(members)}}
+            tx.record("rules.changed", {**last.facts, "by": "server", "rules": rules}, last.fields)
+
+
 def rule_changes(db: Connection, until: datetime) -> list[Entry]:
     rows = db.execute("SELECT seq FROM rule_changes WHERE at < ? ORDER BY seq", (timestamp(until),))
     return [entry_at(db, row["seq"]) for row in rows.fetchall()]
+
+
+def _last_rules(db: Connection) -> Entry | None:
+    (seq,) = db.execute("SELECT max(seq) FROM rule_changes").fetchone()
+    return entry_at(db, seq) if seq else None
+
+
+def _groups(entry: Entry) -> dict[str, list[str]]:
+    return dict(entry.facts["rules"].get(GROUPS, {}))
 
 
 def _state_then(db: Connection, arrival: Arrival) -> dict[str, Any]:

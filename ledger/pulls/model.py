@@ -2,6 +2,7 @@
 
 import json
 import re
+from collections.abc import Iterable
 from datetime import datetime
 from hashlib import sha256
 from typing import Literal, NamedTuple, Self
@@ -71,6 +72,39 @@ class Failure(BaseModel):
         return digest([*self.cause, self.bound_to, self.record])
 
 
+class Cause(NamedTuple):
+    """Failures that differ only in their file. `first` speaks for them all."""
+
+    first: Failure
+    paths: list[str]
+    remedies: list[str]
+
+    @classmethod
+    def among(cls, failures: Iterable[Failure]) -> list[Self]:
+        causes: dict[tuple[object, ...], Self] = {}
+        for each in failures:
+            alike = (each.status, each.rule, each.role, each.decision)
+            cause = causes.setdefault(alike, cls(each, [], []))
+            if each.path and each.path not in cause.paths:
+                cause.paths.append(each.path)
+            if each.remedy and each.remedy not in cause.remedies:
+                cause.remedies.append(each.remedy)
+        return list(causes.values())
+
+    def files(self, most: int) -> str:
+        more = f" and {len(self.paths) - most} more" if len(self.paths) > most else ""
+        return ", ".join(self.paths[:most]) + more
+
+    def remedy(self, longest: int) -> str:
+        """One line to run. Where not every command fits, it ends in the one that lists them."""
+        if not all(each.startswith("slipmark ") for each in self.remedies):
+            return " ".join(self.remedies)
+        commands = self.remedies
+        while len(commands) > 1 and len(" && ".join(commands)) > longest:
+            commands = [*commands[:-2], "slipmark verify"]
+        return " && ".join(commands)
+
+
 class Review(BaseModel):
     """A verdict that a run saw. Under `claimed`, `by` and `kind` are only the record's word.
 
@@ -103,7 +137,7 @@ class Check(BaseModel):
     """What the server found for one commit. `claimed` is what the uploader said of it.
 
     `ledger_size` is how long the log was when the check began. `branch` is the base's name, where
-    GitHub told it.
+    GitHub told it. It is `governed` if its policy has `decisions.require`.
     """
 
     repo: str
@@ -116,6 +150,7 @@ class Check(BaseModel):
     failures: list[Failure] = []
     reviews: list[Review] = []
     decisions: list[int] = []
+    governed: bool = False
     needs: list[Need] = []
     notes: list[str] = []
     claimed: Literal["passed", "refused"] | None = None
@@ -193,6 +228,7 @@ class Request(BaseModel):
     at: datetime
     decided_by: str | None
     decider: str | None
+    how: str | None
     decided_at: datetime | None
 
     @property
@@ -201,12 +237,16 @@ class Request(BaseModel):
 
 
 class Pull(BaseModel):
-    """`overrides` are those that hold; `channel` is where its thread is or would be."""
+    """`overrides` are those that hold; `channel` is where its thread is or would be.
+
+    `merged` is the state in which it was merged, if it was.
+    """
 
     repo: str
     number: int
     state: State
     open: bool
+    merged: State | Literal["unchecked"] | None
     run: Run
     overrides: list[Override]
     requests: list[Request]

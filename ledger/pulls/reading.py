@@ -103,8 +103,22 @@ def _pull(db: Connection, row: Row, now: datetime) -> Pull:
     unended = overrides(db, "repo = ? AND number = ? AND ended IS NULL ORDER BY id", *ref)
     holding = [each for each in unended if each.holds(now)]
     asked = requests(db, "repo = ? AND number = ? AND status != 'lapsed' ORDER BY id", *ref)
-    derived = {"run": latest, "overrides": holding, "requests": asked}
+    derived: dict[str, object] = {"run": latest, "overrides": holding, "requests": asked}
+    derived |= {"merged": None if row["open"] else _merged(db, PullRef(*ref))}
     return Pull.model_validate(dict(row) | derived | {"state": state_of(latest, holding)})
+
+
+def _merged(db: Connection, ref: PullRef) -> str | None:
+    # The table has no number: a checked merge is found by its run, any other by its entry.
+    (seq,) = db.execute(
+        """SELECT coalesce(
+            (SELECT seq FROM landings
+             WHERE run IN (SELECT id FROM runs WHERE repo = ?1 AND number = ?2)),
+            (SELECT seq FROM landings INDEXED BY landings_by_run CROSS JOIN entries USING (seq)
+             WHERE run IS NULL AND repo = ?1 AND json_extract(body, '$.facts.number') = ?2))""",
+        ref,
+    ).fetchone()
+    return str(entry_at(db, seq).facts["state"]) if seq else None
 
 
 def _request(db: Connection, row: Row) -> Request:
@@ -115,6 +129,7 @@ def _request(db: Connection, row: Row) -> Request:
         | {
             "ref": f"A-{row['id']}",
             "decided_by": decided and decided.facts["by"],
+            "how": decided and decided.facts["how"],
             "decider": decided and decided.fields.get("name"),
             "decided_at": decided and decided.at,
         }

@@ -8,6 +8,8 @@ from sqlite3 import Connection
 
 from ledger.log.entries import Entry
 
+ANY_GOVERNING = 0  # in `reliances`, whichever decision may come to govern the files
+
 
 def _run_recorded(db: Connection, entry: Entry) -> None:
     facts = entry.facts
@@ -26,9 +28,13 @@ def _run_recorded(db: Connection, entry: Entry) -> None:
         (*pull, facts["run"], passed, facts.get("channel")),
     )
     db.execute("DELETE FROM reliances WHERE repo = ? AND number = ?", pull)
+    relied = {*facts.get("decisions", ())}
+    relied |= {each["decision"] for each in facts.get("failures", ()) if "decision" in each}
+    if facts.get("governed"):
+        relied.add(ANY_GOVERNING)
     db.executemany(
         "INSERT INTO reliances VALUES (?, ?, ?, ?)",
-        [(*pull, decision, facts["ledger_size"]) for decision in facts.get("decisions", ())],
+        [(*pull, decision, facts["ledger_size"]) for decision in sorted(relied)],
     )
 
 

@@ -125,6 +125,26 @@ def decide(
         return get(tx.db, request)
 
 
+def withdraw(ledger: Ledger, actor: Actor, request: int) -> None:
+    """Their ✅ is gone, so an approval that it gave lapses. A rule then asks again."""
+    with ledger.writing() as tx:
+        found = get(tx.db, request)
+        if (found.status, found.decided_by, found.how) != ("approved", actor.id, "reaction"):
+            return
+        pull = found.pull and reading.find_pull(tx.db, found.pull, tx.now)
+        if pull and pull.merged:
+            return
+        _lapse(tx, found)
+        if pull:
+            news.recheck(tx, pull.ref, "approval")
+
+
+def lapse_unanswered(tx: Transaction, ref: PullRef) -> None:
+    """Nobody is waited for on a closed pull request."""
+    for each in reading.requests(tx.db, "repo = ? AND number = ? AND status = 'pending'", *ref):
+        _lapse(tx, each)
+
+
 def check_may_decide(
     db: Connection, ledger: Ledger, actor: Actor, authority: Authority, request: Request
 ) -> ApprovalRule:

@@ -5,15 +5,18 @@ import secrets
 from dataclasses import dataclass
 from sqlite3 import Connection
 
+from ledger.access import PUBLIC
 from ledger.pulls import news, overrides, reading, requests
 from ledger.pulls.model import Check, Failure, Pull, PullRef, Run, digest
+from ledger.pulls.replay import ANY_GOVERNING
 from ledger.store import Ledger, Transaction, next_number
 
 MOST_FAILURES = 500
 MOST_REVIEWS = 200
 
 _WORDS = {"message", "remedy"}
-_REVERSALS = "'superseded', 'retired', 'restored', 'ratified', 'approval withdrawn'"
+_CHANGES = """'superseded', 'retired', 'restored', 'ratified', 'approval withdrawn', 'scoped',
+              'imported'"""
 
 
 @dataclass(frozen=True)
@@ -34,6 +37,10 @@ def record_run(ledger: Ledger, check: Check, provenance: Provenance) -> Run:
             return known
         ref = PullRef(check.repo, check.number) if check.number and provenance.at_head else None
         before = reading.find_pull(tx.db, ref, tx.now) if ref else None
+        # With git alone, a new run is the only sign that a pull request is back.
+        if before and not (before.open or before.merged or check.branch):
+            tx.record("pull.reopened", before.ref._asdict())
+            before = before.model_copy(update={"open": True})
         run = _append(tx, check, provenance, at_head=ref is not None)
         if ref:
             _follow(tx, ref, before, run)
@@ -56,6 +63,7 @@ def record_open(ledger: Ledger, ref: PullRef, *, is_open: bool) -> None:
             news.alert(tx, ref, "reopened", entry.seq)
             news.changed(tx, ref)
         else:
+            requests.lapse_unanswered(tx, ref)
             news.tell(tx, ref, "closed", entry.seq)
 
 
@@ -69,17 +77,35 @@ def recheck_after_reversals(ledger: Ledger) -> None:
 
     Asked of the tables, not told by each writer, so an import by another process counts too.
     """
+    changed = f"""history h ON h.decision = r.decision AND h.seq > r.ledger_size
+                  AND h.event IN ({_CHANGES})"""
+    _recheck_outdated(ledger, changed)
+
+
+def recheck_newly_governed(ledger: Ledger) -> None:
+    """Queue those that were checked before a decision came to govern files of their repository."""
+    governing = f"""(
+        SELECT lower(d.repo) AS tied_to, max(h.seq) AS seq
+        FROM decisions d CROSS JOIN history h ON h.decision = d.id
+        WHERE d.status = 'settled' AND d.paths != '[]' AND h.event IN ({_CHANGES})
+            AND {PUBLIC.sees("d.channel")} GROUP BY 1
+        ) g ON r.decision = {ANY_GOVERNING} AND g.seq > r.ledger_size
+            AND coalesce(g.tied_to, p.repo) = p.repo"""
+    _recheck_outdated(ledger, governing)
+
+
+def _recheck_outdated(ledger: Ledger, joined: str) -> None:
     outdated = f"""
         SELECT DISTINCT repo, number FROM pulls p CROSS JOIN reliances r USING (repo, number)
-        CROSS JOIN history h ON h.decision = r.decision AND h.seq > r.ledger_size
-        WHERE p.open = 1 AND h.event IN ({_REVERSALS}) AND NOT EXISTS (
+        CROSS JOIN {joined}
+        WHERE p.open = 1 AND NOT EXISTS (
             SELECT 1 FROM inbox WHERE key = 'recheck:' || repo || '#' || number
                AND payload IS NOT NULL)"""
     with ledger.reading() as db:
-        if not db.execute(outdated).fetchone():
+        if not db.execute(outdated, PUBLIC.parameters()).fetchone():
             return
     with ledger.writing() as tx:
-        for row in tx.db.execute(outdated).fetchall():
+        for row in tx.db.execute(outdated, PUBLIC.parameters()).fetchall():
             news.recheck(tx, PullRef(*row), "decision")
 
 
@@ -100,6 +126,7 @@ def _append(tx: Transaction, check: Check, provenance: Provenance, *, at_head: b
         "origin": provenance.origin,
         "secret": secrets.token_urlsafe(16) if provenance.private else None,
         "decisions": sorted(set(check.decisions)),
+        "governed": check.governed or None,
         "failures": [each.model_dump(exclude=_WORDS, exclude_none=True) for each in failures],
     }
     # A message may quote a decision, so it can be withheld or erased without the verdicts.
@@ -137,4 +164,5 @@ def _follow(tx: Transaction, ref: PullRef, before: Pull | None, run: Run) -> Non
     elif state == "passed" and before and is_news:
         news.tell(tx, ref, "passed", run.seq)
     news.changed(tx, ref)
-    requests.follow_run(tx, ref, run.needs)
+    if before is None or before.open:
+        requests.follow_run(tx, ref, run.needs)

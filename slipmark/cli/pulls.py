@@ -2,6 +2,7 @@
 
 import click
 
+from ledger.pulls.model import Failure
 from slipmark.cli.output import json_option, say, say_json
 from slipmark.settings import load_settings
 from slipmark.wiring import open_desk
@@ -19,15 +20,23 @@ def status(context: click.Context, pull: str, as_json: bool) -> None:
     if as_json:
         say_json(found.model_dump(mode="json"))
     else:
-        say(f"{found.pull}: {found.state}{'' if found.open else ', closed'} at {found.commit[:12]}")
+        ended = (
+            "" if found.open else f"; merged while {found.merged}" if found.merged else "; closed"
+        )
+        say(f"{found.pull}: {found.state} at {found.commit[:12]}{ended}")
         for failure in found.failures:
-            say(f"  ✗ {failure.status:<20} {failure.path or ''}  {failure.message or ''}")
+            say(f"  ✗ {failure.status:<20} {_told(failure)}")
         if found.failure_count > len(found.failures):
             say(f"  and {found.failure_count - len(found.failures):,} more")
         for each in found.overrides:
             say(f"  Overridden by {each.name or each.by}: {each.reason or '(erased)'}")
-        if found.state == "refused":
+        if found.open and found.state == "refused":
             for remedy in dict.fromkeys(each.remedy for each in found.failures if each.remedy):
                 say(f"  To mend: {remedy}")
         say(f"Proof: {found.proof_url}")
     context.exit(1 if found.state == "refused" else 0)
+
+
+def _told(failure: Failure) -> str:
+    path, message = failure.path or "", failure.message or ""
+    return message if path in message else f"{path}  {message}"

@@ -143,7 +143,7 @@ def test_home_is_each_viewers_own(team):
     team.ratified(AURORA)
     team.require(ENG, approvers=[BEN])
     team.propose("Decision: invoices are sent as PDF")
-    assert "Nothing needs your approval" in team.home(CAI)
+    assert "No decision needs your approval" in team.home(CAI)
     home = team.home(BEN)
     for part in ("Binding: *1*", "Invoices are sent as PDF", "Use Aurora", "D-1* was superseded"):
         assert part in home

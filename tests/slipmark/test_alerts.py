@@ -2,19 +2,24 @@
 
 import json
 import re
+import shutil
+import subprocess
 
 import httpx2
 import pytest
 
+from ledger.log.queues import OUTBOX
+from ledger.store import Ledger
 from seed.slack import Sandbox, text_of
 from slipmark.alerts import load_alerts
 from slipmark.settings import load_settings
 from tests.bot.team import OPS, populate
 from tests.needs import ROOT
-from tests.slipmark.running import serving
+from tests.slipmark.running import COMMAND, environment, serving
 from tests.workflows.alerts.office import SIGNING_KEY
 from tests.workflows.alerts.receivers import mail_server, receiving, until
 from tests.workflows.pulls.server import Project
+from workflows import digest
 from workflows.alerts.targets import Target
 
 
@@ -104,6 +109,43 @@ def test_the_digest_can_be_previewed(run, ledger):
 def slack_settings(slack):
     tokens = {"SLACK_BOT_TOKEN": slack.bot_token, "SLACK_APP_TOKEN": slack.app_token}
     return tokens | {"SLACK_API_URL": slack.api_url}
+
+
+def test_a_server_alerts_on_a_new_drift_and_sends_one_digest_across_restarts(run, home, tmp_path):
+    shop = shutil.copytree(ROOT / "examples/shop", tmp_path / "shop")
+    token = run("token", "create", "ci", "--scope", "attest").out.strip()
+    with Ledger(home) as ledger, ledger.database.writing() as db:
+        digest.claim_period(db, digest.Schedule(), ledger.clock() - digest.WEEK)
+
+    def drained():
+        with Ledger(home) as ledger, ledger.reading() as db:
+            return not OUTBOX.backlog(db)
+
+    with mail_server() as mail:
+        address = f"smtp+plain://127.0.0.1:{mail.port}"
+        configure(home, table(**MAIL | {"url": address}, to="a@example.com"))
+        for _ in range(2):
+            with serving(home) as served:
+                job = environment(tmp_path / "ci", SLIPMARK_URL=served.url, SLIPMARK_TOKEN=token)
+                assert subprocess.run([*COMMAND, "pack.json"], cwd=shop, env=job).returncode == 1
+                until(drained)
+    weekly, drift = (each["Subject"] for each in mail.mails)
+    assert "Weekly digest" in weekly
+    assert "New drift" in drift
+
+
+def test_doctor_names_a_repositorys_channel_and_group_that_slack_lacks(run, home, monkeypatch):
+    configure(home, '[repos."acme/*"]\nchannel = "#gone"\noverriders = ["S1", "S2"]')
+    with Sandbox() as slack:
+        populate(slack)
+        slack.add_usergroup("S1", ["UANA"])
+        for name, value in slack_settings(slack).items():
+            monkeypatch.setenv(name, value)
+        failed = re.findall(r"^failed +(.*)", run("doctor").out, re.MULTILINE)
+    assert failed == [
+        "acme/*: the bot is not in #gone",
+        "user group S2: Slack said no_such_subteam",
+    ]
 
 
 def test_a_server_alerts_on_an_upload_and_doctor_names_the_dead_target(run, home, tmp_path):

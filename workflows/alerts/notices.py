@@ -11,7 +11,7 @@ from ledger.access import PUBLIC
 from ledger.decisions import ERASED
 from ledger.log.entries import Entry, timestamp
 from ledger.pulls import reading
-from ledger.pulls.model import Failure, PullRef, Run
+from ledger.pulls.model import Cause, Failure, PullRef, Run
 from workflows.alerts.targets import Target
 from workflows.pulls.status import FAILURES_LISTED
 
@@ -173,19 +173,15 @@ def trial(target: Target, now: datetime) -> Notice:
 
 def _causes(failures: Sequence[Failure], *, mend: bool) -> list[Section]:
     """A part for each cause: its rule, its files, who must sign, and the command to mend it."""
-    causes: dict[tuple[object, ...], list[Failure]] = {}
-    for each in failures:
-        causes.setdefault((each.status, each.rule, each.role, each.decision), []).append(each)
-    sections = []
-    for alike in list(causes.values())[:CAUSES_SHOWN]:
-        first, paths = alike[0], [each.path for each in alike if each.path]
-        more = f" and {len(paths) - FILES_SHOWN} more" if len(paths) > FILES_SHOWN else ""
+    causes, sections = Cause.among(failures), []
+    for cause in causes[:CAUSES_SHOWN]:
+        first = cause.first
         parts = [
             (first.status.replace("_", " ").capitalize(), first.message or "See the proof.", 300),
             ("Rule", first.rule, 200),
-            ("Files", ", ".join(paths[:FILES_SHOWN]) + more, 300),
+            ("Files", cause.files(FILES_SHOWN), 300),
             ("Must sign", first.role, 100),
-            ("To mend", first.remedy if mend else None, 500),
+            ("To mend", cause.remedy(500) if mend else None, 500),
         ]
         sections.append(Section(None, [line(name, text, n) for name, text, n in parts if text]))
     if len(causes) > CAUSES_SHOWN:

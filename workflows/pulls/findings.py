@@ -22,6 +22,8 @@ INSTRUCTIONS = "agent instructions"
 PATHS_IN_A_REVIEW = 50
 LONGEST_TEXT = 1_000
 
+_ASK = "An approver's ✅ on the request in this pull request's Slack thread."
+_NO_CARD = "Only a plain file with a printable name can be approved; make it one, or override."
 _A_PERSON_CAN_MEND = ("role_required", "human_required", "signature_required")
 # The gate's own words quote the decision, and a run is read by people outside the workspace.
 _ABOUT_DECISIONS = {
@@ -85,6 +87,7 @@ class Inspection:
             "decisions": [
                 parse_ref(d.citation.ref) for d in report.decisions if d.state != "unknown"
             ],
+            "governed": policy.require_decisions and self.against_base,
             "notes": [text(note) for note in notes[:20]],
         }
 
@@ -105,9 +108,9 @@ class Inspection:
         return verify(self.root, options, _environment(), self.decisions)
 
     def _need(self, policy: Policy, result: Result) -> Need | None:
-        if not (result.subject and result.sha256) or text(result.subject) != result.subject:
+        if not _fits_a_card(result):
             return None
-        files = [File(path=result.subject, sha256=result.sha256)]
+        files = [File(path=str(result.subject), sha256=str(result.sha256))]
         if result.status == "context_unapproved" and result.fix and policy.context:
             in_slack = "human" in policy.context.approvers and not policy.context.approver_signers
             return Need(rule=INSTRUCTIONS, files=files) if in_slack else None
@@ -130,8 +133,6 @@ class Inspection:
             )
         paths = dict.fromkeys(filter(None, (result.subject, *result.covers)))
         rule = INSTRUCTIONS if result.status == "context_unapproved" else result.rule
-        # A committed record that says "human" is only a claim here, so `attest` would not help.
-        in_slack = result.status == "human_required" or self._wants_person(result)
         for path in paths or [result.attestation]:
             yield Failure(
                 status=result.status,
@@ -142,8 +143,14 @@ class Inspection:
                 role=result.role and text(result.role),
                 decision=parse_ref(result.decision) if result.decision else None,
                 message=text(message),
-                remedy=_ASK if in_slack else text(result.fix or "slipmark verify"),
+                remedy=self._remedy(result),
             )
+
+    def _remedy(self, result: Result) -> str:
+        # A committed record that says "human" is only a claim here, so `attest` would not help.
+        if result.status == "human_required" or self._wants_person(result):
+            return _ASK if _fits_a_card(result) else _NO_CARD
+        return text(result.fix or "slipmark verify")
 
     def _wants_person(self, result: Result) -> bool:
         if result.status == "context_unapproved":
@@ -151,7 +158,8 @@ class Inspection:
         return any(each.label == result.rule and each.wants_person for each in self.repo.rules)
 
 
-_ASK = "An approver's ✅ on the request in this pull request's Slack thread."
+def _fits_a_card(result: Result) -> bool:
+    return bool(result.subject and result.sha256 and text(result.subject) == result.subject)
 
 
 def unverifiable(commit: str, error: SlipmarkError, root: Path) -> dict[str, Any]:

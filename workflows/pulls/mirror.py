@@ -65,8 +65,9 @@ class Mirror:
             self.folder.mkdir(mode=0o700, parents=True, exist_ok=True)
             self._git("init", "--quiet", "--template=")
         # Left by a git that was killed; no other runs here.
-        for stale in (self.folder / ".git").glob("*.lock"):
-            stale.unlink()
+        for pattern in ("*.lock", "refs/remotes/origin/*.lock", f"refs/pull/{number}/*.lock"):
+            for stale in (self.folder / ".git").glob(pattern):
+                stale.unlink()
         refs = [f"+refs/heads/{base_branch}:{BASE}" if base_branch else f"+HEAD:{BASE}"]
         if number:
             refs.append(f"+refs/pull/{number}/*:refs/pull/{number}/*")

@@ -88,6 +88,13 @@ class Repos(BaseModel):
     def logins_of(self, user: str) -> frozenset[str]:
         return frozenset(login for login, linked in self.people.items() if linked == user)
 
+    def groups(self) -> list[str]:
+        """The Slack user groups that are named as overriders or approvers."""
+        named = {each for repo in self.configured.values() for each in repo.overriders}
+        for repo in self.configured.values():
+            named.update(each for rule in repo.rules for each in rule.approvers)
+        return sorted(each for each in named if each.startswith("S"))
+
     def in_force(self) -> dict[str, Any]:
         """The rules and approvers, without addresses, which may hold a password."""
         return {name: repo.model_dump(exclude={"url"}) for name, repo in self.configured.items()}

@@ -9,6 +9,7 @@ from workflows.pulls.checker import Checker
 from workflows.worker import Chore, Worker
 
 WATCH_SECONDS = 0.5
+GOVERNING_SECONDS = 3  # that look reads every binding decision
 
 
 def pull_threads(
@@ -29,7 +30,11 @@ def pull_threads(
         overrides.expire(ledger)
         requests.expire(ledger)
 
+    def watch_governing_decisions() -> None:
+        runs.recheck_newly_governed(ledger)
+
     return [
         Worker(ledger.database, INBOX, {news.RECHECK: checker.handle_recheck}, stopping),
         Chore(watch_pull_requests, WATCH_SECONDS, stopping),
+        Chore(watch_governing_decisions, GOVERNING_SECONDS, stopping),
     ]

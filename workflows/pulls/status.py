@@ -1,7 +1,7 @@
 """The answers about a pull request and a request for approval, the same at every edge."""
 
 from datetime import datetime
-from typing import Self
+from typing import Literal, Self
 
 from pydantic import BaseModel, Field
 
@@ -14,7 +14,7 @@ _ADVICE: dict[RequestStatus, str] = {
     "pending": "Nobody has answered yet, so do not go on; ask approval_status again later.",
     "approved": "A person approved exactly these bytes; change one and it lapses.",
     "denied": "A person denied it, so do not go on.",
-    "lapsed": "Its files changed or nobody answered in time; ask again with request_approval.",
+    "lapsed": "Its files changed, or it has no standing answer; ask again with request_approval.",
 }
 
 
@@ -48,6 +48,7 @@ class PullStatus(BaseModel):
     pull: str
     state: State
     open: bool
+    merged: State | Literal["unchecked"] | None
     commit: str
     run: int
     checked_at: datetime
@@ -64,6 +65,7 @@ class PullStatus(BaseModel):
             pull=str(pull.ref),
             state=pull.state,
             open=pull.open,
+            merged=pull.merged,
             commit=run.commit,
             run=run.id,
             checked_at=run.at,

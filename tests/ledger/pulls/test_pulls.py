@@ -138,6 +138,61 @@ def test_a_reversal_queues_the_open_pull_requests_that_relied_on_it(team):
     assert queued(team, "inbox", "recheck") == [{**PULL._asdict(), "trigger": "decision"}]
 
 
+@pytest.mark.parametrize(
+    ("governed", "channel", "repo", "queues"),
+    [
+        (True, "C1", None, 1),
+        (True, "C1", "Acme/API", 1),
+        (True, "C1", "acme/web", 0),
+        (True, "CSECRET", None, 0),
+        (False, "C1", None, 0),
+    ],
+)
+def test_a_decision_that_comes_to_govern_files_queues_a_check(
+    team, governed, channel, repo, queues
+):
+    team.settle("api: REST", paths=["api/**"])
+    record(team, governed=governed)
+    team.settle("db: Postgres", channel, paths=["db/**"], repo=repo)
+    runs.recheck_newly_governed(team.ledger)
+    assert len(queued(team, "inbox", "recheck")) == queues
+
+
+def test_a_refusal_for_a_decision_is_checked_again_when_that_ends(team):
+    record(team, failure(decision=team.settle("db: Postgres")))
+    team.settle("db: Aurora")
+    runs.recheck_after_reversals(team.ledger)
+    assert len(queued(team, "inbox", "recheck")) == 1
+
+
+@pytest.mark.parametrize(("head", "state"), [("c" * 40, "refused"), ("e" * 40, "unchecked")])
+def test_a_merged_pull_request_says_so_and_waits_for_nobody(team, head, state):
+    record(team, failure(), needs=[need()])
+    landings.record_landing(team.ledger, Arrival(PULL.repo, "d" * 40, team.now, PULL.number, head))
+    record(team, failure(), needs=[need()])
+    assert (pull(team).open, pull(team).merged, pull(team).requests) == (False, state, [])
+
+
+@pytest.mark.parametrize(("branch", "is_open"), [(None, True), ("main", False)])
+def test_only_with_git_alone_does_a_run_reopen_a_pull_request(team, branch, is_open):
+    record(team)
+    runs.record_open(team.ledger, PULL, is_open=False)
+    record(team, branch=branch)
+    assert (pull(team).open, pull(team).merged) == (is_open, None)
+
+
+def test_a_change_in_a_user_group_is_entered_once_across_restarts(team):
+    for members in (["U1"], ["U1"], ["U2", "U1"], ["U1", "U2"]):
+        landings.record_rules(team.ledger, {"acme/api": {"overriders": ["S1"]}}, {})
+        landings.record_group(team.ledger, "S1", members)
+    changes = team.read(landings.rule_changes, team.now + timedelta(seconds=1))
+    assert [each.facts["rules"].get(landings.GROUPS) for each in changes] == [
+        None,
+        {"S1": ["U1"]},
+        {"S1": ["U1", "U2"]},
+    ]
+
+
 def test_a_landing_has_the_state_of_its_time_however_late_we_learn_of_it(team):
     moments = [team.now - timedelta(minutes=1)]
     for step in (lambda: record(team, failure()), lambda: override(team), lambda: record(team)):

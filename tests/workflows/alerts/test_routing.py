@@ -99,7 +99,7 @@ def test_the_end_of_an_override_is_one_new_refusal(office, ending):
 def test_a_closed_pull_request_pages_nobody_until_it_is_reopened(office):
     record(office.team)
     runs.record_open(office.team.ledger, PULL, is_open=False)
-    record(office.team, failure())
+    record(office.team, failure(), branch="main")
     office.send(office.target("pagerduty"))
     assert office.paged() == []
     runs.record_open(office.team.ledger, PULL, is_open=True)

@@ -1,8 +1,11 @@
 """A pull request's life in Slack, from a real repository."""
 
 import json
+import shlex
 from datetime import timedelta
 
+from ledger.pulls import landings
+from ledger.pulls.landings import Arrival
 from seed.slack import text_of
 from tests.bot.team import ANA, AURORA, BEN, CAI, ENG, POSTGRES, REVIEW, SECRET
 from tests.workflows.pulls.server import ADMIN, PUBLIC_URL, PULL
@@ -120,6 +123,69 @@ def test_an_approvers_check_is_a_verdict_on_those_bytes_and_a_committed_human_is
     assert "Lapsed" in text_of(server.thread()[1])
     team.click(CAI, card, "Approve")
     assert server.pull().state == "refused"
+
+
+def test_removing_the_check_takes_an_approval_back(serve):
+    server = serve(rules=[AUTH])
+    slack = server.team.slack
+    slack.add_usergroup("S1", [BEN, CAI])
+    server.push(auth="1")
+    card = server.thread()[1]["ts"]
+    states = []
+    for act, user in [
+        (slack.react, CAI),
+        (slack.react, BEN),
+        (slack.unreact, BEN),
+        (slack.unreact, CAI),
+    ]:
+        act(user, REVIEW, card)
+        states.append(server.pull().state)
+    assert states == ["passed", "passed", "passed", "refused"]
+    (again,) = (each for each in server.thread() if "Approval needed" in text_of(each))
+    server.team.click(BEN, again, "Deny")
+    assert f"*Denied by* @{BEN}" in text_of(server.thread()[0])
+    with server.team.ledger.reading() as db:
+        *_, last = landings.rule_changes(db, server.team.ledger.clock())
+    assert last.facts["rules"][landings.GROUPS] == {"S1": [BEN, CAI]}
+
+
+def test_the_command_in_the_thread_mends_every_file_of_its_cause(serve):
+    server = serve(rules=[{"paths": ["src/**"], "role": "qa"}])
+    assert server.push(one="1", two="2") == "refused"
+    line = text_of(server.thread()[0]).split("*To mend*\n")[1].splitlines()[0]
+    for command in line.split(" && "):
+        assert server.project.slipmark(*shlex.split(command)[1:]).exit_code == 0
+    assert server.push() == "passed"
+
+
+def test_a_link_under_a_rule_is_refused_without_promising_a_card(serve):
+    server = serve(rules=[AUTH])
+    (server.project.folder / "src/auth.py").symlink_to("nowhere")
+    assert server.push() == "refused"
+    (top,) = server.thread()
+    assert "Only a plain file" in text_of(top)
+
+
+def test_a_merge_that_the_gate_refused_is_told(serve):
+    server = serve()
+    server.push(app="print(2)")
+    ledger, head = server.team.ledger, server.pull().run.commit
+    landings.record_landing(ledger, Arrival(PULL.repo, head, ledger.clock(), PULL.number, head))
+    top, news = map(text_of, server.thread())
+    assert all("Merged while refused" in each for each in (top, news))
+    assert "merged while refused" in server.project.slipmark("status", str(PULL)).stdout
+
+
+def test_a_new_decision_about_its_files_refuses_a_pull_request_that_had_passed(serve):
+    server = serve(policy={"decisions": {"require": True}})
+    server.team.ratified(POSTGRES)
+    assert server.push(app="print(2)") == "refused"
+    server.project.attest("src/app.py")
+    assert server.push() == "passed"
+    for paths, state in (("src/**", "refused"), ("db/**", "passed")):
+        server.team.command(ANA, f"scope D-1 {paths}")
+        server.team.slack.wait_for(lambda s=state: server.pull().state == s, timeout=60)
+    assert "its files now come under D-1" in text_of(server.thread()[-2])
 
 
 def test_one_rules_approver_does_not_answer_for_another_rule(serve):

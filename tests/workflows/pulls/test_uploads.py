@@ -114,6 +114,15 @@ def test_a_wrong_token_or_body_changes_nothing(serve):
     assert size(server) == before
 
 
+def test_the_locks_of_a_killed_git_block_no_later_run(serve):
+    server = serve(bot=False)
+    server.push(other="1")
+    copy = server.team.ledger.home / "repos/acme+api/.git"
+    for name in ("index", "refs/pull/7/head"):
+        (copy / f"{name}.lock").touch()
+    assert server.push(app="print(2)") == "refused"
+
+
 def test_uploads_eight_at_a_time_are_each_recorded_once(serve):
     server = serve(bot=False)
     commit = server.project.push()
