@@ -30,6 +30,8 @@ class Losses:
     entries: int = 0
     unread: int = 0
     revoked: set[int] = field(default_factory=set)
+    ended_overrides: dict[int, str] = field(default_factory=dict)
+    denied: set[int] = field(default_factory=set)
     erased: list[Field] = field(default_factory=list)
     hidden_channels: set[str] = field(default_factory=set)
     statuses: dict[int, str] = field(default_factory=dict)
@@ -83,6 +85,10 @@ def _note(losses: Losses, db: Connection, entry: entries.Entry, shared: int) -> 
     facts = entry.facts
     if entry.kind == "token.revoked":
         losses.revoked.add(facts["token"])
+    elif entry.kind == "override.ended":
+        losses.ended_overrides[facts["override"]] = facts["ending"]
+    elif entry.kind == "request.denied":
+        losses.denied.add(facts["request"])
     elif entry.kind == ERASURE:
         losses.erased += [Field(seq, name) for seq, name in facts["erased"] if seq <= shared]
     elif entry.kind == "channel.seen" and facts["private"]:

@@ -27,9 +27,10 @@ from ledger.log.notary import CHECKPOINT_FILE, KEY_FILE, Notary, new_signer
 from ledger.log.notes import Signer, Verifier
 from ledger.log.queues import INBOX, OUTBOX
 from ledger.losses import Losses
+from ledger.pulls import news, reading, requests
 from ledger.rebuild import rebuild
 from ledger.replica import Progress
-from ledger.store import Ledger
+from ledger.store import Ledger, Transaction
 from ledger.verify import verify
 
 HIGHEST_NUMBER = 1_000_000
@@ -55,6 +56,7 @@ class Restored(BaseModel):
     next_decision: int
     reverted: list[Reverted] = []
     revoked_again: list[int] = []
+    ended_again: int = 0
     erased_again: int = 0
     live_tokens: list[int] = []
     jobs_dropped: int = 0
@@ -215,7 +217,25 @@ def _carry_on(copy: Ledger, key: Verifier, lost: Losses, new_key: bool) -> Resto
         result.erased_again = erasure.erase(copy, erasure.of_fields(lost.erased), reason).fields
     with copy.database.writing() as db:
         result.jobs_dropped = _drop_old_work(db)
+    with copy.writing() as tx:
+        result.ended_again = _end_again(tx, lost)
     return result
+
+
+def _end_again(tx: Transaction, lost: Losses) -> int:
+    """What a person took back must not let a merge through once more."""
+    holding = reading.overrides(tx.db, "ended IS NULL")
+    overrides = [each for each in holding if each.id in lost.ended_overrides]
+    for each in overrides:
+        facts = {"repo": each.repo, "number": each.number, "override": each.id, "by": "operator"}
+        tx.record("override.ended", facts | {"ending": lost.ended_overrides[each.id]})
+    approved = tx.db.execute("SELECT id FROM requests WHERE status = 'approved'").fetchall()
+    denied = [request for (request,) in approved if request in lost.denied]
+    for request in denied:
+        tx.record("request.lapsed", {"request": request})
+        if pull := requests.get(tx.db, request).pull:
+            news.recheck(tx, pull, "approval")
+    return len(overrides) + len(denied)
 
 
 def _reverted(db: sqlite3.Connection, lost: Losses) -> Iterator[Reverted]:

@@ -27,6 +27,10 @@ QUICK_ENTRIES = 5_000
 _UNREADABLE = "a table or an index is missing or damaged"
 
 
+class _OtherHistoryError(CheckpointError):
+    """A checkpoint that was given has another name, so no restore would mend the difference."""
+
+
 class Verification(BaseModel):
     ok: bool
     rows: int = Field(description="How many entries were checked.")
@@ -39,8 +43,15 @@ class Verification(BaseModel):
     checked: str | None = Field(default=None, description="How far the check went, in words.")
     rebuildable: bool = Field(default=False, description="Whether the fault is outside the log.")
 
+    _doubts_given: bool = False
+
     @property
     def remedy(self) -> str:
+        if self._doubts_given:
+            return (
+                "Unless you gave the wrong file or know of a restore, keep the checkpoint and a "
+                "copy of the data folder as evidence."
+            )
         mend = "rebuild" if self.rebuildable else "restore BACKUP"
         return f"Keep a copy of the data folder as evidence, then run `slipmark ledger {mend}`."
 
@@ -85,6 +96,7 @@ def verify(
             _check_definitions(db)
         except (BrokenLogError, CheckpointError) as error:
             found.row, found.error = error.seq, str(error)
+            found._doubts_given = isinstance(error, _OtherHistoryError)
             if isinstance(error, BrokenLogError):
                 found.rows = max(0, min(found.rows, found.rows - found.size + error.seq - 1))
         except TableDiffersError as error:
@@ -142,13 +154,15 @@ def _check_earlier(db: sqlite3.Connection, named_by: sqlite3.Connection, note: s
     try:
         checkpoint = checkpoints.open_checkpoint(note, known)
     except ProofError as error:
-        raise CheckpointError(f"the checkpoint that you gave is not this log's: {error}") from None
+        raise _OtherHistoryError(
+            f"the checkpoint that you gave is not this log's: {error}"
+        ) from None
     try:
         require_extends(db, checkpoint)
     except CheckpointError as error:
         if checkpoint.origin == known[-1].name:
             raise
-        raise CheckpointError(
+        raise _OtherHistoryError(
             f"the checkpoint of {checkpoint.size:,} entries is from a history that a restore left "
             f"behind: it is {checkpoint.origin}'s, and this log is now {known[-1].name}",
             error.seq,

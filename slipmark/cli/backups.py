@@ -18,7 +18,7 @@ from slipmark.cli.output import counted, json_option, progress, say, say_json
 from slipmark.cli.proofs import no_text_option
 from slipmark.wiring import only_server, open_ledger
 
-COMPANIONS = (".env", "*.toml", "anchors/*.json")
+COMPANIONS = (".env", "*.toml", "*.pem", "anchors/*.json")
 MOST_LISTED = 50
 
 _FILE = click.Path(path_type=Path, readable=False)
@@ -105,6 +105,8 @@ def _changes(done: Restored) -> Iterator[str]:
         yield f"Dropped {counted(done.jobs_dropped, 'waiting job')}, so that nothing is sent twice."
     if done.revoked_again:
         yield f"Revoked again: token {_listed(done.revoked_again)}."
+    if done.ended_again:
+        yield f"Overrides and approvals that were ended again: {done.ended_again:,}."
     if done.erased_again:
         yield f"Erased again: {counted(done.erased_again, 'field')}."
     if done.set_aside:
@@ -126,6 +128,7 @@ def _warnings(done: Restored) -> Iterator[str]:
     yield f"  revoked tokens that work again (in use now: {live}; see `slipmark token list`)"
     yield "  erased text that is back (run `slipmark ledger redact` again)"
     yield "  reversed decisions that bind again (compare `slipmark decisions` with Slack's cards)"
+    yield "  overrides and approvals that were taken back and count again (see App Home)"
 
 
 def _listed(numbers: list[int]) -> str:

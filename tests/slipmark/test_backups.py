@@ -9,9 +9,11 @@ from filelock import FileLock
 
 from ledger import channels, erasure, tokens
 from ledger.log import marks
-from ledger.log.queues import OUTBOX
+from ledger.log.queues import INBOX, OUTBOX
+from ledger.pulls import news, overrides, requests
 from ledger.store import Ledger
-from tests.ledger.team import Team
+from tests.ledger.pulls.sample import ADMIN, PULL, failure, need, override, pull, record
+from tests.ledger.team import BEN, Team
 from tests.ledger.test_erasure import files_holding
 
 
@@ -20,6 +22,7 @@ def team(home, run):
     """Backed up with D-1 and D-2. Then D-1 was replaced, D-2 erased and a token revoked."""
     team = Team(home)
     (home / ".env").write_text("SLIPMARK_PORT=9000\n")
+    (home / "app.pem").write_text("the App's key")
     team.settle("db: Postgres")
     team.settle("who: Quokka leaves", "C2")
     team.secret = tokens.create(team.ledger, "ci")
@@ -51,12 +54,14 @@ def test_a_new_machine_gets_the_ledger_the_key_and_the_settings(elsewhere, run):
     said = run("ledger", "restore", "copy").out
     assert all(each in said for each in ("revoked tokens", "erased text", "reversed decisions"))
     assert (elsewhere / ".env").read_text() == "SLIPMARK_PORT=9000\n"
+    assert (elsewhere / "app.pem").read_text() == "the App's key"
     assert all(
         each.stat().st_mode & 0o077 == 0 for each in (Path("copy"), elsewhere / "ledger.key")
     )
     assert run("binding", "D-1").code == 0
     assert run("ledger", "verify", "--checkpoint", "early").code == 0
-    assert "a restore left behind" in run("ledger", "verify", "--checkpoint", "late").out
+    said = run("ledger", "verify", "--checkpoint", "late").out
+    assert ("a restore left behind" in said, "restore BACKUP" in said) == (True, False)
     Path("receipt").write_text(run("ledger", "receipt", "D-1").out)
     assert run("ledger", "check-receipt", "receipt", "--key", "key").code == 0
 
@@ -95,6 +100,19 @@ def test_going_back_takes_consent_and_redoes_what_kept_people_safe(team, run, ho
     assert (home / done["set_aside"]).exists()
     run("ledger", "redact", "D-1", "--reason", "Asked for")
     assert files_holding(home, "postgres") == []
+
+
+def test_an_override_or_approval_that_was_taken_back_does_not_return(team, run):
+    record(team, failure(), needs=[need()])
+    requests.decide(team.ledger, BEN, ADMIN, 1, approve=True)
+    override(team)
+    run("ledger", "backup", "copy")
+    overrides.revoke(team.ledger, BEN, ADMIN, PULL)
+    requests.decide(team.ledger, BEN, ADMIN, 1, approve=False)
+    assert run("ledger", "restore", "copy", "--accept-loss", "--json").json["ended_again"] == 2
+    assert (pull(team).state, team.read(requests.get, 1).status) == ("refused", "lapsed")
+    assert team.read(INBOX.next, [news.RECHECK]).payload["number"] == PULL.number
+    assert run("ledger", "verify").code == 0
 
 
 def test_a_number_that_a_witnessed_entry_may_have_issued_is_not_used_again(elsewhere, run):
