@@ -116,7 +116,7 @@ def test_only_a_checkpoint_kept_elsewhere_shows_that_the_whole_folder_went_back(
 )
 def test_a_checkpoint_is_read_as_people_save_it(team, run, tmp_path, saved):
     (tmp_path / "saved").write_bytes(saved(run("ledger", "checkpoint").out))
-    assert "extends the 1 checkpoint" in run("ledger", "verify", "--checkpoint", "saved").out
+    assert "extends the checkpoint" in run("ledger", "verify", "--checkpoint", "saved").out
 
 
 def test_a_forged_or_foreign_checkpoint_fails_and_a_wrong_file_is_named(team, run, save, tmp_path):
