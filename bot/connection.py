@@ -35,6 +35,11 @@ class Connection:
         self._client = self._handler.client
         self._client.on_open_listeners.append(_check_utf8_once)
         self._client.on_message_listeners.append(self._on_frame)
+        self._client.on_error_listeners.append(self._on_error)
+        # The libraries report each failed try, twice, in words that the log must withhold.
+        logging.getLogger("websocket").setLevel(logging.CRITICAL)
+        app.logger.addFilter(_is_not_a_socket_error)
+        self._lost = False
         self._on_hello = on_hello
         self._greeted = threading.Event()
         self._greeted_socket: object = None
@@ -70,6 +75,11 @@ class Connection:
             log.warning("the socket to Slack went silent; opening another")
             socket.close(timeout=0)
 
+    def _on_error(self, socket: object, error: Exception) -> None:
+        if not self._lost and not self._client.closed:
+            log.warning("lost the socket to Slack (%s); trying again", type(error).__name__)
+        self._lost = True
+
     def _on_frame(self, socket: object, raw: str) -> None:
         self._last_frame = time.time()
         if '"hello"' not in raw or (frame := json.loads(raw)).get("type") != "hello":
@@ -77,9 +87,16 @@ class Connection:
         # One more is normal for a moment, while the socket is being replaced.
         if frame.get("num_connections", 1) > (2 if self._greeted.is_set() else 1):
             log.warning("another program uses SLACK_APP_TOKEN, and gets a share of the events")
+        if self._lost:
+            self._lost = False
+            log.info("connected to Slack again; reading what was missed")
         self._on_hello()
         self._greeted_socket = socket
         self._greeted.set()
+
+
+def _is_not_a_socket_error(record: logging.LogRecord) -> bool:
+    return record.funcName != "on_error"
 
 
 def _check_utf8_once(socket: WebSocketApp) -> None:
