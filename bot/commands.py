@@ -1,10 +1,9 @@
 """`/slipmark`: each subcommand parses, calls the ledger and replies privately."""
 
-import re
 from collections.abc import Callable
 from dataclasses import dataclass
 
-from bot import questions, sending
+from bot import grammar, questions, sending
 from bot.messages import already_there
 from bot.views import answers, pulls
 from bot.views.blocks import Message, notice
@@ -36,8 +35,8 @@ def handle(workspace: Workspace, job: Job) -> None:
     command = job.payload
     actor = workspace.directory.actor(command["user_id"])
     text = workspace.plain(command["text"]).strip()
-    run, arguments = _parse(text)
-    url = command["response_url"]
+    name, arguments = grammar.parse(text)
+    run, url = _SUBCOMMANDS[name], command["response_url"]
     try:
         reply = run(_Request(workspace, actor, command["channel_id"], job.key, url, arguments))
     except (InputError, RefusedError) as error:
@@ -53,16 +52,6 @@ def require_joined(workspace: Workspace, channel: str) -> None:
             "I can only post a card in a channel that I am in. Invite me with /invite @Slipmark, "
             "then try again."
         )
-
-
-def _parse(text: str) -> tuple[Callable[[_Request], Message | None], str]:
-    """A subcommand's name can also begin a topic, as in "list prices"; its arguments tell."""
-    name, arguments = [*text.split(maxsplit=1), "", ""][:2]
-    if name.lower() in _SUBCOMMANDS:
-        run, shape = _SUBCOMMANDS[name.lower()]
-        if re.fullmatch(shape, arguments, re.IGNORECASE | re.DOTALL):
-            return run, arguments
-    return _ask, text
 
 
 def _ask(request: _Request) -> Message:
@@ -112,9 +101,11 @@ def _retire(request: _Request) -> Message:
 
 def _scope(request: _Request) -> Message:
     decision, rest = _reference(request, "scope D-12 db/** migrations/**", more=True)
-    words = [word.strip("`,") for word in rest.split()]
+    words = [word.strip('`,"“”') for word in rest.split()]
     repo = next((word.removeprefix("repo:") for word in words if word.startswith("repo:")), None)
     paths = [word for word in words if not word.startswith("repo:") and word.lower() != "none"]
+    if all(word.startswith("repo:") for word in words):
+        raise InputError("Name its files too, like db/**, or ** for all of that repository.")
     outcome = approvals.scope(request.workspace.ledger, request.actor, decision, paths, repo)
     return _outcome(outcome, f"now governs {', '.join(outcome.decision.paths) or 'no files'}")
 
@@ -159,14 +150,14 @@ def _outcome(outcome: Outcome, done: str) -> Message:
     return notice(f"{ref} {done}.")
 
 
-_ON_A_DECISION = r"|(?:D-?|#)?\d+(?:\s.*)?"
-_SUBCOMMANDS: dict[str, tuple[Callable[[_Request], Message | None], str]] = {
-    "decide": (_decide, ".*"),
-    "list": (_list, "|".join(("", *decisions.STATUSES))),
-    "history": (_history, _ON_A_DECISION),
-    "retire": (_retire, _ON_A_DECISION),
-    "scope": (_scope, _ON_A_DECISION),
-    "status": (_status, r"|\S*(?:#|/pull/)\d+/?"),
-    "connect": (_connect, ""),
-    "verify": (_verify, ""),
+_SUBCOMMANDS: dict[str | None, Callable[[_Request], Message | None]] = {
+    None: _ask,
+    "decide": _decide,
+    "list": _list,
+    "history": _history,
+    "retire": _retire,
+    "scope": _scope,
+    "status": _status,
+    "connect": _connect,
+    "verify": _verify,
 }

@@ -8,6 +8,7 @@ _FORM = re.compile(r"<([^<>|]*)(?:\|([^<>]*))?>")
 _USER_ID = re.compile(r"[UW][A-Z0-9_]+")
 _GROUP_ID = re.compile(r"S(?=[A-Z_]*[0-9])[A-Z0-9_]+")
 _CHANNEL_ID = re.compile(r"[CG][A-Z0-9_]+")
+_SURROGATE = re.compile(r"[\ud800-\udfff]")
 _LINKABLE = re.compile(r"https?://[^\s<>|]{1,600}")
 
 
@@ -22,7 +23,8 @@ def decode(text: str, user_name: Callable[[str], str], channel_name: Callable[[s
             return label or "@" + target[1:]
         return label or target
 
-    return unescape(_FORM.sub(shown, text))
+    # Half of an emoji, as left where text was cut, cannot be stored.
+    return _SURROGATE.sub("\ufffd", unescape(_FORM.sub(shown, text)))
 
 
 def escape(text: str) -> str:

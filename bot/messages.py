@@ -1,8 +1,6 @@
 """Messages: a decision gets a card, a question an answer, a typed approval the button."""
 
-import re
-
-from bot import questions, reactions, sending
+from bot import grammar, questions, reactions, sending
 from bot.offers import offer_button
 from bot.pulls import acts
 from bot.slack import Json
@@ -22,7 +20,6 @@ from ledger.pulls import news, reading, requests
 MESSAGE, EDIT, MISSED_EDIT, DELETION = "message", "edit", "missed_edit", "deletion"
 MOST_CARDS = 10
 
-_DECIDE = re.compile(r"decide\b[:\s]+(\S.*)", re.IGNORECASE | re.DOTALL)
 # The detector is no person: what it proposes is attributed to the message's author.
 _DETECTOR = "detector"
 
@@ -33,11 +30,10 @@ def handle_message(workspace: Workspace, threads: Threads, job: Job) -> None:
         questions.answer_directly(workspace, message)
         return
     earlier = threads.before(channel, message)
-    mention = re.compile(rf"<@{workspace.identity.user}(?:\|[^>]*)?>[:,]?")
-    addressed = mention.search(message["text"]) is not None
-    text = workspace.plain(mention.sub("", message["text"], count=1)).strip()
-    if addressed and (order := _DECIDE.match(text)):
-        _decide(workspace, message, order[1])
+    addressed, text = workspace.addressed(message["text"])
+    subcommand, statement = grammar.parse(text) if addressed else (None, "")
+    if subcommand == "decide" and statement:
+        _decide(workspace, message, statement)
     elif detection.is_assent(text) and _offer(workspace, message):
         pass
     elif not _detect(workspace, message, earlier) and addressed:

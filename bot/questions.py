@@ -3,23 +3,26 @@
 from collections.abc import Iterator
 from contextlib import contextmanager, suppress
 
-from bot import sending
+from bot import grammar, sending
 from bot.slack import Json
 from bot.threads import thread_of
 from bot.views import answers
-from bot.views.blocks import Message
+from bot.views.blocks import Message, context, notice
 from bot.workspace import Workspace
 from engines.errors import InputError, SlipmarkError
+from engines.language import detection
 from engines.language.consulting import write_answer
 from ledger.access import Viewer
 from ledger.binding import Answer, is_binding
 
-_GREETINGS = {"", "help", "hi", "hello", "hey"}
+_GREETINGS = {"", "help", "hi", "hello", "hey", "help me", "what can you do"}
+_THANKS = {"thanks", "thank you", "thx", "ty", "cheers"}
+_NOT_RECORDED = "Nothing is recorded from a direct message. To propose this, say it in a channel."
 
 
 def ask(workspace: Workspace, viewer: Viewer, question: str, *, consult: bool = True) -> Message:
     """With `consult`, a hosted model may settle the answer and put it in words."""
-    if question.strip(" !?.").lower() in _GREETINGS:
+    if _bare(question) in _GREETINGS:
         return answers.usage()
     try:
         found = is_binding(workspace.ledger, viewer, question, consult=consult)
@@ -41,19 +44,30 @@ def _written(workspace: Workspace, found: Answer) -> str | None:
 
 def answer_directly(workspace: Workspace, message: Json) -> None:
     channel, thread = message["channel"], thread_of(message)
+    _, text = workspace.addressed(message["text"])
+    if _bare(text) in _THANKS:
+        return
     # With the agent view, Slack expects every conversation to be a thread.
     agent_view = "assistant:write" in (workspace.identity.scopes or ())
     if agent_view:
         thread = thread or message["ts"]
     with _thinking(workspace, channel, thread if agent_view else None):
         viewer = workspace.directory.actor(message["user"]).viewer
-        reply = ask(workspace, viewer, workspace.plain(message["text"]))
+        reply = _use_the_command(text) or ask(workspace, viewer, text)
+        said = detection.Message(message["user"], text)
+        if grammar.parse(text)[0] == "decide" or detection.detect(said):
+            reply.blocks.append(context(_NOT_RECORDED))
         sending.say(workspace, _key(message), channel, thread, reply)
 
 
 def answer_in_channel(workspace: Workspace, message: Json, question: str) -> None:
     """In the thread if everyone there would get the same answer; otherwise to the asker alone."""
     channel, user, directory = message["channel"], message["user"], workspace.directory
+    if _bare(question) in _THANKS:
+        return
+    if hint := _use_the_command(question):
+        sending.whisper(workspace, _key(message), user, channel, thread_of(message), hint)
+        return
     audience, asker = directory.audience(channel), directory.actor(user).viewer
     # Compared without the hosted model, which never words an answer the same way twice.
     shared, own = (ask(workspace, each, question, consult=False) for each in (audience, asker))
@@ -65,6 +79,18 @@ def answer_in_channel(workspace: Workspace, message: Json, question: str) -> Non
         sending.say(workspace, _key(message), channel, thread_of(message) or message["ts"], reply)
     else:
         sending.whisper(workspace, _key(message), user, channel, thread_of(message), reply)
+
+
+def _use_the_command(text: str) -> Message | None:
+    """Answered as a topic, "retire D-5" would look as if it had been heard."""
+    text = text.removeprefix("/slipmark ")
+    if grammar.parse(text)[0] is None:
+        return None
+    return notice(f"That works as a command, outside a thread: /slipmark {text}")
+
+
+def _bare(text: str) -> str:
+    return text.strip(" !?.,").lower()
 
 
 def _key(message: Json) -> str:

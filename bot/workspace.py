@@ -1,5 +1,6 @@
 """What every listener works with."""
 
+import re
 from dataclasses import dataclass
 
 from bot.directory import Directory
@@ -22,6 +23,11 @@ class Workspace:
     def plain(self, text: str) -> str:
         """A message as its reader sees it."""
         return decode(text, self.directory.name, self._channel_name)
+
+    def addressed(self, text: str) -> tuple[bool, str]:
+        """Whether a message mentions the bot, and how it reads without that."""
+        rest, found = re.subn(rf"<@{self.identity.user}(?:\|[^>]*)?>[:,]?", "", text, count=1)
+        return bool(found), self.plain(rest).strip()
 
     def channel_for(self, routed: str | None) -> str | None:
         """The id of a configured channel, by default the review channel; None if there is none."""

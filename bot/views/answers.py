@@ -20,7 +20,7 @@ MOST_EVENTS = 25
 _HEADLINES = {
     "unsure": "*Not sure.* These may apply; read them before you act.",
     "open": "*Nothing is ratified yet.*",
-    "none": "*No binding decision found.* That is not permission.",
+    "none": "*No binding decision found.*",
 }
 _HOW_MATCHED = {
     "words only": "Matched on words alone.",

@@ -12,6 +12,10 @@ MAX_STATEMENT = 1000
 _LONGEST_SUBJECT = 200
 _EDGES = " \t*_,:：，、—–-"
 _CLAUSE = re.compile(r".+?(?:[,;:]\s+|\s[-–—]+\s|\.{2,}\s*|[，、：；—]|$)")
+# Slack sends struck-out words between tildes, and an emoji as its name.
+_UNMEANT = re.compile(
+    r"(?<!\S)~[^~\s](?:[^~]{0,200}[^~\s])?~(?!\w)|(?<!\S)(?::[a-z0-9_+-]{1,40}: ?){1,9}[.!]?$"
+)
 _ASIDES = frozenset({"IWILL", "THANKS", "NAME", "YOU"})
 _VERBS = ("CHANGE", "CHANGING", "CHANGED")
 _ACTS = (*_VERBS, "CHANGES", "GOWITH", "RULE", "HENCE", "NOT", "IF")
@@ -51,7 +55,7 @@ def statement(passage: Passage, thread: Thread) -> str | None:
 
 def tidy(text: str) -> str | None:
     """The text as a statement, or None if it names nothing."""
-    text = " ".join(text.split()).strip(_EDGES).rstrip(".!。！ ")
+    text = " ".join(_UNMEANT.sub("", text.rstrip()).split()).strip(_EDGES).rstrip(".!。！ ")
     if cues.EMPTY.match(text) or not any(map(str.isalpha, text)):
         return None
     text = cues.SUBJECT.sub("", text)
