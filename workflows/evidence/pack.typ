@@ -28,7 +28,7 @@
 // A word too long for a column may break. Han characters take the forms of the script beside them.
 #let words(given) = {
   let given = given.replace(
-    regex("[!-.0-~]{30,}"),
+    regex("[!-.0-~\p{Latin}\p{Greek}\p{Cyrillic}]{30,}"),
     found => found.text.clusters().chunks(10).map(array.join).join("\u{200b}"),
   )
   if given.contains(regex("\p{Hiragana}|\p{Katakana}")) { text(lang: "ja", given) }

@@ -131,7 +131,7 @@ class _Rows:
 
 
 def _quote(text: str) -> str:
-    text = _ISOLATES.sub("", text)
+    text = " ".join(_ISOLATES.sub("", text).split())
     return f"\u2068{text}\u2069" if _RIGHT_TO_LEFT.search(text) else text
 
 

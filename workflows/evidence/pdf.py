@@ -50,6 +50,7 @@ def write(pack: Pack, file: BinaryIO, progress: Callable[[int, int], None]) -> l
         made = compiler.compile(format="pdf", pdf_standards=["a-3b"], pdf_tags=False)
         assert isinstance(made, bytes)
         writer.append(BytesIO(made))
+        _forget_layouts()
         progress(number + 1, len(parts))
     _attach(writer, pack.model_dump_json().encode())
     writer.add_metadata({"/Title": f"Change evidence, {front['period']}", "/Producer": "Slipmark"})
@@ -66,6 +67,12 @@ def attached(file: BinaryIO, name: str, most_bytes: int) -> bytes:
             f"{name} has no readable {ATTACHMENT} inside. Printing or converting a PDF drops "
             "attachments; ask for the file that `slipmark evidence` wrote."
         ) from None
+
+
+def _forget_layouts() -> None:
+    """Typst keeps all that it laid out for ten more compilations, and has no call to drop it."""
+    for _ in range(11):
+        typst.Compiler(b" ", font_paths=typst.Fonts(False, False)).compile(format="pdf")
 
 
 def _attach(writer: PdfWriter, content: bytes) -> None:
