@@ -30,6 +30,7 @@ def play() -> None:
         async with server.coding_agent() as client:
             await story.Story(slack, server, client).tell()
 
+    story.introduce()
     # On a busy machine the bot may be reconnecting just as someone speaks.
     with Sandbox(retry_offline=True) as slack:
         company.populate(slack)

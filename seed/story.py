@@ -20,6 +20,12 @@ PULL = 42
 _PATIENCE_SECONDS = 60
 
 
+def introduce() -> None:
+    chapter("A team reverses a decision while its coding agent is acting on it.")
+    aside(f"{company.NAME} is fictional, its agent scripted and its Slack a local stand-in.")
+    aside("The bot, the ledger, git and the MCP calls are real. Starting them…")
+
+
 class Story:
     def __init__(self, slack: Sandbox, server: Server, client: Client) -> None:
         self._slack = slack
@@ -27,10 +33,6 @@ class Story:
         self._client = client
 
     async def tell(self) -> None:
-        chapter("A team reverses a decision while its coding agent is acting on it.")
-        aside(f"{company.NAME} is fictional, its agent scripted and its Slack a local stand-in.")
-        aside("The bot, the ledger, git and the MCP calls are real.")
-
         chapter("1. The team decides, in #platform")
         self._decide(DANA, POSTGRES, ratifier=RAVI)
 
