@@ -2,11 +2,12 @@
 
 import json
 from collections.abc import Sequence
+from functools import cache, partial
 from sqlite3 import Connection
 
 from pydantic import BaseModel
 
-from ledger.access import Viewer
+from ledger.access import PUBLIC, Viewer
 from ledger.decisions import ERASED, Status
 
 
@@ -20,6 +21,7 @@ class Citable(BaseModel):
     superseded_by: int | None
     paths: list[str]
     repo: str | None
+    private: bool = False
 
 
 class Citables(BaseModel):
@@ -35,13 +37,14 @@ def look_up(db: Connection, viewer: Viewer, ids: Sequence[int], governing: bool)
                       WHERE :governing AND status = 'settled' AND paths != '[]'
                 UNION SELECT d.superseded_by FROM decisions d JOIN wanted USING (id)
                       WHERE {viewer.sees("d.channel")})
-            SELECT d.id, e.hash, d.status, d.statement, d.paths, d.repo,
+            SELECT d.id, e.hash, d.status, d.statement, d.paths, d.repo, d.channel,
                    (SELECT id FROM decisions s
                     WHERE s.id = d.superseded_by AND {viewer.sees("s.channel")}) AS successor
             FROM wanted JOIN decisions d USING (id) JOIN entries e ON e.seq = d.worded_seq
             WHERE {viewer.sees("d.channel")} ORDER BY d.id""",
         {"ids": json.dumps(list(ids)), "governing": governing, **viewer.parameters()},
     )
+    is_public = cache(partial(PUBLIC.sees_channel, db))
     found = [
         Citable(
             id=row["id"],
@@ -51,6 +54,7 @@ def look_up(db: Connection, viewer: Viewer, ids: Sequence[int], governing: bool)
             superseded_by=row["successor"],
             paths=json.loads(row["paths"]),
             repo=row["repo"],
+            private=not is_public(row["channel"]),
         )
         for row in rows
     ]

@@ -20,6 +20,7 @@ Scope = Literal["read", "propose", "attest", "upload"]
 
 SCOPES: tuple[Scope, ...] = get_args(Scope)
 DEFAULT_SCOPES: tuple[Scope, ...] = ("read", "propose")
+PERSONAL_SCOPES: tuple[Scope, ...] = (*DEFAULT_SCOPES, "attest")
 PREFIX = "slm_"
 
 
@@ -72,7 +73,7 @@ def create_personal(ledger: Ledger, person: Actor) -> str:
     require_member(person, "connect an agent")
     with ledger.writing() as tx:
         _revoke_owned(tx, person.id, by=person.id)
-        facts = {"by": person.id, "owner": person.id, "scopes": list(DEFAULT_SCOPES)}
+        facts = {"by": person.id, "owner": person.id, "scopes": list(PERSONAL_SCOPES)}
         return _issue(tx, f"personal-{person.id}", facts)
 
 

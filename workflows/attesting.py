@@ -112,7 +112,7 @@ def _standing(citation: Citation, known: Mapping[int, "Citable"]) -> Standing:
     if found is None or found.entry != citation.entry:
         return Standing(citation, "unknown")
     if found.status == "settled":
-        return Standing(citation, "binds", found.statement)
+        return Standing(citation, "binds", found.statement, private=found.private)
     if found.status != "superseded":
         state = found.status if found.status == "retired" else "unratified"
         return Standing(citation, state, found.statement)

@@ -139,7 +139,8 @@ def connection(token: str, server_url: str) -> Message:
     blocks = [
         section(
             "*Your token is below, and is shown only this once.* It lets an agent read what you "
-            "can read, your private channels included, and propose decisions. It cannot ratify."
+            "can read, your private channels included, propose decisions and record its "
+            "reviews. It cannot ratify."
         ),
         *(section(f"{name}\n```{markup.escape(text)}```") for name, text in setups.items()),
         context("Any earlier token of yours has stopped working."),

@@ -217,6 +217,11 @@ class _Attesting:
         for standing in standings:
             if standing.state != "binds":
                 raise InputError(f"{why_not_binding(standing)}; cite only decisions that bind")
+            if standing.private:
+                self._warnings.append(
+                    f"{standing.citation.ref} is private, so the gate will refuse this verdict in "
+                    "CI and for anyone outside its channel. To avoid that, attest again without it."
+                )
         return [each._asdict() for each in dict.fromkeys(each.citation for each in standings)]
 
     def _delta(self, path: str) -> tuple[Record, dict[str, object]]:

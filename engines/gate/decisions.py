@@ -26,6 +26,7 @@ class Standing(NamedTuple):
     replacements: tuple[str, ...] = ()
     latest_statement: str | None = None
     latest_binds: bool = False
+    private: bool = False
 
 
 class Governing(NamedTuple):

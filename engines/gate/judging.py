@@ -10,6 +10,7 @@ from engines.gate.policy import Policy
 from engines.gate.records import DELETED, Citation, Entry, Record
 from engines.gate.report import VERIFIED, Result, attest_again, retire_command
 from engines.gate.signers import Signers
+from engines.gate.succession import objection_stands
 
 if TYPE_CHECKING:
     from engines.gate.context import Context
@@ -41,7 +42,7 @@ class Judge:
         faults = self._faults(record)
         if faults:
             paths = tuple(each.path for each in record.subjects)
-            again = attest_again(record, paths)
+            again = self._again(record)
             return [each._replace(covers=paths, fix=each.fix or again) for each in faults]
         if record.kind == "human" and record.passing and self._only_a_claim(record):
             self.notes.append(
@@ -62,6 +63,12 @@ class Judge:
         approvers = self.policy.context.approver_signers if self.policy.context else ()
         return self.signers.vouches(record, approvers)
 
+    def _again(self, record: Record, *flags: str) -> str:
+        """A plain pass would leave a standing objection, and so its fault, in place."""
+        if objection_stands(record, self.checkout):
+            flags = (*flags, "--reverse", "WHY")
+        return attest_again(record, [each.path for each in record.subjects], *flags)
+
     def _only_a_claim(self, record: Record) -> bool:
         if self.is_person(record):
             return False
@@ -80,7 +87,7 @@ class Judge:
         if not self._model_is_listed(record) and not self._needs_no_model(record):
             used = f"used the model {record.model}" if record.model else "named no model"
             told = f"{used}; the policy allows {', '.join(self.policy.models or ['none'])}"
-            fix = attest_again(record, [e.path for e in record.subjects], "--model", "MODEL")
+            fix = self._again(record, "--model", "MODEL")
             faults.append(_fault("model_not_allowed", record, told, fix=fix))
         if record.signed or self.policy.signatures.require:
             faults += self._signature_faults(record)
@@ -168,14 +175,15 @@ class Judge:
         ]
         for standing in found:
             if standing.state != "binds":
-                paths = [each.path for each in record.subjects]
+                unknown = standing.state == "unknown"
+                fault = "cannot be checked" if unknown else "does not bind"
                 yield _fault(
-                    "decision_unknown" if standing.state == "unknown" else "decision_superseded",
+                    "decision_unknown" if unknown else "decision_superseded",
                     record,
-                    f"relied on a decision that does not bind: {why_not_binding(standing)}",
+                    f"relied on a decision that {fault}: {why_not_binding(standing)}",
                     decision=standing.citation.ref,
                     replacement=standing.replacements[-1] if standing.replacements else None,
-                    fix=attest_again(record._replace(decisions=tuple(today)), paths),
+                    fix=self._again(record._replace(decisions=tuple(today))),
                 )
 
     def _subject(self, record: Record, entry: Entry, signer: str | None) -> Result:

@@ -4,7 +4,7 @@ import pytest
 
 from ledger import tokens
 from tests.engines.gate.project import project
-from tests.ledger.team import Team
+from tests.ledger.team import ANA, Team
 from tests.mcp_server.clients import over_http
 from tests.web.hosting import application, hosting
 
@@ -153,3 +153,16 @@ def test_over_http_it_answers_without_the_files(project, team):
     assert (matched(answer), answer["reviews"]) == ({"D-1": ["path"]}, None)
     assert "March" not in json.dumps(answer)
     assert check(project, answer).code == 0
+
+
+def test_a_personal_token_enters_its_verdict_and_is_warned_of_a_private_citation(
+    project, team, monkeypatch
+):
+    secret = tokens.create_personal(team.ledger, ANA)
+    size = team.size()
+    with hosting(application(team.ledger, find_person=lambda _: ANA)) as url:
+        monkeypatch.setenv("SLIPMARK_URL", url)
+        monkeypatch.setenv("SLIPMARK_TOKEN", secret)
+        assert project.try_attest("a.md", "--decision", "D-1").err == ""
+        assert "D-3 is private" in project.try_attest("b.md", "--decision", "D-3").err
+    assert team.size() == size + 2

@@ -1,6 +1,7 @@
 """A review stops counting when the decision behind it does, from a local ledger or a server."""
 
 import json
+import shlex
 
 import pytest
 
@@ -95,6 +96,14 @@ def test_a_governed_change_needs_a_pass_that_cites_the_decision(project, team):
     project.attest(both, *CITE)
     assert project.failures(*BASE) == []
     assert len(project.failures(*BASE, "--repo", "Acme/Other")) == 3
+
+
+def test_the_printed_fix_mends_an_objection_whose_decision_has_ended(project, team):
+    project.attest("a.md", *CITE, verdict="fail")
+    team.retire(1)
+    (fix,) = project.verify()["fixes"]
+    assert project.run(*shlex.split(fix)[1:]).code == 0
+    assert project.statuses() == ["verified"]
 
 
 def test_in_a_subfolder_a_decisions_paths_are_still_from_the_top(project, team):
