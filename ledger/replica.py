@@ -42,7 +42,7 @@ def scratch() -> Iterator[sqlite3.Connection]:
         db.execute("PRAGMA recursive_triggers=ON")
         db.execute("BEGIN")
         # They only serve questions, and would double the cost of each replayed decision.
-        for name in ("status", "waiting", "wording", "words", "message", "source"):
+        for name in ("status", "waiting", "scope", "wording", "words", "message", "source"):
             db.execute(f"DROP INDEX IF EXISTS decisions_by_{name}")
         for change in ("insert", "update", "delete"):
             db.execute(f"DROP TRIGGER tally_{change}")
