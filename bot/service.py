@@ -1,7 +1,6 @@
 """The running bot: one socket, and the workers behind the inbox and the outbox."""
 
 import logging
-import threading
 from functools import partial
 
 from bot import (
@@ -33,7 +32,7 @@ from ledger.posts import RETRACT
 from ledger.pulls import news
 from ledger.store import Ledger
 from workflows.witness import WITNESS
-from workflows.worker import Chore, Handler, Worker
+from workflows.worker import Handler, Workers
 
 log = logging.getLogger("slipmark.bot")
 
@@ -48,15 +47,10 @@ class Bot:
         identity = identify(slack)
         channels.link_workspace(ledger, identity.team)
         self.directory = Directory(ledger, slack, identity)
-        self._workspace = Workspace(ledger, slack, identity, self.directory, settings)
+        self.workspace = Workspace(ledger, slack, identity, self.directory, settings)
         self._recent = Threads(slack)
-        self._stopping = threading.Event()
-        self._threads: list[threading.Thread] = []
+        self._workers = Workers(ledger.database)
         self._connection: Connection | None = None
-
-    @property
-    def workspace(self) -> Workspace:
-        return self._workspace
 
     @property
     def connected(self) -> bool:
@@ -64,39 +58,32 @@ class Bot:
 
     def start(self) -> None:
         """Returns once Slack is sending events."""
-        app, token = build_app(self._workspace), self._workspace.settings.app_token
+        app, token = build_app(self.workspace), self.workspace.settings.app_token
         self._connection = connection = Connection(app, token, self._on_hello)
         try:
             connection.open()
         except SlipmarkError:
             self.stop()
             raise
-        self._threads = [
-            *self._workers(),
-            Chore(self._survey_channels, FRESH_SECONDS, self._stopping),
-            Chore(self._survey_groups, GROUPS_SECONDS, self._stopping),
-            Chore(connection.replace_if_silent, PING_SECONDS, self._stopping),
-        ]
-        for thread in self._threads:
-            thread.start()
-        log.info("connected to the Slack workspace %s", self._workspace.identity.team)
+        self._work_off_queues()
+        self._workers.repeat(self.directory.survey_channels, FRESH_SECONDS)
+        self._workers.repeat(self._survey_groups, GROUPS_SECONDS)
+        self._workers.repeat(connection.replace_if_silent, PING_SECONDS)
+        log.info("connected to the Slack workspace %s", self.workspace.identity.team)
 
     def stop(self) -> None:
-        """Whatever is unfinished stays in its queue for the next start."""
-        self._stopping.set()
-        self._workspace.ledger.database.wake()
+        self._workers.stopping.set()
         if self._connection:
             self._connection.close()
-        for thread in self._threads:
-            thread.join(STOP_SECONDS)
+        self._workers.stop(STOP_SECONDS)
 
     def _on_hello(self) -> None:
         self._recent.forget()
-        with self._workspace.ledger.database.writing() as db:
+        with self.workspace.ledger.database.writing() as db:
             catch_up.schedule(db)
 
-    def _workers(self) -> list[threading.Thread]:
-        workspace, recent, stopping = self._workspace, self._recent, self._stopping
+    def _work_off_queues(self) -> None:
+        workspace, recent, stopping = self.workspace, self._recent, self._workers.stopping
         # Each group has a thread, so that a flood of chat delays no click and no private reply.
         inbox: list[dict[str, Handler]] = [
             {
@@ -126,15 +113,11 @@ class Bot:
             },
             {sending.PRIVATE: partial(sending.send_private, workspace)},
         ]
-        database = workspace.ledger.database
-        return [
-            *(Worker(database, INBOX, handlers, stopping, messages.MESSAGE) for handlers in inbox),
-            *(Worker(database, OUTBOX, handlers, stopping) for handlers in outbox),
-        ]
-
-    def _survey_channels(self) -> None:
-        self.directory.survey_channels()
+        for handlers in inbox:
+            self._workers.work_off(INBOX, handlers, in_bulk=messages.MESSAGE)
+        for handlers in outbox:
+            self._workers.work_off(OUTBOX, handlers)
 
     def _survey_groups(self) -> None:
-        for group in self._workspace.settings.repos.groups():
-            acts.members_of(self._workspace, group)
+        for group in self.workspace.settings.repos.groups():
+            acts.members_of(self.workspace, group)

@@ -3,7 +3,6 @@
 import logging
 import signal
 import sys
-import threading
 from collections.abc import Iterator
 from contextlib import ExitStack, closing, contextmanager, suppress
 from typing import TYPE_CHECKING
@@ -24,14 +23,13 @@ from web.guards import Doorkeeper, desk_of
 from web.ingest import Intake
 from web.oidc import OidcVerifier
 from web.wire import BODY_BYTES
-from workflows.github.client import GitHub
-from workflows.github.service import github_threads
+from workflows.github.service import watching
 from workflows.housekeeping import tidy
 from workflows.pulls.checker import Checker
 from workflows.pulls.forge import PlainGit
-from workflows.pulls.service import pull_threads
+from workflows.pulls.service import rechecking
 from workflows.witness import witnessing
-from workflows.worker import Chore, log_bug
+from workflows.worker import Workers
 
 if TYPE_CHECKING:
     from bot.service import Bot
@@ -55,11 +53,8 @@ def serve(settings: Settings) -> None:
     host, port, repos = settings.host, settings.port, load_repos(settings)
     oidc = OidcVerifier(settings.oidc_issuer)
     witness_channel, anchor_in = settings.witness_channel if slack else None, rekor(settings)
-    alerts, poll_seconds, github = (
-        load_alerts(settings),
-        settings.poll_seconds,
-        open_github(settings),
-    )
+    alerts, poll_seconds = load_alerts(settings), settings.poll_seconds
+    github = open_github(settings)
     with ExitStack() as stack:
         if github:
             stack.enter_context(closing(github))
@@ -68,7 +63,9 @@ def serve(settings: Settings) -> None:
         port = listener.getsockname()[1]
         ledger = stack.enter_context(open_ledger(settings, create=True, matching=True, rules=rules))
         checker, url = Checker(ledger, repos, github or PlainGit()), settings.server_url(port)
-        stack.enter_context(_chores(ledger, checker, github, url, poll_seconds))
+        stack.enter_context(_upkeep(ledger))
+        stack.enter_context(rechecking(ledger, checker))
+        stack.enter_context(watching(ledger, checker, github, url, poll_seconds))
         bot = stack.enter_context(_bot(ledger, settings, slack, port)) if slack else None
         stack.enter_context(alerting(alerts, ledger, url, bot))
         # A channel that was only named for reviews is not greeted with a checkpoint at start-up.
@@ -96,45 +93,28 @@ def serve(settings: Settings) -> None:
 
 
 @contextmanager
-def _chores(
-    ledger: Ledger, checker: Checker, github: GitHub | None, url: str, poll_seconds: int
-) -> Iterator[None]:
-    stopping = threading.Event()
+def _upkeep(ledger: Ledger) -> Iterator[None]:
+    workers = Workers(ledger.database)
 
     def housekeeping() -> None:
         tidy(ledger.database)
 
-    threads = [
-        *pull_threads(ledger, checker, stopping),
-        *github_threads(ledger, checker, github, url, poll_seconds, stopping),
-        Chore(housekeeping, TIDY_SECONDS, stopping),
-        threading.Thread(target=_warm, args=(ledger, stopping), daemon=True),
-    ]
-    for thread in threads:
-        thread.start()
+    def unless_stopping(done: int, total: int) -> None:
+        if workers.stopping.is_set():
+            raise _StoppingError
+
+    def refresh_search_index() -> None:
+        with suppress(_StoppingError):
+            ledger.index.refresh(unless_stopping)
+
+    workers.repeat(housekeeping, TIDY_SECONDS)
+    workers.once(refresh_search_index)
     try:
         yield
     finally:
-        stopping.set()
-        for thread in threads:
-            thread.join(timeout=2)
+        workers.stop()
         with suppress(SlipmarkError):
             housekeeping()
-
-
-def _warm(ledger: Ledger, stopping: threading.Event) -> None:
-    def unless_stopping(done: int, total: int) -> None:
-        if stopping.is_set():
-            raise _StoppingError
-
-    try:
-        ledger.index.refresh(unless_stopping)
-    except _StoppingError:
-        return
-    except SlipmarkError as error:
-        log.warning("the search index was not refreshed: %s", error)
-    except Exception as error:
-        log_bug("refreshing the search index", error)
 
 
 @contextmanager

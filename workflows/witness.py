@@ -1,7 +1,6 @@
 """Once a day, hands the checkpoint to someone who cannot be made to forget it."""
 
 import json
-import threading
 from collections.abc import Iterator
 from contextlib import contextmanager
 from dataclasses import dataclass
@@ -20,7 +19,7 @@ from ledger.log.merkle import ProofError
 from ledger.log.notes import Signer, Verifier
 from ledger.log.queues import OUTBOX, Job
 from ledger.store import Ledger
-from workflows.worker import Chore, Worker
+from workflows.worker import Workers
 
 WITNESS, ANCHOR = "witness", "anchor"
 ANCHORS = "anchors"
@@ -44,7 +43,6 @@ def witnessing(
     ledger: Ledger, channel: str | None, rekor: Rekor | None, *, at_once: bool
 ) -> Iterator[None]:
     """While serving: sign every second instead of after every write, and witness every day."""
-    stopping = threading.Event()
 
     def daily_checkpoint() -> None:
         queue_daily(ledger, channel, anchor=rekor is not None)
@@ -52,25 +50,18 @@ def witnessing(
     def send(log: Rekor, job: Job) -> None:
         anchor(ledger, log, job.payload["checkpoint"])
 
-    threads: list[threading.Thread] = [
-        Chore(ledger.sign_pending, SIGN_SECONDS, stopping),
-        Chore(daily_checkpoint, DAILY_POLL_SECONDS, stopping),
-    ]
-    if rekor:
-        threads.append(Worker(ledger.database, OUTBOX, {ANCHOR: partial(send, rekor)}, stopping))
     if at_once:
         daily_checkpoint()
-    ledger.sign_each_write = False
-    for thread in threads:
-        thread.start()
-    try:
-        yield
-    finally:
-        ledger.sign_each_write = True
-        stopping.set()
-        ledger.database.wake()
-        for thread in threads:
-            thread.join(timeout=2)
+    with Workers(ledger.database) as workers:
+        workers.repeat(ledger.sign_pending, SIGN_SECONDS)
+        workers.repeat(daily_checkpoint, DAILY_POLL_SECONDS)
+        if rekor:
+            workers.work_off(OUTBOX, {ANCHOR: partial(send, rekor)})
+        ledger.sign_each_write = False
+        try:
+            yield
+        finally:
+            ledger.sign_each_write = True
 
 
 def queue_daily(ledger: Ledger, channel: str | None, *, anchor: bool) -> None:

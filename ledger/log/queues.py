@@ -64,14 +64,27 @@ class Queue:
     def next(self, db: sqlite3.Connection, topics: Collection[str]) -> Job | None:
         return next(iter(self.due(db, topics, 1)), None)
 
-    def due(self, db: sqlite3.Connection, topics: Collection[str], most: int) -> list[Job]:
+    def due(
+        self,
+        db: sqlite3.Connection,
+        topics: Collection[str],
+        most: int,
+        except_lanes: Collection[str] = (),
+    ) -> list[Job]:
+        """`except_lanes` are prefixes."""
         rows = db.execute(
             f"""SELECT * FROM {self.table} INDEXED BY {self.table}_waiting
                 WHERE payload IS NOT NULL AND topic IN (SELECT value FROM json_each(:topics))
                   AND lane NOT IN (SELECT lane FROM {self.table}
                                    WHERE payload IS NOT NULL AND not_before > :now)
+                  AND NOT EXISTS (SELECT 1 FROM json_each(:except) WHERE instr(lane, value) = 1)
                 ORDER BY id LIMIT :most""",
-            {"topics": json.dumps(list(topics)), "now": time.time(), "most": most},
+            {
+                "topics": json.dumps(list(topics)),
+                "except": json.dumps(list(except_lanes)),
+                "now": time.time(),
+                "most": most,
+            },
         )
         return [
             Job(

@@ -1,18 +1,17 @@
 """Queues what must be said when a pull request changes, in the transaction that changes it."""
 
+from sqlite3 import Connection
 from typing import Literal
 
-from ledger.log.queues import INBOX, OUTBOX
+from ledger.log.queues import INBOX, OUTBOX, Job
 from ledger.pulls.model import PullRef, Trigger
 from ledger.store import Transaction
 
-THREAD, REQUEST_CARD, GITHUB_CHECK, ALERT, RECHECK = (
-    "pull_thread",
-    "request_card",
-    "github_check",
-    "alert",
-    "recheck",
-)
+THREAD = "pull_thread"
+REQUEST_CARD = "request_card"
+GITHUB_CHECK = "github_check"
+ALERT = "alert"
+RECHECK = "recheck"
 
 Happening = Literal["refused", "passed", "overridden", "lapsed", "expired", "revoked", "closed"]
 
@@ -46,5 +45,15 @@ def redraw_request(tx: Transaction, request: int, pull: PullRef | None) -> None:
 
 
 def recheck(tx: Transaction, pull: PullRef, trigger: Trigger) -> None:
-    key = f"recheck:{pull}"
+    key = f"{RECHECK}:{pull}"
     INBOX.put(tx.db, key, RECHECK, key, {**pull._asdict(), "trigger": trigger}, again=True)
+
+
+def awaits_recheck(db: Connection, pull: PullRef) -> bool:
+    waiting = "SELECT 1 FROM inbox WHERE key = ? AND payload IS NOT NULL"
+    return db.execute(waiting, (f"{RECHECK}:{pull}",)).fetchone() is not None
+
+
+def repo_lanes(job: Job) -> str:
+    """How the lanes begin of all re-checks in this one's repository."""
+    return f"{RECHECK}:{job.payload['repo']}#"

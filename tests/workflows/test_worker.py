@@ -10,7 +10,7 @@ from ledger.log.queues import INBOX, OUTBOX
 from ledger.schema import migrations
 from workflows import worker
 from workflows.housekeeping import tidy
-from workflows.worker import Chore, Worker
+from workflows.worker import Worker, Workers
 
 CHAT = "we should buy Initech"
 
@@ -122,30 +122,26 @@ def test_a_worker_outlives_a_fault_in_its_own_queue(database, caplog):
 
 def test_a_commit_wakes_an_idle_worker(database, monkeypatch):
     monkeypatch.setattr(worker, "POLL_SECONDS", 600)
-    jobs, stopping = queue.Queue(), threading.Event()
-    thread = Worker(database, OUTBOX, {"post": jobs.put}, stopping)
-    thread.start()
-    for key in ("a1", "a2"):
-        time.sleep(0.02)
-        put(database, key)
-        assert jobs.get(timeout=10).key == key
-    stopping.set()
-    database.wake()
-    thread.join(10)
+    jobs = queue.Queue()
+    with Workers(database) as workers:
+        workers.work_off(OUTBOX, {"post": jobs.put})
+        for key in ("a1", "a2"):
+            time.sleep(0.02)
+            put(database, key)
+            assert jobs.get(timeout=10).key == key
 
 
-def test_a_chore_goes_on_after_a_failure(caplog):
-    faults, stopping = [UnavailableError("down"), ValueError(CHAT)], threading.Event()
+def test_a_chore_goes_on_after_a_failure(database, caplog):
+    faults, swept = [UnavailableError("down"), ValueError(CHAT)], threading.Event()
 
     def sweep():
         if faults:
             raise faults.pop()
-        stopping.set()
+        swept.set()
 
-    chore = Chore(sweep, 0.001, stopping)
-    chore.start()
-    chore.join(10)
-    assert stopping.is_set()
+    with Workers(database) as workers:
+        workers.repeat(sweep, 0.001)
+        assert swept.wait(10)
     assert CHAT not in caplog.text
 
 

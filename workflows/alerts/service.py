@@ -1,8 +1,6 @@
 """The threads that send alerts and digests. Each target has its own, so none waits for another."""
 
 import json
-import threading
-import time
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
 from dataclasses import dataclass
@@ -22,11 +20,10 @@ from workflows import digest as weekly
 from workflows.alerts import notices, routing, tally, transport
 from workflows.alerts.notices import Notice
 from workflows.alerts.targets import Target
-from workflows.worker import Chore, Worker
+from workflows.worker import Workers
 
 DIGEST = "digest"
 DIGEST_POLL_SECONDS = 60
-STOP_SECONDS = 2
 
 
 class SlackOutlet(Protocol):
@@ -98,31 +95,19 @@ class Courier:
 def alerting(
     courier: Courier, targets: Sequence[Target], schedule: weekly.Schedule
 ) -> Iterator[None]:
-    ledger, stopping = courier.ledger, threading.Event()
+    ledger = courier.ledger
 
     def weekly_digest() -> None:
         queue_digest(ledger, targets, schedule)
 
-    handlers = [
-        {news.ALERT: partial(routing.route, ledger, targets)},
-        *({each.topic: partial(courier.deliver, each)} for each in targets),
-    ]
-    threads = [
-        *(Worker(ledger.database, OUTBOX, each, stopping) for each in handlers),
-        Chore(weekly_digest, DIGEST_POLL_SECONDS, stopping),
-    ]
     _drop_orphans(ledger, targets)
     weekly_digest()
-    for thread in threads:
-        thread.start()
-    try:
+    with Workers(ledger.database) as workers:
+        workers.work_off(OUTBOX, {news.ALERT: partial(routing.route, ledger, targets)})
+        for target in targets:
+            workers.work_off(OUTBOX, {target.topic: partial(courier.deliver, target)})
+        workers.repeat(weekly_digest, DIGEST_POLL_SECONDS)
         yield
-    finally:
-        stopping.set()
-        ledger.database.wake()
-        deadline = time.monotonic() + STOP_SECONDS
-        for thread in threads:
-            thread.join(max(0, deadline - time.monotonic()))
 
 
 def queue_digest(ledger: Ledger, targets: Sequence[Target], schedule: weekly.Schedule) -> None:

@@ -3,7 +3,6 @@
 from collections import defaultdict
 from collections.abc import Mapping, Sequence
 from contextlib import suppress
-from sqlite3 import Connection
 
 from engines.errors import NotFoundError
 from engines.gate.policy import POLICY_PATH
@@ -107,15 +106,10 @@ class Poller:
         """One that is already queued is left alone: a slow check would otherwise never be done."""
         refs = [PullRef(self._name, number) for number in numbers]
         with self._ledger.reading() as db:
-            wanted = [ref for ref in refs if not _is_queued(db, ref)]
+            wanted = [ref for ref in refs if not news.awaits_recheck(db, ref)]
         if wanted:
             with self._ledger.writing() as tx:
                 for ref in wanted:
                     news.recheck(tx, ref, trigger)
                     # Its new head may be green already, from another pull request.
                     news.republish(tx, ref)
-
-
-def _is_queued(db: Connection, ref: PullRef) -> bool:
-    waiting = "SELECT 1 FROM inbox WHERE key = ? AND payload IS NOT NULL"
-    return db.execute(waiting, (f"{news.RECHECK}:{ref}",)).fetchone() is not None

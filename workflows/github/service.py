@@ -3,7 +3,8 @@
 import logging
 import threading
 import time
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
 from dataclasses import dataclass
 from functools import partial
 
@@ -15,7 +16,7 @@ from workflows.github.client import GitHub
 from workflows.github.polling import Poller
 from workflows.github.publishing import Publisher
 from workflows.pulls.checker import Checker
-from workflows.worker import Handler, Worker, log_bug
+from workflows.worker import Handler, Workers, log_bug
 
 log = logging.getLogger("slipmark.github")
 
@@ -23,21 +24,17 @@ BETWEEN_POLLS = 0.5  # of any two repositories, which leaves calls over for the 
 LONGEST_PAUSE = 300
 
 
-def github_threads(
-    ledger: Ledger,
-    checker: Checker,
-    github: GitHub | None,
-    server_url: str,
-    seconds: float,
-    stopping: threading.Event,
-) -> list[threading.Thread]:
-    """For the caller to start. Without GitHub, git is watched and checks go nowhere."""
+@contextmanager
+def watching(
+    ledger: Ledger, checker: Checker, github: GitHub | None, server_url: str, seconds: float
+) -> Iterator[None]:
+    """Without GitHub, git is watched and checks go nowhere."""
     publisher = github and Publisher(ledger, checker.repos, github, server_url)
     publish: Handler = publisher.publish if publisher else lambda job: None
-    return [
-        Watcher(ledger, checker, github, seconds, stopping),
-        Worker(ledger.database, OUTBOX, {news.GITHUB_CHECK: publish}, stopping),
-    ]
+    with Workers(ledger.database) as workers:
+        workers.start(Watcher(ledger, checker, github, seconds, workers.stopping))
+        workers.work_off(OUTBOX, {news.GITHUB_CHECK: publish})
+        yield
 
 
 @dataclass

@@ -1,21 +1,20 @@
 """The threads that keep pull requests' states true while the server runs."""
 
-import threading
+from collections.abc import Iterator
+from contextlib import contextmanager
 
 from ledger.log.queues import INBOX
 from ledger.pulls import landings, news, overrides, requests, runs
 from ledger.store import Ledger
 from workflows.pulls.checker import Checker
-from workflows.worker import Chore, Worker
+from workflows.worker import ParallelWorker, Workers
 
 WATCH_SECONDS = 0.5
 GOVERNING_SECONDS = 3  # that look reads every binding decision
 
 
-def pull_threads(
-    ledger: Ledger, checker: Checker, stopping: threading.Event
-) -> list[threading.Thread]:
-    """Enters the rules in force, and returns the threads for the caller to start."""
+@contextmanager
+def rechecking(ledger: Ledger, checker: Checker) -> Iterator[None]:
     repos = checker.repos
     in_force = {
         "repos": repos.in_force(),
@@ -33,8 +32,9 @@ def pull_threads(
     def watch_governing_decisions() -> None:
         runs.recheck_newly_governed(ledger)
 
-    return [
-        Worker(ledger.database, INBOX, {news.RECHECK: checker.handle_recheck}, stopping),
-        Chore(watch_pull_requests, WATCH_SECONDS, stopping),
-        Chore(watch_governing_decisions, GOVERNING_SECONDS, stopping),
-    ]
+    with Workers(ledger.database) as workers:
+        handlers, stopping = {news.RECHECK: checker.handle_recheck}, workers.stopping
+        workers.start(ParallelWorker(ledger.database, INBOX, handlers, stopping, news.repo_lanes))
+        workers.repeat(watch_pull_requests, WATCH_SECONDS)
+        workers.repeat(watch_governing_decisions, GOVERNING_SECONDS)
+        yield

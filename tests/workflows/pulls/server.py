@@ -3,7 +3,6 @@
 import json
 import os
 import subprocess
-import threading
 from contextlib import ExitStack, contextmanager
 from dataclasses import dataclass, replace
 from pathlib import Path
@@ -30,8 +29,8 @@ from web.wire import BODY_BYTES
 from workflows.pulls.checker import Checker
 from workflows.pulls.forge import PlainGit
 from workflows.pulls.repos import Repo, Repos
-from workflows.pulls.service import pull_threads
-from workflows.worker import Worker
+from workflows.pulls.service import rechecking
+from workflows.worker import Workers
 
 REPO, ADMIN, PUBLIC_URL = "acme/api", "UADA", "https://slipmark.test"
 PULL = PullRef(REPO, 7)
@@ -123,23 +122,17 @@ class Server:
 @contextmanager
 def serving(slack, folder, *, policy=None, people=None, forge=None, issuer=None, bot=True, **repo):
     project, team = Project(folder / "api", policy), Team(slack, folder / "home")
-    ledger, stopping, alerts = team.ledger, threading.Event(), []
+    ledger, alerts = team.ledger, []
     repos = Repos(configured={REPO: Repo(url=str(project.remote), **repo)}, people=people or {})
     checker = Checker(ledger, repos, forge or PlainGit())
     elsewhere = {
         news.ALERT: lambda job: alerts.append(job.payload),
         news.GITHUB_CHECK: lambda job: None,
     }
-    threads = [
-        *pull_threads(ledger, checker, stopping),
-        Worker(ledger.database, OUTBOX, elsewhere, stopping),
-    ]
     with ExitStack() as stack:
         stack.enter_context(ledger)
-        for thread in threads:
-            thread.start()
-            stack.callback(thread.join)
-        stack.callback(stopping.set)
+        stack.enter_context(rechecking(ledger, checker))
+        stack.enter_context(Workers(ledger.database)).work_off(OUTBOX, elsewhere)
         if bot:
             slack.add_user(ADMIN, "Ada", kind="admin")
             slack.join(ADMIN, "CREVIEW")
