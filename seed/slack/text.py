@@ -43,7 +43,7 @@ def text_of(surface: Json) -> str:
 
 
 def _shown(mrkdwn: str) -> str:
-    return _decoded(_ANGLED.sub(lambda form: form[2] or form[1], mrkdwn))
+    return _decoded(_ANGLED.sub(lambda form: form[2] or form[1].replace("!subteam^", "@"), mrkdwn))
 
 
 def _decoded(text: str) -> str:

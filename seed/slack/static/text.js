@@ -82,7 +82,7 @@ function angled(form) {
     const text = date(seconds, format ?? "", label);
     return url ? link(url, text) : text;
   }
-  if (target.startsWith("!")) return mention(label ?? `@${target.slice(1)}`);
+  if (target.startsWith("!")) return mention(label ?? target.replace(/^!(subteam\^)?/, "@"));
   return isWebAddress(target) ? link(target, label) : `<${decoded(form)}>`;
 }
 

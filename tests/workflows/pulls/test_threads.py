@@ -101,7 +101,7 @@ def test_an_approvers_check_is_a_verdict_on_those_bytes_and_a_committed_human_is
     server.project.attest("src/auth.py", "--kind", "human", by="security")
     assert server.push() == "refused"
     top, card = server.thread()
-    assert "*Must sign* !subteam^S1\nas security" in text_of(top)
+    assert "*Must sign* @S1\nas security" in text_of(top)
     assert server.pull().requests[0].files[0].sha256[:12] in text_of(card)
 
     for user in (ADMIN, BEN):
