@@ -4,6 +4,8 @@ import re
 from collections.abc import Callable, Iterable, Iterator
 from datetime import datetime
 
+from engines.wording import some
+
 _FORM = re.compile(r"<([^<>|]*)(?:\|([^<>]*))?>")
 _USER_ID = re.compile(r"[UW][A-Z0-9_]+")
 _GROUP_ID = re.compile(r"S(?=[A-Z_]*[0-9])[A-Z0-9_]+")
@@ -60,9 +62,7 @@ def person(who: str) -> str:
 
 
 def people(users: Iterable[str], most: int = 10) -> str:
-    names = list(users)
-    more = f" and {len(names) - most} more" if len(names) > most else ""
-    return ", ".join(map(person, names[:most])) + more
+    return some([person(user) for user in users], most)
 
 
 def channel(where: str) -> str:

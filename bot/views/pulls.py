@@ -8,6 +8,7 @@ from bot.slack import Json
 from bot.views import modals
 from bot.views.blocks import Message, actions, aside, button, context, label, whole, words
 from bot.views.blocks import markup as section
+from engines.wording import some
 from ledger import limits
 from ledger.decisions import ERASED, ref
 from ledger.pulls.model import Cause, Failure, Override, Pull, Request, Run
@@ -171,7 +172,7 @@ def _failures(pull: Pull) -> list[Json]:
         if first.rule:
             blocks.append(aside("*Rule*", first.rule, 200))
         if cause.paths:
-            blocks.append(aside("*Files*", cause.files(FILES_SHOWN), 400))
+            blocks.append(aside("*Files*", some(cause.paths, FILES_SHOWN), 400))
         blocks += _signers(pull, first)
         if cause.remedies and pull.open and pull.state == "refused":
             blocks.append(aside("*To mend*", cause.remedy(500), 500))

@@ -7,8 +7,9 @@ from itertools import islice
 from rapidfuzz import fuzz, process
 
 from engines.documents.structure import Section, Structure
-from engines.documents.text import Text, clipped, quoted
+from engines.documents.text import Text, quoted
 from engines.errors import RefusedError
+from engines.wording import clipped
 
 PLACES_LISTED = 1_000
 NUMBERED = re.compile(r"(?m)^ *(\d+)\t")  # as read_section writes a line

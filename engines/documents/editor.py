@@ -17,9 +17,10 @@ from engines.documents.paths import Place, locate, read_file
 from engines.documents.replies import Excerpt, History, Opened, Report, Written
 from engines.documents.rules import rules_for
 from engines.documents.structure import Structure
-from engines.documents.text import MOST_BYTES, Text, clipped, quoted, sha256
+from engines.documents.text import MOST_BYTES, Text, quoted, sha256
 from engines.documents.versions import Kind, Record, Refusal, Store, Version, next_id
 from engines.errors import InputError, NotFoundError, RefusedError, SlipmarkError
+from engines.wording import clipped
 
 LONGEST_REASON = 2_000
 

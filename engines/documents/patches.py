@@ -11,6 +11,7 @@ from engines.documents import anchors
 from engines.documents.structure import Structure
 from engines.documents.text import Edit, Text, quoted
 from engines.errors import InputError, RefusedError
+from engines.wording import some
 
 MOST_OPERATIONS = 200
 MOST_CHARACTERS = 4_000_000
@@ -104,8 +105,7 @@ def joined_lines(text: Text, operations: Sequence[Operation]) -> list[str]:
 
 
 def summary(operations: Sequence[Operation]) -> str:
-    named = ", ".join(f"{each.op} {quoted(each.anchor)}" for each in operations[:3])
-    return named + (f" and {len(operations) - 3} more" if len(operations) > 3 else "")
+    return some([f"{each.op} {quoted(each.anchor)}" for each in operations], 3)
 
 
 def _claim(structure: Structure, name: str, operation: Operation) -> _Claim:

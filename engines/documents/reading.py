@@ -3,8 +3,8 @@
 from engines.documents import anchors
 from engines.documents.replies import Excerpt, Heading
 from engines.documents.structure import Structure
-from engines.documents.text import clipped
 from engines.errors import InputError
+from engines.wording import clipped
 
 MOST_LINES = 200
 MOST_CHARACTERS = 60_000

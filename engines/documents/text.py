@@ -15,6 +15,7 @@ from pathlib import PurePath
 
 from engines.documents.lines import Lines
 from engines.errors import InputError, RefusedError
+from engines.wording import clipped
 
 MOST_BYTES = 32 * 2**20
 MOST_LINES = 2_000_000
@@ -157,10 +158,6 @@ class Text:
 
 def sha256(data: bytes) -> str:
     return hashlib.sha256(data).hexdigest()
-
-
-def clipped(text: str, limit: int = 80) -> str:
-    return text if len(text) <= limit else text[: limit - 1] + "…"
 
 
 def quoted(text: str) -> str:

@@ -18,6 +18,7 @@ from pydantic import AwareDatetime, BaseModel, Field, ValidationError
 from engines.documents.paths import STORE, Place, read_file
 from engines.documents.text import sha256
 from engines.errors import InputError, RefusedError, UnavailableError
+from engines.files import sync_folder
 
 REFUSALS_KEPT = 100
 
@@ -153,7 +154,7 @@ class Store:
             self._pending.unlink()
             raise RefusedError(f"{self._place.name} was saved by another program just now; retry.")
         staged.replace(document)
-        _sync(document.parent)
+        sync_folder(document.parent)
         self._commit(record)
 
     def refusals(self) -> Refusals:
@@ -171,7 +172,7 @@ class Store:
 
     def _commit(self, record: Record) -> None:
         self._pending.replace(self._folder / f"{record.id}.json")
-        _sync(self._folder)
+        sync_folder(self._folder)
 
     def _write(self, path: Path, data: bytes) -> None:
         draft = self._folder / "draft"
@@ -182,7 +183,7 @@ class Store:
             file.flush()
             os.fsync(file.fileno())
         draft.replace(path)
-        _sync(self._folder)
+        sync_folder(self._folder)
 
     def _mode(self) -> int:
         """Nobody can read a version who cannot read the document."""
@@ -230,12 +231,3 @@ def _copy_attributes(document: Path, staged: Path) -> None:
                 os.chown(staged, owner, status.st_gid)
     shutil.copystat(document, staged)
     staged.touch()
-
-
-def _sync(folder: Path) -> None:
-    if os.name == "posix":
-        descriptor = os.open(folder, os.O_RDONLY)
-        try:
-            os.fsync(descriptor)
-        finally:
-            os.close(descriptor)

@@ -1,10 +1,11 @@
 """The dashboard: one HTML file, with no script and nothing to fetch."""
 
-from datetime import UTC, datetime
+from datetime import datetime
 from html import escape
 from importlib.resources import files
 
 from engines.drift.history import RUNS_KEPT, History, PastLock, PastRun
+from engines.wording import utc_minute
 
 _STATES = {
     "error": "! error",
@@ -77,7 +78,7 @@ def _sections(runs: list[PastRun]) -> str:
 def _when(run: PastRun) -> str:
     try:
         moment = datetime.fromisoformat(run.timestamp)
-        return f"{moment.astimezone(UTC) if moment.tzinfo else moment:%Y-%m-%d %H:%M} UTC"
+        return utc_minute(moment)
     except (ValueError, OverflowError):
         return escape(run.timestamp)
 

@@ -2,8 +2,6 @@
 
 import json
 import re
-import secrets
-import shutil
 from collections import Counter
 from difflib import get_close_matches
 from pathlib import Path
@@ -12,6 +10,7 @@ from typing import Any, ClassVar, NoReturn, Self
 from pydantic import BaseModel, ConfigDict, ValidationError, model_validator
 from pydantic.alias_generators import to_camel
 
+from engines import files
 from engines.errors import InputError
 
 FILE_BYTES = 64 * 2**20
@@ -128,18 +127,11 @@ def _not_json(word: str) -> NoReturn:
 def write_whole(path: Path, text: str) -> None:
     """A reader sees the old file or the new one. A link is replaced, never followed."""
     content = text.encode(errors="replace")
-    draft = path.parent / f".{secrets.token_hex(8)}.tmp"
     try:
         if path.is_char_device() or path.is_fifo():
             path.write_bytes(content)
             return
         path.parent.mkdir(parents=True, exist_ok=True)
-        try:
-            draft.write_bytes(content)
-            if path.is_file():
-                shutil.copymode(path, draft)
-            draft.replace(path)
-        finally:
-            draft.unlink(missing_ok=True)
+        files.replace(path, content)
     except OSError as error:
         raise InputError(f"cannot write {path} ({error.strerror}); choose another place") from None

@@ -6,6 +6,7 @@ from collections.abc import Iterable
 
 from engines.drift.pack import Lock, Pack
 from engines.drift.report import Analysis, Enforced, Result
+from engines.wording import some
 
 TITLE = "# Slipmark repair prompt — "
 LEAVE_LOCKS_ALONE = (
@@ -106,8 +107,7 @@ def _bullets(items: Iterable[str], otherwise: str = "") -> str:
 
 
 def _names(names: list[str]) -> str:
-    more = f" and {len(names) - _LISTED:,} more" if len(names) > _LISTED else ""
-    return ", ".join(map(code, names[:_LISTED])) + more
+    return some([code(name) for name in names], _LISTED)
 
 
 def _header(lock: Lock, analysis: Analysis) -> list[str]:

@@ -12,6 +12,7 @@ from engines.drift import patterns, process
 from engines.drift.loading import CrashError, Loaded
 from engines.drift.pack import Assertion, Lock, Trace, compact_json
 from engines.drift.report import Attempts, Failure, Result
+from engines.wording import counted
 
 EXCERPT = 2_000
 _VALUE_SHOWN = 500
@@ -118,7 +119,7 @@ def _judge(lock: Lock, output: str | None, seconds: float, found: Sequence[Failu
             return _error(f"Assertion `{assertion.name}`: {error}", output or "")
     if not failures:
         return Result(status="pass", message="Every assertion holds.")
-    count = f"{len(failures)} assertion{'s' * (len(failures) > 1)}"
+    count = counted(len(failures), "assertion")
     return Result(
         status="drift",
         message=lock.drift_message or f"Lock {lock.key} failed {count}.",

@@ -16,6 +16,7 @@ from engines.gate.records import ARCHIVE, RECORD_BYTES, Record, RecordError, par
 from engines.gate.report import VERIFIED, Result, attest_again, attest_command
 from engines.gate.succession import Succession, objection_stands
 from engines.gate.terms import Terms
+from engines.wording import some
 
 _LINKS_FOLLOWED = 64
 
@@ -201,7 +202,7 @@ class Branch:
             paths = tuple(each.path for each in old.subjects)
             if old.document in kept.get((old.by, paths[0]), []):
                 continue
-            about = paths[0] + (f" and {len(paths) - 1:,} more" if paths[1:] else "")
+            about = some(paths, 1)
             told = f'{old.name}, where {old.by} gave "{old.verdict}" on {about}, was removed'
             if self._succession.succeeded(old):
                 if not old.passing:

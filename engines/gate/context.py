@@ -10,6 +10,7 @@ from engines.errors import InputError
 from engines.gate.git import SUBMODULE, Repository
 from engines.gate.globs import matches
 from engines.gate.paths import OURS, PathError, Tree, clean
+from engines.wording import some
 
 INSTRUCTION_BYTES = 512 * 1024
 
@@ -52,9 +53,10 @@ class Context:
                 if self._listed(path, self._globs) or self._listed(path.rstrip("/"), self._folders)
             ]
             if ignored:
-                yield f"Git ignores these instructions, so they are not watched: {_some(ignored)}."
+                named = some(ignored, _NAMED_IN_A_NOTE)
+                yield f"Git ignores these instructions, so they are not watched: {named}."
         if self._unfollowed:
-            named = _some(sorted(self._unfollowed))
+            named = some(sorted(self._unfollowed), _NAMED_IN_A_NOTE)
             yield f"These imports are outside what git tracks, so they are not watched: {named}."
 
     def _listed(self, path: str, globs: tuple[str, ...]) -> bool:
@@ -151,8 +153,3 @@ def _folders_above(glob: str) -> list[str]:
 
 def _link_digest(text: str) -> str:
     return sha256(b"link:" + os.fsencode(text)).hexdigest()
-
-
-def _some(paths: list[str]) -> str:
-    more = len(paths) - _NAMED_IN_A_NOTE
-    return ", ".join(paths[:_NAMED_IN_A_NOTE]) + (f" and {more:,} more" if more > 0 else "")

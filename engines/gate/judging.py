@@ -11,6 +11,7 @@ from engines.gate.records import DELETED, Citation, Entry, Record
 from engines.gate.report import VERIFIED, Result, attest_again, retire_command
 from engines.gate.signers import Signers
 from engines.gate.succession import objection_stands
+from engines.wording import some
 
 if TYPE_CHECKING:
     from engines.gate.context import Context
@@ -263,8 +264,7 @@ class Judge:
 
 
 def _fault(status: str, record: Record, told: str, **more: Any) -> Result:
-    others = len(record.subjects) - 1
-    about = record.subjects[0].path + (f" and {others:,} more" if others else "")
+    about = some([each.path for each in record.subjects], 1)
     message = f"{record.by}, reviewing {about}, {told}"
     return Result(status, message, record.name, by=record.by, verdict=record.verdict, **more)
 

@@ -3,6 +3,7 @@
 import os
 from pathlib import Path
 
+from engines import files
 from engines.errors import InputError
 from engines.gate.git import top_level
 
@@ -37,15 +38,5 @@ def write_inside(root: Path, path: str | Path, content: bytes, suffix: str = "")
     """Write the whole file or nothing, after `check_target`. A replaced file keeps its mode."""
     target = check_target(root, path, suffix)
     target.parent.mkdir(parents=True, exist_ok=True)
-    temporary = target.with_name(f".slipmark-{os.urandom(8).hex()}.tmp")
-    try:
-        with temporary.open("xb") as file:
-            file.write(content)
-            file.flush()
-            os.fsync(file.fileno())
-        if target.exists():
-            temporary.chmod(target.stat().st_mode & 0o777)
-        temporary.replace(target)
-    finally:
-        temporary.unlink(missing_ok=True)
+    files.replace(target, content)
     return target

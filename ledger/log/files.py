@@ -1,4 +1,4 @@
-"""Files that are replaced whole or not at all."""
+"""The data folder's files: private to its owner, and replaced whole or not at all."""
 
 import os
 from collections.abc import Iterator
@@ -6,6 +6,7 @@ from contextlib import contextmanager, suppress
 from pathlib import Path
 
 from engines.errors import UnavailableError
+from engines.files import sync_folder
 
 
 @contextmanager
@@ -20,7 +21,7 @@ def drafting(path: Path) -> Iterator[Path]:
         with draft.open("r+b") as file:
             os.fsync(file.fileno())
         draft.replace(path)
-        _sync_folder(path.parent)
+        sync_folder(path.parent)
     except OSError as error:
         raise UnavailableError(
             f"cannot write {path} ({error.strerror}); check that its folder exists, is writable "
@@ -42,12 +43,3 @@ def _give_to_folder_owner(path: Path) -> None:
         folder = path.parent.stat()
         with suppress(OSError):
             os.chown(path, folder.st_uid, folder.st_gid, follow_symlinks=False)
-
-
-def _sync_folder(folder: Path) -> None:
-    if os.name == "posix":
-        descriptor = os.open(folder, os.O_RDONLY)
-        try:
-            os.fsync(descriptor)
-        finally:
-            os.close(descriptor)

@@ -91,10 +91,6 @@ class Cause(NamedTuple):
                 cause.remedies.append(each.remedy)
         return list(causes.values())
 
-    def files(self, most: int) -> str:
-        more = f" and {len(self.paths) - most} more" if len(self.paths) > most else ""
-        return ", ".join(self.paths[:most]) + more
-
     def remedy(self, longest: int) -> str:
         """One line to run. Where not every command fits, it ends in the one that lists them."""
         if not all(each.startswith("slipmark ") for each in self.remedies):

@@ -13,8 +13,9 @@ from engines.gate.adopting.source import Source, installed_source, parse_source
 from engines.gate.adopting.stopping import reason_to_go_on
 from engines.gate.adopting.survey import Survey, survey
 from engines.gate.adopting.workflow import lacks_source, only_reports
+from engines.wording import counted
 from slipmark.cli.gate_command import GateCommand, directory_option
-from slipmark.cli.output import counted, json_option, say, say_json, warn
+from slipmark.cli.output import json_option, say, say_json, warn
 
 _MARKS = {"create": "+", "update": "~", "skip": "·"}
 _FILES_SHOWN = 10

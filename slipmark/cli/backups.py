@@ -7,6 +7,7 @@ from pathlib import Path
 import click
 
 from engines.errors import InputError, RefusedError
+from engines.wording import counted
 from ledger import backup as copies
 from ledger import restore as restoring
 from ledger.decisions import parse_ref, ref
@@ -14,7 +15,7 @@ from ledger.log import files
 from ledger.restore import Restored
 from slipmark.cli import given
 from slipmark.cli.operator import agreed, operator_settings
-from slipmark.cli.output import counted, json_option, progress, say, say_json
+from slipmark.cli.output import json_option, progress, say, say_json
 from slipmark.cli.proofs import no_text_option
 from slipmark.wiring import only_server, open_ledger
 

@@ -15,8 +15,9 @@ from engines.gate.report import Result
 from engines.gate.signing.bundles import Layout, Outcome, export, judge_lines
 from engines.gate.verify import judge_document
 from engines.gate.writing import check_target, write_inside
+from engines.wording import counted
 from slipmark.cli.gate_command import GateCommand, directory_option
-from slipmark.cli.output import counted, json_option, say, say_json, warn
+from slipmark.cli.output import json_option, say, say_json, warn
 from slipmark.workplace import open_workplace
 from workflows.attesting import DeskDecisions
 

@@ -10,7 +10,8 @@ from engines.documents.editor import Editor
 from engines.documents.patches import Operation
 from engines.documents.versions import Version
 from engines.errors import RefusedError
-from slipmark.cli.output import counted, inert, json_option, say, say_json, warn
+from engines.wording import counted
+from slipmark.cli.output import inert, json_option, say, say_json, warn
 from slipmark.workplace import open_workplace
 from workflows.documents import Applied, follow_up
 

@@ -5,7 +5,8 @@ from pathlib import Path
 
 from engines.drift.prompt import line
 from engines.drift.report import Bisected, Outcome, Run
-from slipmark.cli.output import counted, say
+from engines.wording import clipped, counted
+from slipmark.cli.output import say
 
 _MARKS = {"pass": "✓", "drift": "✗", "error": "!", "skipped": "–", "outdated": "↻"}
 _OUTPUT_SHOWN = 200
@@ -50,7 +51,7 @@ def _show_outcome(outcome: Outcome) -> None:
     details += [f"failed: {each.name}: {each.reason}" for each in result.failed_assertions]
     if result.output_excerpt is not None:
         output = line(result.output_excerpt) or "(empty)"
-        details.append(f"output: {output[:_OUTPUT_SHOWN]}{'…' * (len(output) > _OUTPUT_SHOWN)}")
+        details.append(f"output: {clipped(output, _OUTPUT_SHOWN)}")
     if result.attempts and (result.flaky or analysis):
         details.append(f"{'flaky' if result.flaky else 'steady'}: {result.attempts}")
     if analysis and analysis.bisect and analysis.bisect.first_failing_commit:

@@ -9,11 +9,12 @@ import click
 from pydantic import ValidationError
 
 from engines.errors import InputError
+from engines.wording import counted
 from ledger import limits
 from ledger.log.merkle import ProofError
 from slipmark.cli import given
 from slipmark.cli.operator import operator_settings
-from slipmark.cli.output import counted, json_option, progress, say, say_json, warn
+from slipmark.cli.output import json_option, progress, say, say_json, warn
 from slipmark.wiring import open_ledger
 from workflows.evidence import pack as packs
 from workflows.evidence.model import Pack

@@ -6,7 +6,8 @@ from pathlib import Path
 import click
 
 from engines.errors import InputError
-from slipmark.cli.output import counted, json_option, say, say_json, warn
+from engines.wording import counted
+from slipmark.cli.output import json_option, say, say_json, warn
 from slipmark.settings import load_settings
 from slipmark.wiring import open_desk
 from workflows.desk import every_decision

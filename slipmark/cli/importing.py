@@ -12,11 +12,12 @@ from typing import Any
 import click
 
 from engines.errors import InputError
+from engines.wording import counted
 from ledger import channels
 from ledger.decisions import STATUSES, WAITS_FOR
 from ledger.store import Ledger
 from slipmark.cli.operator import operator_settings
-from slipmark.cli.output import counted, json_option, progress, say, say_json
+from slipmark.cli.output import json_option, progress, say, say_json
 from slipmark.settings import Settings
 from slipmark.wiring import open_ledger
 from workflows.importing import adr, jsonl, settled, sheet, slack_export

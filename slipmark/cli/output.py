@@ -29,10 +29,6 @@ def say_json(value: object) -> None:
     print(json.dumps(value, indent=2))
 
 
-def counted(number: int, noun: str) -> str:
-    return f"{number:,} {noun}{'' if number == 1 else 's'}"
-
-
 def progress(label: str, least: int = 2_000) -> Callable[[int, int], None]:
     """Reports long work on standard error: in place on a terminal, by tenths in a log."""
     tenths = 0

@@ -6,6 +6,7 @@ from collections.abc import Iterator
 import click
 
 from engines.errors import InputError, RefusedError
+from engines.wording import counted
 from ledger import erasure, limits
 from ledger import rebuild as rebuilding
 from ledger import verify as verifying
@@ -14,7 +15,7 @@ from ledger.erasure import Erased
 from ledger.verify import Verification
 from slipmark.cli import backups, given, proofs
 from slipmark.cli.operator import agreed, operator_settings
-from slipmark.cli.output import counted, json_option, progress, say, say_json
+from slipmark.cli.output import json_option, progress, say, say_json
 from slipmark.settings import load_settings
 from slipmark.wiring import open_desk, open_ledger
 

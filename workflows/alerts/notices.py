@@ -6,6 +6,7 @@ from datetime import datetime
 from sqlite3 import Connection
 from typing import Any, Literal, NamedTuple
 
+from engines.wording import clipped, some, utc_minute
 from ledger import decisions
 from ledger.access import PUBLIC
 from ledger.decisions import ERASED
@@ -72,7 +73,7 @@ class Notice:
 def line(label: str, text: str, limit: int = 300, url: str | None = None) -> Line:
     """On one line, so that nobody's text can pose as a line of ours."""
     shown = " ".join("".join(each if each.isprintable() else " " for each in text).split())
-    return Line(label, shown[: limit - 1] + "…" if len(shown) > limit else shown or "–", url)
+    return Line(label, clipped(shown, limit) or "–", url)
 
 
 def standing(db: Connection, ref: PullRef, entry: Entry) -> tuple[Run, list[Failure]]:
@@ -118,7 +119,7 @@ def about_pull(
         lines.append(line("Why", _WHY_AGAIN[what]))
     elif what == "overridden":
         (override,) = reading.overrides(db, "id = ?", entry.facts["override"])
-        until = f", until {override.expires_at:%Y-%m-%d %H:%M} UTC" if override.expires_at else ""
+        until = f", until {utc_minute(override.expires_at)}" if override.expires_at else ""
         lines.append(line("By", (override.name or override.by)[:80] + until))
         lines.append(line("Reason", override.reason or ERASED, 600))
         shown = {"by", "name", "reason", "expires_at"}
@@ -179,7 +180,7 @@ def _causes(failures: Sequence[Failure], *, mend: bool) -> list[Section]:
         parts = [
             (first.status.replace("_", " ").capitalize(), first.message or "See the proof.", 300),
             ("Rule", first.rule, 200),
-            ("Files", cause.files(FILES_SHOWN), 300),
+            ("Files", some(cause.paths, FILES_SHOWN), 300),
             ("Must sign", first.role, 100),
             ("To mend", cause.remedy(500) if mend else None, 500),
         ]

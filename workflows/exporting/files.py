@@ -6,8 +6,8 @@ import os
 from collections.abc import Mapping
 from contextlib import suppress
 from pathlib import Path
-from tempfile import mkstemp
 
+from engines import files
 from engines.errors import InputError
 from workflows.importing.source import some
 
@@ -73,11 +73,5 @@ def _write_manifest(folder: Path, manifest: Mapping[str, list[str]], private: bo
 
 
 def _replace(file: Path, content: bytes, private: bool) -> None:
-    handle, draft = mkstemp(dir=file.parent, prefix=".slipmark-")
-    try:
-        with os.fdopen(handle, "wb") as opened:
-            opened.write(content)
-        Path(draft).chmod(0o600 if private else 0o644)
-        Path(draft).replace(file)
-    finally:
-        Path(draft).unlink(missing_ok=True)
+    # An export can be made again, and may be of many thousands of files.
+    files.replace(file, content, mode=0o600 if private else 0o644, sync=False)

@@ -3,8 +3,8 @@
 import re
 from collections.abc import Iterator, Mapping
 from dataclasses import dataclass
-from datetime import UTC
 
+from engines.wording import counted, utc_minute
 from ledger.pulls.model import Failure, Override, Pull
 from workflows.pulls.findings import text
 
@@ -64,8 +64,7 @@ def code(words: str) -> str:
 
 
 def _title(pull: Pull) -> str:
-    count = len(pull.run.failures)
-    failures = f"{count:,} failure{'s' * (count != 1)}"
+    failures = counted(len(pull.run.failures), "failure")
     titles = {"refused": f"Refused: {failures}", "overridden": f"{OVERRIDDEN}: {failures}"}
     return titles.get(pull.state, "Passed")
 
@@ -91,7 +90,7 @@ def _override(override: Override, *, discreet: bool) -> str:
     if not discreet:
         words += f" by {code(override.name or override.by)}"
     if override.expires_at:
-        words += f" until {override.expires_at.astimezone(UTC):%Y-%m-%d %H:%M} UTC"
+        words += f" until {utc_minute(override.expires_at)}"
     return words + ("." if discreet or not override.reason else f": {code(override.reason)}")
 
 
