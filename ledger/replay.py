@@ -20,6 +20,10 @@ from ledger.pulls.replay import EFFECTS as PULL_EFFECTS
 # The motions that a person can vote for. A change of scope is SCOPE followed by the paths.
 RATIFY, CONTEST, RETIRE, SCOPE = "ratify", "contest", "retire", "scope:"
 
+# What a new decision's row takes unchanged from its entry.
+_TEXTS = ("statement", "quote", "reason", "permalink", "source", "imported_by")
+_FACTS = ("repo", "via", "origin", "channel", "message_ts", "thread_ts", "confidence")
+
 
 def apply(db: Connection, entry: Entry) -> None:
     EFFECTS[entry.kind](db, entry)
@@ -103,8 +107,6 @@ def _imported(db: Connection, entry: Entry) -> None:
     facts = entry.facts
     _insert_decision(db, entry, facts["status"])
     _link(db, entry)
-    if facts["status"] in ("settled", "superseded", "retired"):
-        _update(db, facts["decision"], settled_at=_when(entry))
     for person in facts.get("ratified_by", ()):
         db.execute(
             "INSERT INTO votes VALUES (?, ?, ?, ?, 'import', NULL)",
@@ -215,36 +217,30 @@ def _when(entry: Entry) -> str:
 
 
 def _insert_decision(db: Connection, entry: Entry, status: str) -> None:
+    """Only the columns that have a value, since sqlite3 is slow to bind None."""
     facts, fields, when = entry.facts, entry.fields, _when(entry)
-    db.execute(
-        """INSERT INTO decisions (
-               id, status, revision, statement, quote, reason, permalink, paths, repo, via, origin,
-               source, imported_by, channel, message_ts, thread_ts, author, worded_by, confidence,
-               proposed_at, updated_at, worded_seq)
-           VALUES (?, ?, 1, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?)""",
-        (
-            facts["decision"],
-            status,
-            fields.get("statement"),
-            fields.get("quote"),
-            fields.get("reason"),
-            fields.get("permalink"),
-            json.dumps(facts["paths"]) if "paths" in facts else "[]",
-            facts.get("repo"),
-            facts["via"],
-            facts.get("origin"),
-            fields.get("source"),
-            fields.get("imported_by"),
-            facts.get("channel"),
-            facts.get("message_ts"),
-            facts.get("thread_ts"),
-            facts.get("author") or fields.get("author"),
-            facts["by"],
-            facts.get("confidence"),
-            when,
-            when,
-            entry.seq,
-        ),
+    columns = {
+        "id": facts["decision"],
+        "status": status,
+        "paths": json.dumps(facts["paths"]) if "paths" in facts else "[]",
+        "worded_by": facts["by"],
+        "proposed_at": when,
+        "updated_at": when,
+        "worded_seq": entry.seq,
+        **{name: fields[name] for name in _TEXTS if name in fields},
+        **{name: facts[name] for name in _FACTS if name in facts},
+    }
+    if author := facts.get("author") or fields.get("author"):
+        columns["author"] = author
+    if status in ("settled", "superseded", "retired"):
+        columns["settled_at"] = when
+    db.execute(_inserting(*columns), tuple(columns.values()))
+
+
+@cache
+def _inserting(*columns: str) -> str:
+    return (
+        f"INSERT INTO decisions (revision, {', '.join(columns)}) VALUES (1{', ?' * len(columns)})"
     )
 
 
@@ -267,9 +263,8 @@ def _note(
 ) -> None:
     """Add a line to a decision's history, with its status as it now stands."""
     decision, when = decision or entry.facts["decision"], _when(entry)
-    db.execute(
-        "UPDATE decisions SET updated_at = ?1 WHERE id = ?2 AND updated_at != ?1", (when, decision)
-    )
+    if event not in ("proposed", "imported", "ratified"):  # these have just set it
+        _update(db, decision, updated_at=when)
     db.execute(
         """INSERT OR REPLACE INTO history
            SELECT id, ?, ?, ?, status, ?, ? FROM decisions WHERE id = ?""",

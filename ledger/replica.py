@@ -2,7 +2,7 @@
 
 import sqlite3
 from collections.abc import Callable, Iterable, Iterator, Mapping
-from contextlib import closing, contextmanager
+from contextlib import closing, contextmanager, suppress
 from functools import cache
 from itertools import zip_longest
 from typing import Any, NamedTuple
@@ -80,6 +80,8 @@ def replay_into(replica: sqlite3.Connection, log: Iterable[Entry]) -> None:
 def compare(db: sqlite3.Connection, replica: sqlite3.Connection, tables: Mapping[str, str]) -> None:
     """`tables` gives each one's ordering."""
     for table, order in tables.items():
+        if _same_as_json(db, replica, table, order):
+            continue
         stored, expected = rows(db, table, order), rows(replica, table, order)
         while (ours := stored.fetchmany(_ROWS)) == (theirs := expected.fetchmany(_ROWS)) and ours:
             pass
@@ -89,10 +91,26 @@ def compare(db: sqlite3.Connection, replica: sqlite3.Connection, tables: Mapping
             raise TableDiffersError(f"the table {table} does not match the log{place}")
 
 
-def rows(db: sqlite3.Connection, table: str, order: str) -> sqlite3.Cursor:
+def _same_as_json(
+    db: sqlite3.Connection, replica: sqlite3.Connection, table: str, order: str
+) -> bool:
+    """One object to a row takes half the time of one to a cell, but cannot say what differs."""
+    names = ", ".join(row["name"] for row in replica.execute(f"PRAGMA table_info({table})"))
+    whole = f"CAST(json_array({names}) AS BLOB)"
+    with suppress(sqlite3.OperationalError):  # JSON cannot hold a blob
+        stored, expected = rows(db, table, order, whole), rows(replica, table, order, whole)
+        while (ours := stored.fetchmany(_ROWS)) == expected.fetchmany(_ROWS):
+            if not ours:
+                return True
+    return False
+
+
+def rows(db: sqlite3.Connection, table: str, order: str, columns: str = "*") -> sqlite3.Cursor:
     cursor = db.cursor()
     cursor.row_factory = None
-    return cursor.execute(f"SELECT * FROM {table}" + (f" ORDER BY {order}" if order else ""))
+    return cursor.execute(
+        f"SELECT {columns} FROM {table}" + (f" ORDER BY {order}" if order else "")
+    )
 
 
 def definitions(db: sqlite3.Connection) -> dict[str, Definition]:

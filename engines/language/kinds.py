@@ -4,8 +4,9 @@ import hashlib
 import re
 from collections.abc import Sequence
 from dataclasses import dataclass
-from functools import cache
+from functools import cache, lru_cache
 from importlib.resources import files
+from itertools import compress, count
 
 from engines.language.words import TERMS_VERSION, stem, terms, word_set, words
 
@@ -41,34 +42,41 @@ def search_terms(text: str) -> list[str]:
 
 
 def mentions(text: str) -> list[Mention]:
-    tokens = list(_TOKEN.finditer(text))
-    spelt = [token[0] for token in tokens]
+    spelt = _TOKEN.findall(text)
+    tokens: list[re.Match[str]] = []
     found = []
-    at = 0
-    while at < len(tokens):
+    end = 0
+    for at in compress(count(), map(_may_open, spelt)):
+        if at < end:
+            continue
         length, kinds, named = _longest_at(spelt, at)
         if kinds:
-            said = text[tokens[at].start() : tokens[at + length - 1].end()]
+            end = at + length
+            tokens = tokens or list(_TOKEN.finditer(text))
+            said = text[tokens[at].start() : tokens[end - 1].end()]
             found.append(Mention(frozenset(kinds), frozenset(words(said)), named))
-        at += length
     return found
+
+
+@lru_cache(maxsize=16384)
+def _may_open(token: str) -> bool:
+    return stem(token.lower()) in _lexicon().openings
 
 
 def _longest_at(tokens: Sequence[str], at: int) -> tuple[int, set[str], bool]:
     lexicon = _lexicon()
-    if stem(tokens[at].lower()) in lexicon.openings:
-        spelt = tuple(tokens[at : at + _LONGEST])
-        lowered = tuple(map(str.lower, spelt))
-        stems = tuple(map(stem, lowered))
-        for length in range(len(spelt), 0, -1):
-            run, lower = spelt[:length], lowered[:length]
-            kinds = lexicon.names.get(lower)
-            if not kinds and (at or len(tokens) == 1 or tokens[1] not in _AFTER_A_WORD):
-                kinds = lexicon.names.get(run)
-            if kinds:
-                return length, kinds, True
-            if kinds := lexicon.phrases.get(lower) or lexicon.phrases.get(stems[:length]):
-                return length, kinds, False
+    spelt = tuple(tokens[at : at + _LONGEST])
+    lowered = tuple(map(str.lower, spelt))
+    stems = tuple(map(stem, lowered))
+    for length in range(len(spelt), 0, -1):
+        run, lower = spelt[:length], lowered[:length]
+        kinds = lexicon.names.get(lower)
+        if not kinds and (at or len(tokens) == 1 or tokens[1] not in _AFTER_A_WORD):
+            kinds = lexicon.names.get(run)
+        if kinds:
+            return length, kinds, True
+        if kinds := lexicon.phrases.get(lower) or lexicon.phrases.get(stems[:length]):
+            return length, kinds, False
     return 1, set(), False
 
 
