@@ -2,7 +2,8 @@
 
 import random
 from collections.abc import Collection
-from itertools import zip_longest
+from itertools import groupby, zip_longest
+from operator import itemgetter
 from sqlite3 import Connection, Row
 
 import numpy as np
@@ -75,9 +76,8 @@ def check_vectors(db: Connection, embedder: Embedder | None, *, every: bool) -> 
         for decision, model, blob, _ in batch:
             if len(blob) % 2 or len(blob) != widths.setdefault(model, len(blob)):
                 raise _wrong_vector(decision)
-            vector = np.frombuffer(blob, np.float16).astype(np.float32)
-            if not abs(vector @ vector - 1) < _LENGTH_TOLERANCE:
-                raise _wrong_vector(decision)
+        for _, alike in groupby(batch, key=itemgetter("model")):
+            _check_lengths(list(alike))
         if embedder:
             ours = [row for row in batch if row["model"] == embedder.name]
             _remake(embedder, [row for row in ours if random.random() < share])
@@ -98,6 +98,14 @@ def forget(db: Connection, erased: Collection[int]) -> None:
         )
     # FTS5 keeps a deleted row's terms until its segments are merged.
     db.execute("INSERT INTO search_terms (search_terms) VALUES ('optimize')")
+
+
+def _check_lengths(rows: list[Row]) -> None:
+    joined = np.frombuffer(b"".join(row["vector"] for row in rows), np.float16)
+    vectors = joined.astype(np.float32).reshape(len(rows), len(joined) // len(rows))
+    is_unit = abs(np.einsum("ij,ij->i", vectors, vectors) - 1) < _LENGTH_TOLERANCE
+    if not is_unit.all():
+        raise _wrong_vector(rows[is_unit.argmin()]["id"])
 
 
 def _remake(embedder: Embedder, rows: list[Row]) -> None:
