@@ -117,7 +117,7 @@ def test_random_lives_follow_the_model_before_and_after_a_rebuild(team, seed):
         if step == 120:
             for table in ("decisions", "history", "votes"):
                 team.tamper(f"DELETE FROM {table}")
-            assert len(rebuild(team.ledger)) == 3
+            assert set(rebuild(team.ledger)) == {"decisions", "tallies", "votes", "history"}
         recent = list(model.all)[-5:]
         number, person = rng.choice(recent), rng.choice([ANA, BEN, CAN])
         (action,) = rng.choices(list(weights), list(weights.values()))
