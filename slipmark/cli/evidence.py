@@ -59,7 +59,7 @@ def evidence(
     _require_writable(out, force)
     with open_ledger(operator_settings("evidence")) as ledger:
         period = Period.parse(first, last, time_zone, ledger.clock(), dates)
-        pack = packs.make(ledger, period, [_repo(each) for each in repos])
+        pack = packs.make(ledger, period, list(map(_repo, repos)), progress("Checking entries"))
         if out and out.resolve().is_relative_to(ledger.home.resolve()):
             warn(f"{out} is in the data folder, where no erasure will reach it; move it out.")
     for caution in pack.findings.cautions:

@@ -107,6 +107,13 @@ def test_a_changed_pack_does_not_hold(run, month, forgery):
     assert (checked.code, Path("again.csv").exists()) == (1, False)
 
 
+def test_no_pack_is_made_once_an_unchecked_change_was_deleted_in_sql(run, month):
+    month.tamper("DELETE FROM landings WHERE run IS NULL")
+    refused = run(*MARCH, "--out", "pack.json")
+    assert (refused.code, Path("pack.json").exists()) == (1, False)
+    assert "the table landings" in refused.err
+
+
 def test_a_saved_copy_holds_under_its_own_key_alone(run, month, tmp_path):
     Path("pack.json").write_text(json.dumps(run(*MARCH, "--json").json, indent=1), "utf-16")
     assert run("check-evidence", "pack.json", "--key", key(month), "--json").json["ok"]

@@ -5,7 +5,7 @@ from collections.abc import Sequence
 from datetime import datetime
 from sqlite3 import Connection
 
-from engines.errors import InputError
+from engines.errors import InputError, RefusedError
 from ledger import keys, receipts
 from ledger.log import checkpoints, entries
 from ledger.log.entries import Entry, timestamp
@@ -13,7 +13,9 @@ from ledger.log.merkle import ProofError
 from ledger.log.notes import Verifier
 from ledger.pulls import reading
 from ledger.receipts import Receipt
+from ledger.replica import Progress
 from ledger.store import Ledger
+from ledger.verify import verify
 from workflows.evidence import findings, trail
 from workflows.evidence.model import Findings, Pack, Scope
 from workflows.evidence.period import Period
@@ -24,7 +26,12 @@ MOST_CHANGES = 50_000
 _OF_A_DECISION = ("statement", "name")
 
 
-def make(ledger: Ledger, period: Period, repos: Sequence[str] = ()) -> Pack:
+def make(
+    ledger: Ledger, period: Period, repos: Sequence[str] = (), progress: Progress | None = None
+) -> Pack:
+    # The tables choose what goes in, and no receipt would show that a row had been deleted.
+    if not (found := verify(ledger, progress=progress)).ok:
+        raise RefusedError(f"The ledger does not verify: {found.error}. {found.remedy}")
     scope = Scope(period=period, repos=list(repos), made_at=ledger.clock(), runs=0, runs_refused=0)
     span = (timestamp(period.start), timestamp(period.end))
     with ledger.reading() as db:
@@ -52,7 +59,9 @@ def check(pack: Pack, trusted: Sequence[Verifier]) -> None:
     origin = checkpoints.open_checkpoint(pack.checkpoint, trusted).origin
     # A restore keeps the key, under a new name.
     if pack.key not in (str(Verifier(origin, each.public)) for each in trusted):
-        raise ProofError("the key that it names is not one that you gave")
+        raise ProofError(
+            "it names a key that you did not give; if the key was changed, ask for the new one"
+        )
     proven: dict[int, Entry] = {}
     for receipt in pack.receipts:
         if _checkpoint_of(receipt) != pack.checkpoint:
