@@ -2,6 +2,7 @@
 
 import json
 from collections.abc import Sequence
+from urllib.parse import urlsplit
 
 from bot import markup
 from bot.slack import Json
@@ -125,12 +126,11 @@ def verification(result: Verification) -> Message:
 
 def connection(token: str, server_url: str) -> Message:
     url = server_url.rstrip("/") + "/mcp"
-    command = (
-        f'claude mcp add --transport http slipmark {url} --header "Authorization: Bearer {token}"'
-    )
+    header = f'--header "Authorization: Bearer {token}"'
+    command = f"claude mcp add --transport http --scope user slipmark {url} {header}"
     server = {"type": "http", "url": url, "headers": {"Authorization": f"Bearer {token}"}}
     configuration = json.dumps({"mcpServers": {"slipmark": server}}, indent=2)
-    environment = f"SLIPMARK_URL={server_url}\nSLIPMARK_TOKEN={token}"
+    environment = f"export SLIPMARK_URL={server_url}\nexport SLIPMARK_TOKEN={token}"
     setups = {
         "Claude Code": command,
         "Cursor, or any MCP configuration file": configuration,
@@ -145,6 +145,13 @@ def connection(token: str, server_url: str) -> Message:
         *(section(f"{name}\n```{markup.escape(text)}```") for name, text in setups.items()),
         context("Any earlier token of yours has stopped working."),
     ]
+    if urlsplit(server_url).hostname in ("127.0.0.1", "localhost", "::1", "0.0.0.0", "::"):
+        blocks.append(
+            context(
+                "This address works only on the machine that runs Slipmark. For any other, ask "
+                "whoever runs it to set `SLIPMARK_PUBLIC_URL`."
+            )
+        )
     return Message("Your Slipmark token", blocks)
 
 

@@ -1,12 +1,18 @@
 """`help` and `version`."""
 
 import click
+from click.shell_completion import CompletionItem
 
 import slipmark
 
 
+def _commands(context: click.Context, _: click.Parameter, begun: str) -> list[CompletionItem]:
+    root = context.find_root()
+    return [] if context.params.get("names") else root.command.shell_complete(root, begun)
+
+
 @click.command("help")
-@click.argument("names", nargs=-1, metavar="[COMMAND]")
+@click.argument("names", nargs=-1, metavar="[COMMAND]", shell_complete=_commands)
 @click.pass_context
 def help_(context: click.Context, names: tuple[str, ...]) -> None:
     """Show the commands, or one command's options."""

@@ -24,7 +24,13 @@ _CONTEXT_SHOWN = 4
 
 @click.command(cls=GateCommand)
 @click.option("--by", required=True, metavar="ROLE", help="Who reviewed, like security-reviewer.")
-@click.option("--verdict", required=True, metavar="|".join(VERDICTS), help="The first two pass.")
+@click.option(
+    "--verdict",
+    required=True,
+    metavar="|".join(VERDICTS),
+    shell_complete=lambda _context, _option, begun: [v for v in VERDICTS if v.startswith(begun)],
+    help="The first two pass.",
+)
 @click.option(
     "--subject",
     "subjects",

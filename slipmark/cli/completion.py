@@ -8,13 +8,17 @@ from engines.errors import InputError
 VARIABLE = "_SLIPMARK_COMPLETE"
 SHELLS = ("bash", "zsh", "fish")
 
+# zsh as it comes has completion switched off, and Click's script then fails in every new shell.
+_START_ZSH = "(( $+functions[compdef] )) || { autoload -Uz compinit && compinit -i; }"
+
 
 @click.command()
 @click.argument("shell", type=click.Choice(SHELLS))
 @click.pass_context
 def completion(context: click.Context, shell: str) -> None:
     """Print the script that completes commands, options and paths in a shell."""
-    click.echo(_completer(context.find_root().command, shell).source())
+    script = _completer(context.find_root().command, shell).source()
+    click.echo(script.replace("\n", f"\n{_START_ZSH}\n", 1) if shell == "zsh" else script)
 
 
 def answer(cli: click.Command, instruction: str) -> None:

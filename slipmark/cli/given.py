@@ -82,7 +82,8 @@ def preflight_receipt_in(name: str) -> Sealed:
 def public_keys(given: str) -> list[Verifier]:
     """A key itself, or a file of them."""
     found = _PUBLIC_KEY.findall(given)
-    if not found and "PRIVATE+KEY" not in given and len(given) < 256 and Path(given).exists():
+    may_be_a_name = not found and "PRIVATE+KEY" not in given and len(given) < 256
+    if may_be_a_name and ("+" not in given or Path(given).exists()):  # every key has a +
         found = _PUBLIC_KEY.findall(_read(given))
     return [Verifier.parse(each) for each in found or [given]]
 

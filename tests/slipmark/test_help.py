@@ -3,6 +3,7 @@
 import os
 import pty
 import shlex
+import shutil
 import subprocess
 import sys
 from pathlib import Path
@@ -62,12 +63,22 @@ def in_bash(line):
         ("slipmark verify --cov", ["--coverage"]),
         ("slipmark decisions --status se", ["settled"]),
         ("slipmark attest --by me --subject ", ["compopt -o default"]),
+        ("slipmark attest --verdict pa", ["pass"]),
+        ("slipmark help bin", ["binding"]),
         ("slipmark ./pa", ["compopt -o default"]),
         ("slipmark nonsense x", ["compopt -o default"]),
     ],
 )
 def test_bash_completes_commands_options_choices_and_paths(line, offered):
     assert in_bash(line) == offered
+
+
+@pytest.mark.skipif(not shutil.which("zsh"), reason="needs zsh")
+def test_completion_loads_in_a_zsh_that_has_no_settings(run, tmp_path):
+    script = run("completion", "zsh").out + "print $_comps[slipmark]"
+    environment = os.environ | {"ZDOTDIR": str(tmp_path)}
+    ran = subprocess.run(["zsh", "-fc", script], env=environment, capture_output=True, text=True)
+    assert (ran.stdout, ran.stderr) == ("_slipmark_completion\n", "")
 
 
 @pytest.mark.parametrize(("no_color", "coloured"), [("", True), ("1", False)])

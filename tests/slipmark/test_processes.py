@@ -64,6 +64,8 @@ def test_a_users_own_packages_do_not_shadow_ours(ledger, home, tmp_path):
         (tmp_path / name).mkdir()
         (tmp_path / name / "__init__.py").write_text("raise SystemExit('theirs')")
     assert "Aurora" in command(home, "binding", "D-2").stdout
+    on_the_path = environment(home) | {"PYTHONPATH": "."}
+    assert b"Aurora" in subprocess.check_output([*COMMAND, "binding", "D-2"], env=on_the_path)
     assert "cannot share a process" in python("import slipmark; slipmark.is_binding").stderr
 
 
