@@ -35,7 +35,6 @@ _LITESTREAM = f".{FILE_NAME}-litestream"
 _FIELDS_TO_AN_ENTRY = 1_000
 _PHRASE_WORDS = 5
 _MOST_LISTED = 20
-_OUR_WORDS = "'report', 'cause'"  # a run's messages, and a drift's diagnosis
 _FACT = "json_extract(body, '$.facts.{}')".format
 
 Phrase = tuple[str, ...]
@@ -150,18 +149,17 @@ def erase(ledger: Ledger, target: Target, reason: str, progress: Progress | None
 
 
 def _quotations(db: Connection, doomed: Mapping[Field, str]) -> dict[Field, str]:
-    """Where Slipmark itself repeated one of these statements, always beside its number."""
+    """Where a drift's diagnosis repeated one of these statements, beside its number."""
     phrases: dict[int, set[Phrase]] = defaultdict(set)
     for each, text in doomed.items():
         if each.name == "statement":
             phrases[entries.entry_at(db, each.seq).facts.get("decision", 0)].update(_phrases(text))
-    ours = f"SELECT seq, name, text FROM fields WHERE name IN ({_OUR_WORDS}) AND instr(text, 'D-')"
-    found = {}
-    for seq, name, text in db.execute(ours) if phrases else ():
-        said = _unescaped(text)
-        if any(_repeats(said, phrases.get(each, set())) for each in decisions.refs_in(said)):
-            found[Field(seq, name)] = text
-    return found
+    causes = db.execute("SELECT seq, text FROM fields WHERE name = 'cause'") if phrases else ()
+    return {
+        Field(seq, "cause"): text
+        for seq, text in causes
+        if any(_repeats(text, phrases[each]) for each in decisions.refs_in(text))
+    }
 
 
 def _without(log: Iterable[Entry], doomed: Collection[Field]) -> Iterator[Entry]:

@@ -129,7 +129,7 @@ def _append(tx: Transaction, check: Check, provenance: Provenance, *, at_head: b
         "governed": check.governed or None,
         "failures": [each.model_dump(exclude=_WORDS, exclude_none=True) for each in failures],
     }
-    # A message may quote a decision, so it can be withheld or erased without the verdicts.
+    # A message may name a decision that later turns private, and is then withheld alone.
     fields = {
         "report": json.dumps(report),
         "verdicts": json.dumps([each.model_dump() for each in check.reviews[:MOST_REVIEWS]]),

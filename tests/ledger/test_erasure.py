@@ -11,12 +11,11 @@ from ledger.access import EVERYTHING, Actor
 from ledger.activity import Activity, enter
 from ledger.imports import ImportRow, import_decisions
 from ledger.log.queues import INBOX, OUTBOX
-from ledger.pulls import reading
 from ledger.pulls.model import Review
 from ledger.rebuild import rebuild
 from ledger.verify import verify
 from tests import model
-from tests.ledger.pulls.sample import failure, record
+from tests.ledger.pulls.sample import record
 from tests.ledger.team import AGENT, ANA, BEN, CAN, Team
 
 
@@ -72,19 +71,15 @@ def test_a_decision_leaves_every_file_and_every_proof_still_holds(team, tmp_path
 
 
 @pytest.mark.parametrize("target", [{"decision": 1}, {"person": ANA.id}])
-def test_what_slipmark_itself_quoted_goes_too_and_the_verdicts_stay(team, tmp_path, target):
+def test_a_drift_that_quotes_the_statement_loses_it_too(team, tmp_path, target):
     statement = 'Şu "quokka" ekibini kapatıyoruz'
     team.settle(statement)
-    told = f'D-1 ("{statement}") governs a.py, and no pass cites it'
-    verdict = Review(by="qa", verdict="pass", kind="agent", proof="claimed", paths=["b.py"])
-    naming = record(team, failure(decision=1, message="D-1 is not ratified"))
-    quoting = record(team, failure(decision=1, message=told), reviews=[verdict])
-    cause = {"cause": f'It rests on D-9; what binds today is D-1: "{statement}"'}
-    enter(team.ledger, AGENT, Activity(kind="drift", outcome="drifted", details=cause))
+    for cause in ("This lock enforces D-1.", f'What binds today is D-1: "{statement}".'):
+        drift = Activity(kind="drift", outcome="drifted", details={"cause": cause})
+        enter(team.ledger, AGENT, drift)
     assert erase(team, **target).also_in == []
     assert files_holding(tmp_path, "quokk") == []
-    assert team.read(reading.run, naming.id) == naming
-    assert team.read(reading.run, quoting.id).reviews == [verdict]
+    assert files_holding(tmp_path, "this lock enforces")
     assert verify(team.ledger).ok
 
 

@@ -94,7 +94,7 @@ def _disclose(receipt: Receipt) -> Entry:
     if body["kind"].startswith("decision."):
         receipt.fields = {n: each for n, each in receipt.fields.items() if n in _OF_A_DECISION}
     elif body["kind"] == "run.recorded":
-        receipt.fields.pop("report", None)  # its messages may quote a decision that is now private
+        receipt.fields.pop("report", None)  # its messages may name a decision that is now private
     fields = {name: each.text for name, each in receipt.fields.items()}
     return Entry(body["seq"], body["at"], body["kind"], body["facts"], fields)
 
