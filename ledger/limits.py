@@ -15,6 +15,7 @@ PATHS = 50
 PATH = 200
 ALL_PATHS = 2_000  # a card must show every path that it asks people to ratify
 REPLACES = 10
+REPOSITORY_TEXT = 1_000
 
 _CONTROL = re.compile(r"[\x00-\x08\x0b-\x1f\x7f-\x9f\u202a-\u202e\u2066-\u2069]")
 _SURROGATE = re.compile(r"[\ud800-\udfff]")
@@ -37,6 +38,13 @@ def line(what: str, text: str, limit: int) -> str:
     if not cleaned:
         raise InputError(f"The {what} is empty; write it in a sentence.")
     return cleaned
+
+
+def storable(text: str) -> str:
+    """A repository's words cannot be refused, so they are made valid, one line and bounded."""
+    kept = text[:REPOSITORY_TEXT]
+    shown = "".join(each if each.isprintable() else ascii(each)[1:-1] for each in kept)
+    return shown + ("…" if kept != text else "")
 
 
 def paths(patterns: Iterable[str]) -> list[str]:

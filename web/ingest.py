@@ -14,7 +14,7 @@ from engines.errors import InputError, RefusedError
 from ledger import limits
 from ledger.log import entries
 from ledger.pulls import reading
-from ledger.pulls.model import PullRef, Run, digest
+from ledger.pulls.model import PullRef, Run, short_hash
 from ledger.store import Ledger
 from web.api import read_json
 from web.guards import Doorkeeper, bearer_secret, error_response
@@ -55,7 +55,7 @@ class Intake:
             # The caller is known before a byte of the body is read.
             caller = await run_in_threadpool(self._admit, request.headers)
             body = _Body.parse(await read_json(request, UPLOAD_BYTES))
-            answer = await run_in_threadpool(self._take, _upload(caller, body))
+            answer = await run_in_threadpool(self._check, _upload(caller, body))
         except ClientDisconnect:
             return Response(status_code=400)
         except Exception as error:
@@ -72,8 +72,8 @@ class Intake:
         desk.require("upload")
         return desk
 
-    def _take(self, upload: Upload) -> Uploaded:
-        run = self.checker.take(upload)
+    def _check(self, upload: Upload) -> Uploaded:
+        run = self.checker.check_upload(upload)
         with self.ledger.reading() as db:
             pull = reading.find_pull(db, PullRef(run.repo, run.number or 0), self.ledger.clock())
             entry_hash = entries.head_at(db, run.seq).hash
@@ -93,10 +93,8 @@ def _upload(caller: LocalDesk | Workflow, body: _Body) -> Upload:
     if not isinstance(ok, bool):
         raise InputError("`report.ok` must be true or false; send what `verify --json` prints.")
     if isinstance(caller, Workflow):
-        if (body.repo or caller.repo).lower() != caller.repo or body.pr not in (
-            None,
-            caller.number,
-        ):
+        same_repo = (body.repo or caller.repo).lower() == caller.repo
+        if not same_repo or body.pr not in (None, caller.number):
             raise RefusedError(
                 "The OIDC token is for another repository or pull request; leave out --repo "
                 "and --pr, which come from the token."
@@ -109,7 +107,7 @@ def _upload(caller: LocalDesk | Workflow, body: _Body) -> Upload:
         caller.require_repo(limits.repo(body.repo))
         repo, number, commit = body.repo.lower(), body.pr, body.commit
         by, once = f"token:{caller.token.id}", body.upload_id or ""
-    origin = digest([by, repo, number, commit, once]) if once.strip(".") else None
+    origin = short_hash([by, repo, number, commit, once]) if once.strip(".") else None
     return Upload(repo, number, commit, by, origin, "passed" if ok else "refused", body.head)
 
 

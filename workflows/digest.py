@@ -112,7 +112,7 @@ def gather(
             WHERE at >= :start AND at < :end AND {viewer.sees()} ORDER BY id""",
         period | viewer.parameters(),
     ).fetchall()
-    overrides = [each for (number,) in granted for each in reading.overrides(db, "id = ?", number)]
+    overrides = [reading.override(db, number) for (number,) in granted]
     drifts = db.execute(
         """SELECT repo FROM activity
            WHERE kind = 'drift' AND outcome = 'new_drift' AND at >= :start AND at < :end""",
@@ -203,7 +203,7 @@ def _count_runs(
 def _override(override: Override) -> Line:
     ended = f" (since {override.ended})" if override.ended else ""
     text = f"{override.name or override.by}{ended}: {override.reason or ERASED}"
-    return line(f"{override.repo}#{override.number}", text, 2_200)
+    return line(str(override.pull), text, 2_200)
 
 
 def _blocked(pull: Pull, server_url: str) -> Line:

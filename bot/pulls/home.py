@@ -10,7 +10,7 @@ from bot.views.blocks import aside, context, divider, header
 from bot.workspace import Workspace
 from ledger.access import Actor
 from ledger.pulls import reading
-from ledger.pulls.model import Pull, PullRef
+from ledger.pulls.model import Pull
 
 REQUESTS, BLOCKED, OVERRIDES = 2, 5, 3
 LOOKED_AT = 200
@@ -25,7 +25,7 @@ def sections(workspace: Workspace, actor: Actor) -> list[Json]:
         recent = [
             each
             for each in reading.overrides(db, "1 ORDER BY id DESC LIMIT ?", OVERRIDES * 10)
-            if (pull := reading.find_pull(db, PullRef(each.repo, each.number), now))
+            if (pull := reading.find_pull(db, each.pull, now))
             and actor.viewer.sees_channel(db, pull.channel)
         ]
     theirs = answerable(workspace, actor, pending)

@@ -16,7 +16,7 @@ from ledger.pulls.model import Pull, PullRef
 
 def show_thread(workspace: Workspace, job: Job) -> None:
     """Redraw the top message, and post the job's news, if it has any, under it."""
-    pull = _pull(workspace, PullRef(job.payload["repo"], job.payload["number"]))
+    pull = _pull(workspace, PullRef.of(job.payload))
     is_new = pull.thread_ts is None
     place = _top_message(workspace, job, pull, wanted=job.payload.get("what") == "refused")
     if place is None or is_new:
@@ -106,5 +106,5 @@ def _news(db: Connection, told: Json) -> Message | None:
         return views.merge_news(facts.get("state", ""))
     if told["what"] in ("refused", "passed"):
         return views.run_news(next(reading.runs(db, "id = ?", facts["run"])))
-    (override,) = reading.overrides(db, "id = ?", facts["override"])
+    override = reading.override(db, facts["override"])
     return views.override_news(told["what"], override, facts.get("by"))

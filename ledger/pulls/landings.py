@@ -10,7 +10,7 @@ from typing import Any
 from ledger.access import EVERYTHING
 from ledger.log.entries import Entry, entry_at, timestamp
 from ledger.pulls import news, reading, requests
-from ledger.pulls.model import PullRef, State, digest
+from ledger.pulls.model import PullRef, State, short_hash
 from ledger.store import Ledger
 
 GROUPS = "user groups"
@@ -69,7 +69,7 @@ def record_rules(ledger: Ledger, rules: Mapping[str, Any], logins: Mapping[str, 
     linked = json.dumps(logins, sort_keys=True)
     with ledger.writing() as tx:
         last = _last_rules(tx.db)
-        version = digest(json.dumps(rules, sort_keys=True))
+        version = short_hash(json.dumps(rules, sort_keys=True))
         if (
             last
             and last.facts["version"] == version
@@ -124,11 +124,10 @@ def _state_then(db: Connection, arrival: Arrival) -> dict[str, Any]:
     run = next((each for each in earlier if each.at_head), None)
     if run is None or (run.branch and arrival.branch not in (None, run.branch)):
         return {"state": "unchecked"}
+    granted = reading.overrides(db, "repo = ? AND number = ? AND at <= ?", *pull, timestamp(at))
     holding = [
         each
-        for each in reading.overrides(
-            db, "repo = ? AND number = ? AND at <= ?", *pull, timestamp(at)
-        )
+        for each in granted
         if all(end is None or end > arrival.at for end in (each.ended_at, each.expires_at))
     ]
     state: State = reading.state_of(run, holding)

@@ -2,10 +2,10 @@
 
 import json
 import re
-from collections.abc import Iterable
+from collections.abc import Iterable, Mapping
 from datetime import datetime
 from hashlib import sha256
-from typing import Literal, NamedTuple, Self
+from typing import Any, Literal, NamedTuple, Self
 
 from pydantic import BaseModel, ConfigDict
 
@@ -28,6 +28,11 @@ class PullRef(NamedTuple):
 
     def __str__(self) -> str:
         return f"{self.repo}#{self.number}"
+
+    @classmethod
+    def of(cls, payload: Mapping[str, Any]) -> Self:
+        """The one that a job is about."""
+        return cls(payload["repo"], payload["number"])
 
     @classmethod
     def parse(cls, text: str) -> Self:
@@ -63,13 +68,17 @@ class Failure(BaseModel):
     remedy: str | None = None
 
     @property
+    def heading(self) -> str:
+        return self.status.replace("_", " ").capitalize()
+
+    @property
     def cause(self) -> tuple[object, ...]:
         """The same for a repeat of this failure on newer bytes."""
         return (self.status, self.path, self.rule, self.role, self.decision)
 
     @property
     def key(self) -> str:
-        return digest([*self.cause, self.bound_to, self.record])
+        return short_hash([*self.cause, self.bound_to, self.record])
 
 
 class Cause(NamedTuple):
@@ -129,11 +138,22 @@ class Need(BaseModel):
     files: list[File]
 
 
-class Check(BaseModel):
+class Findings(BaseModel):
+    """What the gate found. It is `governed` if its policy has `decisions.require`."""
+
+    failures: list[Failure] = []
+    reviews: list[Review] = []
+    decisions: list[int] = []
+    governed: bool = False
+    needs: list[Need] = []
+    notes: list[str] = []
+
+
+class Check(Findings):
     """What the server found for one commit. `claimed` is what the uploader said of it.
 
     `ledger_size` is how long the log was when the check began. `branch` is the base's name, where
-    GitHub told it. It is `governed` if its policy has `decisions.require`.
+    GitHub told it.
     """
 
     repo: str
@@ -143,12 +163,6 @@ class Check(BaseModel):
     branch: str | None = None
     trigger: Trigger
     ledger_size: int
-    failures: list[Failure] = []
-    reviews: list[Review] = []
-    decisions: list[int] = []
-    governed: bool = False
-    needs: list[Need] = []
-    notes: list[str] = []
     claimed: Literal["passed", "refused"] | None = None
     title: str | None = None
     author: str | None = None
@@ -175,7 +189,11 @@ class Run(Check):
     @property
     def fingerprint(self) -> str:
         """Names exactly these failures on exactly these bytes."""
-        return digest(sorted(failure.key for failure in self.failures))
+        return short_hash(sorted(failure.key for failure in self.failures))
+
+    def uncovered_by(self, overrides: Iterable["Override"]) -> list[Failure]:
+        covered = {key for override in overrides for key in override.covers}
+        return [each for each in self.failures if each.key not in covered]
 
     @property
     def page(self) -> str:
@@ -199,6 +217,10 @@ class Override(BaseModel):
     ended: Ending | None
     ended_at: datetime | None
     ended_seq: int | None
+
+    @property
+    def pull(self) -> PullRef:
+        return PullRef(self.repo, self.number)
 
     def holds(self, now: datetime) -> bool:
         return self.ended is None and (self.expires_at is None or now < self.expires_at)
@@ -269,5 +291,5 @@ class Landing(BaseModel):
     title: str | None
 
 
-def digest(value: object) -> str:
+def short_hash(value: object) -> str:
     return sha256(json.dumps(value).encode()).hexdigest()[:32]

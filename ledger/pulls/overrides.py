@@ -82,7 +82,7 @@ def grant(
         }
         entry = tx.record("override.granted", facts, {"reason": reason, "name": actor.name})
         news.tell(tx, ref, "overridden", entry.seq)
-        return reading.overrides(tx.db, "id = ?", number)[0]
+        return reading.override(tx.db, number)
 
 
 def revoke(ledger: Ledger, actor: Actor, authority: Authority, ref: PullRef) -> None:
@@ -128,7 +128,7 @@ def _end(
     *,
     quietly: bool = False,
 ) -> None:
-    ref = PullRef(override.repo, override.number)
+    ref = override.pull
     facts = {**ref._asdict(), "override": override.id, "ending": ending, "by": actor and actor.id}
     entry = tx.record("override.ended", facts, {"name": actor.name if actor else None})
     pull = reading.find_pull(tx.db, ref, tx.now)

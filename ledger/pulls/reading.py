@@ -55,6 +55,12 @@ def runs(db: Connection, condition: str, *parameters: object) -> Iterator[Run]:
         yield run_of(entry_at(db, row["seq"]))
 
 
+def latest_runs(db: Connection, repo: str, most: int = -1) -> list[Run]:
+    """Of each pull request that the record has as open, newest first."""
+    latest = "id IN (SELECT run FROM pulls WHERE repo = ? AND open = 1) ORDER BY id DESC LIMIT ?"
+    return list(runs(db, latest, repo, most))
+
+
 def run_of(entry: Entry) -> Run:
     facts, report = entry.facts, json.loads(entry.fields.get("report", "{}"))
     report["reviews"] = json.loads(entry.fields.get("verdicts", "[]"))
@@ -66,6 +72,11 @@ def run_of(entry: Entry) -> Run:
     absent = {"number": None, "base": None, "secret": None}
     stamped = {"id": facts["run"], "seq": entry.seq, "at": entry.at, "failures": failures}
     return Run.model_validate({**absent, **report, **entry.fields, **facts, **stamped})
+
+
+def override(db: Connection, number: int) -> Override:
+    (found,) = overrides(db, "id = ?", number)
+    return found
 
 
 def overrides(db: Connection, condition: str, *parameters: object) -> list[Override]:
@@ -93,8 +104,7 @@ def landings(db: Connection, start: datetime, end: datetime) -> list[Landing]:
 def state_of(run: Run, holding: list[Override]) -> State:
     if run.passed:
         return "passed"
-    covered = {key for override in holding for key in override.covers}
-    return "overridden" if all(each.key in covered for each in run.failures) else "refused"
+    return "refused" if run.uncovered_by(holding) else "overridden"
 
 
 def _pull(db: Connection, row: Row, now: datetime) -> Pull:

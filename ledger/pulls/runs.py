@@ -7,7 +7,7 @@ from sqlite3 import Connection
 
 from ledger.access import PUBLIC
 from ledger.pulls import news, overrides, reading, requests
-from ledger.pulls.model import Check, Failure, Pull, PullRef, Run, digest
+from ledger.pulls.model import Check, Failure, Pull, PullRef, Run, short_hash
 from ledger.pulls.replay import ANY_GOVERNING
 from ledger.store import Ledger, Transaction, next_number
 
@@ -147,7 +147,7 @@ def _bounded(failures: list[Failure]) -> list[Failure]:
     rest = failures[MOST_FAILURES:]
     more = Failure(
         status="more_failures",
-        bound_to=digest(sorted(each.key for each in rest)),
+        bound_to=short_hash(sorted(each.key for each in rest)),
         message=f"{len(rest):,} more failures are not listed.",
         remedy="slipmark verify",
     )

@@ -89,8 +89,7 @@ def standing(db: Connection, ref: PullRef, entry: Entry) -> tuple[Run, list[Fail
         entry.seq,
         entry.at,
     )
-    covered = {key for override in holding for key in override.covers}
-    return run, [each for each in run.failures if each.key not in covered]
+    return run, run.uncovered_by(holding)
 
 
 def about_pull(
@@ -118,7 +117,7 @@ def about_pull(
     if what in _WHY_AGAIN:
         lines.append(line("Why", _WHY_AGAIN[what]))
     elif what == "overridden":
-        (override,) = reading.overrides(db, "id = ?", entry.facts["override"])
+        override = reading.override(db, entry.facts["override"])
         until = f", until {utc_minute(override.expires_at)}" if override.expires_at else ""
         lines.append(line("By", (override.name or override.by)[:80] + until))
         lines.append(line("Reason", override.reason or ERASED, 600))
@@ -178,7 +177,7 @@ def _causes(failures: Sequence[Failure], *, mend: bool) -> list[Section]:
     for cause in causes[:CAUSES_SHOWN]:
         first = cause.first
         parts = [
-            (first.status.replace("_", " ").capitalize(), first.message or "See the proof.", 300),
+            (first.heading, first.message or "See the proof.", 300),
             ("Rule", first.rule, 200),
             ("Files", some(cause.paths, FILES_SHOWN), 300),
             ("Must sign", first.role, 100),

@@ -8,7 +8,7 @@ from ledger.log import marks
 from ledger.log.entries import Entry, entry_at
 from ledger.log.queues import OUTBOX, Job
 from ledger.pulls import reading
-from ledger.pulls.model import Failure, PullRef, digest
+from ledger.pulls.model import Failure, PullRef, short_hash
 from ledger.store import Ledger
 from workflows.alerts import notices
 from workflows.alerts.targets import Event, Target
@@ -26,7 +26,7 @@ def route(ledger: Ledger, targets: Sequence[Target], job: Job) -> None:
         if what == "drift":
             hearing = [each for each in covering if _hears_of_drift(db, each, entry)]
         else:
-            ref = PullRef(job.payload["repo"], job.payload["number"])
+            ref = PullRef.of(job.payload)
             pull = reading.find_pull(db, ref, ledger.clock())
             # Nothing would ever resolve an incident about a closed pull request.
             if what in notices.REFUSALS and not (pull and pull.open):
@@ -49,7 +49,7 @@ def _hears_of_pull(
     """A mark holds the causes that a target has heard of since the pull request last got by."""
     mark = f"alerted:{target.name}:{ref}"
     known = marks.get(db, mark)
-    causes = {digest(each.cause) for each in failures if target.watches(each.rule)}
+    causes = {short_hash(each.cause) for each in failures if target.watches(each.rule)}
     if what in notices.REFUSALS:
         if causes.issubset(known or ()):
             return False

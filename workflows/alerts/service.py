@@ -14,7 +14,7 @@ from ledger.log import marks
 from ledger.log.entries import entry_at
 from ledger.log.queues import KEEP_KEYS_SECONDS, OUTBOX, Job
 from ledger.pulls import news
-from ledger.pulls.model import PullRef, digest
+from ledger.pulls.model import PullRef, short_hash
 from ledger.store import Ledger, read_property
 from workflows import digest as weekly
 from workflows.alerts import notices, routing, tally, transport
@@ -60,7 +60,7 @@ class Courier:
             entry = entry_at(db, told["seq"])
             if told["what"] == "drift":
                 return notices.about_drift(db, entry)
-            ref = PullRef(told["repo"], told["number"])
+            ref = PullRef.of(told)
             return notices.about_pull(db, target, ref, told["what"], entry, self.server_url)
 
     def _send(self, target: Target, notice: Notice, job: Job) -> None:
@@ -68,7 +68,7 @@ class Courier:
             self.slack.post(target, notice, job)
             return
         with self.ledger.reading() as db:
-            identity = digest([read_property(db, "ledger"), job.key, job.queued_at])
+            identity = short_hash([read_property(db, "ledger"), job.key, job.queued_at])
         if notice.event != "digest":
             transport.send(target, notice, identity)
             return

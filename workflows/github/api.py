@@ -15,7 +15,7 @@ import httpx2
 from pydantic import TypeAdapter, ValidationError
 
 from engines.errors import NotFoundError, RefusedError, UnavailableError
-from workflows.pulls.findings import text
+from ledger.limits import storable
 
 PUBLIC_API = "https://api.github.com"
 VERSION = "2022-11-28"  # the next one no longer says which commit a merge made
@@ -238,7 +238,7 @@ def _raise_for(response: httpx2.Response) -> None:
 
 def _message(response: httpx2.Response) -> str:
     try:
-        return text(str(response.json()["message"])[:200]).replace("; ", ", ")
+        return storable(str(response.json()["message"])[:200]).replace("; ", ", ")
     except (ValueError, KeyError, TypeError):
         return response.reason_phrase
 

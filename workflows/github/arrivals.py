@@ -9,13 +9,13 @@ from urllib.parse import urlencode
 from pydantic import BaseModel
 
 from engines.errors import NotFoundError, RefusedError
+from ledger.limits import storable
 from ledger.log import marks
 from ledger.pulls.landings import Arrival, landed_at, record_landing
 from ledger.pulls.model import PullRef
 from ledger.store import Ledger
 from workflows.github.client import GitHub
 from workflows.github.shapes import Activity, Commit, PullRequest
-from workflows.pulls.findings import text
 
 LAG = timedelta(minutes=15)  # how late something may appear in GitHub's listings
 FORCED = "Force push"
@@ -86,7 +86,7 @@ class Arrivals:
         if self._landed_at(commit):
             return
         by = pull.merged_by or self._github.pull(PullRef(self._name, pull.number)).merged_by
-        who, title = text(by.login) if by else None, text(pull.title)
+        who, title = storable(by.login) if by else None, storable(pull.title)
         arrival = Arrival(
             self._name, commit, at, pull.number, pull.head.sha, who, title, self._branch
         )
@@ -111,8 +111,8 @@ class Arrivals:
             at=at,
             number=pull.number if pull else None,
             head=commit,
-            by=text(push.actor.login) if push.actor else None,
-            title=text(f"{FORCED}: {title}" if forced else title),
+            by=storable(push.actor.login) if push.actor else None,
+            title=storable(f"{FORCED}: {title}" if forced else title),
             branch=self._branch,
             event=event,
         )

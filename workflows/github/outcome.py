@@ -5,8 +5,8 @@ from collections.abc import Iterator, Mapping
 from dataclasses import dataclass
 
 from engines.wording import counted, utc_minute
+from ledger.limits import storable
 from ledger.pulls.model import Failure, Override, Pull
-from workflows.pulls.findings import text
 
 OVERRIDDEN = "Overridden"
 SUMMARY_BYTES = 60_000  # GitHub takes 65,535
@@ -58,7 +58,7 @@ def outcome_of(pulls: Mapping[int, Pull | None], server_url: str, *, public: boo
 
 
 def code(words: str) -> str:
-    words = text(words)
+    words = storable(words)
     fence = "`" * (max(map(len, re.findall("`+", words)), default=0) + 1)
     return f"{fence} {words} {fence}"
 
@@ -78,9 +78,9 @@ def _paragraphs(pull: Pull, *, discreet: bool) -> Iterator[str]:
         yield _override(override, discreet=discreet)
     if pull.state == "refused":
         yield "Mend these and push, or ask for an override in this pull request's Slack thread."
-    covered = {key for override in pull.overrides for key in override.covers}
-    for failure in sorted(failures, key=lambda each: each.key in covered)[:FAILURES_SHOWN]:
-        yield _failure(failure, overridden=failure.key in covered)
+    uncovered = set(pull.run.uncovered_by(pull.overrides))
+    for failure in sorted(failures, key=lambda each: each not in uncovered)[:FAILURES_SHOWN]:
+        yield _failure(failure, overridden=failure not in uncovered)
     if len(failures) > FAILURES_SHOWN:
         yield f"And {len(failures) - FAILURES_SHOWN:,} more, which `slipmark verify` lists."
 
@@ -95,7 +95,7 @@ def _override(override: Override, *, discreet: bool) -> str:
 
 
 def _failure(failure: Failure, *, overridden: bool) -> str:
-    heading = f"- **{failure.status.replace('_', ' ').capitalize()}**"
+    heading = f"- **{failure.heading}**"
     heading += f" {code(failure.path)}" if failure.path else ""
     details = {
         "Rule": failure.rule,

@@ -3,6 +3,7 @@
 from collections.abc import Iterator, Mapping
 from dataclasses import replace
 
+from ledger.limits import storable
 from ledger.log.entries import timestamp
 from ledger.pulls import reading
 from ledger.pulls.landings import Arrival, record_landing
@@ -10,7 +11,6 @@ from ledger.pulls.model import Run
 from ledger.store import Ledger
 from workflows.github.arrivals import FORCED, Bookmark, keep, start_watching
 from workflows.pulls.checker import Checker
-from workflows.pulls.findings import text
 from workflows.pulls.mirror import Mirror, Step
 
 SQUASH_CANDIDATES = 50
@@ -45,7 +45,7 @@ def _newest_first(
     for step in mirror.first_parents(old, new):
         if step.commit in its_own:
             continue
-        arrival = Arrival(name, step.commit, now, title=text(step.subject))
+        arrival = Arrival(name, step.commit, now, title=storable(step.subject))
         if run := _merged(ledger, mirror, name, step):
             if run.commit == step.commit:
                 its_own |= {each.commit for each in mirror.first_parents(str(run.base), run.commit)}
@@ -64,9 +64,8 @@ def _merged(ledger: Ledger, mirror: Mirror, name: str, step: Step) -> Run | None
         # A run that began after its commit had landed checked no change at all.
         if run and not mirror.leads_to(candidate, str(run.base)):
             return run
-    latest = "id IN (SELECT run FROM pulls WHERE repo = ? AND open = 1) ORDER BY id DESC LIMIT ?"
     with ledger.reading() as db:
-        candidates = list(reading.runs(db, latest, name, SQUASH_CANDIDATES))
+        candidates = reading.latest_runs(db, name, SQUASH_CANDIDATES)
     return next((run for run in candidates if mirror.only_merges(step, run.commit)), None)
 
 

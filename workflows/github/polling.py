@@ -47,10 +47,8 @@ class Poller:
                     self._follow_base(branch, self._github.tip(self._name, branch), based_on_it)
 
     def _recorded(self) -> dict[int, Run]:
-        """The latest run of each pull request that the record has as open."""
-        latest = "id IN (SELECT run FROM pulls WHERE repo = ? AND open = 1)"
         with self._ledger.reading() as db:
-            return {run.number or 0: run for run in reading.runs(db, latest, self._name)}
+            return {run.number or 0: run for run in reading.latest_runs(db, self._name)}
 
     def _follow_heads(
         self, listed: Sequence[PullRequest], recorded: Mapping[int, Run]
@@ -96,8 +94,8 @@ class Poller:
             affected = [
                 number
                 for number, run in behind.items()
-                if mirror.bearing(fetched, run.commit, [POLICY_PATH])
-                != mirror.bearing(str(run.base), run.commit, [POLICY_PATH])
+                if mirror.fork_and_files(fetched, run.commit, [POLICY_PATH])
+                != mirror.fork_and_files(str(run.base), run.commit, [POLICY_PATH])
             ]
         self._recheck(affected, "merge")
         self._unaffected |= {n: (run.id, fetched) for n, run in behind.items() if n not in affected}

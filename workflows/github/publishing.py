@@ -31,7 +31,7 @@ class Publisher:
     server_url: str
 
     def publish(self, job: Job) -> None:
-        ref = PullRef(job.payload["repo"], job.payload["number"])
+        ref = PullRef.of(job.payload)
         repo = self.repos.find(ref.repo)
         repository = self.github.repository(ref.repo, repo) if repo else None
         if repository is None:

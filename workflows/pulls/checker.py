@@ -9,6 +9,7 @@ from typing import Literal
 
 from engines.errors import NotFoundError, RefusedError, SlipmarkError, UnavailableError
 from ledger import channels
+from ledger.limits import storable
 from ledger.log import entries
 from ledger.log.queues import Job
 from ledger.pulls import news, reading, runs
@@ -17,7 +18,7 @@ from ledger.pulls.runs import Provenance
 from ledger.store import Ledger
 from workflows.attesting import DeskDecisions
 from workflows.desk import LocalDesk
-from workflows.pulls.findings import Inspection, text, unverifiable
+from workflows.pulls.findings import Inspection, unverifiable
 from workflows.pulls.forge import Description, Forge
 from workflows.pulls.mirror import Mirror, Tips
 from workflows.pulls.repos import Repo, Repos
@@ -58,7 +59,7 @@ class Checker:
         self._forge = forge
         self._locks: dict[str, threading.Lock] = defaultdict(threading.Lock)
 
-    def take(self, upload: Upload) -> Run:
+    def check_upload(self, upload: Upload) -> Run:
         with self._ledger.reading() as db:
             if known := runs.with_origin(db, upload.origin):
                 return known
@@ -87,7 +88,7 @@ class Checker:
             return self._check(fetched, str(fetched.tips.head), trigger, None)
 
     def handle_recheck(self, job: Job) -> None:
-        ref = PullRef(job.payload["repo"], job.payload["number"])
+        ref = PullRef.of(job.payload)
         try:
             self.check_head(ref, job.payload["trigger"])
         except RefusedError:
@@ -114,10 +115,8 @@ class Checker:
         """The lock lasts from the fetch to the record, so a later run is never of an older head."""
         repo = self.repos.require(name)
         with self._locks[name]:
-            told, mirror = (
-                self._forge.describe(PullRef(name, number or 0), repo),
-                self._mirror(name),
-            )
+            told = self._forge.describe(PullRef(name, number or 0), repo)
+            mirror = self._mirror(name)
             tips = mirror.fetch(self._forge.remote(name, repo), number, told.base, told.head)
             if number and tips.head is None:
                 raise NotFoundError(f"{name} has no pull request {number}; check the number.")
@@ -154,9 +153,9 @@ class Checker:
             trigger=trigger,
             ledger_size=size,
             claimed=upload.claimed if upload else None,
-            title=told.title and text(told.title),
-            author=told.author and text(told.author),
-            **found,
+            title=told.title and storable(told.title),
+            author=told.author and storable(told.author),
+            **dict(found),
         )
         provenance = Provenance(
             by=upload.by if upload else "server",

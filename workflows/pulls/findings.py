@@ -3,7 +3,6 @@
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 from pathlib import Path
-from typing import Any
 
 from engines.errors import SlipmarkError
 from engines.gate.checkout import Checkout
@@ -14,13 +13,14 @@ from engines.gate.policy_source import load_policy
 from engines.gate.report import VERIFIED, Report, Result
 from engines.gate.verify import verify
 from ledger.decisions import parse_ref
-from ledger.pulls.model import Failure, File, Need, Request, Review
+from ledger.limits import storable
+from ledger.pulls.model import Failure, File, Findings, Need, Request, Review
 from workflows.pulls import mirror
 from workflows.pulls.repos import Repo
 
 INSTRUCTIONS = "agent instructions"
 PATHS_IN_A_REVIEW = 50
-LONGEST_TEXT = 1_000
+MOST_NOTES = 20
 
 _ASK = "An approver's ✅ on the request in this pull request's Slack thread."
 _NO_CARD = "Only a plain file with a printable name can be approved; make it one, or override."
@@ -44,52 +44,31 @@ class Inspection:
     decisions: Decisions
     against_base: bool
 
-    def findings(self, requests: Sequence[Request]) -> dict[str, Any]:
-        """The parts of a Check. `requests` are the pull request's, answered or not."""
+    def findings(self, requests: Sequence[Request]) -> Findings:
+        """`requests` are the pull request's, answered or not."""
         applied = load_policy(self.root, _environment(), policy_from=mirror.BASE)
         policy = applied.policy
         # The policy names its base as a developer's clone would; here it is the pull request's.
         if policy.coverage:
             policy = policy._replace(coverage=policy.coverage._replace(base=mirror.BASE))
-        unaided = report = self._verify(policy, [])
-        wanted = [
-            (result, need) for result in unaided.failures if (need := self._need(policy, result))
-        ]
-        given = {
-            (each.rule, each.role, file): each
-            for each in requests
-            if each.status == "approved"
-            for file in each.files
-        }
-        unmet, approvals, counted = [], [], {}
-        for result, need in wanted:
-            (file,) = need.files
-            request = given.get((need.rule, need.role, file))
-            if request and request.approvers == need.approvers:
-                roles = (need.role,) if need.role else ()
-                approvals.append(Approval(file.path, file.sha256, str(request.decided_by), roles))
-                counted[request.id] = request
-            else:
-                unmet.append(result)
+        report = self._verify(policy, [])
+        wanted = [(each, need) for each in report.failures if (need := self._need(policy, each))]
+        approvals, counted, unmet = _approvals(wanted, requests)
         if approvals:
             report = self._verify(policy, approvals)
-        # To the gate any approval is a person's; but each rule has approvers of its own.
-        failing = {(r.status, r.subject, r.rule, r.attestation): r for r in report.failures}
-        named = {(r.subject, r.rule) for r in report.failures}
-        results = [*failing.values(), *(r for r in unmet if (r.subject, r.rule) not in named)]
-        checkout = Checkout(self.root, _environment())
-        inherited = f"Failures that the branch only inherited: {len(report.inherited):,}."
-        notes = [*applied.notes, *report.notes, *([inherited] if report.inherited else [])]
-        return {
-            "failures": [each for result in results for each in self._failures(checkout, result)],
-            "reviews": [*map(_slack_review, counted.values()), *_reviews(report)],
-            "needs": _merged([need for _, need in wanted]),
-            "decisions": [
-                parse_ref(d.citation.ref) for d in report.decisions if d.state != "unknown"
-            ],
-            "governed": policy.require_decisions and self.against_base,
-            "notes": [text(note) for note in notes[:20]],
-        }
+        checkout, failing = Checkout(self.root, _environment()), _failing(report, unmet)
+        notes = [*applied.notes, *report.notes]
+        if report.inherited:
+            notes.append(f"Failures that the branch only inherited: {len(report.inherited):,}.")
+        known = [each for each in report.decisions if each.state != "unknown"]
+        return Findings(
+            failures=[each for result in failing for each in self._failures(checkout, result)],
+            reviews=[*map(_slack_review, counted), *_reviews(report)],
+            needs=_merged([need for _, need in wanted]),
+            decisions=[parse_ref(each.citation.ref) for each in known],
+            governed=policy.require_decisions and self.against_base,
+            notes=[storable(note) for note in notes[:MOST_NOTES]],
+        )
 
     def _verify(self, policy: Policy, approvals: Sequence[Approval]) -> Report:
         rules = [
@@ -120,7 +99,9 @@ class Inspection:
             if (ours.label, ours.role) == (result.rule, result.role) and ours.wants_person:
                 return Need(rule=ours.label, role=ours.role, approvers=ours.approvers, files=files)
         if any(rule.human and rule.label == result.rule for rule in policy.rules):
-            return Need(rule=text(result.rule), role=result.role and text(result.role), files=files)
+            return Need(
+                rule=storable(result.rule), role=result.role and storable(result.role), files=files
+            )
         return None
 
     def _failures(self, checkout: Checkout, result: Result) -> Iterator[Failure]:
@@ -136,13 +117,13 @@ class Inspection:
         for path in paths or [result.attestation]:
             yield Failure(
                 status=result.status,
-                path=path and text(path),
+                path=path and storable(path),
                 bound_to=_state(checkout, path) or self.commit,
                 record=_state(checkout, result.attestation),
-                rule=rule and text(rule),
-                role=result.role and text(result.role),
+                rule=rule and storable(rule),
+                role=result.role and storable(result.role),
                 decision=parse_ref(result.decision) if result.decision else None,
-                message=text(message),
+                message=storable(message),
                 remedy=self._remedy(result),
             )
 
@@ -150,7 +131,7 @@ class Inspection:
         # A committed record that says "human" is only a claim here, so `attest` would not help.
         if result.status == "human_required" or self._wants_person(result):
             return _ASK if _fits_a_card(result) else _NO_CARD
-        return text(result.fix or "slipmark verify")
+        return storable(result.fix or "slipmark verify")
 
     def _wants_person(self, result: Result) -> bool:
         if result.status == "context_unapproved":
@@ -158,25 +139,47 @@ class Inspection:
         return any(each.label == result.rule and each.wants_person for each in self.repo.rules)
 
 
+def _approvals(
+    wanted: Sequence[tuple[Result, Need]], requests: Sequence[Request]
+) -> tuple[list[Approval], list[Request], list[Result]]:
+    """What people approved in Slack, the requests behind that, and the failures left unmet."""
+    given = {
+        (each.rule, each.role, file): each
+        for each in requests
+        if each.status == "approved"
+        for file in each.files
+    }
+    approvals, counted, unmet = [], {}, []
+    for result, need in wanted:
+        (file,) = need.files
+        request = given.get((need.rule, need.role, file))
+        if request and request.approvers == need.approvers:
+            roles = (need.role,) if need.role else ()
+            approvals.append(Approval(file.path, file.sha256, str(request.decided_by), roles))
+            counted[request.id] = request
+        else:
+            unmet.append(result)
+    return approvals, list(counted.values()), unmet
+
+
+def _failing(report: Report, unmet: Sequence[Result]) -> list[Result]:
+    """To the gate any approval is a person's; but each rule has approvers of its own."""
+    failing = {(r.status, r.subject, r.rule, r.attestation): r for r in report.failures}
+    named = {(r.subject, r.rule) for r in report.failures}
+    return [*failing.values(), *(r for r in unmet if (r.subject, r.rule) not in named)]
+
+
 def _fits_a_card(result: Result) -> bool:
-    return bool(result.subject and result.sha256 and text(result.subject) == result.subject)
+    return bool(result.subject and result.sha256 and storable(result.subject) == result.subject)
 
 
-def unverifiable(commit: str, error: SlipmarkError, root: Path) -> dict[str, Any]:
+def unverifiable(commit: str, error: SlipmarkError, root: Path) -> Findings:
     """A gate that cannot check refuses."""
-    message = text(f"The gate could not check: {error}".replace(str(root), "."))
+    message = storable(f"The gate could not check: {error}".replace(str(root), "."))
     failure = Failure(
         status="unverifiable", bound_to=commit, message=message, remedy="slipmark verify"
     )
-    return {"failures": [failure]}
-
-
-def text(given: str) -> str:
-    """A repository's words, fit to store: valid Unicode, on one line, and bounded."""
-    shown = "".join(
-        each if each.isprintable() else ascii(each)[1:-1] for each in given[:LONGEST_TEXT]
-    )
-    return shown + ("…" if len(given) > LONGEST_TEXT else "")
+    return Findings(failures=[failure])
 
 
 def _environment() -> dict[str, str]:
@@ -214,13 +217,13 @@ def _reviews(report: Report) -> Iterator[Review]:
         paths = [each.path for each in record.subjects]
         if changed is None or record.name in changed or not changed.isdisjoint(paths):
             signer = signers.get(record.name)
-            hashes = {text(s.path): s.sha256 for s in record.subjects[:PATHS_IN_A_REVIEW]}
+            hashes = {storable(s.path): s.sha256 for s in record.subjects[:PATHS_IN_A_REVIEW]}
             yield Review(
-                by=text(record.by),
-                verdict=text(record.verdict),
+                by=storable(record.by),
+                verdict=storable(record.verdict),
                 kind=record.kind,
                 proof="signed" if signer else "claimed",
-                signer=signer and text(signer),
+                signer=signer and storable(signer),
                 holds=record.name in holding,
                 paths=list(hashes),
                 hashes=hashes,

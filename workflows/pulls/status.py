@@ -34,7 +34,7 @@ class RequestQuestion(Arguments):
     subjects: list[File] = Field(default=[])
 
 
-class Excuse(BaseModel):
+class OverrideStatus(BaseModel):
     by: str
     name: str | None
     reason: str | None
@@ -55,7 +55,7 @@ class PullStatus(BaseModel):
     proof_url: str
     failure_count: int
     failures: list[Failure]
-    overrides: list[Excuse]
+    overrides: list[OverrideStatus]
     waiting_for: list[str]
 
     @classmethod
@@ -72,7 +72,7 @@ class PullStatus(BaseModel):
             proof_url=server_url + run.page,
             failure_count=len(run.failures),
             failures=run.failures[:FAILURES_LISTED],
-            overrides=[Excuse.model_validate(dict(each)) for each in pull.overrides],
+            overrides=[OverrideStatus.model_validate(dict(each)) for each in pull.overrides],
             waiting_for=[each.ref for each in pull.requests if each.status == "pending"],
         )
 

@@ -107,7 +107,7 @@ def test_the_head_and_author_are_the_apis(start, repo):
     head = repo.propose(1, author="Ada", **BAD)
     repo.git("update-ref", "refs/pull/1/head", first)
     rig.poll()
-    rig.checker.take(Upload(REPO, 1, first, "ci"))
+    rig.checker.check_upload(Upload(REPO, 1, first, "ci"))
     assert (rig.pull(1).run.commit, rig.pull(1).state) == (head, "refused")
     with pytest.raises(RefusedError, match="You are the author"):
         rig.override(1)

@@ -67,7 +67,7 @@ def test_a_checked_head_that_is_pushed_counts_as_its_merge(start, repo):
 def test_git_alone_finds_merges_squashes_and_pushes(start, repo):
     rig = start("git")
     for number, files in enumerate([{"one": "1"}, {"app": "2"}, {"three": "3"}], start=1):
-        rig.checker.take(Upload(REPO, number, repo.propose(number, **files), "ci"))
+        rig.checker.check_upload(Upload(REPO, number, repo.propose(number, **files), "ci"))
     repo.propose(4, four="4")
     expected = [
         (repo.merge(1), 1, "passed"),
@@ -95,7 +95,7 @@ def test_git_alone_enters_a_fast_forward_once(start, repo):
     rig = start("git")
     repo.propose(1, one="1")
     head = repo.propose(1, one="2")
-    rig.checker.take(Upload(REPO, 1, head, "ci"))
+    rig.checker.check_upload(Upload(REPO, 1, head, "ci"))
     repo.reset(head)
     rig.poll()
     assert landed(rig) == [(head, 1, "passed")]
