@@ -34,6 +34,7 @@ _APPLIES_TO = {
     "status": _TEXT,
     "dates": _TEXT,
     "encoding": _TEXT,
+    "column": (sheet.NAME,),
     "skip_demo": (settled.NAME,),
     "as_proposals": (settled.NAME,),
     "since": (slack_export.NAME,),
@@ -59,6 +60,12 @@ _since_option = click.option(
 @click.option("--status", type=click.Choice(STATUSES), help="For rows and records that have none.")
 @click.option("--dates", type=click.Choice(["dmy", "mdy"]), help="How to read 01/02/2026.")
 @click.option("--encoding", metavar="NAME", help="For text that is not Unicode, like cp1254.")
+@click.option(
+    "--column",
+    multiple=True,
+    metavar="KEY=HEADING",
+    help="CSV: what a column holds, like statement=Name. Repeatable.",
+)
 @click.option("--project", metavar="NAME", help="Keeps its keys apart from other projects'.")
 @click.option("--skip-demo", is_flag=True, help="Settled: leave out its demo decisions.")
 @click.option("--as-proposals", is_flag=True, help="Settled: let nothing bind until ratified here.")
@@ -227,10 +234,10 @@ def _say_report(report: Report, as_json: bool) -> None:
 
 def _again(path: Path, options: dict[str, Any], public: list[str]) -> str:
     words = ["slipmark", "import", str(path)]
-    for name, value in options.items():
-        if value:
+    for name, given in (options | {"public": tuple(public)}).items():
+        for value in filter(None, given if isinstance(given, tuple) else [given]):
             words += [_flag(name)] if value is True else [_flag(name), value]
-    return shlex.join([*words, *(word for channel in public for word in ("--public", channel))])
+    return shlex.join(words)
 
 
 def _flag(name: str) -> str:

@@ -72,6 +72,9 @@ def test_real_folders_import_as_expected(run, project):
         ("\ufeff---\r\nStatus: 'accepted'\r\n---\r\n# T", "settled"),
         ("---\nstatus: superseded by: [9](x.md)\n---\n# T", "superseded"),
         ('+++\nstatus = "accepted"\n+++\n# T', "settled"),
+        ("# T\n<table><tr><th>Status</th><td><b>Rejected</b></td></tr></table>", "rejected"),
+        ("# T\n> This ADR has been superseded by ADR-9.\n## Status\nAccepted", "superseded"),
+        ("# ADR 1\n## Title\nT\n## Status\nAccepted", "settled"),
         ("T\n=\n\nStatus\n------\nAccepted", "settled"),
         ("# T\n```\nStatus: accepted\n```", "proposed"),
     ],
@@ -102,6 +105,27 @@ def test_either_record_may_say_that_one_supersedes_the_other(run, folder, old, n
     found = by_source(run)
     expected = ("superseded", found["0001-new.md"]["id"]) if replaced else ("settled", None)
     assert (found["0002-old.md"]["status"], found["0002-old.md"]["superseded_by"]) == expected
+
+
+@pytest.mark.parametrize(
+    ("name", "text"),
+    [
+        ("2.md", "# T\n# Status\nAccepted, supersedes ADR-1\n# Decision\nUse Kafka."),
+        (
+            "2.adoc",
+            "= 2. T\n// Status: rejected\n\n== Status\n\nAccepted\n\n"
+            "Supersedes xref:1-old.md[Old]\n\n== Decision\n\nUse Kafka.\n",
+        ),
+        (
+            "2.rst",
+            ".. _two:\n\n####\n0002 T\n####\n\nStatus\n~~~~~~\n\nAccepted\n\n"
+            "Supersedes :doc:`1-old`\n\nDecision\n~~~~~~~~\n\nUse ``Kafka``.\n",
+        ),
+    ],
+)
+def test_a_record_reads_the_same_in_any_markup(folder, name, text):
+    _, row = read_source(folder({"1-old.md": nygard("Old"), name: text})).rows
+    assert (row.statement, row.status, row.replaces) == ("T: Use Kafka", "settled", ["1-old.md"])
 
 
 def test_a_shared_number_keeps_both_and_is_ambiguous(run, folder):

@@ -27,6 +27,10 @@ SAVED = {
     "title and comment": f"Our decisions\n\n# exported\n{CLEAN}".encode(),
     "fenced": f"```jsonl\n{CLEAN}```\n".encode(),
     "array": json.dumps(RECORDS, indent=2).encode(),
+    "usual names": CLEAN.replace('"statement"', '"decision"')
+    .replace('"replaces"', '"supersedes"')
+    .replace('"settled"', '"accepted"')
+    .encode(),
     "letter case": CLEAN.replace('"status": "settled"', '" Status": "SETTLED "').encode(),
     "numbers as keys": CLEAN.replace('"1"', "1").encode(),
     "paths as text": CLEAN.replace('["a/**", "b"]', '"a/**, b"').encode(),
@@ -64,7 +68,8 @@ def test_a_file_reads_the_same_however_it_was_saved(read, how):
         (b'{"a":' * 5000, "line 3: It is not valid JSON"),
         (b'{"status": "settled"}', "line 3: It has no statement"),
         (b'{"statement": ["x"]}', "must be text"),
-        (b'{"statement": "x", "status": "done"}', "use one of proposed"),
+        (b'{"statement": "x", "status": "maybe"}', "use one of proposed"),
+        (b'{"statement": "x", "superseded_by": "2"}', 'newer row "replaces"'),
         (b'{"statement": "x", "status": "settled", "status": "rejected"}', "two values"),
         (b'{"statement": "x", "chanel": "G1"}', 'rename it to "channel"'),
         (b'{"statement": "x", "channel_id": "G1"}', 'rename it to "channel"'),

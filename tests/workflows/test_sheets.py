@@ -37,6 +37,11 @@ SAVED = {
     "day first": dated("01/02/2026", "14/03/2026"),
     "month first": dated("2/1/26", "3/14/26"),
     "month names": dated("1-Feb-26", "14-Mar-26"),
+    "German months": dated("1. Februar 2026", "14. März 2026"),
+    "Notion's dates": dated('"February 1, 2026 1:00 AM (GMT+1)"', '"March 14, 2026 → May 2, 2026"'),
+    "ticked": CLEAN.replace("Approved", "TRUE").replace("Status", "Approved?").encode(),
+    "closed": CLEAN.replace("Approved", "Closed").encode(),
+    "Confluence's colours": CLEAN.replace("Approved", "GreenDECIDED").encode(),
     "days since 1900": dated("46054", "46095"),
 }
 
@@ -85,6 +90,58 @@ def test_a_short_answer_keeps_its_question():
     assert read(b"Topic,Decision\nDatabase,Postgres\n").rows[0].statement == "Database: Postgres"
     [row] = read(b"Description,Decision\nBuy a van,Rejected\n").rows
     assert (row.statement, row.status) == ("Buy a van", "rejected")
+
+
+@pytest.mark.parametrize(
+    ("log", "status"),
+    [
+        (
+            "Summary,Status,Resolution,Description\nKeep logs in Loki,Done,Won't Do,h2. Why",
+            "rejected",
+        ),
+        ("Decision,Status,Outcome\nWhere do logs go?,Decided,Keep logs in Loki", "settled"),
+        ("Decision,Status,Stakeholders,Outcome\nLogs,DECIDED,Ana,Keep logs in Loki", "settled"),
+        (
+            "Type,Description,Status\nRisk,Disks fill,Active\nDecision,Keep logs in Loki,Done",
+            "settled",
+        ),
+        ("Category,Decision,Status\nOps,Keep logs in Loki,Done", "settled"),
+        ("Name,Status\nKeep logs in Loki,Done\nUntitled,Not started", "settled"),
+        ("Decision,Approved\nKeep logs in Loki,No", "proposed"),
+    ],
+)
+def test_the_decision_is_found_whatever_the_tool_calls_it(log, status):
+    [row] = read(log.encode(), status="settled").rows
+    assert (row.statement, row.status) == ("Keep logs in Loki", status)
+
+
+def test_a_heading_that_only_looks_like_another_kind_is_left_alone():
+    assert read(b"Name,Decision,Status\nAna,Use Loki,Done").rows[0].statement == "Use Loki"
+    assert read(b"Topic,Decision\nLicence,Open source").rows[0].statement == "Licence: Open source"
+
+
+def test_rows_without_ids_refer_to_each_other_by_name():
+    log = (
+        "Name,Status,Supersedes\n"
+        'Use Loki,Done,"Use ELK, hosted (https://notion.example/1), Use 2 disks (Use%202.md)"\n'
+        '"Use ELK, hosted",Done,\nUse 2 disks,Done,\n'
+    )
+    assert read(log.encode()).rows[-1].replaces == ["Use ELK, hosted", "Use 2 disks"]
+
+
+def test_the_operator_can_say_what_a_column_holds():
+    log = b"Decision,Description,Stand\nLogs,Keep logs in Loki,Agreed\n"
+    assert '--column "statement=Description"' in read(log).notes[0]
+    [row] = read(log, column=["statement=description", "status=Stand"]).rows
+    assert (row.statement, row.status) == ("Keep logs in Loki", "settled")
+    for wrong, told in (("status=Stadn", "No column is called"), ("Stand", "statement=Name")):
+        with pytest.raises(InputError, match=told):
+            read(log, column=[wrong])
+
+
+def test_a_line_without_end_is_refused():
+    with pytest.raises(InputError, match="1,000,000 characters"):
+        read(CLEAN.encode() + b"," * 1_000_001)
 
 
 @settings(derandomize=True, database=None, deadline=None)

@@ -19,17 +19,17 @@ from ledger.search import Progress
 from workflows.importing import adr_wording, statuses
 from workflows.importing.adr_record import DATE, PEOPLE, STATUS, Claim, Record, number_in
 from workflows.importing.dates import DateOrder, order_of, parse_date
+from workflows.importing.markup import AS_MARKDOWN
 from workflows.importing.outline import outline
 from workflows.importing.records import to_row
 from workflows.importing.source import Options, Source, at_place, clip, decode_document, some
 from workflows.importing.succession import put_in_order
 
 NAME = "ADR folder"
-SUFFIXES = (".md", ".markdown", ".mdx")
+SUFFIXES = (".md", ".markdown", ".mdx", *AS_MARKDOWN)
 FILES = 100_000
 RECORD_BYTES = 1024 * 1024
 
-_OTHER_MARKUP = (".adoc", ".asciidoc", ".rst")
 _NOT_A_RECORD = re.compile(
     r"|readme|index|toc|changelog|contributing|(?:[\dxn]+[-_])?(?:\w*adr[-_]|decision[-_])?"
     r"_?template(?:[-_](?:bare|minimal|short|long|full))*",
@@ -62,15 +62,15 @@ def _records(
     root, files = (path, _files(path)) if path.is_dir() else (path.parent, [path])
     for done, file in enumerate(files, start=1):
         name = file.relative_to(root).as_posix()
-        if file.suffix.lower() in _OTHER_MARKUP:
-            source.skip(name, "not Markdown")
-        elif not file.is_file() or (file != path and file.is_symlink()):
+        if not file.is_file() or (file != path and file.is_symlink()):
             source.skip(name, "a link, not a file")
         elif file.stat().st_size > RECORD_BYTES:
             source.skip(name, f"over {RECORD_BYTES // 2**20} MB")
         else:
             with at_place(name):
                 text = decode_document(file.read_bytes(), options.encoding, source.notes)
+            if as_markdown := AS_MARKDOWN.get(file.suffix.lower()):
+                text = as_markdown(text)
             record = Record(PurePosixPath(name), outline(text))
             if fault := _why_not_a_record(record):
                 source.skip(name, fault)
@@ -87,7 +87,7 @@ def _files(root: Path) -> list[Path]:
     found = []
     for folder, folders, names in os.walk(root, onerror=refuse):
         folders[:] = [n for n in folders if n[0] != "." and n not in ("node_modules", "__MACOSX")]
-        wanted = (n for n in names if n[0] != "." and n.lower().endswith(SUFFIXES + _OTHER_MARKUP))
+        wanted = (n for n in names if n[0] != "." and n.lower().endswith(SUFFIXES))
         found += [Path(folder, name) for name in wanted]
         if len(found) > FILES:
             raise InputError(f"It holds over {FILES:,} documents; name the folder of the records.")
@@ -182,7 +182,7 @@ class _Catalogue:
     def find(self, reference: str, citing: Record) -> list[Record]:
         link = re.fullmatch(r"\[(.*)\]\(([^#?]*).*\)", reference.casefold())
         words, target = (link[1], unquote(link[2])) if link else (reference.casefold(),) * 2
-        stem = re.sub(r"\.(?:md|html)$", "", posixpath.basename(target.rstrip("/")))
+        stem = re.sub(r"\.(?:md|html|adoc|rst)$", "", posixpath.basename(target.rstrip("/")))
         path = posixpath.normpath(posixpath.join(str(citing.path.parent).casefold(), target))
         guesses: list[tuple[str, str | None]] = [("path", path), ("name", stem)]
         # Another site's numbers are not this folder's.
@@ -214,6 +214,8 @@ def _link(source: Source, records: list[Record], rows: dict[PurePosixPath, Impor
                     f"{record.path} refers to {claim.reference[:80]}, which {fault}, so the two "
                     "were not linked."
                 )
+                if not (claim.forward or claim.partly) and rows[record.path].status == "settled":
+                    rows[record.path] = replace(rows[record.path], status="superseded")
     source.notes = list(dict.fromkeys(source.notes))
 
 

@@ -76,7 +76,14 @@ class Record:
     @property
     def title(self) -> str:
         headings = [each for each in self.outline.sections[1:2] if each.level <= 2]
-        titles = [each.heading for each in headings if each.level == 1] + self._front("title")
+        # Nygard's template has a section called Title, and some fill it in rather than rename it.
+        titles = [
+            block.text
+            for sections in self.outline.named("title")
+            for block in sections[0].blocks[:1]
+            if not _FIELD.match(block.text) or _TITLE_NUMBER.match(block.text)
+        ]
+        titles += [each.heading for each in headings if each.level == 1] + self._front("title")
         titles += [each.heading for each in headings if each.level == 2]
         for text in titles:
             prefix = _TITLE_NUMBER.match(text := text.strip("\"' "))

@@ -35,7 +35,7 @@ def decision_blocks(record: Outline) -> list[Block]:
         for sections in record.named(heading):
             parts = [s for s in sections if not re.search("onsequence|river", s.heading)]
             blocks = [block for each in parts for block in each.blocks if block.text]
-            if blocks and sections[0].level > 1:
+            if blocks and (sections[0].level > 1 or sections[0] is not record.sections[1]):
                 return blocks
     # Without such a section, a line may say it: "Decision: …", or a Y-statement.
     for block in (block for section in record.sections for block in section.blocks):

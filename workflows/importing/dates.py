@@ -12,7 +12,25 @@ from engines.errors import InputError
 
 DateOrder = Literal["dmy", "mdy"]
 
-_MONTHS = "january february march april may june july august september october november december"
+# English, German, Spanish, French, Portuguese and Turkish.
+_MONTHS = (
+    "january januar jänner enero janvier janeiro ocak",
+    "february februar febrero février fevereiro şubat",
+    "march märz mrz marzo mars março mart",
+    "april abril avril nisan",
+    "may mai mayo maio mayıs",
+    "june juni junio juin junho haziran",
+    "july juli julio juillet julho temmuz",
+    "august agosto août ağustos",
+    "september septiembre septembre setembro eylül",
+    "october oktober octubre octobre outubro ekim",
+    "november noviembre novembre novembro kasım",
+    "december dezember diciembre décembre dezembro aralık",
+)
+# Not CST, IST or BST outside a mail's date: each names several zones.
+_ZONES = {"pst": -8, "pdt": -7, "mst": -7, "mdt": -6, "cdt": -5, "est": -5, "edt": -4, "cet": 1}
+_ZONES |= {"cest": 2, "jst": 9, "gmt": 0, "utc": 0}
+_ZONE = re.compile(rf" \(?({'|'.join(_ZONES)})(?:([+-][0-9]{{1,2}}):?([0-9]{{2}})?)?\)?$")
 _EPOCH = re.compile(r"([0-9]{9,10}(?:\.[0-9]+)?)|([0-9]{12,13})")
 _TIME = re.compile(
     r"(?:t|,? (?:at )?)([0-9]{1,2})(:[0-9]{2}(?::[0-9]{2}(?:[.,][0-9]+)?)?) ?([ap]m)?"
@@ -44,7 +62,7 @@ def order_of(column: Iterable[str]) -> DateOrder | None:
 
 def parse_cell(spelling: str, order: DateOrder | None) -> datetime:
     """A date in a spreadsheet, which may be a count of days, or have a two-digit year."""
-    text = spelling.strip()
+    text = spelling.partition("→")[0].strip()  # Notion's ranges count from their start
     if _SERIAL.fullmatch(text):
         return _SERIAL_ZERO + timedelta(seconds=round(float(text.replace(",", ".")) * 86_400))
     short = re.match(r"(?:[0-9]{1,2}|[^\W\d]{3,9})[ ./-]\w{1,9},?[ ./-](?=([0-9]{2})(?: |$))", text)
@@ -72,10 +90,17 @@ def _parse(spelling: str, order: DateOrder | None) -> datetime:
         return datetime.fromisoformat(text.upper())
     if _MAIL.fullmatch(text):
         return parsedate_to_datetime(text)
+    text = re.sub(r" (?:de|uhr)\b", "", text)
+    if ":" in text:
+        text = _ZONE.sub(_offset, text)
     time = _TIME.search(text)
     date = _WEEKDAY.sub("", text[: time.start()] if time else text)
     year, month, day = _day(date, spelling, order)
     return datetime.fromisoformat(f"{year:04}-{month:02}-{day:02}T{_clock(time)}")
+
+
+def _offset(zone: re.Match[str]) -> str:
+    return f" {_ZONES[zone[1]] + int(zone[2] or 0):+03}:{zone[3] or '00'}"
 
 
 def _day(text: str, spelling: str, order: DateOrder | None) -> tuple[int, int, int]:
@@ -101,10 +126,8 @@ def _day(text: str, spelling: str, order: DateOrder | None) -> tuple[int, int, i
 
 
 def _month(text: str) -> int:
-    for number, name in enumerate(_MONTHS.split(), start=1):
-        if len(text) >= 3 and name.startswith(text):
-            return number
-    return int(text)
+    meant = [number for number, names in enumerate(_MONTHS, start=1) if f" {text}" in f" {names}"]
+    return meant[0] if len(text) >= 3 and len(meant) == 1 else int(text)
 
 
 def _clock(time: re.Match[str] | None) -> str:

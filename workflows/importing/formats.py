@@ -9,8 +9,8 @@ from workflows.importing import adr, jsonl, settled, sheet
 from workflows.importing.source import Options, Source, read_bytes
 
 _EXAMPLE = (
-    'Give a CSV file a column called Decision, or write one decision to a line, like {"statement": '
-    '"Use Postgres"}.'
+    "Give a CSV file a column called Decision, or name its own with --column statement=HEADING; "
+    'or write one decision to a line, like {"statement": "Use Postgres"}.'
 )
 
 
@@ -23,7 +23,7 @@ def read_source(
         source = _read(path, options, progress)
         if not source.rows and not (source.format == settled.NAME and source.skipped):
             why = "; ".join(f"{len(places)} skipped: {r}" for r, places in source.skipped.items())
-            hint = "Name a folder of Markdown records." if path.is_dir() else _EXAMPLE
+            hint = "Name a folder of decision records." if path.is_dir() else _EXAMPLE
             raise InputError(f"It holds no decisions{why and f' ({why})'}. {hint}")
     except OSError as error:
         where = error.filename or path
@@ -44,7 +44,7 @@ def _read(path: Path, options: Options, progress: Progress | None) -> Source:
         return record
     if jsonl.recognises(content):
         return jsonl.read(content, options)
-    if sheet.recognises(content) or options.encoding:
+    if sheet.recognises(content) or options.encoding or options.column:
         return sheet.read(content, options)
     if content.strip():
         raise InputError(

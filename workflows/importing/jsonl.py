@@ -37,11 +37,11 @@ def read(content: bytes, options: Options) -> Source:
     if start and not text[:start].strip().startswith("```"):
         source.notes.append("The text above the first object was taken as a title and skipped.")
     records = []
-    for line, record in _objects(text, start):
+    for count, (line, record) in enumerate(_objects(text, start), start=1):
         with at_place(place := f"line {line}"):
             if (values := known_values(record, unused)) is not None:
                 records.append((place, values))
-        check_count(len(records))
+        check_count(count)
     dates = (at for _, values in records if isinstance(at := values.get("at"), str))
     options = replace(options, dates=options.dates or order_of(dates))
     for place, values in records:

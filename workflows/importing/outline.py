@@ -3,6 +3,7 @@
 import re
 from collections.abc import Iterator
 from dataclasses import dataclass, field
+from html import unescape
 from itertools import pairwise
 from typing import Literal
 from urllib.parse import unquote
@@ -19,6 +20,7 @@ _SETTING = re.compile(r"^([\w -]+?) *[:=] *(.*)$", re.MULTILINE)
 _TIGHT_HEADING = re.compile(r"^(#{2,6})(?=[A-Z])", re.MULTILINE)
 _BOLD_LINE = re.compile(r"(\*\*|__)([^*_\n]{1,40}?):?\1:?")
 _BADGE = re.compile(r"/badge/status-([^-]+)-", re.IGNORECASE)
+_TAG = re.compile(r"<[^<>]*>")
 _LOWEST = 7  # a line in bold, used as a heading
 
 
@@ -50,9 +52,10 @@ class Outline:
         for start, section in enumerate(self.sections):
             name = re.sub(r"^[\W\d]+|\W+$", "", section.heading[:200])
             if re.fullmatch(pattern, name, re.IGNORECASE):
-                rest = self.sections[start + 1 :]
-                end = next((i for i, s in enumerate(rest) if s.level <= section.level), len(rest))
-                yield [section, *rest[:end]]
+                end = start + 1
+                while end < len(self.sections) and self.sections[end].level > section.level:
+                    end += 1
+                yield self.sections[start:end]
 
 
 def outline(text: str) -> Outline:
@@ -82,6 +85,8 @@ def _sections(tokens: list[Token]) -> list[Section]:
             depth += token.nesting
         elif token.type in ("fence", "code_block"):
             blocks.append(Block("code", token.content, ""))
+        elif token.type == "html_block":
+            blocks += _html_rows(token.content)
         elif token.type == "tr_close":
             text, linked = (" | ".join(_text(c, links) for c in cells) for links in (False, True))
             blocks.append(Block("row", text, linked))
@@ -97,6 +102,14 @@ def _sections(tokens: list[Token]) -> list[Section]:
         elif (linked := _text(token, links=True)).strip():
             blocks.append(Block("item" if depth else "paragraph", _text(token, False), linked))
     return sections
+
+
+def _html_rows(markup: str) -> Iterator[Block]:
+    """Confluence's tables come out of a converter as HTML."""
+    for row in [] if markup.lstrip().startswith("<!--") else re.split(r"<tr\b", markup)[1:]:
+        cells = re.split(r"<t[dh]\b[^<>]*>", row)[1:]
+        text = " | ".join(" ".join(unescape(_TAG.sub(" ", cell)).split()) for cell in cells)
+        yield Block("row", text, text)
 
 
 def _is_label(markup: str) -> bool:

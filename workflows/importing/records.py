@@ -1,7 +1,6 @@
 """From named values to an import row, for any format that has columns or keys."""
 
 import re
-import unicodedata
 from collections.abc import Iterable, Mapping
 from difflib import get_close_matches
 from functools import lru_cache
@@ -9,8 +8,10 @@ from functools import lru_cache
 from engines.errors import InputError
 from ledger.decisions import STATUSES, Status
 from ledger.imports import ImportRow
+from workflows.importing import columns
 from workflows.importing.dates import parse_date
 from workflows.importing.source import COLOUR, Options, Source
+from workflows.importing.statuses import read_status
 
 KEYS = (
     "statement",
@@ -28,6 +29,7 @@ KEYS = (
     "ratified_by",
     "visibility",
 )
+_ALSO_CALLED = ("statement", "key", "status", "replaces", "at", "by", "channel", "reason")
 
 
 def known_values(
@@ -35,16 +37,24 @@ def known_values(
 ) -> dict[str, object] | None:
     """None for an empty record. Names that mean nothing to us are added to `unused`."""
     values: dict[str, object] = {}
+    others: dict[str, tuple[str, object]] = {}
     filled = False
     for spelling, value in record:
         if value is None or value == [] or (isinstance(value, str) and not value.strip()):
             continue
         filled = True
-        name = _known(spelling)
-        if name is None:
+        name, is_ours = _known(spelling)
+        if name is None or (not is_ours and name in others):
             unused.add(spelling[:40])
+        elif not is_ours:
+            others[name] = spelling, value
         elif values.setdefault(name, value) != value:
             raise InputError(f"It has two values for {name}; keep one.")
+    for name, (spelling, value) in others.items():
+        if name in values or (name != "replaces" and not isinstance(value, str | int)):
+            unused.add(spelling[:40])
+        else:
+            values[name] = value
     return values if filled else None
 
 
@@ -76,15 +86,18 @@ def to_row(source: Source, place: str, values: Mapping[str, object], options: Op
 
 
 @lru_cache(maxsize=256)
-def _known(spelling: str) -> str | None:
+def _known(spelling: str) -> tuple[str | None, bool]:
+    """The key that is meant, and whether this is our own name for it."""
     name = spelling.strip().lower()
     if name in KEYS:
-        return name
+        return name, True
+    if (usual := columns.meaning(spelling)) == "replaced_by":
+        raise InputError(f'"{spelling}" is not a key; give the newer row "replaces" instead.')
     # Dropping a misspelt `channel` would publish a private decision, and `replaces` revive one.
     meant = get_close_matches(name.removesuffix("_id"), KEYS, n=1, cutoff=0.82)
     if meant:
         raise InputError(f'"{spelling}" is not a key; rename it to "{meant[0]}", or remove it.')
-    return None
+    return usual if usual in _ALSO_CALLED else None, False
 
 
 def _text(name: str, value: object) -> str | None:
@@ -107,8 +120,6 @@ def _listed(name: str, value: object) -> list[str]:
 
 
 def _status(text: str | None) -> Status:
-    wanted = unicodedata.normalize("NFKC", text or "proposed").lower().rstrip(".")
-    for status in STATUSES:
-        if status == wanted:
-            return status
+    if status := read_status(text) if text else "proposed":
+        return status
     raise InputError(f'"{str(text)[:40]}" is not a status; use one of {", ".join(STATUSES)}.')

@@ -4,19 +4,19 @@ import csv
 import io
 import json
 import re
-from collections.abc import Iterator
+from collections import Counter
+from collections.abc import Iterator, Mapping
 from contextlib import suppress
 from dataclasses import dataclass, replace
-from difflib import get_close_matches
 from itertools import islice
 
 from engines.errors import InputError
-from ledger import limits
 from ledger.imports import LINK, MEMBER_ID
 from workflows.importing import columns
 from workflows.importing.dates import order_of, parse_cell
 from workflows.importing.records import KEYS, to_row
 from workflows.importing.source import (
+    LINE,
     Options,
     Source,
     at_place,
@@ -24,7 +24,7 @@ from workflows.importing.source import (
     decode_document,
     some,
 )
-from workflows.importing.statuses import SUPERSEDED, read_status
+from workflows.importing.statuses import SUPERSEDED, latest, read_status
 from workflows.importing.succession import put_in_order
 
 NAME = "CSV"
@@ -33,8 +33,11 @@ _HEAD = 65_536
 _TITLE_ROWS = 30
 _SEPARATORS = ",;\t|"
 _SHORT = 4  # words; so short an answer needs its question
-_NOTHING = re.compile(r"[-–—?.]*|#?n/?a|none|null|nan|tb[dc]|unknown", re.IGNORECASE)
+_NOTHING = re.compile(
+    r"[-–—?.]*|#?n/?a|none|null|nan|tb[dc]|unknown|untitled|what did you decide\?", re.IGNORECASE
+)
 _GUARDED = re.compile(r"^'(?='*\s*[=+\-@＝＋－＠])")
+_RELATION = re.compile(r" \((?:https?://[^\s()]+|[^\s()]+\.md)\)(?:, |$)")  # Notion's: Title (link)
 _SUCCESSOR = re.compile(rf"(?:{SUPERSEDED}) by:? ([^()]+)", re.IGNORECASE)
 
 Record = dict[str, str]
@@ -45,19 +48,25 @@ class _Header:
     separator: str
     line: int
     cells: list[str]
+    named: Mapping[str, str]
 
 
 def recognises(content: bytes) -> bool:
     head = content[:_HEAD].decode(json.detect_encoding(content), errors="replace")
-    return _find_header(re.sub(r"\r\n?", "\n", head)) is not None
+    return _find_header(re.sub(r"\r\n?", "\n", head), {}) is not None
 
 
 def read(content: bytes, options: Options) -> Source:
     source = Source(NAME)
     text = decode_document(content, options.encoding, source.notes)
-    header = _find_header(text[:_HEAD])
+    if max(map(len, text.split("\n"))) > LINE:
+        raise InputError(f"A line has over {LINE:,} characters; save one decision to a row.")
+    header = _find_header(text[:_HEAD], columns.given(options.column))
     if header is None:
-        raise InputError("No row names the columns; call the one with the decisions Decision.")
+        raise InputError(
+            "No row names the column of decisions; call it Decision, or give its exact heading, "
+            "like --column statement=Name."
+        )
     records = _records(source, header, _body(text, header))
     order = options.dates or order_of(each.get("at", "") for each in records.values())
     links = _links(source, records)
@@ -77,7 +86,7 @@ def read(content: bytes, options: Options) -> Source:
 
 def _rows(text: str, separator: str, *, strict: bool) -> Iterator[tuple[int, list[str]]]:
     """Each row that is not empty, with the line on which it starts."""
-    csv.field_size_limit(max(csv.field_size_limit(), 4 * limits.QUOTE))
+    csv.field_size_limit(max(csv.field_size_limit(), LINE))
     lines = io.StringIO(text)
     reader = csv.reader(lines, delimiter=separator, skipinitialspace=True)
     line, start = 1, 0
@@ -95,20 +104,23 @@ def _rows(text: str, separator: str, *, strict: bool) -> Iterator[tuple[int, lis
             raise InputError(f'line {line}: A quote (") is not closed; mend that cell.') from None
 
 
-def _find_header(head: str) -> _Header | None:
+def _find_header(head: str, named: Mapping[str, str]) -> _Header | None:
     """The row that names the most columns: a title above it names one at most."""
     best, most = None, (0, 0)
     for separator in _SEPARATORS:
         for line, cells in islice(_rows(head, separator, strict=False), _TITLE_ROWS):
-            kinds = columns.meanings(cells)
+            kinds = columns.meanings(cells, named)
             score = (len(kinds), sum(map(bool, cells)) > 1)
             if kinds.keys() & {"statement", "title"} and score > most:
-                best, most = _Header(separator, line, cells), score
+                best, most = _Header(separator, line, cells, named), score
     return best
 
 
-def _body(text: str, header: _Header) -> dict[str, list[str]]:
-    body, width = {}, len(header.cells)
+def _body(text: str, header: _Header) -> dict[str, columns.Row]:
+    """The cells that are filled, of the columns that may be of use."""
+    body: dict[str, columns.Row] = {}
+    width = len(header.cells)
+    known = {at for each in columns.meanings(header.cells, header.named).values() for at in each}
     for line, cells in _rows(text, header.separator, strict=True):
         if line <= header.line or cells == header.cells or not "".join(cells).strip("-:= "):
             continue
@@ -119,66 +131,67 @@ def _body(text: str, header: _Header) -> dict[str, list[str]]:
                 f"line {line}: It has more cells than the header; put text that holds "
                 f"{header.separator!r} in double quotes, or name the extra column."
             )
-        body[f"line {line}"] = [_GUARDED.sub("", cell) for cell in cells] + [""] * width
+        body[f"line {line}"] = {
+            at: _GUARDED.sub("", cell) for at, cell in enumerate(cells) if cell and at in known
+        }
         check_count(len(body))
     return body
 
 
-def _records(source: Source, header: _Header, body: dict[str, list[str]]) -> dict[str, Record]:
-    chosen = _choose_columns(source, header, list(body.values()))
+def _records(source: Source, header: _Header, body: dict[str, columns.Row]) -> dict[str, Record]:
+    chosen = columns.choose(header.cells, header.named, list(body.values()), source.notes)
     exported = set(header.cells) == set(KEYS)  # and so without placeholders such as "n/a"
     records = {}
     for place, cells in body.items():
         record = {
             kind: cells[at]
             for kind, at in chosen.items()
-            if cells[at] and (exported or not _NOTHING.fullmatch(cells[at]))
+            if at in cells and (exported or not _NOTHING.fullmatch(cells[at]))
         }
         # Beside a column of decisions, a title alone is a question that is still open.
         statement = record.get("statement" if "statement" in chosen else "title")
         if not statement:
             source.skip(place, "no decision in the row")
+        elif "decision" not in record.get("type", "decision").lower():
+            source.skip(place, "its type is not Decision")
         elif len(chosen) > 2 and len(record) == 1 and _is_footer(statement):
             source.skip(place, "a total or a comment")
         else:
             title = record.get("title", statement)
             if title != statement and len(statement.split()) < _SHORT:
                 statement = f"{title}{'' if title.endswith('?') else ':'} {statement}"
-            records[place] = record | {"statement": statement}
+            records[place] = record | {"statement": statement} | _status(record, chosen)
+    if "key" not in chosen and chosen.keys() & {"replaces", "replaced_by"}:
+        # Without ids, rows refer to each other by name.
+        names = Counter(map(_name, records.values()))
+        for record in records.values():
+            record.update({"key": _name(record)} if names[_name(record)] == 1 else {})
     return records
+
+
+def _name(record: Record) -> str:
+    return record.get("title", record["statement"])
+
+
+def _status(record: Record, chosen: Mapping[str, int]) -> Record:
+    """Of all the columns that give one: Done, with the resolution Won't Do, is rejected."""
+    said = [record[kind] for kind in ("status", "verdict") if kind in record]
+    # A log closes a row once it is decided. Elsewhere the word may mean dropped.
+    said = ["settled" if each.lower() == "closed" else each for each in said]
+    if "approved" in chosen and not said:
+        said = ["settled" if columns.is_yes(record.get("approved", "")) else "proposed"]
+    if len(said) > 1:
+        meant = {read_status(each): each for each in said}
+        said = [meant.get(None) or meant[latest(list(filter(None, meant)))]]
+    return {"status": said[0]} if said else {}
 
 
 def _is_footer(text: str) -> bool:
     return bool(re.match(r"#|(?:totals?|exported|generated)\b", text, re.IGNORECASE))
 
 
-def _choose_columns(source: Source, header: _Header, body: list[list[str]]) -> dict[str, int]:
-    kinds = columns.meanings(header.cells)
-    # Some logs describe a matter in one column, and say "Approved" under Decision.
-    texts = kinds.get("statement", [])
-    if "status" not in kinds and texts and len(texts) + len(kinds.get("title", ())) > 1:
-        said = [cells[texts[0]] for cells in body if cells[texts[0]]]
-        if said and all(len(each.split()) < 3 and read_status(each) for each in said):
-            kinds["status"] = [texts.pop(0)]
-    chosen = {kind: positions[0] for kind, positions in kinds.items() if positions}
-    unused = [
-        name[:40] for at, name in enumerate(header.cells) if name and at not in chosen.values()
-    ]
-    for name in unused:
-        # Dropping one of these would publish a private decision, or revive a replaced one.
-        vital = [kind for kind in ("channel", "replaces", "status") if kind not in chosen]
-        if meant := get_close_matches(name.lower(), vital, n=1, cutoff=0.85):
-            raise InputError(f'Rename the column "{name}" to "{meant[0]}", or remove it.')
-    if unused:
-        source.notes.append(f"These columns were not used: {some(unused, 20)}.")
-    return chosen
-
-
 def _values(record: Record, options: Options) -> dict[str, object]:
     values: dict[str, object] = dict(record)
-    if "status" in record:
-        # One that is not understood stays, to be refused with the list of those that are.
-        values["status"] = read_status(record["status"]) or record["status"]
     if "at" in record:
         values["at"] = parse_cell(record["at"], options.dates).isoformat()
     if record.get("paths", "").startswith('["'):
@@ -196,12 +209,17 @@ def _links(source: Source, records: dict[str, Record]) -> dict[str, dict[str, ob
     """What each row replaces, whichever of the two rows says so."""
     places = {record["key"]: place for place, record in records.items() if "key" in record}
     by_number: dict[str, list[str]] = {}
-    for key in places:
-        by_number.setdefault(_number(key), []).append(key)
+    for key, place in places.items():
+        if key != _name(records[place]):  # "Drop IE11" is not row 11
+            by_number.setdefault(_number(key), []).append(key)
+    by_name: dict[str, list[str]] = {}
+    for key, place in places.items():
+        by_name.setdefault(_name(records[place]).casefold(), []).append(key)
 
     def keys(text: str) -> Iterator[str]:
-        for part in [text] if text in places else _parts(text):
-            alike = by_number.get(_number(part), [])
+        is_whole = text in places or text.casefold() in by_name or _RELATION.search(text)
+        for part in filter(None, _RELATION.split(text)) if is_whole else _parts(text):
+            alike = by_name.get(part.casefold()) or by_number.get(_number(part), [])
             yield alike[0] if part not in places and len(alike) == 1 else part
 
     replaces = {place: list(keys(each.get("replaces", ""))) for place, each in records.items()}

@@ -14,6 +14,8 @@ from workflows.importing.dates import DateOrder
 
 FILE_BYTES = 200 * 1024 * 1024
 ROWS = 250_000
+LINES = 5_000_000  # Excel may save a million empty rows, and a JSON object may take many lines
+LINE = 1_000_000  # characters, in CSV
 COLOUR = re.compile(r"\x1b\[[0-9;]*m")  # in text that was pasted from a terminal
 
 # What other code pages turn into when they are read as Western European.
@@ -27,6 +29,7 @@ class Options:
     status: Status | None = None
     dates: DateOrder | None = None
     encoding: str | None = None
+    column: Sequence[str] = ()
     project: str | None = None
     skip_demo: bool = False
     as_proposals: bool = False
@@ -93,7 +96,10 @@ def decode(content: bytes, encoding: str | None = None) -> str:
             f"line {line}: The text is not {encoding or 'UTF-8'}; save the file as UTF-8, or name "
             "its encoding, like --encoding cp1254."
         ) from None
-    return text.replace("\r\n", "\n").replace("\r", "\n").rstrip("\x1a").lstrip("\ufeff")
+    text = text.replace("\r\n", "\n").replace("\r", "\n").rstrip("\x1a").lstrip("\ufeff")
+    if text.count("\n") > LINES:
+        raise InputError(f"There are over {LINES:,} lines; import them in several files.")
+    return text
 
 
 def decode_document(content: bytes, encoding: str | None, notes: list[str]) -> str:

@@ -2,6 +2,7 @@
 
 import re
 import unicodedata
+from functools import lru_cache
 
 from ledger.decisions import Status
 
@@ -15,7 +16,8 @@ _WORDS: dict[Status, str] = {
         r"|(?:in|under|needs?|for) (?:review|discussion|progress|consideration|approval|decision)"
         r"|awaiting|waiting|discuss(?:ion|ing)|deferred|postponed|on hold|parked|submitted"
         r"|tentative|not (?:yet \w+|decided|started)|to be \w+|vorgeschlagen|entwurf|offen"
-        r"|propuest[oa]|pendiente|propose|onerildi|beklemede|taslak"
+        r"|propuest[oa]|pendiente|propose|onerildi|beklemede|taslak|unresolved"
+        r"|in (?:klarung|arbeit|prufung|diskussion)"
     ),
     "contested": r"contested|disputed|challenged",
     "settled": (
@@ -27,7 +29,7 @@ _WORDS: dict[Status, str] = {
     "rejected": (
         r"rejected|declined|denied|dismissed|withdrawn|abandoned|cancell?ed|dropped|won.?t do"
         r"|not (?:accepted|approved|adopted|agreed)|abgelehnt|verworfen|rechazad[oa]|rejetee?"
-        r"|rejeitad[oa]|reddedildi"
+        r"|rejeitad[oa]|reddedildi|duplicate"
     ),
     "retired": (
         r"retired|deprecated|depreciated|obsoleted?|outdated|revoked|reverted|reversed|expired"
@@ -49,13 +51,18 @@ _WORD = re.compile(
     )
 )
 _DECORATION = re.compile(r":[a-z_]+:|\b(?:status|state)\b|\b\d+(?:st|nd|rd|th)? \w+,? \d{4}")
+_MARKS: dict[str, Status] = {"✅": "settled", "✔": "settled", "✓": "settled", "❌": "rejected"}
+_LOZENGE = re.compile(r"^(?:Green|Yellow|Red|Blue|Grey|Purple)(?=[A-Z])")  # Confluence's colour
 _LATER = re.compile(r"->|=>|→|[,;.(/] ?(?:but |and )?(?:then|later|now|since)\b")
 _ENDED = re.compile(rf"[,;.(/–—-] ?(?:but |and )?(?:(?:{SUPERSEDED}) by|deprecated\b)")
 
 
+@lru_cache(maxsize=256)
 def read_status(text: str) -> Status | None:
     """The status that a line begins with, or that it says came later. None if it is unclear."""
-    line = _DECORATION.sub(" ", _folded(text)).replace("_", " ")
+    if marked := _MARKS.get(text.strip("\ufe0f ")):
+        return marked
+    line = _DECORATION.sub(" ", _folded(_LOZENGE.sub("", text))).replace("_", " ")
     if line.count("|") > 1:  # a template's choices, with none chosen
         return None
     if PARTLY.search(line) and re.search(SUPERSEDED, line):
@@ -64,6 +71,11 @@ def read_status(text: str) -> Status | None:
     if steps[0] and (ended := _ENDED.search(line)):
         steps.append(_leading(re.sub(r"but |and ", "", ended[0])))
     return next(filter(None, reversed(steps)), None)
+
+
+def is_status(text: str) -> bool:
+    """And nothing else: "Open" is one, and "Open source" is not."""
+    return bool(_WORD.fullmatch(re.sub(r"^\W+|[\s.!]$", "", _folded(text))))
 
 
 def latest(statuses: list[Status]) -> Status | None:
