@@ -1,7 +1,9 @@
 """Takes in a run, under a bearer token or GitHub's OIDC token."""
 
-from dataclasses import dataclass
+import asyncio
+from dataclasses import dataclass, field
 from typing import Any
+from weakref import WeakValueDictionary
 
 from pydantic import ConfigDict, Field
 from starlette.concurrency import run_in_threadpool
@@ -46,6 +48,7 @@ class Intake:
     checker: Checker
     doorkeeper: Doorkeeper
     oidc: OidcVerifier
+    _turns: WeakValueDictionary[str, asyncio.Lock] = field(default_factory=WeakValueDictionary)
 
     def route(self) -> Route:
         return Route(PATH, self._ingest, methods=["POST"])
@@ -54,8 +57,10 @@ class Intake:
         try:
             # The caller is known before a byte of the body is read.
             caller = await run_in_threadpool(self._admit, request.headers)
-            body = _Body.parse(await read_json(request, UPLOAD_BYTES))
-            answer = await run_in_threadpool(self._check, _upload(caller, body))
+            upload = _upload(caller, _Body.parse(await read_json(request, UPLOAD_BYTES)))
+            # Waiting here takes no thread, so a slow remote cannot use up those of every request.
+            async with self._turns.setdefault(upload.repo, asyncio.Lock()):
+                answer = await run_in_threadpool(self._check, upload)
         except ClientDisconnect:
             return Response(status_code=400)
         except Exception as error:

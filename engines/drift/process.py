@@ -1,9 +1,7 @@
 """Running someone else's command, so that it can neither hang us, flood us nor outlive us."""
 
 import os
-import signal
 import subprocess
-import sys
 import tempfile
 import threading
 import time
@@ -12,6 +10,8 @@ from contextlib import suppress
 from dataclasses import dataclass
 from pathlib import Path
 from typing import IO
+
+from engines.processes import end_group
 
 OUTPUT_BYTES = 16 * 2**20
 _STDERR_SHOWN = 300
@@ -94,7 +94,7 @@ def run(
         readers = [_Reader(process.stdout), _Reader(process.stderr)]
         cut_short = _watch(process, readers, seconds, stop or threading.Event())
     finally:
-        _end_group(process)
+        end_group(process)
     stdout, stderr = (reader.content.decode(errors="replace") for reader in readers)
     return Ended(None if cut_short else process.returncode, stdout, stderr, cut_short)
 
@@ -121,12 +121,3 @@ def _watch(
     if any(reader.flooded for reader in readers):
         return f"printed more than the output limit of {OUTPUT_BYTES // 2**20} MiB and was stopped"
     return None
-
-
-def _end_group(process: "subprocess.Popen[bytes]") -> None:
-    if sys.platform == "win32":
-        subprocess.run(["taskkill", "/F", "/T", "/PID", str(process.pid)], capture_output=True)
-    else:
-        with suppress(ProcessLookupError, PermissionError):
-            os.killpg(process.pid, signal.SIGKILL)
-    process.wait()

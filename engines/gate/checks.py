@@ -2,7 +2,6 @@
 
 import os
 import re
-import signal
 import subprocess
 import tempfile
 import time
@@ -13,6 +12,7 @@ from pathlib import Path
 from typing import IO, Any, NamedTuple
 
 from engines.errors import InputError
+from engines.processes import end_group
 
 SECONDS = 1_800
 OUTPUT_BYTES = 256 * 2**20
@@ -94,7 +94,4 @@ def _wait(
                 return TIMED_OUT, "stopped at the time limit; --timeout raises it"
     finally:
         if process.returncode is None:
-            if hasattr(os, "killpg"):
-                os.killpg(process.pid, signal.SIGKILL)
-            process.kill()
-            process.wait()
+            end_group(process)

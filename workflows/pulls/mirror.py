@@ -8,6 +8,7 @@ from dataclasses import dataclass, field
 from pathlib import Path
 
 from engines.errors import RefusedError, UnavailableError
+from engines.processes import end_group
 
 BASE = "refs/remotes/origin/base"
 
@@ -155,21 +156,29 @@ class Mirror:
     ) -> subprocess.CompletedProcess[str]:
         seconds = FETCH_SECONDS if remote else LOCAL_SECONDS
         try:
-            return subprocess.run(
+            git = subprocess.Popen(
                 self._command(*arguments),
                 cwd=self.folder,
                 env=environment(remote),
                 stdin=subprocess.DEVNULL,
-                capture_output=True,
+                stdout=subprocess.PIPE,
+                stderr=subprocess.PIPE,
                 encoding="utf-8",
                 errors="replace",
-                timeout=seconds,
-                check=False,
+                start_new_session=True,
             )
-        except subprocess.TimeoutExpired:
-            raise UnavailableError(f"git {arguments[0]} took over {seconds} seconds") from None
         except OSError as error:
             raise UnavailableError(f"the server cannot run git ({error.strerror})") from None
+        with git:
+            try:
+                printed, complaint = git.communicate(timeout=seconds)
+            except subprocess.TimeoutExpired:
+                raise UnavailableError(f"git {arguments[0]} took over {seconds} seconds") from None
+            finally:
+                # Its helper for HTTP or SSH would outlive it, and wait on the remote for ever.
+                if git.returncode is None:
+                    end_group(git)
+        return subprocess.CompletedProcess(arguments, git.returncode, printed, complaint)
 
     @staticmethod
     def _command(*arguments: str) -> list[str]:
