@@ -82,7 +82,6 @@ def _sets(chat: Path) -> Iterator[tuple[str, list[Example]]]:
     yield "in five other languages (written)", held_out(*(f"{x}-team" for x in OTHER_LANGUAGES))
     for language in OTHER_LANGUAGES:
         yield f"  {language}", held_out(f"{language}-team")
-    yield "meetings (written)", held_out("en-meetings")
     for name, file in (("real meetings", "natural.jsonl"), ("real minutes", "marked.jsonl")):
         if (chat / file).is_file():
             yield name, real_chat(chat / file)

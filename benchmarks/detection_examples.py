@@ -10,7 +10,7 @@ from engines.language.detection import Message
 
 DATA = Path(__file__).parent / "data" / "detection"
 
-_SECTION = re.compile(r"\[(decision|chat)(?: x(\d+))?\].*")
+_SECTION = re.compile(r"\[(decision|chat|help)(?: x(\d+))?\].*")
 _SLOT = re.compile(r"\{([^{}]+)\}")
 _TURN = re.compile(r"([a-e])> (.*)")
 
@@ -22,6 +22,7 @@ class Example:
     decision: bool
     line: str = ""  # as written, before its slots were filled
     language: str = "en"
+    helping: bool = False  # from a help channel, not a team's own
 
 
 def read_examples(folder: Path, pattern: str = "*.txt") -> list[Example]:
@@ -38,15 +39,16 @@ def read_examples(folder: Path, pattern: str = "*.txt") -> list[Example]:
 
 
 def _read(path: Path, lists: dict[str, list[str]]) -> Iterator[Example]:
-    decision, times = False, 1
+    label, times = "chat", 1
     for line in path.read_text("utf-8").splitlines():
         if section := _SECTION.fullmatch(line):
-            decision, times = section[1] == "decision", int(section[2] or 1)
+            label, times = section[1], int(section[2] or 1)
         elif line and not line.startswith(("=", "# ")):
             chance = random.Random(line)
             for _ in range(times if _SLOT.search(line) else 1):
                 *context, message = map(_turn, _filled(line, lists, chance).split(" | "))
-                yield Example(message, tuple(context), decision, line, path.name[:2])
+                decision, helping = label == "decision", label == "help"
+                yield Example(message, tuple(context), decision, line, path.name[:2], helping)
 
 
 def _filled(line: str, lists: dict[str, list[str]], chance: random.Random) -> str:

@@ -10,6 +10,7 @@ import re
 from collections import Counter, defaultdict
 from collections.abc import Iterator, Sequence
 from dataclasses import replace
+from itertools import chain
 from pathlib import Path
 
 import numpy as np
@@ -25,19 +26,20 @@ WEIGHTS = Path(detection.__file__).parent / "weights.json"
 
 STEPS = 150
 RATE = 0.1
-DROPOUT = 0.3
+DROPOUT = 0.5
 # Fixed, not fitted: decisions are far rarer in real chat than among the examples.
-BIAS = -4.0
+BIAS = -3.0
 # By family of feature.
-PENALTY = {"w": 0.25, "o": 0.7, "m": 0.6, "f": 0.15, "p": 2.0, "n": 3.0, "t": 0.3}
+PENALTY = {"w": 0.25, "o": 0.7, "m": 0.6, "f": 0.15, "p": 2.0, "n": 3.0, "t": 0.3, "r": 1.0}
 BABBLE = 1500
+STRAYS = 0.1
 FEWEST_LINES = 2
-SMALLEST_WEIGHT = 0.02
+SMALLEST_WEIGHT = 0.04
 
 # Length, language and punctuation may count against a decision, and never for one.
 _SHAPE_ALONE = re.compile(
     r"m (?:clause|language|names|starts [_#]).*|n among.*|[ow](?: (?:_\w*|\W|\d+))+"
-    r"|t (?:\S+ )?(?:nothing|remark) & [a-z]+"
+    r"|t (?:\S+ )?(?:nothing|remark) & [a-z]+|r earlier .*|r here (?!we|work).*"
 )
 _TELLING = ("DECIDED", "HENCE", "GOWITH", "GO", "CLOSE", "START")
 
@@ -81,16 +83,23 @@ def fit(written: Sequence[Example]) -> dict[str, float]:
 
 
 def _varied(written: Sequence[Example]) -> Iterator[Example]:
-    """Each example, and each lone message again after other talk, which must not sway it."""
-    talk: dict[str, list[tuple[Message, ...]]] = defaultdict(list)
+    """Each example, and again after other talk from its kind of channel."""
+    talk: dict[tuple[str, bool], list[tuple[Message, ...]]] = defaultdict(list)
     for each in {each.line: each for each in written}.values():
         if each.context or not each.decision:
-            talk[each.language].append(each.context or (replace(each.message, user="a"),))
+            talk[each.language, each.helping].append(
+                each.context or (replace(each.message, user="a"),)
+            )
     chance = random.Random(0)
     for each in written:
         yield each
-        if not each.context and len(each.message.text) > 12:
-            yield replace(each, context=chance.choice(talk[each.language]))
+        if each.context or len(each.message.text) > 12:
+            # Teams help each other too, and then decide something.
+            helping = each.helping or (each.language == "en" and chance.random() < STRAYS)
+            earlier = chance.sample(talk[each.language, helping], chance.randint(1, 4))
+            if each.context:  # another proposal would take the place of its own
+                earlier = [said for said in earlier if read_thread(said).kind == "remark"]
+            yield replace(each, context=(*chain(*earlier), *each.context)[-4:])
     yield from _babble(written, chance)
 
 

@@ -56,7 +56,12 @@ _SYMBOL_NAMES = {"c++": "cpp", "c#": "csharp", "f#": "fsharp", ".net": "dotnet"}
 _SYMBOL_NAME = re.compile(r"(?<![a-z0-9])(?:c\+\+|[cf]#|\.net\b)")
 _NEGATED_VERB = re.compile(r"\b[a-z]{2,6}n't\b|\blet's\b")
 _AFTER_APOSTROPHE = re.compile(r"(?:(?<=\w\w)|(?<=\bi))'\w+")
-_SENTENCE_END = re.compile(r"(?<=[.!?])(?<!e\.g\.)(?<!i\.e\.)(?<!\bvs\.)\s|(?<=[。！？])")
+_SENTENCE_END = re.compile(
+    r"(?<=[.!?])(?<!e\.g\.)(?<!i\.e\.)(?<!\bvs\.)"
+    # German writes "am 30. November".
+    r"(?!(?<=\d\.) (?:Januar|Februar|März|April|Mai|Ju[nl]i|August|Oktober|\w{3,4}ember)\b)\s"
+    r"|(?<=[。！？])"
+)
 _AMOUNT = re.compile(r"(\d+)([a-z]{2,})")
 _TURKISH_LETTER = re.compile("[ıİğĞşŞ]")
 _TURKISH_ENDING = re.compile(

@@ -20,7 +20,7 @@ Sensitivity = Literal["off", "low", "normal", "high"]
 THRESHOLDS: Mapping[Sensitivity, float] = {
     "off": math.inf,
     "low": 0.85,
-    "normal": 0.75,
+    "normal": 0.7,
     "high": 0.5,
 }
 # A threshold for those who will have a larger model look again at what is found.
@@ -29,7 +29,7 @@ FAINT = 0.1
 # The least that a label and a set phrase score, so that people can count on them.
 _LABELLED, _OUTRIGHT = 0.95, 0.8
 # Sentences beside a decision tend to explain it, so a second card takes more than the first.
-_FURTHER = 0.75
+_FURTHER = 0.7
 
 
 @dataclass(frozen=True)

@@ -12,12 +12,22 @@ def _cue(pattern: str) -> re.Pattern[str]:
 
 
 _EMOJI = r":[\w+-]{1,40}:"
-_FILLER = (
-    r"(?:ok(?:ay)?|alright|all right|right|so|well|great|cool|good|yes|yeah|yep|fine|sure|and"
-    r"|then|also|team|folks|all|everyone|hi|hey|thanks|fyi|update|heads[ -]up|reminder|perfect"
-    r"|sounds good|for the record|to confirm|vale|bueno|tamam|gut|@[\w.-]{1,40})"
+_PLAIN_FILLER = (
+    r"(?:ok(?:ay)?|alright|all right|so|yes|yeah|yep|and|then|also|hi|hey|hello|thanks|fyi|psa"
+    r"|heads[ -]up|sounds good|for the record|to confirm|vale|bueno|tamam|@[\w.-]{1,40})"
 )
-_OPEN = rf"(?:[\W_]{{0,6}}(?:{_FILLER}\b|{_EMOJI})){{0,5}}[^\w\"“`]{{0,6}}_?"
+# These can also start a statement: "All hands moves to Thursday".
+_DOUBLE_FILLER = (
+    r"(?:right|well|great|cool|good|fine|sure|team|folks|guys|all|everyone|update|reminder"
+    r"|perfect|gut)"
+)
+_FILLER = rf"(?:{_PLAIN_FILLER}|{_DOUBLE_FILLER})"
+_GREETING = (
+    rf"(?:{_PLAIN_FILLER}(?![\w-])"
+    rf"|{_DOUBLE_FILLER}(?=[*_]?[,:.!]| [^\w\s]| (?:we|let's|so|then|I|decision)\b))"
+)
+_OPEN = rf"(?:[\W_]{{0,6}}(?:{_GREETING}|{_EMOJI})){{0,5}}[^\w\"“`]{{0,6}}_?"
+_NO_TOPIC = r"(?:(?!\b(?:about|regarding|re|on)\b)[^,:]){0,60}?"
 _LABEL = (
     r"(?:(?:the |our |my )?(?:final |team |key )?decisions?(?: made| taken)?|final call|decided"
     r"|agreed(?=[*_]?:)|(?:it's|it is|that's) (?:decided|settled|agreed|official)"
@@ -36,7 +46,14 @@ _PREAMBLE = (
 _CHANGE = r"(?:standardi[sz]ing on|switching|migrating|adopting|dropping|sticking with|replacing)"
 
 _OPENING = _cue(_OPEN)
-HEADING = _cue(rf"{_OPEN}{_LABEL}(?: (?:from|of|for|in) [^:]{{1,60}}| today)?[*_]?[:：][*_]?")
+HEADING = _cue(
+    rf"{_OPEN}(?:(?:a few |some |two |three |four |\d |today's )?{_LABEL}"
+    r"|(?:here's |here is )?(?:what )?we(?:'ve| have)? (?:decided|agreed)(?: on| to)?)"
+    r"(?: (?:from|of|for|in|at) [^:]{1,60}| today)?[*_]?[:：][*_]?"
+)
+# Between the decisions that follow a heading on its own line.
+NEXT_ITEM = _cue(r"(?:^|[,;]? (?:and )?)\(?[1-9]\) |[;；] ?")
+AND_ANOTHER = _cue(r",? and (?:also )?(?=we(?:'re|'ll|'ve| are| will| also)\b)")
 
 # Each is a pattern for the start of a sentence, and the wording of its statement.
 _LABELLED = (
@@ -89,6 +106,8 @@ HEDGE = _cue(
 # What follows a cue without saying what was decided.
 EMPTY = _cue(
     r"(?:(?:(?:let's |we'll |we )?(?:do|go with) )?(?:that|this|it|them)(?: one| then| for now)?"
+    r"|(?:agreed|confirmed|aligned|decided|signed off) (?:with|by|in|at)(?: [\w'@]+){1,3}"
+    r"|that's (?:the|our|how we|what we)(?:[ '][\w']+){1,3}|let's make (?:that|the|this) change"
     r"|yes|no|ok|done|thanks|nothing|none|pending|disagree|n/a)$"
 )
 UNDECIDED = _cue(
@@ -104,7 +123,20 @@ SUBJECT = _cue(
 
 PROPOSAL = _cue(
     rf"{_OPEN}(?:[^,?]{{1,120}}(?:,| [-–—]) (?:so )?)??"
-    r"(?:(?:proposal|proposed|suggestion|idea|motion|vorschlag|propuesta|öneri|#proposal):?"
+    r"(?:(?:(?:my )?(?:proposal|suggestion|recommendation|vote)(?: is(?: to| that)?| [-–—])?"
+    r"|proposed|idea|motion|strawman|vorschlag|propuesta|öneri|önerim|#proposal):?"
+    r"|(?:I'm |I was )?thinking (?:we(?: could| should)?|of|about)|could(?= just)"
+    r"|maybe (?:better )?(?:we(?: should| could)?|to)|(?:proposing|suggest|recommend)(?: we| to)?"
+    r"|I'd (?:rather|prefer)(?: we| to)?(?! not\b)(?! .{1,80} than )"
+    r"|(?:wdyt|what do you think) (?:about|of)"
+    r"|thoughts on|(?:one option|another option|the plan|plan|easiest) (?:is|would be) to"
+    r"|(?:can I get|requesting|need) (?:a yes|approval|sign-?off|an ok) (?:on|to|for)"
+    r"|anyone (?:against|opposed to|(?:mind|object) if we)"
+    r"|(?:imo|imho|I think|I reckon) we (?:should|need to)|we ought to|do we|(?:do you )?want to"
+    r"|my preference (?:is|would be) to|it(?:'d| would| might) (?:be \w+|make sense) to"
+    r"|(?:are we|is everyone|everyone) (?:ok(?:ay)?|good|fine|happy)(?: with| to)?"
+    r"|any concerns (?:with|about)|ich finde,|lasst? uns|wir (?:könnten|sollten)|können wir"
+    r"|creo que|pod(?:r[ií]a|e)mos|deber[ií]amos|bence"
     r"|I(?:'d| would)? (?:like to )?(?:propose|suggest|vote|recommend|say|move)"
     r"(?: that)?(?: we| to)?"
     r"|(?:I think |maybe )?we (?:should|could)|(?:should|shall|could|can) (?:we|I)"
@@ -115,13 +147,21 @@ PROPOSAL = _cue(
 )
 _INVITATION = _cue(
     r"(?:[,.]| [-–—]) (?:ok(?:ay)?|thoughts|wdyt|agreed|right|sounds? good|any objections?)\?$"
-    r"|^(?:我?建议|我?提议|要不|不如)|[，,]?(?:怎么样|如何|可以吗|行吗|好吗)？?$"
+    r"|^(?:我?建议|我?提议|要不要?|不如|我觉得|能不能|咱们)|吧[？。]?$| (?:derim|m[ıiuü]\??)$"
+    r"|[，,]?(?:怎么样|如何|可以吗|行吗|好吗)？?$"
     r"|(?:のは|は)?(?:どう|いかが)(?:ですか|でしょうか?)?[？。?]?$|[?？]+$"
 )
 ALTERNATIVE = _cue(r"\b(?:or(?! not)|vs|oder|yoksa)\b| o |还是|どちら|どっち|それとも")
 OBJECTION = _cue(
-    r"(?:no|nope|nah|-1|I disagree|I'd rather|let's not|don't)\b"
-    r"(?! (?:objection|concern|problem|issue|complaint|strong|one|see why))"
+    r"no(?! \w)\b|no (?:way|thanks|we|I|it|that|too|please)\b"
+    r"|(?:nope|nah|-1|I disagree|I'd rather|let's not|don't(?! see why| mind))\b"
+)
+CALL_FOR_OBJECTIONS = _cue(
+    r"\bany ?(?:one |body )?(?:objections?|object|against|opposed|mind|concerns|reason not)\b"
+)
+NO_OBJECTION = _cue(
+    r"(?:no(?:ne|pe)?|nah|not (?:at all|from me|here)|fine|all good|\+1)"
+    r"(?: objections?| concerns)?(?: here| (?:from|by|with) me)?\W*$"
 )
 ACCEPTANCE = _cue(
     r"(?:(?:ok(?:ay)?|so|then|yes|yeah|yep|alright) ){0,3}"
@@ -135,7 +175,39 @@ REFUSAL = _cue(
 )
 PROVISO = _cue(r"(?:but|as long as|provided|starting|just|only|aber|pero|ama)\b")
 REASON = _cue(r"(?:it's|that's|it is|that is|makes|worth|seems|sounds|no reason|good|nice)\b")
-WINNER = _cue(r"(?:(?:ok(?:ay)?|so|then|alright) )*(?P<what>[^,]{1,80}) it is(?:,? then)?[\W_]*")
+WINNER = _cue(
+    r"(?:(?:ok(?:ay)?|so|then|alright) )*"
+    r"(?:going with (?P<taken>.+)|(?P<what>[^,]{1,80}) it is(?:,? then)?[\W_]*"
+    r"|(?P<named>[^\s,]{1,30}(?: [^\s,]{1,30})?) then[\W_]*)"
+)
+OPTION = _cue(r"\b(?:with|option) ([a-d1-4])[.!]?$")
+# How a decision was reached or is announced, ahead of what it is.
+_LEAD = _cue(
+    rf"(?:{_GREETING}[,:! ]{{1,3}}(?:[-–—] )?){{0,4}}(?:"
+    r"(?:(?:I|we)(?:'ve| have)? )?(?:just )?"
+    r"(?:(?:talked|spoke|synced|chatted|checked|met|discussed)"
+    rf" (?:to|with|w/|it)|got out of){_NO_TOPIC}(?:, (?:and )?| and (?=we\b|the\b))"
+    rf"|(?:as (?:discussed|agreed|per)|after (?:a lot of|much|some|talking)){_NO_TOPIC}, "
+    r"|(?:long story short|to be clear|in that case|in the end|weighed both),? (?:and )?"
+    r"|(?:that's unanimous|seems we're agreed), "
+    r"|(?:\w+ ){0,2}(?:outcome|takeaway|verdict|conclusion|recap|quick note|tl;?dr|decision"
+    r"|new (?:policy|rule|process)|change of plans?|closing this(?: thread)? out|locking this in)"
+    rf"(?: (?:from|of){_NO_TOPIC})?(?:: | -> )"
+    r"|(?:the )?(?:conclusion|consensus|plan) is (?:that|to) )?"
+)
+_EMOJI_AT_END = _cue(rf"(?:\s*[\u2600-\u27bf\U0001f300-\U0001faff]\ufe0f?|\s{_EMOJI}){{1,6}}$")
+# A proposal's grammar, and a statement's in its place.
+_RECAST = (
+    (_cue(r"^I'd rather (?:we )?(.{1,80}?) than "), r"\1 rather than "),
+    (_cue(r"しませんか$"), "する"),
+    (_cue(r"ませんか$"), "ます"),
+    (_cue(r"したいのですが$"), "する"),
+    (_cue(r"と思(?:います|う)。?$"), ""),
+    (_cue(r"(?<=[^aeıioöuü\W])sak$"), "alım"),
+    (_cue(r"(?<=[^aeıioöuü\W])sek$"), "elim"),
+    (_cue(r"(?<=[aıou])sak$"), "yalım"),
+    (_cue(r"(?<=[eiöü])sek$"), "yelim"),
+)
 # A statement with one of these leans on what was said before it.
 POINTER = _cue(
     r"^(?:\w+ ){1,2}(?:it|that|this|them)(?: one)?(?:$|,| (?:to|for|as|in|on|then|until|out|off)\b)"
@@ -167,7 +239,16 @@ def stated(sentence: str) -> str | None:
 def proposed(sentence: str) -> str:
     """A proposal without the words that make it one."""
     found = PROPOSAL.match(sentence)
-    return _INVITATION.sub("", found["what"] if found else sentence)
+    worded = _INVITATION.sub("", found["what"] if found else sentence)
+    for asking, stating in _RECAST:
+        worded = asking.sub(stating, worded)
+    return worded
+
+
+def bare(sentence: str) -> str:
+    """A sentence without its greeting, its account of who talked to whom, or its emoji."""
+    lead = _LEAD.match(sentence)
+    return _EMOJI_AT_END.sub("", sentence[lead.end() if lead else 0 :]) or sentence
 
 
 def _worded(sentence: str, patterns: Sequence[tuple[re.Pattern[str], str]]) -> str | None:

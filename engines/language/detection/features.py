@@ -1,12 +1,13 @@
 """What the model sees of one sentence: its wording, its neighbours and its thread."""
 
+from collections import Counter
 from collections.abc import Iterator, Sequence
 from itertools import combinations
 
 from engines.language.detection import cues
 from engines.language.detection.marks import Marked
 from engines.language.detection.passages import Passage, clauses
-from engines.language.detection.thread import Thread
+from engines.language.detection.thread import Thread, kind_of
 
 Features = dict[str, float]
 
@@ -18,15 +19,27 @@ _OPENERS = frozenset({"FILL", "NAME", "EMOJI", "THANKS", ",", ":", "!", "so", "a
 # The marks whose meaning depends on what came before.
 _ANSWERS = frozenset(
     {"AGREE", "GO", "FILL", "LETS", "WEWILL", "GOWITH", "ITIS", "CLOSE", "DECIDED", "CHANGE"}
-    | {"RULE", "CHANGES", "CHANGING", "IWILL", "VOTE"}
+    | {"RULE", "CHANGES", "CHANGING", "IWILL", "VOTE", "WONT", "THANKS", "I", "YOU"}
 )
 # Marks that undo whatever follows them, and those that undo what came before too.
 _DOUBTS = frozenset({"HEDGE", "IF", "OPEN", "PAST", "SOCIAL"})
-_DISTANCES = _DOUBTS | {"THEY", "OPINION", "PROPOSE", "SHOULD", "ASK", "YOU", "IWILL"}
+_DISTANCES = _DOUBTS | {"THEY", "OPINION", "PROPOSE", "SHOULD", "ASK", "YOU", "IWILL", "MAYI"}
 _COMMITMENTS = frozenset(
     {"DECIDED", "CLOSE", "GO", "GOWITH", "HENCE", "START", "ITIS", "LETS", "WEWILL", "WEARE"}
-    | {"CHANGES", "CHANGED", "RULE"}
+    | {"CHANGES", "CHANGED", "RULE", "WONT", "WILL"}
 )
+_WE = frozenset({"we", "we're", "we'll", "we've", "we'd", "our", "let's"})
+_VOICES = {
+    "I": "I",
+    "MAYI": "I",
+    "YOU": "you",
+    "CODE": "code",
+    "_code": "programming",
+    "EXPLAIN": "explaining",
+    "_work": "work",
+    "DATE": "work",
+}
+_MOST_HEARD = 12
 
 
 def features(said: Sequence[Passage], at: int, speaker: str, thread: Thread) -> Iterator[Features]:
@@ -45,15 +58,16 @@ def _features(said: Sequence[Passage], at: int, speaker: str, thread: Thread) ->
         "w": _wording(marked),
         "o": _outline(marked),
         "m": _marks(said[at]),
-        "f": _firmness(said[at]),
+        "f": (*_firmness(said[at]), *_acceptance(marked, thread)),
         "p": (f"{first} {second}" for first, second in combinations(marked.marks[:12], 2)),
         "n": _neighbours(said, at),
         "t": _setting(marked, speaker, thread),
+        "r": _register(said, thread),
     }
     found: Features = {}
     for family, members in families.items():
         names = dict.fromkeys(members)
-        share = 1.0 if family in "mf" else min(1.0, (4 / max(len(names), 1)) ** 0.35)
+        share = 1.0 if family in "mfr" else min(1.0, (4 / max(len(names), 1)) ** 0.35)
         found.update((f"{family} {name}", share) for name in names)
     return found
 
@@ -91,6 +105,8 @@ def _outline(marked: Marked) -> Iterator[str]:
 def _marks(passage: Passage) -> Iterator[str]:
     marked = passage.marked
     yield from marked.marks
+    yield f"is {kind_of(passage)}"
+    yield from (f"topic {part}" for part in marked.outline if part in ("_code", "_work"))
     yield f"language {marked.language}"
     yield f"names {min(marked.substance.bit_length(), 5)}"
     yield f"starts {next(iter(_core(marked)), '')}"
@@ -118,8 +134,20 @@ def _firmness(passage: Passage) -> Iterator[str]:
             verb = next((each for each in outline[at + 1 : at + 4] if each.isupper()), "_")
             yield f"firm {part} {verb}"
             outright = part in ("DECIDED", "HENCE", "GOWITH") and verb != "CHORE"
-            if outright and cues.stated(passage.text):
+            mended = " ".join(passage.marked.words)
+            if outright and (cues.stated(passage.text) or cues.stated(mended)):
                 yield "outright"
+
+
+def _acceptance(marked: Marked, thread: Thread) -> Iterator[str]:
+    """A go-ahead for something that was proposed for the team, and that still stands."""
+    if thread.matter is None or thread.kind != "proposal" or thread.is_errand or thread.opposed:
+        return
+    if marked.has("GO", "DECIDED", "CLOSE", "ITIS") and not marked.has(*_DOUBTS):
+        voices = _voices(thread.matter.marked)
+        if "we" in voices or voices.isdisjoint({"I", "you"}):
+            yield "accepts"
+            yield "accepts for us" if "we" in voices else f"accepts in {marked.language}"
 
 
 def _neighbours(said: Sequence[Passage], at: int) -> Iterator[str]:
@@ -149,3 +177,27 @@ def _setting(marked: Marked, speaker: str, thread: Thread) -> Iterator[str]:
         yield from (f"{size} on {mark}" for mark in thread.matter.marked.marks)
     if thread.latest and thread.latest[-1].is_question:
         yield f"answers & {size}"
+    if thread.matter:
+        matter = thread.matter.marked
+        yield from (f"{size} for {voice}" for voice in _voices(matter))
+        if size != "full" and _subjects(marked) & _subjects(matter):
+            yield f"echoes {kind}"
+            yield f"echoes {kind} & {size} & ends {marked.outline[-1]}"
+
+
+def _subjects(marked: Marked) -> set[str]:
+    return set(marked.words).difference(marked.outline)
+
+
+def _voices(marked: Marked) -> set[str]:
+    """Who and what a sentence is about."""
+    voices = {_VOICES[part] for part in marked.outline if part in _VOICES}
+    return voices | {"we"} if _WE.intersection(marked.words) else voices
+
+
+def _register(said: Sequence[Passage], thread: Thread) -> Iterator[str]:
+    """A team settling its work, or one person helping another, where advice sounds like a rule."""
+    for where, passages in (("here", said[:_MOST_HEARD]), ("earlier", thread.heard)):
+        counts = Counter(voice for each in passages for voice in _voices(each.marked))
+        for voice, count in counts.items():
+            yield from (f"{where} {voice} {least}" for least in (1, 2, 4) if count >= least)

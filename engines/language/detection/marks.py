@@ -10,7 +10,7 @@ from dataclasses import dataclass
 from functools import cache
 from importlib.resources import files
 
-from engines.language.words import fold
+from engines.language.words import fold, stem
 
 LANGUAGES = ("en", "de", "es", "tr", "zh", "ja")
 _LONGEST_PHRASE = 10
@@ -37,7 +37,12 @@ _SHAPES = (
     (re.compile(r":.+|[^\w?!:(\"=]"), "EMOJI"),
     (re.compile(r".*\d.*"), "#"),
 )
-SUBJECT_MATTER = frozenset({"_", "_ing", "_ed", "_s", "#", "CODE", "LINK"})
+SUBJECT_MATTER = frozenset({"_", "_ing", "_ed", "_s", "_code", "_work", "#", "CODE", "LINK"})
+# An English verb is listed once, and known by its stem in these forms.
+_FORMS = {("CHANGE", "ing"): "CHANGING", ("CHANGE", "ed"): "CHANGED", ("CHORE", "ing"): "CHORE"}
+# A slip of the finger in one of these would lose the decision.
+_WORTH_MENDING = ("DECIDED", "GO", "GOWITH", "HENCE", "AGREE")
+_SHORTEST_MENDED = 6
 
 
 @dataclass(frozen=True)
@@ -65,6 +70,8 @@ class _Lexicon:
     phrases: dict[tuple[str, ...], str]
     beginnings: frozenset[tuple[str, ...]]
     endings: dict[str, str]
+    forms: dict[tuple[str, str], str]
+    spellings: dict[str, str]
 
     def phrase_at(self, words: Sequence[str], start: int) -> tuple[str | None, int]:
         """The mark and the length of the longest phrase that starts here."""
@@ -78,6 +85,9 @@ class _Lexicon:
         return found
 
     def ending_of(self, word: str) -> str | None:
+        if self.forms:
+            ending = "ing" if word.endswith("ing") else word[-2:]
+            return self.forms.get((stem(word), ending)) if ending in ("ing", "ed") else None
         tails = (word[at:] for at in range(max(2, len(word) - 10), len(word) - 2))
         return next((self.endings[tail] for tail in tails if tail in self.endings), None)
 
@@ -86,6 +96,8 @@ def mark(text: str) -> Marked:
     text = text[:_LONGEST_READ]
     words = _words(text)
     language = _language(text, words)
+    spellings = _lexicon(language).spellings
+    words = tuple(spellings.get(word, word) for word in words)
     outline: list[str] = []
     for part in _outline(words, language):
         # In a script without spaces, a run of unknown characters is one name.
@@ -136,14 +148,35 @@ def _shape(word: str, language: str) -> str:
 
 @cache
 def _lexicon(language: str) -> _Lexicon:
-    phrases, endings = {}, {}
+    phrases, endings, spellings = {}, {}, {}
     listing = files(__package__).joinpath("lexicon", f"{language}.txt").read_text("utf-8")
     for line in listing.splitlines():
         name, _, listed = line.partition(": ")
         for phrase in () if line.startswith("#") else listed.split(", "):
-            if phrase.startswith("-"):
+            if name == "spelling":
+                written, _, spellings[written] = phrase.partition("=")
+            elif phrase.startswith("-"):
                 endings[fold(phrase[1:])] = name
             else:
                 phrases[_words(phrase)] = name
     beginnings = {phrase[:end] for phrase in phrases for end in range(1, len(phrase) + 1)}
-    return _Lexicon(phrases, frozenset(beginnings), endings)
+    if language != "en":
+        return _Lexicon(phrases, frozenset(beginnings), endings, {}, spellings)
+    forms = {
+        (stem(phrase[0]), ending): form
+        for (plain, ending), form in _FORMS.items()
+        for phrase, name in phrases.items()
+        if name == plain and len(phrase) == 1
+    }
+    listed_words = {word for phrase in phrases for word in phrase}
+    telling = {word for phrase in phrases if phrases[phrase] in _WORTH_MENDING for word in phrase}
+    slips = {slip: word for word in sorted(telling) for slip in _slips(word)}
+    spellings |= {slip: word for slip, word in slips.items() if slip not in listed_words}
+    return _Lexicon(phrases, frozenset(beginnings), endings, forms, spellings)
+
+
+def _slips(word: str) -> Iterator[str]:
+    """The word with an inner letter left out, or swapped with the next."""
+    for at in range(1, len(word) - 1) if len(word) >= _SHORTEST_MENDED else ():
+        yield word[:at] + word[at + 1 :]
+        yield word[:at] + word[at + 1] + word[at] + word[at + 2 :]

@@ -17,6 +17,7 @@ _CODE_BLOCK = re.compile(r"```.*?(?:```|\Z)", re.DOTALL)
 _QUOTED_TO_THE_END = re.compile(r"^>>>.*", re.DOTALL | re.MULTILINE)
 _STRUCK_OUT = re.compile(r"~[^~]+~\W{0,3}")
 _JOINT = re.compile(r" (?:since|because|but|so|--?|[–—]) |\.{2,}|; | \(")
+_SEVERAL = re.compile("decisions|decisiones|entscheidungen|事项|事項", re.IGNORECASE)
 _BULLET = re.compile(r"(?:[-*•◦–]|\d{1,2}[.)])\s+|・")
 
 
@@ -59,9 +60,30 @@ def _split(text: str) -> Iterator[tuple[str, bool]]:
         elif heading or (listing and bullet):
             heading, listing = False, bool(bullet)
             yield body, True
+        elif items := _items(body):
+            listing = False
+            yield from ((item, True) for item in items)
         else:
             listing = False
-            yield from ((said, False) for said in sentences(body))
+            yield from ((part, False) for said in sentences(body) for part in _announced(said))
+
+
+def _items(line: str) -> list[str]:
+    """A list on the line of its heading: "Decisions: 1) use Okta 2) drop IE11"."""
+    heading = cues.HEADING.match(line)
+    if not heading or not _SEVERAL.search(heading[0]):
+        return []
+    items = [item.strip() for item in cues.NEXT_ITEM.split(line[heading.end() :].strip())]
+    items = [item for item in items if item]
+    return items if len(items) > 1 else []
+
+
+def _announced(sentence: str) -> list[str]:
+    """Two where an announcement runs on into another, with nothing that could qualify both."""
+    parts = cues.AND_ANOTHER.split(sentence, _MOST_CLAUSES)
+    if len(parts) == 1 or cues.QUESTION.search(sentence) or cues.HEDGE.search(sentence):
+        return [sentence]
+    return parts if cues.stated(parts[0]) and not mark(sentence).has("IF") else [sentence]
 
 
 def _own_lines(text: str) -> Iterator[str]:

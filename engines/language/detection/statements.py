@@ -1,7 +1,7 @@
 """Wording a decision so that it can be read without its thread."""
 
 import re
-from itertools import pairwise
+from itertools import islice, pairwise
 
 from engines.language.detection import cues
 from engines.language.detection.marks import mark
@@ -10,6 +10,8 @@ from engines.language.detection.thread import Thread
 
 MAX_STATEMENT = 1000
 _LONGEST_SUBJECT = 200
+_MOST_OPENING_CLAUSES = 20
+_TERSE = 6  # words
 _EDGES = " \t*_,:：，、—–-"
 _CLAUSE = re.compile(r".+?(?:[,;:]\s+|\s[-–—]+\s|\.{2,}\s*|[，、：；—]|$)")
 # Slack sends struck-out words between tildes, and an emoji as its name.
@@ -27,12 +29,13 @@ def own_statement(passage: Passage) -> str | None:
         return tidy(passage.text)
     worded = cues.labelled(passage.text) or cues.stated(passage.text)
     if worded is not None:
-        return tidy(worded) if _names_something(worded) else None
+        return tidy(cues.bare(worded)) if _names_something(worded) else None
     accepts, rest = _after_acceptance(passage.text)
     if not _names_something(rest) or (accepts and _is_aside(rest)):
         return None
     if winner := cues.WINNER.fullmatch(rest):
-        return tidy(f"Go with {winner['what']}")
+        return tidy(f"Go with {winner['what'] or winner['taken'] or winner['named']}")
+    rest = cues.bare(rest)
     return tidy(cues.stated(rest) or rest)
 
 
@@ -43,14 +46,27 @@ def statement(passage: Passage, thread: Thread) -> str | None:
         return _accepted(passage, thread)
     if passage.listed or thread.matter is None or thread.kind == "announcement":
         return own
-    if _after_acceptance(passage.text)[0] and cues.PROVISO.match(own):
+    accepts = _after_acceptance(passage.text)[0]
+    if accepts and cues.PROVISO.match(own):
         accepted = _accepted(passage, thread)
         return tidy(f"{accepted}, {own[0].lower()}{own[1:]}") if accepted else own
-    terse = thread.kind in ("choice", "question") and mark(own).substance < 3
-    if terse or cues.POINTER.search(own):
-        subject = " ".join(thread.matter.text.split())
+    if meant := _meant(own, accepts, thread.matter, thread):
+        subject = " ".join(meant.text.split())
         return _shortened(f"{own} (on “{_shortened(subject, _LONGEST_SUBJECT)}”)", MAX_STATEMENT)
     return own
+
+
+def _meant(own: str, accepts: bool, matter: Passage, thread: Thread) -> Passage | None:
+    """What a statement such as "Go with B" cannot be understood without."""
+    if option := cues.OPTION.search(own):
+        named = f"option {option[1].lower()}"
+        return next((each for each in thread.heard if named in each.text.lower()), matter)
+    marked = mark(own)
+    longest = _TERSE * (2 if marked.language in ("zh", "ja") else 1)
+    asked = thread.kind in ("choice", "question")
+    replies = asked or accepts or thread.kind == "proposal"
+    terse = marked.substance < (3 if asked else 2) and len(marked.words) <= longest
+    return matter if (replies and terse) or cues.POINTER.search(own) else None
 
 
 def tidy(text: str) -> str | None:
@@ -59,7 +75,7 @@ def tidy(text: str) -> str | None:
     if cues.EMPTY.match(text) or not any(map(str.isalpha, text)):
         return None
     text = cues.SUBJECT.sub("", text)
-    if re.match(r"[a-z][a-z'’]*(?:[ ,]|$)", text):  # but not iOS, k8s or src/a.py
+    if re.match(r"[a-zà-ÿğış][a-zà-ÿğış'’]*(?:[ ,]|$)", text):  # but not iOS, k8s or src/a.py
         text = text[0].upper() + text[1:]
     return _shortened(text, MAX_STATEMENT)
 
@@ -78,7 +94,7 @@ def _accepted(passage: Passage, thread: Thread) -> str | None:
 def _after_acceptance(text: str) -> tuple[bool, str]:
     """Whether the text opens by accepting something, and what follows its opening words."""
     accepts = False
-    for clause in _CLAUSE.finditer(text):
+    for clause in islice(_CLAUSE.finditer(text), _MOST_OPENING_CLAUSES):
         marked = mark(clause[0])
         if marked.substance or marked.has(*_ACTS) or _is_aside(clause[0], {"IWILL"}):
             lead = cues.ACCEPTANCE.match(text, clause.start())
@@ -89,6 +105,8 @@ def _after_acceptance(text: str) -> tuple[bool, str]:
 
 def _names_something(text: str) -> bool:
     marked = mark(text)
+    if cues.OPTION.search(text):  # "A" is otherwise an article
+        return True
     if marked.substance or marked.has("SOCIAL", "AGENDA", "STATUS", "CHORE"):
         return True
     # "Freeze hiring" and "the rename" name things with words that are usually verbs.

@@ -2,6 +2,7 @@
 
 from collections.abc import Sequence
 from dataclasses import dataclass, field
+from functools import lru_cache
 from typing import Literal
 
 from engines.language.detection import cues
@@ -9,6 +10,7 @@ from engines.language.detection.passages import Message, Passage, passages
 
 MOST_MESSAGES = 8
 _MOST_PASSAGES = 8
+_MOST_HEARD = 4
 _LONGEST = 2_000
 
 Kind = Literal["nothing", "remark", "question", "choice", "proposal", "announcement"]
@@ -28,7 +30,8 @@ class Thread:
     opposed: bool = False
     # In all of the messages:
     votes: int = 0
-    latest: list[Passage] = field(default_factory=list)
+    latest: Sequence[Passage] = ()
+    heard: list[Passage] = field(default_factory=list)
 
     @property
     def is_errand(self) -> bool:
@@ -45,10 +48,12 @@ def read_thread(context: Sequence[Message]) -> Thread:
     backers: set[str] = set()
     opposed = False
     for distance, message in enumerate(reversed(context[-MOST_MESSAGES:])):
-        said = passages(message.text[:_LONGEST], _MOST_PASSAGES)
+        said = _read(message.text[:_LONGEST])
         if not said:
             continue
         thread.latest = thread.latest or said
+        if distance < _MOST_HEARD:
+            thread.heard += said
         thread.votes += any(each.marked.has("VOTE", "ABSTAIN") for each in said)
         matter = max(reversed(said), key=lambda each: _RANK.index(kind_of(each)))
         kind = kind_of(matter)
@@ -62,7 +67,18 @@ def read_thread(context: Sequence[Message]) -> Thread:
             backers.add(message.user)
     if thread.kind != "proposal":
         thread.backers = backers
+    elif thread.matter and cues.CALL_FOR_OBJECTIONS.search(thread.matter.text):
+        # Here "no" is assent, and "yes" is not.
+        replies = context[len(context) - thread.distance :]
+        thread.backers = {each.user for each in replies if cues.NO_OBJECTION.match(each.text)}
+        thread.opposed = thread.opposed and len(thread.backers) < len(replies)
     return thread
+
+
+# A message is the context of the next several, and reading it is most of their cost.
+@lru_cache(maxsize=512)
+def _read(text: str) -> tuple[Passage, ...]:
+    return tuple(passages(text, _MOST_PASSAGES))
 
 
 def kind_of(passage: Passage) -> Kind:

@@ -4,11 +4,10 @@ import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
-from benchmarks.detection import held_out
+from benchmarks.detection import by_model, held_out, precision_and_recall
+from benchmarks.detection_examples import DATA, read_examples
 from engines.language.detection import Message, detect, is_assent
 from tests.needs import shared
-
-HELD_OUT = held_out("en-team")
 
 
 def statements(text, *context):
@@ -43,6 +42,10 @@ def statements(text, *context):
         ("監視はDatadogを使うことにしました。", "監視はDatadogを使うことにしました"),
         ("Karar: İstanbul ofisi kapanacak", "İstanbul ofisi kapanacak"),
         ("Hemos decidido usar Stripe para los pagos", "Usar Stripe para los pagos"),
+        ("Talked with infra, the cron jobs move to Temporal 🎉", "The cron jobs move to Temporal"),
+        ("All hands moves to Thursday from now on", "All hands moves to Thursday"),
+        ("Decision: retention policy: 30 days", "Retention policy: 30 days"),
+        ("Entscheidung: Start am 30. November", "Start am 30. November"),
         ("Entscheidung: Wir nutzen Personio", "Wir nutzen Personio"),
     ],
 )
@@ -92,6 +95,50 @@ def test_a_message_can_hold_several():
         "Actions:\r\n- Bo books a room\r\nAlso, we've decided to freeze hiring."
     )
     assert statements(text) == ["Use Okta for SSO", "Drop IE11", "Freeze hiring"]
+
+
+@pytest.mark.parametrize(
+    "text",
+    [
+        "Two decisions today: 1) use Okta 2) drop IE11",
+        "Decisions: use Okta; drop IE11",
+        "What we agreed:\n1. Use Okta\n2. Drop IE11",
+        "We decided to use Okta, and we also agreed to drop IE11.",
+    ],
+)
+def test_each_decision_gets_its_own_statement(text):
+    assert statements(text) == ["Use Okta", "Drop IE11"]
+
+
+@pytest.mark.parametrize(
+    ("thread", "statement"),
+    [
+        (["thinking we move billing to Aurora", "no argument here"], "Move billing to Aurora"),
+        (["Any objections to dropping IE11?", "nope"], "Dropping IE11"),
+        (["I'd rather we use Okta than Auth0"], "Use Okta rather than Auth0"),
+    ],
+)
+def test_a_proposal_is_reworded_as_a_decision(thread, statement):
+    assert statements("OK, let's do that", *thread) == [statement]
+
+
+def test_a_terse_choice_carries_what_it_chose():
+    options = "Option A: raise the limit. Option B: paginate."
+    assert statements("Going with A.", options) == ["Go with A (on “Option A: raise the limit.”)"]
+
+
+def test_a_slip_of_the_finger_does_not_lose_a_decision():
+    assert statements("we decidd to keep the old checkout")
+
+
+@pytest.mark.parametrize("language", ["en", "zh", "ja", "tr", "es", "de"])
+def test_it_holds_up_on_chat_that_it_was_not_trained_on(language):
+    examples = held_out(f"{language}-team")
+    trained = {each.line for each in read_examples(DATA / "training", f"{language}-*.txt")}
+    assert not trained & {each.line for each in examples}
+    precision, recall = precision_and_recall(by_model(), examples)
+    assert precision >= (0.9 if language == "en" else 0.85)
+    assert recall >= (0.65 if language == "en" else 0.4)
 
 
 def test_a_closing_word_takes_the_latest_proposal():
