@@ -20,6 +20,8 @@ _UNSPACED = "\u3041-\u30fa\u30fc\u3400-\u9fff"
 _KANA = re.compile("[\u3041-\u30fa]")
 _HAN = re.compile("[\u3400-\u9fff]")
 _TURKISH = re.compile("[ıİğĞşŞ]")
+# Inside a sentence a capital A names an option, as B does, and is no article.
+_OPTION_A = re.compile(r"(?<=[a-z] )A\b")
 _TOKEN = re.compile(
     rf"https?://\S+|`[^`]{{1,200}}`|:[a-z_+][\w+-]{{0,40}}:|@[\w.-]+|(?<![\w.])[+-][01](?:\.\d+)?\b"
     rf"|[{_UNSPACED}]|[^\W_{_UNSPACED}]+(?:['.][^\W_{_UNSPACED}]+)*|[?!:,;(\"=]|\s-+\s|[—–、]"
@@ -94,7 +96,7 @@ class _Lexicon:
 
 def mark(text: str) -> Marked:
     text = text[:_LONGEST_READ]
-    words = _words(text)
+    words = _words(_OPTION_A.sub("B", text))
     language = _language(text, words)
     spellings = _lexicon(language).spellings
     words = tuple(spellings.get(word, word) for word in words)

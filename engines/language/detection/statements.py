@@ -105,8 +105,6 @@ def _after_acceptance(text: str) -> tuple[bool, str]:
 
 def _names_something(text: str) -> bool:
     marked = mark(text)
-    if cues.OPTION.search(text):  # "A" is otherwise an article
-        return True
     if marked.substance or marked.has("SOCIAL", "AGENDA", "STATUS", "CHORE"):
         return True
     # "Freeze hiring" and "the rename" name things with words that are usually verbs.

@@ -9,6 +9,8 @@ from benchmarks.detection_examples import DATA, read_examples
 from engines.language.detection import Message, detect, is_assent
 from tests.needs import shared
 
+HELD_OUT = held_out("en-team")
+
 
 def statements(text, *context):
     found = detect(Message("ana", text), [Message("bo", earlier) for earlier in context])
