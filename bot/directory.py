@@ -1,7 +1,6 @@
 """Who is who in Slack and who can read which channel, asked of Slack and briefly remembered."""
 
 import logging
-import re
 import threading
 import time
 from collections.abc import Callable
@@ -13,6 +12,7 @@ from bot.slack import Identity, Json, Slack, SlackRefusedError, SlackSetupError
 from engines.errors import UnavailableError
 from ledger import channels
 from ledger.access import NOBODY, Actor, ActorKind, Viewer
+from ledger.rules import CHANNEL_ID
 from ledger.store import Ledger
 
 log = logging.getLogger("slipmark.bot")
@@ -24,7 +24,6 @@ UNJOINED_SECONDS = 300
 MOST_LOOKUPS = 40
 
 _BOTH_KINDS = "public_channel,private_channel"
-_CHANNEL_ID = re.compile(r"[CG][A-Z0-9_]+")
 
 
 @dataclass(frozen=True)
@@ -135,7 +134,7 @@ class Directory:
             joined.append(info["id"])
         with self._ledger.reading() as db:
             others = channels.public_channels(db) | channels.unseen_channels(db)
-        for channel in filter(_CHANNEL_ID.fullmatch, others.difference(joined)):
+        for channel in filter(CHANNEL_ID.fullmatch, others.difference(joined)):
             self._channels.get(channel, UNJOINED_SECONDS)
         return joined
 

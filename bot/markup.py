@@ -5,11 +5,11 @@ from collections.abc import Callable, Iterable, Iterator
 from datetime import datetime
 
 from engines.wording import some
+from ledger.rules import CHANNEL_ID
 
 _FORM = re.compile(r"<([^<>|]*)(?:\|([^<>]*))?>")
 _USER_ID = re.compile(r"[UW][A-Z0-9_]+")
 _GROUP_ID = re.compile(r"S(?=[A-Z_]*[0-9])[A-Z0-9_]+")
-_CHANNEL_ID = re.compile(r"[CG][A-Z0-9_]+")
 _SURROGATE = re.compile(r"[\ud800-\udfff]")
 _LINKABLE = re.compile(r"https?://[^\s<>|]{1,600}")
 
@@ -66,7 +66,7 @@ def people(users: Iterable[str], most: int = 10) -> str:
 
 
 def channel(where: str) -> str:
-    return f"<#{where}>" if _CHANNEL_ID.fullmatch(where) else clip(where, 80)
+    return f"<#{where}>" if CHANNEL_ID.fullmatch(where) else clip(where, 80)
 
 
 def link(url: str | None, label: str) -> str | None:

@@ -1,12 +1,15 @@
 """Whose approval a channel requires."""
 
+import re
 from collections.abc import Collection
 from typing import Annotated, Self
 
 from pydantic import BaseModel, ConfigDict, Field, StringConstraints, model_validator
 
+CHANNEL_ID = re.compile(r"[CG][A-Z0-9_]+")
+
 UserId = Annotated[str, StringConstraints(pattern=r"^[UW][A-Z0-9_]+$")]
-ChannelId = Annotated[str, StringConstraints(pattern=r"^[CG][A-Z0-9_]+$")]
+ChannelId = Annotated[str, StringConstraints(pattern=f"^{CHANNEL_ID.pattern}$")]
 
 
 class ApprovalRule(BaseModel):

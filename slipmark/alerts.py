@@ -1,7 +1,5 @@
 """`[[alerts]]` and `[digest]` in slipmark.toml: reading, running, trying and checking them."""
 
-import io
-import os
 import re
 import secrets
 from collections.abc import Iterator
@@ -10,20 +8,20 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
-from dotenv import dotenv_values
 from pydantic import ValidationError
 
 from engines.errors import InputError
 from ledger import channels
 from ledger.store import Ledger, system_clock
-from slipmark.rules_file import FILE_NAME, load_repos, read_tables
-from slipmark.settings import Settings, read_text
+from slipmark.rules_file import FILE_NAME, RulesFile, load_repos
+from slipmark.settings import Settings, read_variable
 from slipmark.wiring import open_ledger
+from workflows.addresses import is_exposed
 from workflows.alerts import notices, service, tally, transport
+from workflows.alerts.digest import Schedule
 from workflows.alerts.targets import MOST_TARGETS, Target
 from workflows.arguments import explain
 from workflows.checks import Check
-from workflows.digest import Schedule
 
 if TYPE_CHECKING:
     from bot.service import Bot
@@ -40,26 +38,23 @@ class Alerts:
 
 
 def load_schedule(settings: Settings) -> Schedule:
-    path = settings.home / FILE_NAME
-    given = read_tables(path).get("digest", {})
-    if not isinstance(given, dict):
-        raise InputError(f"{path}: `digest` must be a table; start it with a line [digest]")
+    file = RulesFile(settings)
     try:
-        return Schedule.model_validate(given)
+        return Schedule.model_validate(file.table("digest"))
     except ValidationError as error:
-        raise InputError(f"{path}: in [digest], {explain(error, Schedule)}") from None
+        raise file.wrong(f"in [digest], {explain(error, Schedule)}") from None
 
 
 def load_alerts(settings: Settings) -> Alerts:
-    path = settings.home / FILE_NAME
-    tables = read_tables(path).get("alerts", [])
+    file = RulesFile(settings)
+    tables = file.tables.get("alerts", [])
     if not isinstance(tables, list) or not all(isinstance(each, dict) for each in tables):
-        raise InputError(f"{path}: `alerts` is a list; start each target with a line [[alerts]]")
+        raise file.wrong("`alerts` is a list; start each target with a line [[alerts]]")
     if len(tables) > MOST_TARGETS:
-        raise InputError(f"{path} has over {MOST_TARGETS} [[alerts]]; join some by their `repos`")
+        raise file.wrong(f"there are over {MOST_TARGETS} [[alerts]]; join some by their `repos`")
     targets: list[Target] = []
     for number, given in enumerate(tables, 1):
-        where = f"{path}: in [[alerts]] number {number}"
+        where = f"{file.path}: in [[alerts]] number {number}"
         target = _target(where, given, settings.home)
         if target.name in (service.DIGEST, *(each.name for each in targets)):
             raise InputError(f"{where}, the name {target.name} is taken; give it another `name`")
@@ -85,7 +80,7 @@ def alerting(
 
 def send_test(settings: Settings, target: Target) -> None:
     """At once and not through the outbox, so that whoever asked sees why it failed."""
-    notice = notices.trial(target, system_clock())
+    notice = notices.about_test(target, system_clock())
     if target.type != "slack":
         transport.send(target, notice, secrets.token_hex(16))
         return
@@ -120,7 +115,7 @@ def check_alerts(name: str, settings: Settings) -> Iterator[Check]:
 
 
 def _faults(settings: Settings, target: Target) -> Iterator[tuple[str, str]]:
-    if not transport.is_encrypted(target):
+    if is_exposed(target.address):
         yield "its alerts travel unencrypted", "Use an address with TLS."
     if target.channel and not settings.slack:
         yield "it needs the bot", "Set the two Slack tokens, or give it a webhook's `url`."
@@ -145,7 +140,7 @@ def _target(where: str, given: dict[str, Any], home: Path) -> Target:
     keys.setdefault("name", keys.get("type", "unnamed"))
     for key in ("url", "secret"):
         if isinstance(keys.get(key), str) and (found := _VARIABLE.fullmatch(keys[key])):
-            keys[key] = _variable(found[1] or found[2], home)
+            keys[key] = read_variable(found[1] or found[2], home)
             if not keys[key]:
                 raise InputError(
                     f"{where}, `{key}` names a variable that is not set; set "
@@ -155,10 +150,3 @@ def _target(where: str, given: dict[str, Any], home: Path) -> Target:
         return Target.model_validate(keys)
     except ValidationError as error:
         raise InputError(f"{where}, {explain(error, Target)}") from None
-
-
-def _variable(name: str, home: Path) -> str:
-    if value := os.environ.get(name, "").strip():
-        return value
-    stored = dotenv_values(stream=io.StringIO(read_text(home / ".env") or ""), interpolate=False)
-    return (stored.get(name) or "").strip()

@@ -15,10 +15,11 @@ from ledger import allowance, channels
 from ledger.verify import verify
 from slipmark import rules_file
 from slipmark.alerts import check_alerts
-from slipmark.client import RemoteDesk, is_loopback
+from slipmark.client import RemoteDesk
 from slipmark.github import check_github
 from slipmark.settings import SETTINGS, Settings, load_settings
 from slipmark.wiring import bot_settings, open_ledger, wants_model
+from workflows.addresses import is_exposed
 from workflows.checks import Check
 
 
@@ -26,7 +27,7 @@ def check_everything() -> Iterator[Check]:
     try:
         settings = load_settings(working_directory=True)
     except SlipmarkError as error:
-        yield _failed("settings", error)
+        yield Check.from_message("settings", "failed", str(error))
         return
     checks = {
         "settings": _settings,
@@ -44,12 +45,7 @@ def check_everything() -> Iterator[Check]:
         try:
             yield from check(name, settings)
         except SlipmarkError as error:
-            yield _failed(name, error)
-
-
-def _failed(name: str, error: SlipmarkError) -> Check:
-    cause, _, remedy = str(error).partition("; ")
-    return Check(name, "failed", cause, remedy[:1].upper() + remedy[1:] or None)
+            yield Check.from_message(name, "failed", str(error))
 
 
 def _settings(name: str, settings: Settings) -> Iterator[Check]:
@@ -95,7 +91,7 @@ def _team_server(name: str, settings: Settings) -> Iterator[Check]:
     yield Check(
         name, "ok", f"{server.url} knows the token {token.name} ({', '.join(token.scopes)})"
     )
-    if server.url.startswith("http:") and not is_loopback(server.url):
+    if is_exposed(server.url):
         remedy = "Put a TLS proxy in front of the server, and use its https address."
         yield Check(name, "warning", "the token travels unencrypted", remedy)
 
@@ -110,8 +106,7 @@ def _model(name: str, settings: Settings) -> Iterator[Check]:
     try:
         load_embedder(model, download=False)
     except UnavailableError as error:
-        failed = _failed(name, error)
-        yield Check(name, "warning", failed.detail, failed.remedy)
+        yield Check.from_message(name, "warning", str(error))
     else:
         yield Check(name, "ok", f"{model or DEFAULT_MODEL} loads")
 

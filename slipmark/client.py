@@ -2,7 +2,6 @@
 
 import json
 from typing import TypeVar
-from urllib.parse import urlsplit
 
 import httpx2
 from pydantic import BaseModel, ValidationError
@@ -18,6 +17,7 @@ from ledger.tokens import Token
 from ledger.verify import Verification
 from slipmark.settings import TeamServer
 from web.wire import ERRORS, Uploaded
+from workflows.addresses import is_loopback
 from workflows.desk import Cited, Dossier, Page, Paging, Plan, Proposal, Proposed, Search
 from workflows.pulls.status import (
     Approval,
@@ -138,7 +138,3 @@ class RemoteDesk:
         if isinstance(error, UnavailableError) and wait.isdecimal():
             error.retry_after = float(wait)
         return error
-
-
-def is_loopback(url: str) -> bool:
-    return urlsplit(url).hostname in ("localhost", "127.0.0.1", "::1")

@@ -10,9 +10,9 @@ from cryptography.hazmat.primitives.asymmetric.rsa import RSAPrivateKey
 from cryptography.hazmat.primitives.serialization import load_pem_private_key
 
 from engines.errors import InputError
-from slipmark.client import is_loopback
 from slipmark.rules_file import load_repos
 from slipmark.settings import SETTINGS, Settings, read_text
+from workflows.addresses import is_exposed
 from workflows.checks import Check
 from workflows.github.api import PUBLIC_API, Api
 from workflows.github.checkup import check_repositories
@@ -43,7 +43,7 @@ def check_github(name: str, settings: Settings) -> Iterator[Check]:
         return
     with closing(github):
         yield from check_repositories(name, github, repos)
-    if github.api.url.startswith("http:") and not is_loopback(github.api.url):
+    if is_exposed(github.api.url):
         yield Check(name, "warning", "the credential travels unencrypted", "Use the https address.")
     if not settings.public_url:
         remedy = f"Set SLIPMARK_PUBLIC_URL to {SETTINGS['SLIPMARK_PUBLIC_URL']}."

@@ -16,7 +16,6 @@ from slipmark.github import open_github
 from slipmark.rules_file import load_repos, load_rules
 from slipmark.settings import Settings, SlackTokens
 from slipmark.wiring import bot_settings, only_server, open_ledger
-from slipmark.witnesses import rekor
 from web import proof
 from web.app import create_app, create_server, listen
 from web.guards import Doorkeeper, desk_of
@@ -52,7 +51,7 @@ def serve(settings: Settings) -> None:
     slack, hosts, rules = settings.slack, settings.allowed_hosts, load_rules(settings)
     host, port, repos = settings.host, settings.port, load_repos(settings)
     oidc = OidcVerifier(settings.oidc_issuer)
-    witness_channel, anchor_in = settings.witness_channel if slack else None, rekor(settings)
+    witness_channel, rekor = settings.witness_channel if slack else None, settings.rekor
     alerts, poll_seconds = load_alerts(settings), settings.poll_seconds
     github = open_github(settings)
     with ExitStack() as stack:
@@ -69,8 +68,8 @@ def serve(settings: Settings) -> None:
         bot = stack.enter_context(_bot(ledger, settings, slack, port)) if slack else None
         stack.enter_context(alerting(alerts, ledger, url, bot))
         # A channel that was only named for reviews is not greeted with a checkpoint at start-up.
-        asked_for = bool(settings.text("SLIPMARK_WITNESS_CHANNEL") or anchor_in)
-        stack.enter_context(witnessing(ledger, witness_channel, anchor_in, at_once=asked_for))
+        asked_for = bool(settings.text("SLIPMARK_WITNESS_CHANNEL") or rekor)
+        stack.enter_context(witnessing(ledger, witness_channel, rekor, at_once=asked_for))
         find_person = bot.directory.actor if bot else None
         doorkeeper = Doorkeeper(ledger, hosts, find_person, url)
         app = create_app(

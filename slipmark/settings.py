@@ -4,6 +4,7 @@ import io
 import json
 import os
 import re
+from base64 import b64decode
 from collections.abc import Mapping
 from dataclasses import dataclass, field
 from pathlib import Path
@@ -18,6 +19,7 @@ from ledger import FILE_NAME
 
 if TYPE_CHECKING:
     from engines.language.hosted import ModelSettings
+    from workflows.witness import Rekor
 
 DEFAULT_HOST = "127.0.0.1"
 DEFAULT_PORT = 8787
@@ -68,6 +70,8 @@ _SENT_TO = {
     "SLACK_API_URL": ("SLACK_BOT_TOKEN", "SLACK_APP_TOKEN"),
 }
 _TOKEN = re.compile(r"[!-~]+")
+# As Sigstore's trusted root lists a key: a fixed prefix, then 32 bytes.
+_ED25519_DER = re.compile(r"MCowBQYDK2VwAyEA[A-Za-z0-9+/]{43}=")
 _SHELL_PREFIX = re.compile(r"^[ \t]*(?:set[ \t]+|\$env:)", re.IGNORECASE | re.MULTILINE)
 
 
@@ -153,7 +157,7 @@ class Settings:
     def upload_url(self) -> str:
         url = self._url("SLIPMARK_CLOUD_URL") or self._url("SLIPMARK_URL")
         if url is None:
-            raise InputError(f"SLIPMARK_URL is not set; set it to {SETTINGS['SLIPMARK_URL']}")
+            raise _unset("SLIPMARK_URL")
         return url.removesuffix("/mcp").removesuffix("/api/ingest")
 
     @property
@@ -186,8 +190,14 @@ class Settings:
         return None if (named or "").lower() == "none" else named or self.review_channel
 
     @property
-    def rekor_url(self) -> str | None:
-        return self._url("SLIPMARK_REKOR_URL")
+    def rekor(self) -> "Rekor | None":
+        from workflows.witness import Rekor
+
+        url, key = self._url("SLIPMARK_REKOR_URL"), self.text("SLIPMARK_REKOR_KEY")
+        found = _ED25519_DER.search(key or "")
+        if key and not found:
+            raise self._wrong("SLIPMARK_REKOR_KEY")
+        return Rekor(url, b64decode(found[0])[-32:] if found else None) if url else None
 
     def emoji(self, name: str) -> tuple[str, ...]:
         names = tuple(re.findall(r"[^\s,:]+", (self.text(name) or "").lower()))
@@ -215,12 +225,6 @@ class Settings:
         url = self._url("SLIPMARK_URL")
         return TeamServer(url.removesuffix("/mcp"), self.token) if url else None
 
-    def _channel(self, name: str) -> str | None:
-        text = self.text(name)
-        if text and not re.fullmatch(r"#?[^\s#/<>]{1,80}", text):
-            raise self._wrong(name)
-        return text
-
     @property
     def hosted_model(self) -> "ModelSettings | None":
         """A key alone turns nothing on: many people have one in their environment."""
@@ -239,6 +243,12 @@ class Settings:
             self._count("SLIPMARK_LLM_SECONDS", SECONDS, 120),
         )
 
+    def _channel(self, name: str) -> str | None:
+        text = self.text(name)
+        if text and not re.fullmatch(r"#?[^\s#/<>]{1,80}", text):
+            raise self._wrong(name)
+        return text
+
     def _count(self, name: str, default: int, most: int) -> int:
         text = self.text(name) or str(default)
         if not re.fullmatch(r"[0-9]{1,9}", text) or not 1 <= int(text) <= most:
@@ -248,7 +258,7 @@ class Settings:
     def _token(self, name: str, prefix: str = "") -> str:
         text = self.text(name)
         if text is None:
-            raise InputError(f"{name} is not set; set it to {SETTINGS[name]}")
+            raise _unset(name)
         if not _TOKEN.fullmatch(text) or not text.startswith(prefix):
             raise self._wrong(name)
         return text
@@ -312,7 +322,17 @@ def read_text(path: Path) -> str | None:
     return text.replace("\r\n", "\n").replace("\r", "\n")
 
 
+def read_variable(name: str, home: Path) -> str:
+    """One that is no setting, but that slipmark.toml names; empty if it is not set."""
+    exported = os.environ.get(name, "").strip()
+    return exported or _parse_env(home / ".env").get(name.upper(), "").strip()
+
+
 def _read_env(path: Path) -> dict[str, Value]:
+    return _values(_parse_env(path), str(path))
+
+
+def _parse_env(path: Path) -> dict[str, str]:
     found = {}
     for line in parse_stream(io.StringIO(_SHELL_PREFIX.sub("", read_text(path) or ""))):
         written = line.original.string.strip().removeprefix("export ").upper()
@@ -321,12 +341,16 @@ def _read_env(path: Path) -> dict[str, Value]:
         elif name := next((name for name in SETTINGS if written.startswith(name)), None):
             # Other programs' lines may share the file, and are not ours to judge.
             raise InputError(f"cannot read {name} in {path}; write it as {name}=value")
-    return _values(found, str(path))
+    return found
 
 
 def _values(given: Mapping[str, str], source: str) -> dict[str, Value]:
     texts = {name: given.get(name, "").strip() for name in SETTINGS}
     return {name: Value(text, source) for name, text in texts.items() if text}
+
+
+def _unset(name: str) -> InputError:
+    return InputError(f"{name} is not set; set it to {SETTINGS[name]}")
 
 
 def _split(url: str) -> SplitResult | None:

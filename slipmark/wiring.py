@@ -16,7 +16,7 @@ from ledger import allowance
 from ledger.access import EVERYTHING, PUBLIC
 from ledger.rules import ApprovalRules
 from ledger.store import Ledger
-from slipmark.rules_file import load_repos
+from slipmark.rules_file import load_repos, load_sensitivity
 from slipmark.settings import Settings, SlackTokens
 from workflows.desk import Desk, LocalDesk
 
@@ -103,7 +103,6 @@ def open_desk(
 
 def bot_settings(settings: Settings, slack: SlackTokens, port: int) -> "BotSettings":
     from bot.settings import APPROVE_EMOJI, REJECT_EMOJI, BotSettings, Sensitivities
-    from slipmark.rules_file import load_sensitivity
 
     return BotSettings(
         bot_token=slack.bot,

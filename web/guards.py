@@ -15,11 +15,10 @@ from ledger import tokens
 from ledger.access import PUBLIC, Actor, Viewer
 from ledger.store import Ledger
 from web.wire import ERRORS, WrongHostError, WrongOriginError
+from workflows.addresses import LOOPBACK
 from workflows.desk import LocalDesk, UnauthorizedError
 from workflows.quotas import Quotas
 from workflows.worker import log_bug
-
-LOOPBACK = frozenset({"localhost", "127.0.0.1", "::1"})
 
 _GET_ONE = "Get one with `/slipmark connect` in Slack, or `slipmark token create` on the server."
 

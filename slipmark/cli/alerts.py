@@ -12,7 +12,7 @@ from slipmark.cli.operator import operator_settings
 from slipmark.cli.output import json_option, say, say_json
 from slipmark.rules_file import FILE_NAME
 from slipmark.wiring import open_ledger
-from workflows import digest as weekly
+from workflows.alerts import digest as weekly
 from workflows.alerts import formats
 from workflows.alerts.targets import Target
 

@@ -33,10 +33,9 @@ def checkpoint(anchor: bool, as_json: bool) -> None:
         with ledger.reading() as db:
             require_extends(db, signed)
         if anchor:
-            from slipmark.witnesses import rekor
             from workflows import witness
 
-            if not (log := rekor(settings)):
+            if not (log := settings.rekor):
                 raise InputError("--anchor needs SLIPMARK_REKOR_URL, a Rekor v2 log's address")
             warn(f"anchored; the proof is in {witness.anchor(ledger, log, signed.note)}")
     if as_json:

@@ -19,7 +19,7 @@ from tests.slipmark.running import COMMAND, environment, serving
 from tests.workflows.alerts.office import SIGNING_KEY
 from tests.workflows.alerts.receivers import mail_server, receiving, until
 from tests.workflows.pulls.server import Project
-from workflows import digest
+from workflows.alerts import digest
 from workflows.alerts.targets import Target
 
 
@@ -63,6 +63,13 @@ def test_a_wrong_table_is_explained_without_its_secret(run, home, text, told):
     error = run("serve").error
     assert told in error
     assert "s3cr3t" not in error
+
+
+@pytest.mark.parametrize("line", ["HOOK={}", "set HOOK={}", '$env:HOOK = "{}"', "hook=“{}”"])
+def test_a_secret_in_the_env_file_is_read_as_a_setting_is(home, line):
+    configure(home, table(**HOOK | {"url": "$HOOK"}))
+    (home / ".env").write_text(line.format(HOOK["url"]), encoding="utf-8")
+    assert load_alerts(load_settings()).targets[0].address == HOOK["url"]
 
 
 def test_the_manual_has_every_key_and_its_examples_load(home, monkeypatch):

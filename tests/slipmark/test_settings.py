@@ -104,6 +104,7 @@ def test_sensitivity_has_a_default_and_a_value_for_each_channel(home):
     [
         ("[approval", "not valid TOML"),
         ("[aproval]", "`aproval` is not known"),
+        ('[repo."acme/api"]', "`repo` is not known; the tables are .*repos"),
         ("[channels.C1]\nsensitivity = 0.5", 'channels.C1.*"off", "low"'),
         ("[detection]\nlevel = 'low'", "`level` is not known"),
         ("[approval]\nsensitivity = 'low'", "to .detection."),

@@ -163,7 +163,7 @@ def about_drift(db: Connection, entry: Entry) -> Notice:
     )
 
 
-def trial(target: Target, now: datetime) -> Notice:
+def about_test(target: Target, now: datetime) -> Notice:
     lines = [line("Target", target.name), line("Sent by", "slipmark alerts test; nothing failed")]
     incident = f"test:{timestamp(now)}"
     return Notice(

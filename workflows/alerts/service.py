@@ -16,8 +16,7 @@ from ledger.log.queues import KEEP_KEYS_SECONDS, OUTBOX, Job
 from ledger.pulls import news
 from ledger.pulls.model import PullRef, short_hash
 from ledger.store import Ledger, read_property
-from workflows import digest as weekly
-from workflows.alerts import notices, routing, tally, transport
+from workflows.alerts import digest, notices, routing, tally, transport
 from workflows.alerts.notices import Notice
 from workflows.alerts.targets import Target
 from workflows.worker import Workers
@@ -55,8 +54,8 @@ class Courier:
         with self.ledger.reading() as db:
             if told["what"] == "digest":
                 start, end = map(datetime.fromisoformat, (told["start"], told["end"]))
-                week = weekly.gather(db, viewer, start, end, self.ledger.clock(), target.covers)
-                return weekly.notice(week, self.server_url)
+                week = digest.gather(db, viewer, start, end, self.ledger.clock(), target.covers)
+                return digest.notice(week, self.server_url)
             entry = entry_at(db, told["seq"])
             if told["what"] == "drift":
                 return notices.about_drift(db, entry)
@@ -93,7 +92,7 @@ class Courier:
 
 @contextmanager
 def alerting(
-    courier: Courier, targets: Sequence[Target], schedule: weekly.Schedule
+    courier: Courier, targets: Sequence[Target], schedule: digest.Schedule
 ) -> Iterator[None]:
     ledger = courier.ledger
 
@@ -110,10 +109,10 @@ def alerting(
         yield
 
 
-def queue_digest(ledger: Ledger, targets: Sequence[Target], schedule: weekly.Schedule) -> None:
+def queue_digest(ledger: Ledger, targets: Sequence[Target], schedule: digest.Schedule) -> None:
     """Safe to call at any time: a period is claimed in the transaction that queues it."""
     with ledger.database.writing() as db:
-        if period := weekly.claim_period(db, schedule, ledger.clock()):
+        if period := digest.claim_period(db, schedule, ledger.clock()):
             start, end = (each.isoformat() for each in period)
             for target in filter(takes_digest, targets):
                 payload: dict[str, object] = {"what": "digest", "start": start, "end": end}

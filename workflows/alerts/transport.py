@@ -24,7 +24,6 @@ SECONDS = 15
 UNTIL_MENDED = 300  # between tries that can only work once someone has changed a setting
 LONGEST_WAIT = 3_600
 
-_LOOPBACK = ("localhost", "127.0.0.1", "::1")
 _BAD_MESSAGE = (400, 413, 422)
 _CHAT = {"teams": formats.teams, "discord": formats.discord, "google_chat": formats.google_chat}
 
@@ -50,12 +49,6 @@ def send(target: Target, notice: Notice, identity: str) -> None:
 
 def post(target: Target, message: Json) -> None:
     _post(target, json.dumps(message, ensure_ascii=False), {})
-
-
-def is_encrypted(target: Target) -> bool:
-    """Or never leaves this machine."""
-    parts = urlsplit(target.address)
-    return parts.scheme not in ("http", "smtp+plain") or parts.hostname in _LOOPBACK
 
 
 def _post_signed(target: Target, body: str, identity: str) -> None:

@@ -29,8 +29,7 @@ def check_repositories(label: str, github: GitHub, repos: Repos) -> Iterator[Che
                 yield Check(label, "ok", f"repositories in {key}: {len(names):,}; one is tried")
             yield _check(label, github, names[0], repos.require(names[0]))
         except SlipmarkError as error:
-            cause, _, remedy = str(error).partition("; ")
-            yield Check(label, "failed", f"{key}: {cause}", remedy[:1].upper() + remedy[1:] or None)
+            yield Check.from_message(label, "failed", f"{key}: {error}")
 
 
 def _check(label: str, github: GitHub, name: str, repo: Repo) -> Check:

@@ -8,9 +8,9 @@ from bot.alerts import Outlet
 from ledger.log.queues import OUTBOX
 from tests.ledger.team import Team
 from tests.workflows.alerts.receivers import Mailbox, Receiver, until
+from workflows.alerts.digest import Schedule
 from workflows.alerts.service import Courier, alerting
 from workflows.alerts.targets import Target
-from workflows.digest import Schedule
 
 SIGNING_KEY = "whsec_" + b64encode(b"s3cr3t" * 5).decode()
 ROUTING_KEY = "s3cr3t-routing-key"

@@ -11,10 +11,9 @@ from seed.slack import Sandbox, text_of
 from tests.bot.team import OPS, populate, settings_for
 from tests.ledger.pulls.sample import ADMIN, PULL, failure, override, record
 from tests.ledger.team import BEN
-from workflows import digest
-from workflows.alerts import formats
+from workflows.alerts import digest, formats
+from workflows.alerts.digest import WEEK, Schedule
 from workflows.alerts.service import Courier, alerting, digest_target
-from workflows.digest import WEEK, Schedule
 
 
 def shown(team, viewer=EVERYTHING, **covers):

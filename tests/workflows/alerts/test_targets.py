@@ -124,7 +124,7 @@ def test_the_longest_alert_fits_each_service(office, letter):
 
 def try_mail(office, **keys):
     target = office.target("email", **keys)
-    transport.send(target, notices.trial(target, office.team.now), "1")
+    transport.send(target, notices.about_test(target, office.team.now), "1")
 
 
 @pytest.mark.parametrize("scheme", ["smtp", "smtps"])
