@@ -4,7 +4,7 @@ import time
 from dataclasses import dataclass, replace
 
 from bot import reactions, sending
-from bot.slack import Json, SlackRefusedError
+from bot.slack import Json
 from bot.views.card import card as draw
 from bot.workspace import Workspace
 from ledger import cards, decisions
@@ -66,16 +66,9 @@ def _post_new(
 def _redraw(workspace: Workspace, card: Card) -> bool:
     """False if the card is gone."""
     drawing = _draw(workspace, card.decision, card.channel, ts=card.ts)
-    try:
-        reply = sending.or_shorter(
-            lambda message: workspace.slack.call("chat.update", **message),
-            drawing.full,
-            drawing.brief,
-        )
-    except SlackRefusedError as error:
-        if error.code == "message_not_found":
-            return False
-        raise
+    reply = sending.update(workspace, drawing.full, drawing.brief)
+    if reply is None:
+        return False
     if drawing.decision.revision != card.revision:
         edited = ((reply.get("message") or {}).get("edited") or {}).get("ts")
         shown_ts = edited or f"{time.time():.6f}"

@@ -168,6 +168,19 @@ def or_shorter(send: Callable[[Json], T], message: Json, shorter: Json) -> T:
     return send(shorter)
 
 
+def update(workspace: Workspace, message: Json, shorter: Json) -> Json | None:
+    """Slack's reply, or None if the message is gone."""
+    try:
+        return or_shorter(
+            lambda each: workspace.slack.call("chat.update", **each), message, shorter
+        )
+    except SlackRefusedError as error:
+        # A deleted parent that has replies stays as Slack's own placeholder.
+        if error.code in ("message_not_found", "cant_update_message"):
+            return None
+        raise
+
+
 def summary_only(message: Json) -> Json:
     text = f"{message['text']}\n(The rest was too long for Slack; see my Home tab.)"
     block = {"type": "section", "text": {"type": "plain_text", "text": text, "emoji": False}}

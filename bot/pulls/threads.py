@@ -3,7 +3,7 @@
 from sqlite3 import Connection
 
 from bot import reactions, sending
-from bot.slack import Json, SlackRefusedError
+from bot.slack import Json
 from bot.views import pulls as views
 from bot.views.blocks import Message
 from bot.workspace import Workspace
@@ -84,18 +84,7 @@ def _top_message(
 def _update(workspace: Workspace, channel: str, ts: str, message: Message) -> bool:
     """False if the message is gone."""
     full = {"channel": channel, "ts": ts, **message.payload()}
-    try:
-        sending.or_shorter(
-            lambda each: workspace.slack.call("chat.update", **each),
-            full,
-            sending.summary_only(full),
-        )
-    except SlackRefusedError as error:
-        # A deleted parent that has replies stays as Slack's own placeholder.
-        if error.code in ("message_not_found", "cant_update_message"):
-            return False
-        raise
-    return True
+    return sending.update(workspace, full, sending.summary_only(full)) is not None
 
 
 def _news(db: Connection, told: Json) -> Message | None:

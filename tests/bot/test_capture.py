@@ -178,6 +178,16 @@ def test_a_deleted_card_comes_back_while_it_can_be_ratified(team):
     assert team.status(1) == "settled"
 
 
+def test_a_deleted_card_that_had_replies_comes_back_too(team):
+    team.command(ANA, "decide Indent with tabs")
+    channel, ts = team.place(1)
+    team.say(BEN, channel, "why though?", thread_ts=ts)
+    team.slack.fail("chat.update", "cant_update_message")  # its placeholder is not the bot's
+    team.slack.delete(channel, ts)
+    team.settle()
+    assert team.place(1) != (channel, ts)
+
+
 def test_the_shortcut_records_what_the_detector_missed(team):
     ts = team.say(ANA, ENG, "tabs it is then, folks & friends")
     team.slack.shortcut(BEN, ENG, ts, "record_decision")
