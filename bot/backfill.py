@@ -101,7 +101,7 @@ def read_export(
     history = History(
         slack_export.NAME,
         lambda text: markup.decode(text, lambda u: people.get(u, u), lambda c: public.get(c, c)),
-        Identity("", "", "", None, workspace_url, None).permalink,
+        Identity("", "", "", workspace_url, None).permalink,
         sensitivity,
         since,
     )

@@ -48,7 +48,6 @@ class Identity:
     user: str
     team: str
     team_name: str
-    enterprise: str | None
     url: str
     scopes: frozenset[str] | None
 
@@ -76,7 +75,6 @@ class Slack:
             user=reply["user_id"],
             team=reply["team_id"],
             team_name=reply.get("team") or reply["team_id"],
-            enterprise=reply.get("enterprise_id"),
             url=reply.get("url") or "https://slack.com/",
             scopes=frozenset(scopes.replace(" ", "").split(",")) if scopes else None,
         )

@@ -45,7 +45,7 @@ from workflows.pulls.status import (
     RequestQuestion,
     StatusQuestion,
 )
-from workflows.quotas import Quotas
+from workflows.quotas import Quotas, Spending
 
 LARGEST_PAGE = 5_000
 MOST_CITED = 25_000
@@ -235,8 +235,7 @@ class LocalDesk:
     def propose(self, proposal: Proposal) -> Proposed:
         self.require("propose")
         self.require_repo(proposal.repo)
-        if self.token and self._quotas:
-            self._quotas.spend(self.token.id, "proposals")
+        self._spend("proposals")
         draft = proposals.Draft(via="agent", **dict(proposal))
         # The card is public, so it must not be tied to a decision that only this caller sees.
         made = proposals.propose(self._ledger, self._actor(), draft, audience=PUBLIC)
@@ -246,8 +245,7 @@ class LocalDesk:
     def enter(self, done: Activity) -> Entered:
         self.require("attest")
         self.require_repo(done.repo)
-        if self.token and self._quotas:
-            self._quotas.spend(self.token.id, "activities")
+        self._spend("activities")
         return activity.enter(self._ledger, self._actor(), done)
 
     def pull_status(self, asked: StatusQuestion) -> PullStatus:
@@ -264,8 +262,7 @@ class LocalDesk:
 
     def request_approval(self, asked: AskApproval) -> Approval:
         self.require("propose")
-        if self.token and self._quotas:
-            self._quotas.spend(self.token.id, "requests for approval")
+        self._spend("requests for approval")
         return Approval.of(requests.ask(self._ledger, self._actor(), asked.summary, asked.subjects))
 
     def approval_status(self, asked: RequestQuestion) -> Approval:
@@ -276,8 +273,7 @@ class LocalDesk:
 
     def verify(self) -> Verification:
         self.require("read")
-        if self.token and self._quotas:
-            self._quotas.spend(self.token.id, "verifications")
+        self._spend("verifications")
         return verify.verify_quickly(self._ledger)
 
     def _actor(self) -> Actor:
@@ -285,6 +281,10 @@ class LocalDesk:
             return Actor("agent:local", "agent", self._viewer, name="local agent")
         token = self.token
         return Actor(f"token:{token.id}", "agent", self._viewer, name=token.name, owner=token.owner)
+
+    def _spend(self, what: Spending) -> None:
+        if self.token and self._quotas:
+            self._quotas.spend(self.token.id, what)
 
     def _allows(self, scope: Scope) -> bool:
         return self.token is None or scope in self.token.scopes

@@ -90,16 +90,14 @@ def read_pack(path: Path) -> bytes:
     return read_bytes(path)
 
 
-def load_pack(
-    path: Path, source: bytes, *, python: str | None = None, seconds: float | None = None
-) -> Loaded:
+def load_pack(path: Path, source: bytes, *, python: str | None = None) -> Loaded:
     place = path.parent.resolve() / path.name
     repository = Repository.around(place.parent)
     file = PackFile(place, source, repository.root if repository else place.parent)
     if path.suffix.lower() == ".py":
         file = replace(file, python=_interpreter(python, file))
         try:
-            described = file.ask(None, seconds or _LOAD_SECONDS)
+            described = file.ask(None, _LOAD_SECONDS)
         except CrashError as error:
             raise InputError(
                 f"{path} could not be loaded by {file.python} (--python names another): it {error}"

@@ -78,11 +78,6 @@ class Report(NamedTuple):
     def fixes(self) -> list[str]:
         return list(dict.fromkeys(each.fix for each in self.failures if each.fix))
 
-    def about(self, path: str) -> list[Result]:
-        """Every result that bears on one file, inherited failures included."""
-        found = (*self.results, *self.inherited)
-        return [each for each in found if each.subject == path or path in each.covers]
-
     def as_json(self) -> dict[str, Any]:
         optional = {
             "notes": list(self.notes),

@@ -245,7 +245,6 @@ class Request(BaseModel):
     owner: str | None
     at: datetime
     decided_by: str | None
-    decider: str | None
     how: str | None
     decided_at: datetime | None
 

@@ -140,7 +140,6 @@ def _request(db: Connection, row: Row) -> Request:
             "ref": f"A-{row['id']}",
             "decided_by": decided and decided.facts["by"],
             "how": decided and decided.facts["how"],
-            "decider": decided and decided.fields.get("name"),
             "decided_at": decided and decided.at,
         }
     )

@@ -5,14 +5,14 @@ import re
 import shlex
 from collections.abc import Collection
 from contextlib import AbstractContextManager, nullcontext
-from datetime import UTC, datetime, timedelta
+from datetime import UTC, datetime
 from pathlib import Path
 from typing import Any
 
 import click
 
 from engines.errors import InputError
-from engines.wording import counted
+from engines.wording import counted, some
 from ledger import channels
 from ledger.decisions import STATUSES, WAITS_FOR
 from ledger.store import Ledger
@@ -21,10 +21,10 @@ from slipmark.cli.output import json_option, progress, say, say_json
 from slipmark.settings import Settings
 from slipmark.wiring import open_ledger
 from workflows.importing import adr, jsonl, settled, sheet, slack_export
-from workflows.importing.dates import parse_date
+from workflows.importing.dates import parse_date, parse_span
 from workflows.importing.entering import Report, enter, preview
 from workflows.importing.formats import read_source
-from workflows.importing.source import Options, at_place, some
+from workflows.importing.source import Options, at_place
 
 _NOTES_SHOWN = 20
 _TEXT = (jsonl.NAME, sheet.NAME, adr.NAME)
@@ -191,11 +191,12 @@ def _refuse_stray_flags(form: str) -> None:
 
 
 def _moment(since: str | None) -> datetime | None:
-    if ago := re.fullmatch(r"([0-9]{1,4})([dw])", since or ""):
-        return datetime.now(UTC) - timedelta(days=int(ago[1]) * (7 if ago[2] == "w" else 1))
+    if not since:
+        return None
+    ago = parse_span(since)
     try:
-        return parse_date(since) if since else None
-    except InputError:
+        return parse_date(since) if ago is None else datetime.now(UTC) - ago
+    except (InputError, OverflowError):
         raise InputError("write --since like 2026-03-14, 90d or 8w") from None
 
 

@@ -1,7 +1,6 @@
 """`token`."""
 
-import re
-from datetime import datetime, timedelta
+from datetime import datetime
 
 import click
 
@@ -12,10 +11,7 @@ from ledger.tokens import DEFAULT_SCOPES, SCOPES, Scope, Token
 from slipmark.cli.operator import operator_settings
 from slipmark.cli.output import json_option, say, say_json
 from slipmark.wiring import open_ledger
-from workflows.importing.dates import parse_date
-
-_SPAN = re.compile(r"([0-9]{1,5}) ?([hdw])", re.IGNORECASE)
-_HOURS = {"h": 1, "d": 24, "w": 7 * 24}
+from workflows.importing.dates import parse_date, parse_span
 
 
 @click.group()
@@ -88,13 +84,9 @@ def revoke(name: str, as_json: bool) -> None:
 
 
 def _expiry(text: str, now: datetime) -> datetime:
-    span = _SPAN.fullmatch(text.strip())
+    span = parse_span(text)
     try:
-        when = (
-            now + timedelta(hours=int(span[1]) * _HOURS[span[2].lower()])
-            if span
-            else parse_date(text)
-        )
+        when = parse_date(text) if span is None else now + span
     except InputError as error:
         raise InputError(f"--expires takes 12h, 90d, 8w or a date. {error}") from None
     if when <= now:

@@ -9,7 +9,7 @@ from pathlib import Path
 
 from engines import files
 from engines.errors import InputError
-from workflows.importing.source import some
+from engines.wording import some
 
 MANIFEST = ".slipmark-export.json"
 

@@ -12,6 +12,7 @@ from pathlib import Path, PurePosixPath
 from urllib.parse import unquote
 
 from engines.errors import InputError
+from engines.wording import some
 from ledger import limits
 from ledger.decisions import Status
 from ledger.imports import ImportRow
@@ -22,7 +23,7 @@ from workflows.importing.dates import DateOrder, order_of, parse_date
 from workflows.importing.markup import AS_MARKDOWN
 from workflows.importing.outline import outline
 from workflows.importing.records import to_row
-from workflows.importing.source import Options, Source, at_place, clip, decode_document, some
+from workflows.importing.source import Options, Source, at_place, clip, decode_document
 from workflows.importing.succession import put_in_order
 
 NAME = "ADR folder"

@@ -6,7 +6,7 @@ from collections.abc import Callable, Mapping, Sequence
 from difflib import get_close_matches
 
 from engines.errors import InputError
-from workflows.importing.source import some
+from engines.wording import some
 from workflows.importing.statuses import is_status
 
 # Where a sheet has several names of one kind, the earliest here wins.

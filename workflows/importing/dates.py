@@ -40,6 +40,8 @@ _WEEKDAY = re.compile(r"^(?:mon|tue|wed|thu|fri|sat|sun)[a-z]*,? ")
 _MAIL = re.compile(r".* [0-9]{4} [0-9:]+ [ecmp][sd]t")
 _NUMERIC = re.compile(r"([0-9]{1,2})[./-] ?([0-9]{1,2})[./-] ?(?:[0-9]{4}|[0-9]{2})(?![0-9])")
 _EASTERN = re.compile(r"([0-9]{4}) ?[年년] ?([0-9]{1,2}) ?[月월] ?([0-9]{1,2}) ?[日일]")
+_SPAN = re.compile(r"([0-9]{1,5}) ?([hdw])")
+_HOURS = {"h": 1, "d": 24, "w": 7 * 24}
 _SERIAL = re.compile(r"[3-6][0-9]{4}(?:[.,][0-9]+)?")
 _SERIAL_ZERO = datetime(1899, 12, 30, tzinfo=UTC)
 
@@ -80,6 +82,12 @@ def parse_date(spelling: str, order: DateOrder | None = None) -> datetime:
         if moment.year >= 1900:
             return moment
     raise InputError(f'"{text[:60]}" is not a date; write it like 2026-03-14 or 2026-03-14T09:30Z.')
+
+
+def parse_span(spelling: str) -> timedelta | None:
+    """A length of time like 12h, 90d or 8w; None for anything else."""
+    span = _SPAN.fullmatch(spelling.strip().lower())
+    return timedelta(hours=int(span[1]) * _HOURS[span[2]]) if span else None
 
 
 def _parse(spelling: str, order: DateOrder | None) -> datetime:

@@ -13,11 +13,12 @@ from pathlib import Path
 from tempfile import TemporaryDirectory
 
 from engines.errors import InputError
+from engines.wording import some
 from ledger import limits
 from ledger.decisions import OPEN, STATUSES
 from ledger.imports import LINK, MEMBER_ID, ImportRow
 from workflows.importing.dates import parse_date
-from workflows.importing.source import Options, Source, at_place, check_count, clip, some
+from workflows.importing.source import Options, Source, at_place, check_count, clip
 from workflows.importing.succession import put_in_order
 
 NAME = "Settled database"

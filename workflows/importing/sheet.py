@@ -11,6 +11,7 @@ from dataclasses import dataclass, replace
 from itertools import islice
 
 from engines.errors import InputError
+from engines.wording import some
 from ledger.imports import LINK, MEMBER_ID
 from workflows.importing import columns
 from workflows.importing.dates import order_of, parse_cell
@@ -22,7 +23,6 @@ from workflows.importing.source import (
     at_place,
     check_count,
     decode_document,
-    some,
 )
 from workflows.importing.statuses import SUPERSEDED, latest, read_status
 from workflows.importing.succession import put_in_order

@@ -62,11 +62,6 @@ def at_place(place: str) -> Iterator[None]:
         raise InputError(f"{place}: {error}") from None
 
 
-def some(names: Sequence[str], most: int = 5) -> str:
-    more = f" and {len(names) - most:,} more" if len(names) > most else ""
-    return ", ".join(names[:most]) + more
-
-
 def clip(text: str, limit: int) -> str:
     """At most `limit` characters, cut between words where there are any."""
     return text if len(text) <= limit else text[: limit - 1].rsplit(" ", 1)[0].rstrip(",;:") + "…"
