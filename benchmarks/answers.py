@@ -6,15 +6,17 @@ from pathlib import Path
 import click
 
 from benchmarks import detection, matching
+from benchmarks.crowd import Crowd
+from benchmarks.matching_cases import DATA
 
 _UNSEEN = Path(__file__).parents[2] / "shared" / "data" / "binding.json"
 
 
 @click.command(help=__doc__)
 @matching.options
-def main(paths: Sequence[Path], sizes: Sequence[int], cache: Path) -> None:
-    paths = paths or [path for path in [_UNSEEN] if path.is_file()]
-    matching.print_tables(matching.measure(paths, sizes, cache))
+def main(paths: Sequence[Path], crowds: Sequence[Crowd], cache: Path) -> None:
+    paths = paths or ([_UNSEEN] if _UNSEEN.is_file() else sorted(DATA.glob("*.json")))
+    matching.print_tables(matching.measure(paths, crowds, cache))
     detection.print_table()
 
 

@@ -6,23 +6,20 @@ The companies in data/matching are fictional, model-written and model-labelled, 
 were fitted to them; they were not fitted to a file that is named on the command line.
 """
 
-import shutil
 from collections import defaultdict
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from pathlib import Path
 from statistics import mean
-from tempfile import TemporaryDirectory
 
 import click
 
-from benchmarks.crowd import CACHE, crowded_home, singled_out
-from benchmarks.matching_cases import DATA, RATIFIED, Case, Company
+from benchmarks.crowd import CACHE, NO_CROWD, STYLES, Crowd, scratch_ledger, singled_out
+from benchmarks.matching_cases import DATA, Case, Company, Stage
 from engines.language.embedding import load_embedder
 from engines.language.matching import Matcher, Passage
 from ledger import decisions, proposals
 from ledger.access import PUBLIC, Viewer
 from ledger.binding import is_binding
-from ledger.imports import ImportRow, import_decisions
 from ledger.store import Ledger
 
 Outcomes = Iterator[tuple[str, bool]]
@@ -42,30 +39,21 @@ AGENTS = ("search hit: right", "search hit: stale", "is_binding: stale")
 _MEMBERS = 60
 
 
-class Trial:
-    """A company in a ledger. Each subject has a private channel, so a viewer picks any of them."""
-
-    def __init__(self, ledger: Ledger, company: Company) -> None:
-        self._ledger = ledger
-        self._company = company
-        with ledger.reading() as db:
-            self._first = decisions.next_id(db)
-        self._everything = self._viewer(range(len(company.decisions)))
-
+class Trial(Stage):
     def outcomes(self) -> Outcomes:
-        for number, case in enumerate(self._company.proposals()):
-            yield from self._propose(case, self._company.decisions[number]["fate"] in RATIFIED)
-            self._import(number)
-        for case in self._company.queries():
+        for case, ratified in self.proposals():
+            yield from self._propose(case, ratified)
+        for case in self.company.queries():
             yield from self._ask(case)
 
     def _propose(self, case: Case, ratified: bool) -> Outcomes:
-        related = proposals.related(self._ledger, self._everything, case.text)
+        viewer = self.viewer(case)
+        related = proposals.related(self.ledger, viewer, case.text)
         likely, on_card, offered = (
-            _settled(self._ledger, self._everything, ids)
+            _settled(self.ledger, viewer, ids)
             for ids in (related.likely, related.plausible, related.possible)
         )
-        replaced = self._id(case.binding)
+        replaced = self.id(case.binding)
         yield "wrongly preselected", likely[:1] not in ([], [replaced])
         if replaced and ratified:
             yield "in may_replace", replaced in offered
@@ -75,11 +63,11 @@ class Trial:
             yield "offer for a new subject", bool(on_card)
 
     def _ask(self, case: Case) -> Outcomes:
-        expected = self._id(case.binding)
-        answer = is_binding(self._ledger, self._everything, case.text)
+        expected = self.id(case.binding)
+        answer = is_binding(self.ledger, self.viewer(case), case.text)
         yield "right", answer.decision_id == expected
         yield "wrongly binding", answer.decision_id not in (None, expected)
-        hit = self._best_hit(case.text)
+        hit = self._best_hit(case)
         yield "search hit: right", hit == expected
         yield "search hit: stale", self._is_stale(hit)
         yield "is_binding: stale", self._is_stale(answer.decision_id)
@@ -91,43 +79,24 @@ class Trial:
             yield "binding with the answer removed", bool(self._binding_in(case.unanswered()))
 
     def _binding_in(self, case: Case, public: bool = True) -> int | None:
-        viewer = self._viewer({passage.topic for passage in case.ledger}, public)
-        return is_binding(self._ledger, viewer, case.text).decision_id
+        return is_binding(self.ledger, self.viewer(case, public=public), case.text).decision_id
 
-    def _best_hit(self, query: str) -> int | None:
-        index, viewer = self._ledger.index, self._everything
-        with self._ledger.reading() as db:
-            found = decisions.several(db, viewer, index.nominate(db, viewer, query))
-            passages = [Passage(each.statement, each.id, "settled", True) for each in found]
-            matches = index.matcher.judge(query, passages, index.corpus(db, viewer)).matches
+    def _best_hit(self, case: Case) -> int | None:
+        index, viewer = self.ledger.index, self.viewer(case)
+        with self.ledger.reading() as db:
+            nominees = index.nominate(db, viewer, case.text)
+            passages = [
+                Passage(d.statement, d.id, "settled", True, index.vector(d.id), nominees[d.id])
+                for d in decisions.several(db, viewer, list(nominees))
+            ]
+            matches = index.matcher.judge(case.text, passages, index.corpus(db, viewer)).matches
         return next((match.topic for match in matches if match.relevant), None)
 
     def _is_stale(self, decision: int | None) -> bool:
         """By the company's labels: reversed since, or never ratified."""
-        if decision is None or decision < self._first:
+        if decision is None or decision < self.first:
             return False
-        return bool(self._company.decisions[decision - self._first]["fate"] != "settled")
-
-    def _import(self, number: int) -> None:
-        row, name = self._company.decisions[number], self._company.name
-        imported = ImportRow(
-            place=row["key"],
-            statement=row["statement"],
-            key=f"{name}/{row['key']}",
-            status="settled" if row["fate"] in RATIFIED else row["fate"],
-            replaces=[f"{name}/{row['replaces']}"] if row["replaces"] else [],
-            channel=self._channel(number),
-        )
-        import_decisions(self._ledger, [imported], "benchmark")
-
-    def _id(self, number: int | None) -> int | None:
-        return None if number is None else self._first + number
-
-    def _channel(self, number: int) -> str:
-        return f"{self._company.name}-{self._company.subject(number)}"
-
-    def _viewer(self, numbers: Iterable[int], public: bool = True) -> Viewer:
-        return Viewer(frozenset(map(self._channel, numbers)), public)
+        return bool(self.company.decisions[decision - self.first]["fate"] != "settled")
 
 
 def _settled(ledger: Ledger, viewer: Viewer, ids: Sequence[int]) -> list[int]:
@@ -136,9 +105,9 @@ def _settled(ledger: Ledger, viewer: Viewer, ids: Sequence[int]) -> list[int]:
     return [each.id for each in found if each.status == "settled"][: proposals.OFFERED]
 
 
-def _about_the_crowd(ledger: Ledger, size: int) -> Outcomes:
+def _about_the_crowd(ledger: Ledger, crowd: Crowd) -> Outcomes:
     """One of thousands of look-alikes must still be found when it is the one asked about."""
-    for number, member in singled_out(size, _MEMBERS, odd=True).items():
+    for number, member in singled_out(crowd, _MEMBERS, odd=True).items():
         *queries, proposal = member.asking
         for query in queries:
             answer = is_binding(ledger, PUBLIC, query)
@@ -156,22 +125,18 @@ def shares(outcomes: Iterable[tuple[str, bool]]) -> Shares:
     return {column: mean(found) for column, found in results.items()}
 
 
-def measure(paths: Sequence[Path], sizes: Sequence[int], cache: Path) -> dict[str, Shares]:
-    sets = {path.name: [path] for path in paths}
-    sets["our companies (fitted to)"] = sorted(DATA.glob("*.json"))
+def measure(paths: Sequence[Path], crowds: Sequence[Crowd], cache: Path) -> dict[str, Shares]:
     model = Matcher(load_embedder())
+    name = paths[0].name if len(paths) == 1 else f"{len(paths)} companies"
+    settings = [(model, each) for each in (NO_CROWD, *crowds)] + [(Matcher(None), NO_CROWD)]
     rows = {}
-    for matcher, size in [(model, 0), *((model, size) for size in sizes), (Matcher(None), 0)]:
-        label = f", among {size:,} more" if size else "" if matcher.embedder else ", words only"
-        with TemporaryDirectory() as folder:
-            if size:
-                shutil.copytree(crowded_home(size, matcher, cache), folder, dirs_exist_ok=True)
-            with Ledger(Path(folder), create=True, matcher=matcher) as ledger:
-                for name, files in sets.items():
-                    trials = (Trial(ledger, Company(path)) for path in files)
-                    rows[name + label] = shares(o for trial in trials for o in trial.outcomes())
-                if size:
-                    rows[f"one of {size:,} look-alikes"] = shares(_about_the_crowd(ledger, size))
+    for matcher, crowd in settings:
+        label = f", among {crowd}" if crowd.size else "" if matcher.embedder else ", words only"
+        with scratch_ledger(matcher, crowd, cache) as ledger:
+            trials = (Trial(ledger, Company(path)) for path in paths)
+            rows[name + label] = shares(each for trial in trials for each in trial.outcomes())
+            if crowd.size:
+                rows[f"one of {crowd}"] = shares(_about_the_crowd(ledger, crowd))
     return rows
 
 
@@ -195,8 +160,9 @@ def options(command: Callable[..., None]) -> Callable[..., None]:
         click.argument("paths", nargs=-1, type=click.Path(exists=True, path_type=Path)),
         click.option(
             "--crowd",
-            "sizes",
-            type=click.IntRange(min=1),
+            "crowds",
+            type=(click.IntRange(min=1), click.Choice(STYLES)),
+            callback=lambda _context, _option, given: [Crowd(*each) for each in given],
             multiple=True,
             help="Measure among this many generated decisions too. Repeatable.",
         ),
@@ -208,8 +174,8 @@ def options(command: Callable[..., None]) -> Callable[..., None]:
 
 @click.command(help=__doc__)
 @options
-def main(paths: Sequence[Path], sizes: Sequence[int], cache: Path) -> None:
-    print_tables(measure(paths, sizes, cache))
+def main(paths: Sequence[Path], crowds: Sequence[Crowd], cache: Path) -> None:
+    print_tables(measure(paths or sorted(DATA.glob("*.json")), crowds, cache))
 
 
 if __name__ == "__main__":

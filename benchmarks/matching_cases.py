@@ -1,7 +1,6 @@
-"""Labelled companies, as the cases that the matcher would be handed."""
+"""Labelled companies, their questions, and their place in a real ledger."""
 
 import json
-from collections import Counter
 from collections.abc import Iterator
 from dataclasses import dataclass, replace
 from functools import cache
@@ -9,10 +8,11 @@ from pathlib import Path
 from typing import Any
 
 from engines.language.kinds import search_terms
-from engines.language.matching import Corpus, Passage
-from ledger.access import PUBLIC
+from engines.language.matching import Passage
+from ledger import decisions
+from ledger.access import Viewer
+from ledger.imports import ImportRow, import_decisions
 from ledger.store import Ledger
-from ledger.topics import Topics
 
 DATA = Path(__file__).parent / "data" / "matching"
 RATIFIED = ("settled", "superseded")
@@ -28,8 +28,6 @@ class Case:
     text: str
     ledger: list[Passage]
     topic: int | None  # what the text is about
-    crowd: Ledger | None = None
-    left_out: int | None = None
 
     @property
     def binding(self) -> int | None:
@@ -39,7 +37,7 @@ class Case:
     def unanswered(self) -> "Case":
         """The same question, had its subject never come up."""
         rest = [passage for passage in self.ledger if passage.topic != self.topic]
-        return replace(self, ledger=rest, topic=None, left_out=self.topic)
+        return replace(self, ledger=rest, topic=None)
 
     def among(self, count: int) -> "Case":
         """The same question, with only the topics kept that are easiest to take for its answer."""
@@ -49,23 +47,6 @@ class Case:
         )
         kept = list(dict.fromkeys(passage.topic for passage in ranked))[:count]
         return replace(self, ledger=[p for p in self.ledger if p.topic in kept])
-
-    def crowded(self, crowd: Ledger) -> "Case":
-        """The same question, with other teams' decisions in the ledger too."""
-        return replace(self, crowd=crowd)
-
-    def retrieve(self) -> tuple[list[Passage], Corpus]:
-        """All of the company's statements, and those of the crowd that a search brings."""
-        own = Counter(term for passage in self.ledger for term in _terms(passage.text))
-        if self.crowd is None:
-            return self.ledger, Corpus(len(self.ledger), own.__getitem__)
-        with self.crowd.reading() as db:
-            found = Topics(db, PUBLIC, self.crowd.index).passages(self.text)
-            others = self.crowd.index.corpus(db, PUBLIC)
-            own.update({term: others.frequency(term) for term in _terms(self.text)})
-        # The crowd's topics are negative, so that they cannot be taken for the company's.
-        found = [replace(p, topic=-p.topic) for p in found if -p.topic != self.left_out]
-        return self.ledger + found, Corpus(len(self.ledger) + others.size, own.__getitem__)
 
 
 class Company:
@@ -114,3 +95,52 @@ class Company:
                 standing: Any = "settled" if fate in RATIFIED else "open"
                 passages.append(Passage(row["statement"], topic, standing, topic == number))
         return passages
+
+
+class Stage:
+    """A company in a ledger. Each subject has a private channel, so a viewer picks any of them."""
+
+    def __init__(self, ledger: Ledger, company: Company) -> None:
+        self.ledger = ledger
+        self.company = company
+        with ledger.reading() as db:
+            self.first = decisions.next_id(db)
+        self._rejected = [
+            number
+            for number, row in enumerate(company.decisions)
+            if row["fate"] == "rejected" and not row["replaces"]
+        ]
+
+    def proposals(self) -> Iterator[tuple[Case, bool]]:
+        """Each, with whether it was ratified. It enters the ledger when the next is asked for."""
+        for number, case in enumerate(self.company.proposals()):
+            yield case, self.company.decisions[number]["fate"] in RATIFIED
+            self._import(number)
+
+    def fill(self) -> None:
+        """Import every decision, in place of going through `proposals`."""
+        for number in range(len(self.company.decisions)):
+            self._import(number)
+
+    def id(self, number: int | None) -> int | None:
+        return None if number is None else self.first + number
+
+    def viewer(self, case: Case, *, public: bool = True) -> Viewer:
+        """Sees the subjects left in the case and, if `public`, stray ideas and any crowd."""
+        shown = [each.topic for each in case.ledger] + (self._rejected if public else [])
+        return Viewer(frozenset(map(self._channel, shown)), public)
+
+    def _import(self, number: int) -> None:
+        row, name = self.company.decisions[number], self.company.name
+        imported = ImportRow(
+            place=row["key"],
+            statement=row["statement"],
+            key=f"{name}/{row['key']}",
+            status="settled" if row["fate"] in RATIFIED else row["fate"],
+            replaces=[f"{name}/{row['replaces']}"] if row["replaces"] else [],
+            channel=self._channel(number),
+        )
+        import_decisions(self.ledger, [imported], "benchmark")
+
+    def _channel(self, number: int) -> str:
+        return f"{self.company.name}-{self.company.subject(number)}"

@@ -1,120 +1,197 @@
 """Refit engines/language/weights.json to data/matching: `python -m benchmarks.matching_fit`.
 
 The model is a conditional logit: a case picks one topic, or none, whose log odds are fixed at 0.
+Each case is retrieved from a real ledger, so the weights meet what they will meet in use.
 """
 
 import json
-from collections.abc import Iterator, Sequence
-from dataclasses import dataclass
+from collections.abc import Iterator, Mapping, Sequence
+from dataclasses import dataclass, replace
 from pathlib import Path
 
 import click
 import numpy as np
 
-from benchmarks.crowd import CACHE, crowded_home, singled_out
-from benchmarks.matching_cases import DATA, Case, Company
+from benchmarks.crowd import CACHE, NO_CROWD, Crowd, scratch_ledger, singled_out
+from benchmarks.matching import ANSWERS, Trial, print_table, shares
+from benchmarks.matching_cases import DATA, Company, Stage
 from engines.language import evidence
 from engines.language.embedding import load_embedder
-from engines.language.matching import Matcher
+from engines.language.matching import Corpus, Matcher, Passage
+from ledger.access import PUBLIC, Viewer
+from ledger.search import NOMINEES
 from ledger.store import Ledger
+from ledger.topics import RIVAL_NOMINEES, Topics
 
+_CROWDING = """density sameness one_of_many same_and_elsewhere same_with_gap singled_out
+    same_but_not_there crowding"""
 _MEASUREMENTS = {
     "query": {
-        "model": """bias length action changing action_coverage akin_coverage gap keyword_gap
-            lost_head best_word shared_name unknown_name no_amount option_of_kind unmet_kind
-            unasked_option keyword_cosine pooled_cosine lacking_nearness density sameness
-            one_of_many same_but_named same_with_gap same_and_unasked crowding others_sameness""",
+        "model": f"""bias length action_coverage coverage akin_coverage akin_weight gap keyword_gap
+            lost_head shared_name unknown_name both_name no_amount both_amounts any_option
+            options_of_one_kind unmet_kind unasked_option cosine keyword_cosine pooled_cosine
+            lacking_nearness nearest_word {_CROWDING}""",
         "words": """bias length action coverage action_coverage akin_coverage topic_coverage gap
-            keyword_gap lost_head shared_name unknown_name shared_phrase elsewhere no_amount
-            option_of_kind unmet_kind""",
+            keyword_gap lost_head shared_name unknown_name elsewhere no_amount
+            option_of_kind unmet_kind unasked_option""",
     },
     "rival": {
-        "model": """bias changing cosine akin_weight options_of_one_kind unasked_option
-            shared_product lacking_nearness density sameness one_of_many same_but_named
-            same_and_unasked""",
+        "model": f"""bias length changing akin_coverage akin_weight topic_coverage best_word
+            shared_product both_amounts one_amount options_of_one_kind unmet_kind unasked_option
+            pooled_cosine lacking_nearness furthest_word {_CROWDING}""",
         "words": """bias changing akin_weight topic_coverage options_of_one_kind unasked_option
-            shared_product elsewhere""",
+            shared_product one_amount elsewhere""",
     },
 }
-_CROWD, _MEMBERS = 100_000, 80
-_LONGEST_STEP = 5
-_RIDGE = 0.05
-_NEWTON_STEPS = 20
+_CROWDS = (Crowd(100_000), Crowd(10_000, "services"), Crowd(1_000))
+_MEMBERS = 100
+# How much a case counts, beside one asked of its whole company.
+_AMONG_FEW, _UNANSWERED, _OF_THE_CROWD = 0.3, 0.15, 0.5
+_LONGEST_STEP, _SETTLED_STEP = 5, 0.01
+_RIDGE = 0.1
+_NEWTON_STEPS = 30
+
+
+@dataclass(frozen=True)
+class Lesson:
+    company: str
+    task: str
+    text: str
+    topic: int | None
+    weight: float
 
 
 @dataclass(frozen=True)
 class Example:
-    options: list[evidence.Evidence]
-    picked: int  # -1 for none of them
-    weight: float
+    lesson: Lesson
+    options: dict[int, evidence.Evidence]
 
 
-def _cases(crowd: Ledger) -> Iterator[tuple[str, Case, float]]:
-    """Each with its task, and how much it counts."""
-    for company in map(Company, sorted(DATA.glob("*.json"))):
-        for task, cases in (("query", company.queries()), ("rival", company.proposals())):
-            for case in cases:
-                yield task, case, 1.0
-                yield task, case.among(3), 0.3
-                yield task, case.crowded(crowd), 0.5
-                if case.topic is not None:
-                    yield task, case.unanswered(), 0.4 if task == "query" else 0.1
-    for number, member in singled_out(_CROWD, _MEMBERS).items():
+def _about_company(stage: Stage) -> Iterator[tuple[Lesson, Viewer]]:
+    proposed = (("rival", case) for case, _ in stage.proposals())
+    asked = (("query", case) for case in stage.company.queries())
+    for cases in (proposed, asked):
+        for task, case in cases:
+            lesson = Lesson(stage.company.name, task, case.text, stage.id(case.topic), 1.0)
+            yield lesson, stage.viewer(case)
+            if stage.first == 1:
+                yield replace(lesson, weight=_AMONG_FEW), stage.viewer(case.among(3), public=False)
+
+
+def _about_crowd(crowd: Crowd) -> Iterator[tuple[Lesson, Viewer]]:
+    for number, member in singled_out(crowd, _MEMBERS).items():
         *queries, proposal = member.asking
         for query in (member.statement, *queries):
-            yield "query", Case(query, [], -number, crowd), 0.5
-            yield "query", Case(query, [], -number, crowd).unanswered(), 0.5
-        yield "rival", Case(proposal, [], -number, crowd), 0.5
+            yield Lesson("", "query", query, number, _OF_THE_CROWD), PUBLIC
+        yield Lesson("", "rival", proposal, number, _OF_THE_CROWD), PUBLIC
 
 
-def _example(matcher: Matcher, case: Case, weight: float) -> Example | None:
-    measured = matcher.evidence(case.text, *case.retrieve())
-    if matcher.embedder:
-        measured = {topic: found for topic, found in measured.items() if "cosine" in found}
-    if not measured or (case.topic is not None and case.topic not in measured):
-        return None
-    picked = -1 if case.topic is None else list(measured).index(case.topic)
-    return Example(list(measured.values()), picked, weight)
+def _retrieved(
+    ledger: Ledger, lessons: Iterator[tuple[Lesson, Viewer]]
+) -> Iterator[tuple[Lesson, list[Passage], Corpus]]:
+    """Each lesson, and then the same had its subject never come up."""
+    for lesson, viewer in lessons:
+        ledger.index.refresh()
+        depth = RIVAL_NOMINEES if lesson.task == "rival" else NOMINEES
+        with ledger.reading() as db:
+            passages = Topics(db, viewer, ledger.index).passages(lesson.text, depth)
+            corpus = ledger.index.corpus(db, viewer)
+            yield lesson, passages, corpus
+            if lesson.topic is not None and viewer.public:
+                rest = [each for each in passages if each.topic != lesson.topic]
+                yield replace(lesson, topic=None, weight=_UNANSWERED), rest, corpus
 
 
-def _fit(pooled: Sequence[Example], names: Sequence[str]) -> dict[str, float]:
-    width = 1 + max(len(example.options) for example in pooled)
-    values = np.zeros((len(pooled), width, len(names)))
-    offered = np.zeros((len(pooled), width))
-    for row, example in enumerate(pooled):
-        values[row, : len(example.options)] = [[o[n] for n in names] for o in example.options]
-        offered[row, : len(example.options)] = offered[row, -1] = 1
-    picked = values[np.arange(len(pooled)), [example.picked for example in pooled]]
-    share = np.array([example.weight for example in pooled])
-    weights = np.zeros(len(names))
-    for _ in range(_NEWTON_STEPS):
-        chances = offered * np.exp(values @ weights)
-        chances /= chances.sum(axis=1, keepdims=True)
-        expected = np.einsum("co,com->cm", chances, values)
-        spread = (values - expected[:, None]).reshape(-1, len(names))
-        curvature = (spread * (chances * share[:, None]).reshape(-1, 1)).T @ spread
-        slope = share @ (expected - picked) + _RIDGE * weights
-        step = np.linalg.solve(curvature + _RIDGE * np.eye(len(names)), slope)
-        weights -= step / max(1, np.abs(step).max() / _LONGEST_STEP)
-    return dict(zip(names, weights.round(2).tolist(), strict=True))
+def retrievals(
+    matcher: Matcher, companies: Sequence[Company], cache: Path
+) -> Iterator[tuple[Lesson, list[Passage], Corpus]]:
+    """Every company alone, and in one of the crowds."""
+    for company in companies:
+        with scratch_ledger(matcher, NO_CROWD, cache) as ledger:
+            yield from _retrieved(ledger, _about_company(Stage(ledger, company)))
+    for turn, crowd in enumerate(_CROWDS):
+        with scratch_ledger(matcher, crowd, cache) as ledger:
+            yield from _retrieved(ledger, _about_crowd(crowd))
+            for company in companies[turn :: len(_CROWDS)]:
+                yield from _retrieved(ledger, _about_company(Stage(ledger, company)))
+
+
+def _examples(matcher: Matcher, companies: Sequence[Company], cache: Path) -> Iterator[Example]:
+    for lesson, passages, corpus in retrievals(matcher, companies, cache):
+        measured = matcher.evidence(lesson.text, passages, corpus)
+        if matcher.embedder:
+            measured = {topic: found for topic, found in measured.items() if "cosine" in found}
+        if measured and lesson.topic in (None, *measured):
+            yield Example(lesson, measured)
+
+
+class Regression:
+    """The examples of one task, as arrays. The last option of each is "none of them"."""
+
+    def __init__(self, examples: Sequence[Example], names: Sequence[str]) -> None:
+        self._names = names
+        width = 1 + max(len(example.options) for example in examples)
+        self._values = np.zeros((len(examples), width, len(names)), np.float32)
+        self._offered = np.zeros((len(examples), width), np.float32)
+        self._picked = np.zeros((len(examples), len(names)))
+        for row, example in enumerate(examples):
+            options, topic = example.options, example.lesson.topic
+            self._values[row, : len(options)] = [[o[n] for n in names] for o in options.values()]
+            self._offered[row, : len(options)] = self._offered[row, -1] = 1
+            if topic is not None:
+                self._picked[row] = [options[topic][name] for name in names]
+        self._lessons = [example.lesson for example in examples]
+        self._last = np.zeros(len(names))
+
+    def fit(self, without: str | None) -> dict[str, float]:
+        """By Newton's method, from where the last fit ended."""
+        share = np.array([each.weight * (each.company != without) for each in self._lessons])
+        values, weights = self._values, self._last
+        for _ in range(_NEWTON_STEPS):
+            chances = self._offered * np.exp(values @ weights)
+            chances /= chances.sum(axis=1, keepdims=True)
+            expected = np.einsum("co,com->cm", chances, values)
+            spread = (values - expected[:, None]).reshape(-1, len(weights))
+            curvature = (spread * (chances * share[:, None]).reshape(-1, 1)).T @ spread
+            slope = share @ (expected - self._picked) + _RIDGE * weights
+            step = np.linalg.solve(curvature + _RIDGE * np.eye(len(weights)), slope)
+            weights -= step / max(1, np.abs(step).max() / _LONGEST_STEP)
+            if np.abs(step).max() < _SETTLED_STEP:
+                break
+        return dict(zip(self._names, weights.round(2).tolist(), strict=True))
+
+
+def _weights(
+    regressions: Mapping[tuple[str, str], Regression], without: str | None = None
+) -> evidence.Weights:
+    return {
+        task: {mode: regressions[task, mode].fit(without) for mode in modes}
+        for task, modes in _MEASUREMENTS.items()
+    }
 
 
 @click.command(help=__doc__)
-@click.option("--cache", type=Path, default=CACHE, help="Where the crowd's ledger is kept.")
+@click.option("--cache", type=Path, default=CACHE, help="Where crowds' ledgers are kept.")
 def main(cache: Path) -> None:
-    matchers = {"model": Matcher(load_embedder()), "words": Matcher(None)}
-    home = crowded_home(_CROWD, matchers["model"], cache)
-    weights: dict[str, dict[str, dict[str, float]]] = {task: {} for task in _MEASUREMENTS}
-    for mode, matcher in matchers.items():
-        with Ledger(home, matcher=matcher) as crowd:
-            crowd.index.refresh()
-            found = [(task, _example(matcher, case, w)) for task, case, w in _cases(crowd)]
+    companies = [Company(path) for path in sorted(DATA.glob("*.json"))]
+    embedder = load_embedder()
+    regressions = {}
+    for mode, matcher in (("model", Matcher(embedder)), ("words", Matcher(None))):
+        examples = list(_examples(matcher, companies, cache))
         for task, names in _MEASUREMENTS.items():
-            pooled = [example for each, example in found if example and each == task]
-            weights[task][mode] = _fit(pooled, names[mode].split())
+            pooled = [example for example in examples if example.lesson.task == task]
+            regressions[task, mode] = Regression(pooled, names[mode].split())
     target = Path(evidence.__file__).with_name("weights.json")
-    target.write_text(json.dumps(weights, indent=2) + "\n", encoding="utf-8")
-    print(f"wrote {target}")
+    target.write_text(json.dumps(_weights(regressions), indent=2) + "\n", encoding="utf-8")
+    print(f"wrote {target}\n", flush=True)
+    outcomes = {}
+    for company in companies:
+        unseen = Matcher(embedder, _weights(regressions, without=company.name))
+        with scratch_ledger(unseen, NO_CROWD, cache) as ledger:
+            outcomes[company.name] = list(Trial(ledger, company).outcomes())
+    outcomes["all"] = [each for found in outcomes.values() for each in found]
+    rows = {name: shares(found) for name, found in outcomes.items()}
+    print_table("left out of the fit", rows, ANSWERS)
 
 
 if __name__ == "__main__":

@@ -9,7 +9,7 @@ from typing import Literal
 from pydantic import BaseModel
 
 from engines.language.consulting import choose
-from engines.language.matching import Match, Passage
+from engines.language.matching import RELEVANT, Passage
 from ledger import decisions, limits, past
 from ledger.access import Viewer
 from ledger.decisions import Decision, Status
@@ -27,8 +27,6 @@ Matching = Literal[
 
 SHOWN = 5
 SEARCH_DEPTH = 250
-
-_READ = 12
 
 
 class Candidate(Decision):
@@ -61,6 +59,12 @@ class Answer(BaseModel):
     permalink: str | None
     status: Literal["settled", "proposed", "contested", "none"]
     note: str
+
+    @property
+    def leads(self) -> list[Candidate]:
+        """The candidates, less those that are listed only for want of anything nearer."""
+        weak = self.verdict in ("none", "open")
+        return [each for each in self.candidates if not weak or each.score >= RELEVANT]
 
 
 @dataclass
@@ -117,10 +121,12 @@ def search(
     ledger.index.catch_up()
     with ledger.reading() as db:
         index = ledger.index
-        found = decisions.several(db, viewer, index.nominate(db, viewer, query, SEARCH_DEPTH))
+        nominees = index.nominate(db, viewer, query, SEARCH_DEPTH)
         passages = [
-            Passage(each.statement, each.id, "settled", True, index.vector(each.id))
-            for each in found
+            Passage(
+                each.statement, each.id, "settled", True, index.vector(each.id), nominees[each.id]
+            )
+            for each in decisions.several(db, viewer, list(nominees))
         ]
         judgement = index.matcher.judge(query, passages, index.corpus(db, viewer))
         scores = {match.topic: match.score for match in judgement.matches if match.relevant}
@@ -168,29 +174,27 @@ def _by_reference(topics: Topics, topic: str) -> _Finding | None:
 
 def _by_matching(topics: Topics, topic: str) -> _Finding:
     judgement = topics.judge(topic)
-    # The tail is read only as far as it could be shown.
-    matches: dict[int, Match] = {
-        match.topic: match
-        for place, match in enumerate(judgement.matches)
-        if match.relevant or place < _READ
-    }
-    found = decisions.several(topics.db, topics.viewer, list(matches))
+    matches = {match.topic: match for match in judgement.matches}
+    nothing_settled = judgement.verdict in ("none", "open")
+    offered = [
+        match.topic
+        for match in judgement.matches
+        if match.standing == "settled" and (match.near or not nothing_settled)
+    ][:SHOWN]
+    unsettled = [m.topic for m in judgement.matches if m.relevant and m.standing != "settled"]
+    shown = [topic for topic in matches if topic in offered or topic in unsettled]
+    found = decisions.several(topics.db, topics.viewer, shown)
     relevant = [each for each in found if matches[each.id].relevant]
     finding = _Finding(
         judgement.verdict,
-        candidates=[
-            _scored(each, matches[each.id].score)
-            for each in (relevant if judgement.verdict in ("none", "open") else found)
-            if each.status == "settled"
-        ],
+        candidates=[_scored(each, matches[each.id].score) for each in found if each.id in offered],
         pending=[each for each in relevant if each.is_open],
     )
     if judgement.verdict != "binding" and relevant and relevant[0].status != "settled":
         finding.ended = None if relevant[0].is_open else relevant[0]
     # Which of two decisions that conflict should stand is for people to say.
     if judgement.verdict == "unsure" and not judgement.conflict and not finding.ended:
-        shown = finding.candidates[:SHOWN]
-        finding.undecided = {d.ref: d.statement for d in shown if matches[d.id].relevant}
+        finding.undecided = {d.ref: d.statement for d in relevant if d.id in offered}
     return finding
 
 
@@ -263,7 +267,7 @@ def _advice(finding: _Finding, replaced: list[Decision], pending: list[Decision]
         )
     if finding.verdict == "unsure":
         return "No one decision clearly governs this: read the candidates, and ask if in doubt."
-    instead = f"; {best} still binds" if best else ""
+    instead = f"; {best} still binds" if best and finding.candidates[0].score >= RELEVANT else ""
     if finding.verdict == "open":
         return f"Nobody has ratified {_listed(pending)}, so do not act on it yet{instead}."
     if finding.ended:

@@ -85,16 +85,17 @@ class SearchIndex:
 
     def nominate(
         self, db: Connection, viewer: Viewer, text: str, each: int = NOMINEES
-    ) -> list[int]:
-        """Visible decisions that share words or meaning with the text."""
-        by_meaning: list[int] = []
-        apart = None
-        if self._vectors and text.strip():
-            visible = partial(_visible_channels, db, viewer)
-            by_meaning, apart = self._vectors.nearest(self.matcher.vector(text), visible)
-        by_words = _by_words(db, viewer, text, self.corpus(db, viewer), apart)
-        found = _draw(db, viewer, by_words, each) + _draw(db, viewer, by_meaning, each)
-        return list(dict.fromkeys(found))
+    ) -> dict[int, float]:
+        """Visible decisions that share words or meaning with the text, each with its `likeness`."""
+        corpus = self.corpus(db, viewer)
+        if not self._vectors or not text.strip():
+            return dict.fromkeys(_draw(db, viewer, _by_words(db, viewer, text, corpus), each), 0.0)
+        vectors = self._vectors.seen_by(partial(_visible_channels, db, viewer))
+        by_meaning, apart = vectors.nearest(self.matcher.vector(text))
+        found = _draw(db, viewer, _by_words(db, viewer, text, corpus, apart), each)
+        for ranked in by_meaning:
+            found += _draw(db, viewer, ranked, (each + each // 2) // len(by_meaning))
+        return dict(zip(found, vectors.likeness(found), strict=True)) if found else {}
 
     def vector(self, decision: int) -> Vectors | None:
         return self._vectors.of(decision) if self._vectors else None
@@ -157,7 +158,11 @@ def _visible_channels(
 
 
 def _by_words(
-    db: Connection, viewer: Viewer, text: str, corpus: Corpus, apart: NDArray[np.uint16] | None
+    db: Connection,
+    viewer: Viewer,
+    text: str,
+    corpus: Corpus,
+    apart: NDArray[np.uint16] | None = None,
 ) -> list[int]:
     """Decisions by the rarity of the terms that they share with a text, then by meaning.
 

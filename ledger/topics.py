@@ -7,9 +7,12 @@ from typing import Literal
 
 from engines.language.matching import Judgement, Passage, Rival
 from ledger.access import Viewer
-from ledger.search import SearchIndex
+from ledger.search import NOMINEES, SearchIndex
 
 Standing = Literal["settled", "open", "ended"]
+
+# A change often shares no word with what it replaces, and proposals are few beside questions.
+RIVAL_NOMINEES = 2 * NOMINEES
 
 _STANDING: dict[str, Standing] = {"settled": "settled", "proposed": "open", "contested": "open"}
 
@@ -27,7 +30,8 @@ class Topics:
         return self.index.matcher.judge(query, self.passages(query), corpus)
 
     def rivals(self, statement: str, *, besides: int | None = None) -> list[Rival]:
-        passages = [each for each in self.passages(statement, besides) if each.topic != besides]
+        found = self.passages(statement, RIVAL_NOMINEES, besides)
+        passages = [each for each in found if each.topic != besides]
         corpus = self.index.corpus(self.db, self.viewer)
         return self.index.matcher.rivals(statement, passages, corpus)
 
@@ -35,10 +39,13 @@ class Topics:
         """The end of a visible decision's chain of replacements, as far as it is visible."""
         return int(self._follow(self._rows([decision])[0])["id"])
 
-    def passages(self, text: str, besides: int | None = None) -> list[Passage]:
-        nominees = [d for d in self.index.nominate(self.db, self.viewer, text) if d != besides]
+    def passages(
+        self, text: str, depth: int = NOMINEES, besides: int | None = None
+    ) -> list[Passage]:
+        nominees = self.index.nominate(self.db, self.viewer, text, depth)
+        nominees.pop(besides or 0, None)
         passages: dict[int, Passage] = {}
-        for row in self._rows(nominees):
+        for row in self._rows(list(nominees)):
             topic = self._topic(row)
             if topic["status"] == "rejected":
                 continue
@@ -47,8 +54,9 @@ class Topics:
                 if each["statement"]:
                     current = each["id"] == topic["id"]
                     vector = self.index.vector(each["id"])
+                    likeness = nominees.get(each["id"], nominees[row["id"]])
                     passages[each["id"]] = Passage(
-                        each["statement"], topic["id"], standing, current, vector
+                        each["statement"], topic["id"], standing, current, vector, likeness
                     )
         return list(passages.values())
 

@@ -1,7 +1,7 @@
 """Every statement's vector in memory, and a quick search for the nearest."""
 
 import threading
-from collections.abc import Callable, Collection
+from collections.abc import Callable, Collection, Sequence
 from sqlite3 import Connection
 from typing import Any
 
@@ -10,9 +10,16 @@ from numpy.typing import NDArray
 
 from engines.language.embedding import Vectors
 
-# The signs of a vector's parts pick this many, and their exact cosines put those in order.
-SHORTLIST = 400
+# The signs of a vector's parts pick some rows to compare, and exact cosines put those in order.
+COMPARED = SHORTLIST = 400
 _LOADED_AT_ONCE = 4096
+_OUT_OF_REACH = np.uint16(1 << 15)
+_EXPLAINING, _RIDGE = 50, 1.0
+_SEVERAL = 6
+# Places between 0 and 1 by the golden ratio, which no pattern in the rows keeps step with.
+_SPREAD = np.sort(np.arange(1024) * (5**0.5 - 1) / 2 % 1)
+
+Signs = NDArray[np.uint64]
 
 
 class VectorTable:
@@ -56,22 +63,17 @@ class VectorTable:
                 return np.array(self._matrix[decision], np.float32)
         return None
 
-    def nearest(
-        self, query: Vectors, visible: Callable[[list[str | None]], Collection[str | None]]
-    ) -> tuple[list[int], NDArray[np.uint16]]:
-        """The nearest decisions in visible channels, and in how many signs each row differs."""
+    def seen_by(
+        self, visible: Callable[[list[str | None]], Collection[str | None]]
+    ) -> "VisibleVectors":
+        """`visible` picks the channels, of those it is given, that one viewer may see."""
         with self._lock:
-            apart = np.zeros(self._size, np.uint16)
-            for column, signs in zip(self._signs, _signs(query[None]), strict=True):
-                apart += np.bitwise_count(column[: self._size] ^ signs)
-            shown = np.zeros(len(self._codes) + 1, np.bool_)
-            shown[[self._codes[channel] for channel in visible(list(self._codes))]] = True
-            allowed = shown.take(self._channels[: self._size])
-            reach = np.searchsorted(np.bincount(apart[allowed]).cumsum(), SHORTLIST)
-            rows = np.flatnonzero(allowed & (apart <= int(reach)))
-            rows = rows[np.argsort(apart[rows], kind="stable")[:SHORTLIST]]
-            cosines = self._matrix[rows].astype(np.float32) @ query
-        return rows[np.argsort(-cosines, kind="stable")].tolist(), apart
+            codes, size = dict(self._codes), self._size
+            matrix, signs, channels = self._matrix, self._signs, self._channels
+        shown = np.zeros(len(codes) + 2, np.bool_)
+        shown[[codes[channel] for channel in visible(list(codes))]] = True
+        # A channel that is loaded meanwhile has a higher code, and is clipped to a hidden one.
+        return VisibleVectors(matrix, signs[:, :size], shown.take(channels[:size], mode="clip"))
 
     def _grow(self, highest: int) -> None:
         def grown(old: NDArray[Any]) -> NDArray[Any]:
@@ -83,7 +85,70 @@ class VectorTable:
         self._signs = grown(self._signs.T).T.copy()
 
 
-def _signs(vectors: NDArray[Any]) -> NDArray[np.uint64]:
+class VisibleVectors:
+    """One viewer's rows, for one search. The others have no effect on any result."""
+
+    def __init__(self, matrix: NDArray[np.float16], signs: Signs, shown: NDArray[np.bool_]) -> None:
+        self._matrix, self._signs = matrix, signs
+        self._hidden = np.where(shown, np.uint16(0), _OUT_OF_REACH)
+        self._rows = np.flatnonzero(shown)
+
+    def nearest(self, query: Vectors) -> tuple[list[list[int]], NDArray[np.uint16]]:
+        """One or two lists of the nearest decisions, and in how many signs each row differs.
+
+        Thousands of statements on one pattern can all be nearer than the one that answers. So a
+        large ledger is searched again, for the part of the query that they do not account for.
+        """
+        rows, vectors, apart = self._shortlist(query)
+        found = [rows.tolist()]
+        if len(self._rows) > SHORTLIST:
+            rest = _unexplained(query, vectors[:: max(SHORTLIST // _EXPLAINING, 1)])
+            rows, _, apart = self._shortlist(rest)
+            found.append(rows.tolist())
+        return found, apart
+
+    def likeness(self, decisions: Sequence[int]) -> list[float]:
+        """For each, roughly the cosine that several others reach in a sample of the ledger."""
+        sample = self._rows
+        if len(sample) <= _SEVERAL:
+            return [0.0] * len(decisions)
+        if len(sample) > len(_SPREAD):
+            sample = sample[(_SPREAD * len(sample)).astype(np.intp)]
+        ours = self._signs.take(decisions, axis=1, mode="clip")
+        apart = _apart(self._signs.take(sample, axis=1)[:, None], ours[:, :, None])
+        reach = np.partition(apart, _SEVERAL)[:, _SEVERAL]
+        cosines = np.cos(np.pi * reach / self._matrix.shape[1])
+        embedded = (np.array(decisions) < len(self._hidden)) & ours.any(axis=0)
+        found: list[float] = (cosines * embedded).tolist()
+        return found
+
+    def _shortlist(self, query: Vectors) -> tuple[NDArray[np.intp], Vectors, NDArray[np.uint16]]:
+        apart = _apart(self._signs, _signs(query[None]))
+        rows = self._rows
+        if len(rows) > COMPARED:
+            visibly = apart | self._hidden
+            rows = np.flatnonzero(visibly <= np.partition(visibly, COMPARED)[COMPARED])
+            rows = rows[np.argsort(apart[rows], kind="stable")[:COMPARED]]
+        vectors = self._matrix[rows].astype(np.float32)
+        best = np.argsort(-(vectors @ query), kind="stable")[:SHORTLIST]
+        return rows[best], vectors[best], apart
+
+
+def _unexplained(query: Vectors, others: Vectors) -> Vectors:
+    """What a ridge regression on `others` leaves: little of what many of them have in common."""
+    overlaps = others @ others.T + _RIDGE * np.eye(len(others), dtype=np.float32)
+    explained: Vectors = np.linalg.solve(overlaps, others @ query).astype(np.float32) @ others
+    return query - explained
+
+
+def _apart(signs: Signs, others: Signs) -> NDArray[np.uint16]:
+    apart = np.zeros(np.broadcast_shapes(signs.shape, others.shape)[1:], np.uint16)
+    for ours, theirs in zip(signs, others, strict=True):
+        apart += np.bitwise_count(ours ^ theirs)
+    return apart
+
+
+def _signs(vectors: NDArray[Any]) -> Signs:
     """A column for each vector, 64 signs to a number."""
     packed = np.packbits(vectors.view(f"i{vectors.itemsize}") < 0, axis=1)
     return np.pad(packed, ((0, 0), (0, -packed.shape[1] % 8))).view(np.uint64).T

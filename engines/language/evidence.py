@@ -17,7 +17,7 @@ Evidence = dict[str, float]
 Weights = Mapping[str, Mapping[str, Mapping[str, float]]]
 
 _SAME_ROOT = 0.8
-_ELSEWHERE = 0.2  # against a text that names some project or place which was not asked about
+_ELSEWHERE = 0.2  # on the scale of a cosine
 # Three statements say little about which words are common, so a small ledger is padded.
 _PADDING = 20
 _LONG = 6  # telling words; the weights were not fitted to much longer texts
@@ -88,7 +88,7 @@ class Probe:
         shared = asked.kinds & text.kinds
         coverage = self.coverage(self.akin_in([text], found) if shared else found)
         option = self._rarest(shared & text.named_kinds)
-        return (coverage + option) / 2 - _ELSEWHERE * (not text.particulars <= asked.terms)
+        return (coverage + option) / 2 - _ELSEWHERE * _is_elsewhere(text, asked)
 
     def _rarest(self, kinds: frozenset[str]) -> float:
         return max(map(self._kinds.__getitem__, kinds), default=0.0)
@@ -96,9 +96,10 @@ class Probe:
     def coverage(self, found: Sequence[float]) -> float:
         return sum(map(float.__mul__, self._weights, found)) / self._total
 
-    def by_words(self, topic: Sequence[Wording], found: Sequence[float]) -> Evidence:
+    def by_words(
+        self, topic: Sequence[Wording], found: Sequence[float], akin: Sequence[float]
+    ) -> Evidence:
         asked = self.wording
-        akin = self.akin_in(topic, found)
         # How much each word of the query says, if the topic holds it, and if it holds nothing like.
         held, lacking = {}, {}
         for word, weight, hit, near in zip(asked.words, self._weights, found, akin, strict=True):
@@ -106,7 +107,9 @@ class Probe:
         spelt = [word for word, hit in zip(asked.words, found, strict=True) if hit == 1]
         names = asked.names.union(*(text.names for text in topic))
         products = {w for text in topic for m in text.mentions if m.named for w in m.words}
-        coverage, heaviest = self.coverage(found), max(self._weights)
+        coverage, akin_coverage = self.coverage(found), self.coverage(akin)
+        heaviest = max(self._weights)
+        amount = any(text.gives_amount for text in topic)
         # A plan carries details that no decision mentions; a keyword has no word to spare.
         action, keyword = asked.form == "action", asked.form == "keyword"
         # "Webhook timeout" is not about webhook retries.
@@ -118,8 +121,8 @@ class Probe:
             "changing": asked.changing,
             "coverage": coverage,
             "action_coverage": action * coverage,
-            "akin_coverage": self.coverage(akin),
-            "akin_weight": math.log1p(self.coverage(akin) * self._total),
+            "akin_coverage": akin_coverage,
+            "akin_weight": math.log1p(akin_coverage * self._total),
             "topic_coverage": max(_share(text, asked.terms) for text in topic),
             "gap": max(map(float.__sub__, self._weights, held.values())) / heaviest,
             "keyword_gap": keyword * max(lacking.values()) / heaviest,
@@ -128,9 +131,12 @@ class Probe:
             "shared_name": max((held[word] for word in spelt if word in names), default=0),
             "shared_product": max((held[word] for word in spelt if word in products), default=0),
             "unknown_name": (not action) * max((lacking.get(w, 0) for w in asked.names), default=0),
-            "shared_phrase": any(asked.pairs & text.pairs for text in topic),
-            "elsewhere": all(text.particulars - asked.terms for text in topic),
-            "no_amount": asked.asks_amount and not any(text.gives_amount for text in topic),
+            "both_name": bool(asked.names) and any(text.names for text in topic),
+            "elsewhere": all(_is_elsewhere(text, asked) for text in topic),
+            "not_there": bool(asked.particulars.difference(*(text.terms for text in topic))),
+            "no_amount": asked.asks_amount and not amount,
+            "both_amounts": asked.gives_amount and amount,
+            "one_amount": asked.gives_amount != amount,
             "unfit": asked.vague or _numbered_otherwise(asked, topic),
         } | self._by_kinds(topic)
 
@@ -140,6 +146,7 @@ class Probe:
         named = frozenset().union(*(text.named_kinds for text in topic))
         unmet = [self._rarest(each.kinds) for each in asked.mentions if not each.kinds & kinds]
         return {
+            "any_option": bool(asked.kinds & named),
             "option_of_kind": self._rarest(asked.kinds & named),
             "options_of_one_kind": self._rarest(asked.named_kinds & named),
             "unmet_kind": max(unmet, default=0),
@@ -154,15 +161,24 @@ class Probe:
     ) -> Evidence:
         vectors = np.array(topic)
         cosine = float((vectors @ asked.vector).max())
-        nearness = (asked.word_vectors @ vectors.T).max(axis=1)
-        lacking = np.array(self._weights) * (1 - np.array(akin))
+        nearness = (asked.word_vectors @ vectors.T).max(axis=1).tolist()
+        weighed = list(zip(nearness, self._weights, akin, strict=True))
+        lacking = sum(near * weight * (1 - hit) for near, weight, hit in weighed)
+        telling = max(self._weights) / 2
         return {
             "cosine": cosine,
             "keyword_cosine": (self.wording.form == "keyword") * cosine,
             "pooled_cosine": float(asked.vector @ unit(vectors.sum(axis=0))),
             # Whether the words that the topic lacks are at least near to what it says.
-            "lacking_nearness": float(lacking @ nearness) / self._total,
+            "lacking_nearness": lacking / self._total,
+            "nearest_word": max(nearness),
+            "furthest_word": min(near for near, weight, _ in weighed if weight > telling),
         }
+
+
+def _is_elsewhere(text: Wording, asked: Wording) -> bool:
+    """Whether it names some project or place, and none that was asked about."""
+    return bool(text.particulars) and text.particulars.isdisjoint(asked.terms)
 
 
 def _numbered_otherwise(asked: Wording, topic: Sequence[Wording]) -> bool:

@@ -21,14 +21,16 @@ from engines.language.evidence import (
     log_odds,
 )
 from engines.language.neighbours import Glance, Neighbours
-from engines.language.reading import MAX_CHARACTERS, Meaning, is_legible, read_meaning, read_wording
+from engines.language.reading import MAX_CHARACTERS, Meaning, Wording, is_legible, read_meaning
 from engines.language.words import sentences
 
 Standing = Literal["settled", "open", "ended"]
 Verdict = Literal["binding", "unsure", "open", "none"]
 
+RELEVANT = 0.12  # the least score of a topic that is taken to be about the subject
+
 _CACHED_TEXTS = 4096
-_SHORTLIST = 12
+_SHORTLIST = 14
 _TEXTS_PER_TOPIC = 6
 _SENTENCES = 6
 _SAME_VECTOR = 0.95  # a cosine: another processor rounds the model's sums otherwise
@@ -38,8 +40,10 @@ _SURE_AMONG_FEW, _FEW = 0.8, 10  # with few topics, the nearest has no competiti
 _SURE_OF_A_TIE = 0.85  # when another settled topic holds every word of the query too
 _SURE_ALONE = 0.3  # when the only topic found holds every word of the query, however common
 _PLAUSIBLE = 0.15  # the least chance of a rival that a card offers
+_PLAUSIBLE_AMONG_FEW = 0.5  # unless the proposal is worded as a change
 # These are log odds.
-_RELEVANT = -2.0
+_RELEVANT = math.log(RELEVANT / (1 - RELEVANT))
+_NEAR = -4.0
 _POSSIBLE_RIVAL = -5.0
 _FAR_BEHIND = 5.0
 _OUT_OF_CONTEXT = 1.0
@@ -60,6 +64,7 @@ class Passage:
     current: bool  # the topic's own statement
     # The stored embedding, if at hand: the model then reads only the topic that it calls binding.
     vector: Vectors | None = field(default=None, compare=False, repr=False)
+    likeness: float = 0.0  # the cosine that several other statements in the ledger reach with it
 
 
 @dataclass(frozen=True)
@@ -72,7 +77,9 @@ class Corpus:
 class Match:
     topic: int
     score: float  # 0 to 1
+    standing: Standing
     relevant: bool  # worth showing as being about this subject
+    near: bool  # probably not about it, but worth a look where nothing is
 
 
 @dataclass(frozen=True)
@@ -105,6 +112,10 @@ class _Fit:
     def score(self) -> float:
         return 1 / (1 + math.exp(-self.odds))
 
+    def match(self, *, relevant: bool) -> Match:
+        near = relevant or (self.related and self.odds >= _NEAR)
+        return Match(self.topic, self.score, self.standing, relevant, near)
+
 
 class Matcher:
     """Safe to share between threads. Without an embedder it matches on words alone."""
@@ -112,7 +123,7 @@ class Matcher:
     def __init__(self, embedder: Embedder | None, weights: Weights | None = None) -> None:
         self.embedder = embedder
         self.weights = weights or fitted_weights()
-        self._wording = lru_cache(_CACHED_TEXTS)(read_wording)
+        self._wording = lru_cache(_CACHED_TEXTS)(Wording)
         self._meaning = lru_cache(_CACHED_TEXTS)(self._read_meaning)
         self._legible = lru_cache(_CACHED_TEXTS)(self._read_legible)
         self._claim = lru_cache(_CACHED_TEXTS)(read_claim)
@@ -141,11 +152,11 @@ class Matcher:
     def _judge(self, query: str, passages: Sequence[Passage], corpus: Corpus) -> Judgement:
         fits = self._fits("query", query, passages, corpus)
         if not fits or fits[0].odds < _RELEVANT:
-            return Judgement("none", tuple(Match(fit.topic, fit.score, False) for fit in fits))
+            return Judgement("none", tuple(fit.match(relevant=False) for fit in fits))
         best = fits[0]
         disputing = [fit for fit in fits[1:_SHORTLIST] if self._dispute(best, fit)]
         floor = max(_RELEVANT, best.odds - _FAR_BEHIND)
-        matches = (Match(f.topic, f.score, f.odds >= floor or f in disputing) for f in fits)
+        matches = (fit.match(relevant=fit.odds >= floor or fit in disputing) for fit in fits)
         verdict = _verdict(fits, disputing)
         return Judgement(
             verdict, tuple(matches), verdict == "unsure" and self._conflict(fits, floor)
@@ -169,8 +180,10 @@ class Matcher:
         ]
         floor = max((fit.score for fit in possible), default=0.0)
         odds = 1 + sum(math.exp(fit.odds) for fit in fits)
+        untested = len(fits) < _FEW and not self._wording(statement).changing
+        needed = _PLAUSIBLE_AMONG_FEW if untested else _PLAUSIBLE
         return [Rival(f.topic, max(f.score, floor), len(subjects) == 1) for f in clashing] + [
-            Rival(f.topic, f.score, False, math.exp(f.odds) / odds >= _PLAUSIBLE) for f in possible
+            Rival(f.topic, f.score, False, math.exp(f.odds) / odds >= needed) for f in possible
         ]
 
     def evidence(
@@ -189,7 +202,7 @@ class Matcher:
             texts.sort(key=lambda each: each[:2], reverse=True)
         neighbours = Neighbours(asked, {topic: texts[0] for topic, texts in glances.items()})
         likeliest = sorted(
-            glances, key=lambda t: (neighbours.sameness(t) - glances[t][0].promise, t)
+            glances, key=lambda t: (neighbours.handicap(t) - glances[t][0].promise, t)
         )
         measured = {}
         for topic in likeliest[:_SHORTLIST]:
@@ -199,11 +212,11 @@ class Matcher:
             akin = probe.akin_in(wordings, found)
             if meaning and texts[0].vector is not None:
                 vectors = [each.vector for each in texts if each.vector is not None]
-                evidence = probe.by_words(wordings, found)
+                evidence = probe.by_words(wordings, found, akin)
                 evidence |= probe.by_meaning(meaning, vectors, akin)
                 measured[topic] = evidence | neighbours.around(topic, evidence)
             elif any(akin):
-                measured[topic] = probe.by_words(wordings, found)
+                measured[topic] = probe.by_words(wordings, found, akin)
         return measured
 
     def _glance(self, probe: Probe, meaning: Meaning | None, passage: Passage) -> Glance:
@@ -212,7 +225,7 @@ class Matcher:
             return Glance(3 * probe.promise(wording), 0.0, wording, None)
         vector = self.vector(passage.text) if passage.vector is None else passage.vector
         cosine = float(meaning.vector @ vector)
-        return Glance(cosine + probe.promise(wording), cosine, wording, vector)
+        return Glance(cosine + probe.promise(wording), cosine, wording, vector, passage.likeness)
 
     def _read_legible(self, text: str) -> bool:
         return self.embedder is not None and is_legible(text, self.embedder)

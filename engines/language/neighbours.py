@@ -16,7 +16,9 @@ from engines.language.reading import Wording
 
 _NEAREST = 3
 # These are cosines.
-_UNRELATED, _CROWDED, _ALIKE = 0.15, 0.45, 0.5
+_UNRELATED, _CROWDED = 0.15, 0.45
+# From where a statement begins to be one of many look-alikes, to where it plainly is.
+_AMONG_THE_FOUND, _IN_THE_LEDGER = (0.5, 0.67), (0.42, 0.55)
 
 
 class Glance(NamedTuple):
@@ -26,6 +28,7 @@ class Glance(NamedTuple):
     cosine: float
     wording: Wording
     vector: Vectors | None  # unless the model cannot compare it with the query
+    likeness: float = 0.0
 
 
 class Neighbours:
@@ -34,29 +37,37 @@ class Neighbours:
         vectors = {topic: each.vector for topic, each in best.items() if each.vector is not None}
         self._density = dict(zip(vectors, _densities(list(vectors.values())), strict=True))
         self._shared = {topic: asked.terms & each.wording.terms for topic, each in best.items()}
-        self._sameness = {t: max(density - _ALIKE, 0) for t, density in self._density.items()}
-        self._cosines = _leading({t: best[t].cosine - self._sameness[t] for t in vectors})
-        self._samest = _leading({t: same + _UNRELATED for t, same in self._sameness.items()})
+        self._sameness = {
+            topic: max(
+                _along(density, *_AMONG_THE_FOUND), _along(best[topic].likeness, *_IN_THE_LEDGER)
+            )
+            for topic, density in self._density.items()
+        }
+        self._cosines = _leading({t: best[t].cosine - self.handicap(t) for t in vectors})
 
-    def sameness(self, topic: int) -> float:
-        """Zero unless several other topics are worded much like this one."""
-        return self._sameness.get(topic, 0)
+    def handicap(self, topic: int) -> float:
+        """On the scale of a cosine. Zero unless several others are worded much like this one."""
+        return self._sameness.get(topic, 0) / 4
 
     def around(self, topic: int, own: Evidence) -> Evidence:
-        sameness, shared = self.sameness(topic), self._shared[topic]
+        sameness, shared = self._sameness[topic], self._shared[topic]
         # Every asked word that it holds, some other topic holds too.
         one_of_many = any(shared <= self._shared[t] for t in self._density if t != topic)
         return {
             "density": self._density[topic],
             "sameness": sameness,
             "one_of_many": sameness * one_of_many,
-            "same_but_named": sameness * own["shared_name"],
             "same_with_gap": sameness * own["gap"],
-            "same_and_unasked": sameness * (1 - own["topic_coverage"]),
+            "singled_out": sameness * (not one_of_many) * own["best_word"],
+            "same_but_not_there": sameness * own["not_there"],
+            "same_and_elsewhere": sameness * own["elsewhere"],
             # Being near says little when everything is.
             "crowding": _highest(self._cosines, topic),
-            "others_sameness": _highest(self._samest, topic),
         }
+
+
+def _along(value: float, start: float, end: float) -> float:
+    return min(max((value - start) / (end - start), 0), 1)
 
 
 def _densities(vectors: list[Vectors]) -> list[float]:

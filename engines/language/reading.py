@@ -2,13 +2,14 @@
 
 import re
 from dataclasses import dataclass
+from functools import cached_property
 from itertools import pairwise
 from typing import Literal
 
 import numpy as np
 
 from engines.language.embedding import Embedder, Vectors, unit
-from engines.language.kinds import Mention, mentions
+from engines.language.kinds import mentions
 from engines.language.words import has_foreign_grammar, is_unspaced, stem, terms, words
 
 Form = Literal["keyword", "question", "action"]
@@ -30,6 +31,7 @@ _GENERIC = frozenset(
 )
 _NAME = re.compile(r"(?<=[\w,] )[A-Z]\w+|\b\w[^\WA-Z]*[A-Z]\w*|\b[^\W\d]*\d\w*")
 _PLAIN = re.compile(r"\b[a-z]+\b")
+_DIGIT = re.compile(r"\d")
 _PIECE = re.compile(r"\w+|[,.;:]")
 _ASKS_AMOUNT = re.compile(r"\bhow (?:long|many|much|often|big|large|fast|quickly|soon|freq)", re.I)
 _AMOUNT = re.compile(
@@ -37,7 +39,7 @@ _AMOUNT = re.compile(
     r"|(?:hour|dai|night|week|month|quarter|year)ly|hours?|days?|weeks?|months?|years?)\b",
     re.I,
 )
-_PROPER = re.compile(r"(?<=[\w,] )[A-Z][a-z]+")
+_PROPER = re.compile(r"(?<=[\w,] )[A-Z][a-z]+\b|\b[A-Za-z]+\d{3,}\b")
 _CALENDAR = frozenset(
     words(
         """Monday Tuesday Wednesday Thursday Friday Saturday Sunday January February March April
@@ -59,27 +61,84 @@ _CHANGING = re.compile(
 _INTENDING = re.compile(r"(?:i|we|about to|going to)\b|\w+ (?:a|an|the)\b", re.I)
 
 
-@dataclass(frozen=True)
 class Wording:
-    """What can be told without a model."""
+    """What can be told without a model. Most texts get only a glance, so the rest is lazy."""
 
-    words: tuple[str, ...]  # distinct, in order
-    weights: tuple[float, ...]  # how much each says, before a ledger is consulted
-    terms: frozenset[str]
-    by_root: dict[str, list[str]]
-    pairs: frozenset[tuple[str, str]]  # neighbouring words
-    compounds: frozenset[tuple[str, str]]  # those with nothing between them: audit logs
-    names: frozenset[str]  # products, places, numbers
-    labels: frozenset[tuple[str, str]]  # service 12, POL-358
-    mentions: tuple[Mention, ...]
-    kinds: frozenset[str]
-    named_kinds: frozenset[str]  # those that it names an option of
-    particulars: frozenset[str]  # names that are no known product: a project, a place, a label
-    form: Form
-    changing: bool  # worded as a change to something
-    foreign: bool
-    asks_amount: bool
-    gives_amount: bool
+    def __init__(self, text: str) -> None:
+        self._text = text = text[:MAX_CHARACTERS].strip()
+        self.terms = frozenset(terms(text))
+        self.mentions = tuple(mentions(text))
+        self.kinds = frozenset(kind for each in self.mentions for kind in each.kinds)
+        # Those that it names an option of.
+        self.named_kinds = frozenset(k for each in self.mentions if each.named for k in each.kinds)
+        self.foreign = _is_foreign(text)
+
+    @cached_property
+    def words(self) -> tuple[str, ...]:
+        """Distinct, in order."""
+        return tuple(dict.fromkeys(words(self._text)))[:_MAX_WORDS]
+
+    @cached_property
+    def weights(self) -> tuple[float, ...]:
+        """How much each word says, before a ledger is consulted."""
+        return tuple(map(_weight, self.words))
+
+    @cached_property
+    def by_root(self) -> dict[str, list[str]]:
+        found: dict[str, list[str]] = {}
+        for term in filter(str.isalpha, self.terms):
+            found.setdefault(term[:ROOT_LETTERS], []).append(term)
+        return found
+
+    @cached_property
+    def compounds(self) -> frozenset[tuple[str, str]]:
+        """Neighbouring words with nothing between them: audit logs."""
+        pieces = map(stem, _PIECE.findall(self._text.lower()))
+        return frozenset(pairwise(words(self._text))).intersection(pairwise(pieces))
+
+    @cached_property
+    def names(self) -> frozenset[str]:
+        """Products, places and numbers."""
+        spelt = words(" ".join(_NAME.findall(self._text)))
+        return frozenset(word for word in spelt if not is_unspaced(word))
+
+    @cached_property
+    def labels(self) -> frozenset[tuple[str, str]]:
+        """Such as service 12, or POL-358."""
+        found = _LABEL.findall(self._text) if _DIGIT.search(self._text) else ()
+        return frozenset(
+            (label, number)
+            for noun, number in found
+            for label in words(noun)
+            if label not in _GENERIC
+        )
+
+    @cached_property
+    def particulars(self) -> frozenset[str]:
+        """Names that are no known product: a project, a place, a code, a label."""
+        proper = frozenset(words(" ".join(_PROPER.findall(self._text)))) - _CALENDAR
+        unknown = proper.difference(*(each.words for each in self.mentions))
+        return unknown | {number for _, number in self.labels}
+
+    @cached_property
+    def form(self) -> Form:
+        text = self._text
+        if text.endswith(("?", "？")) or _ASKING.match(text):
+            return "question"
+        return "action" if _INTENDING.match(text) or len(text.split()) > 4 else "keyword"
+
+    @cached_property
+    def changing(self) -> bool:
+        """Whether it is worded as a change to something."""
+        return bool(_CHANGING.search(self._text))
+
+    @cached_property
+    def asks_amount(self) -> bool:
+        return bool(_ASKS_AMOUNT.search(self._text))
+
+    @cached_property
+    def gives_amount(self) -> bool:
+        return bool(_AMOUNT.search(self._text))
 
     @property
     def vague(self) -> bool:
@@ -92,46 +151,6 @@ class Meaning:
 
     vector: Vectors
     word_vectors: Vectors
-
-
-def read_wording(text: str) -> Wording:
-    text = text[:MAX_CHARACTERS].strip()
-    running = words(text)
-    distinct = tuple(dict.fromkeys(running))[:_MAX_WORDS]
-    held = frozenset(terms(text))
-    by_root: dict[str, list[str]] = {}
-    for term in filter(str.isalpha, held):
-        by_root.setdefault(term[:ROOT_LETTERS], []).append(term)
-    pairs = frozenset(pairwise(running))
-    mentioned = tuple(mentions(text))
-    names = frozenset(w for w in words(" ".join(_NAME.findall(text))) if not is_unspaced(w))
-    labels = frozenset(
-        (label, number)
-        for noun, number in _LABEL.findall(text)
-        for label in words(noun)
-        if label not in _GENERIC
-    )
-    proper = frozenset(words(" ".join(_PROPER.findall(text)))) - _CALENDAR
-    return Wording(
-        words=distinct,
-        weights=tuple(map(_weight, distinct)),
-        terms=held,
-        by_root=by_root,
-        pairs=pairs,
-        compounds=pairs.intersection(pairwise(map(stem, _PIECE.findall(text.lower())))),
-        asks_amount=bool(_ASKS_AMOUNT.search(text)),
-        gives_amount=bool(_AMOUNT.search(text)),
-        names=names,
-        labels=labels,
-        mentions=mentioned,
-        kinds=frozenset(kind for each in mentioned for kind in each.kinds),
-        named_kinds=frozenset(kind for each in mentioned if each.named for kind in each.kinds),
-        particulars=proper.difference(*(each.words for each in mentioned))
-        | {number for _, number in labels},
-        form=_form(text),
-        changing=bool(_CHANGING.search(text)),
-        foreign=_is_foreign(text),
-    )
 
 
 def read_meaning(text: str, wording: Wording, embedder: Embedder) -> Meaning:
@@ -154,7 +173,7 @@ def read_meaning(text: str, wording: Wording, embedder: Embedder) -> Meaning:
 
 def is_legible(text: str, embedder: Embedder) -> bool:
     """False if the model knows few of the words, as with a language written without accents."""
-    known = [embedder.knows(word) for word in _PLAIN.findall(text[:MAX_CHARACTERS])]
+    known = list(map(embedder.knows, _PLAIN.findall(text[:MAX_CHARACTERS])))
     return known.count(False) < max(2, len(known) * 2 / 3)
 
 
@@ -162,12 +181,6 @@ def _weight(word: str) -> float:
     if word in _GENERIC:
         return 0.25
     return 0.6 if is_unspaced(word) else 1.0  # bigrams overlap
-
-
-def _form(text: str) -> Form:
-    if text.endswith(("?", "？")) or _ASKING.match(text):
-        return "question"
-    return "action" if _INTENDING.match(text) or len(text.split()) > 4 else "keyword"
 
 
 def _is_foreign(text: str) -> bool:

@@ -133,8 +133,8 @@ def is_unspaced(word: str) -> bool:
 def has_foreign_grammar(text: str) -> bool:
     """Whether the small words of a text are more another language's than English."""
     found = re.findall(r"\w+", fold(text))
-    foreign = sum(word in _FOREIGN_STOP_WORDS for word in found)
-    return foreign > sum(word in _ENGLISH_STOP_WORDS for word in found)
+    foreign = sum(map(_FOREIGN_STOP_WORDS.__contains__, found))
+    return foreign > sum(map(_ENGLISH_STOP_WORDS.__contains__, found))
 
 
 @lru_cache(maxsize=8192)

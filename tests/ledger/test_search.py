@@ -68,6 +68,7 @@ def test_a_swapped_vector_makes_nothing_binding(team):
 
 def test_hidden_decisions_change_neither_nominees_nor_scores(team, monkeypatch):
     monkeypatch.setattr(vectors, "SHORTLIST", 2)
+    monkeypatch.setattr(vectors, "COMPARED", 2)
     load(team, ["Alpha ships", "Beta ships", "Gamma ships", "Alpha and Beta are late"])
 
     def seen():
@@ -94,3 +95,22 @@ def test_it_holds_up_on_a_company_that_it_was_not_fitted_to(team):
     assert found["in may_replace"] >= 0.85
     assert found["wrongly preselected"] == found["is_binding: stale"] == 0
     assert found["search hit: stale"] > 0.2
+
+
+def test_look_alikes_do_not_bury_the_decision_that_answers(team, monkeypatch):
+    monkeypatch.setattr(vectors, "SHORTLIST", 60)
+    monkeypatch.setattr(vectors, "COMPARED", 60)
+    load(team, ["Holidays must be requested two weeks ahead"])
+    load(team, [f"Notice for leaving squad {n} is given by email" for n in range(100, 220)])
+    answer = team.ask("How much notice do I give before a vacation?")
+    assert answer.candidates[0].id == 1
+    assert team.ask("notice for leaving squad 107").decision_id == 9
+    assert not team.ask("notice for leaving a squad").binding
+
+
+def test_the_nearest_decision_is_listed_when_none_is_found_but_is_no_lead(team):
+    load(team, ["Use Postgres for billing", "Lunch is at noon"])
+    answer = team.ask("billing address")
+    assert (answer.verdict, [each.id for each in answer.candidates]) == ("none", [1])
+    assert answer.leads == []
+    assert team.ask("parking permits").candidates == []
