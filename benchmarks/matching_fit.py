@@ -28,11 +28,13 @@ _CROWDING = """density sameness one_of_many same_and_elsewhere same_with_gap sin
 _MEASUREMENTS = {
     "query": {
         "model": f"""bias length action_coverage coverage akin_coverage akin_weight gap keyword_gap
-            lost_head shared_name unknown_name both_name no_amount both_amounts any_option
+            lost_head keyword_lost_head brevity brief_with_gap
+            shared_name unknown_name both_name no_amount both_amounts any_option
             options_of_one_kind unmet_kind unasked_option cosine keyword_cosine pooled_cosine
             lacking_nearness nearest_word {_CROWDING}""",
         "words": """bias length action coverage action_coverage akin_coverage topic_coverage gap
-            keyword_gap lost_head shared_name unknown_name elsewhere no_amount
+            keyword_gap keyword_lost_head
+            shared_name unknown_name elsewhere no_amount
             option_of_kind unmet_kind unasked_option""",
     },
     "rival": {

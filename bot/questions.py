@@ -34,7 +34,7 @@ def ask(workspace: Workspace, viewer: Viewer, question: str, *, consult: bool = 
 
 def _written(workspace: Workspace, found: Answer) -> str | None:
     # Only what the reply shows anyway, so that each citation can be checked beside it.
-    leading = [found.decision] if found.decision else found.candidates[:3]
+    leading = [found.decision] if found.decision else found.leads[:3]
     shown = [*leading, *found.replaced[:3], *found.pending[:3]]
     if workspace.ledger.hosted is None or not shown:
         return None

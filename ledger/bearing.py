@@ -171,7 +171,7 @@ def _bearings(db: Connection, viewer: Viewer, asked: Asked, answer: Answer | Non
 def _by_meaning(answer: Answer, repo: str | None) -> tuple[list[int], dict[int, str]]:
     decision = answer.decision
     if decision is None:
-        return [], {each.id: "it may be about this action" for each in answer.candidates}
+        return [], {each.id: "it may be about this action" for each in answer.leads}
     if decision.repo and repo and decision.repo.lower() != repo.lower():
         return [], {decision.id: f"it is about this action, but was made for {decision.repo}"}
     return [decision.id], {}

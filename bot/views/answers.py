@@ -73,7 +73,7 @@ def answer(found: Answer) -> Message:
     else:
         summary = found.advice
         blocks = [section(_HEADLINES[found.verdict])]
-        for candidate in found.candidates[:3]:
+        for candidate in found.leads[:3]:
             blocks += entry(candidate)
             if candidate.quote:
                 blocks.insert(-1, quotation(candidate.quote, 200))

@@ -112,8 +112,14 @@ class Probe:
         amount = any(text.gives_amount for text in topic)
         # A plan carries details that no decision mentions; a keyword has no word to spare.
         action, keyword = asked.form == "action", asked.form == "keyword"
-        # "Webhook timeout" is not about webhook retries.
-        lost_heads = [lacking.get(b, 0) for a, b in asked.compounds if not lacking.get(a)]
+        # "Webhook timeout" is not about webhook retries, though "Jira board" is about Jira.
+        lost_heads = [
+            lacking.get(head, 0)
+            for word, head in asked.compounds
+            if not lacking.get(word) and word not in products and word not in names
+        ]
+        # One shared word is enough to bring two short texts near.
+        brevity = 1 / max(min(len(text.words) for text in topic), 2)
         return {
             "bias": 1.0,
             "length": math.log(1 + min(self._total, _LONG)),
@@ -127,6 +133,9 @@ class Probe:
             "gap": max(map(float.__sub__, self._weights, held.values())) / heaviest,
             "keyword_gap": keyword * max(lacking.values()) / heaviest,
             "lost_head": (not action) * max(lost_heads, default=0),
+            "keyword_lost_head": keyword * max(lost_heads, default=0),
+            "brevity": brevity,
+            "brief_with_gap": brevity * max(lacking.values()) / heaviest,
             "best_word": max(held.values()),
             "shared_name": max((held[word] for word in spelt if word in names), default=0),
             "shared_product": max((held[word] for word in spelt if word in products), default=0),

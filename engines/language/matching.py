@@ -38,6 +38,7 @@ _SAME_VECTOR = 0.95  # a cosine: another processor rounds the model's sums other
 _SURE = 0.67
 _SURE_AMONG_FEW, _FEW = 0.8, 10  # with few topics, the nearest has no competition
 _SURE_OF_A_TIE = 0.85  # when another settled topic holds every word of the query too
+_SURE_OF_A_TIE_IN_WORDS = 0.98  # with no model to tell them apart
 _SURE_ALONE = 0.3  # when the only topic found holds every word of the query, however common
 _PLAUSIBLE = 0.15  # the least chance of a rival that a card offers
 _PLAUSIBLE_AMONG_FEW = 0.5  # unless the proposal is worded as a change
@@ -157,7 +158,8 @@ class Matcher:
         disputing = [fit for fit in fits[1:_SHORTLIST] if self._dispute(best, fit)]
         floor = max(_RELEVANT, best.odds - _FAR_BEHIND)
         matches = (fit.match(relevant=fit.odds >= floor or fit in disputing) for fit in fits)
-        verdict = _verdict(fits, disputing)
+        tie = _SURE_OF_A_TIE if self.embedder else _SURE_OF_A_TIE_IN_WORDS
+        verdict = _verdict(fits, disputing, tie)
         return Judgement(
             verdict, tuple(matches), verdict == "unsure" and self._conflict(fits, floor)
         )
@@ -268,7 +270,7 @@ class Matcher:
         return read_meaning(text, self._wording(text), self.embedder)
 
 
-def _verdict(fits: Sequence[_Fit], disputing: Sequence[_Fit]) -> Verdict:
+def _verdict(fits: Sequence[_Fit], disputing: Sequence[_Fit], tie: float) -> Verdict:
     """`disputing` are the topics that make another choice about the best fit's subject."""
     best = fits[0]
     settled = [fit for fit in fits if fit.standing == "settled"]
@@ -288,7 +290,7 @@ def _verdict(fits: Sequence[_Fit], disputing: Sequence[_Fit]) -> Verdict:
     chance = math.exp(leader.odds) / (1 + others)
     needed = _SURE_AMONG_FEW if len(fits) < _FEW else _SURE
     if any(fit.complete for fit in settled[1:]):
-        needed = _SURE_OF_A_TIE
+        needed = tie
     elif leader.complete and len(fits) == 1:
         needed = _SURE_ALONE
     return "binding" if chance >= needed and not contrary else "unsure"

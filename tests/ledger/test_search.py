@@ -110,7 +110,7 @@ def test_look_alikes_do_not_bury_the_decision_that_answers(team, monkeypatch):
 
 def test_the_nearest_decision_is_listed_when_none_is_found_but_is_no_lead(team):
     load(team, ["Use Postgres for billing", "Lunch is at noon"])
-    answer = team.ask("billing address")
+    answer = team.ask("I'm redrawing the icons on the billing page")
     assert (answer.verdict, [each.id for each in answer.candidates]) == ("none", [1])
     assert answer.leads == []
     assert team.ask("parking permits").candidates == []
