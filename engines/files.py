@@ -1,10 +1,27 @@
-"""Files that are replaced whole or not at all."""
+"""Reading text as people save it, and replacing a file whole or not at all."""
 
+import json
 import os
+from collections.abc import Iterator
+from contextlib import contextmanager
+from io import BufferedWriter
 from pathlib import Path
 
 
+def decode(content: bytes) -> str:
+    """UTF-8, -16 or -32, with or without a BOM. A bad byte becomes U+FFFD."""
+    return content.decode(json.detect_encoding(content), errors="replace")
+
+
 def replace(path: Path, content: bytes, *, mode: int | None = None, sync: bool = True) -> None:
+    with replacing(path, mode=mode, sync=sync) as file:
+        file.write(content)
+
+
+@contextmanager
+def replacing(
+    path: Path, *, mode: int | None = None, sync: bool = True
+) -> Iterator[BufferedWriter]:
     """A link is replaced, never followed. Without a `mode`, a replaced file keeps its own."""
     if mode is None and path.is_file():
         mode = path.stat().st_mode & 0o777
@@ -13,7 +30,7 @@ def replace(path: Path, content: bytes, *, mode: int | None = None, sync: bool =
         # Nobody may open the draft who may not open the file.
         created_as = 0o666 if mode is None else mode
         with open(draft, "xb", opener=lambda name, flags: os.open(name, flags, created_as)) as file:
-            file.write(content)
+            yield file
             if sync:
                 file.flush()
                 os.fsync(file.fileno())

@@ -1,7 +1,6 @@
 """Settings: flags, then the environment, then .env files. A wrong one is named with its source."""
 
 import io
-import json
 import os
 import re
 from base64 import b64decode
@@ -15,6 +14,7 @@ from dotenv.parser import parse_stream
 from platformdirs import user_data_path
 
 from engines.errors import InputError
+from engines.files import decode
 from ledger import FILE_NAME
 
 if TYPE_CHECKING:
@@ -318,7 +318,7 @@ def read_text(path: Path) -> str | None:
         content = path.read_bytes()
     except OSError as error:
         raise InputError(f"cannot read {path} ({error.strerror}); let this user read it") from None
-    text = content.decode(json.detect_encoding(content), errors="replace")
+    text = decode(content)
     return text.replace("\r\n", "\n").replace("\r", "\n")
 
 

@@ -3,6 +3,7 @@
 import json
 import time
 from collections.abc import Mapping
+from contextlib import closing
 from dataclasses import dataclass
 from typing import Any
 from uuid import uuid4
@@ -51,16 +52,13 @@ def send(server: TeamServer, report: Report, subject: Subject) -> Uploaded:
     }
     if len(json.dumps(body)) > UPLOAD_BYTES:
         body |= {"report": {"ok": report.ok, "checked": report.checked}, "attestations": []}
-    desk = RemoteDesk(server)
-    try:
+    with closing(RemoteDesk(server)) as desk:
         for attempt in range(1, TRIES):
             try:
                 return desk.upload(body)
             except UnavailableError as error:
                 time.sleep(min(error.retry_after or attempt, 15))
         return desk.upload(body)
-    finally:
-        desk.close()
 
 
 def _oidc_token(environment: Mapping[str, str]) -> str:

@@ -2,6 +2,7 @@
 
 import click
 
+from engines.wording import utc_minute
 from ledger.decisions import STATUSES, Decision, Status, parse_ref, ref
 from slipmark.cli.output import json_option, say, say_json
 from slipmark.settings import load_settings
@@ -39,7 +40,7 @@ def binding(
     with open_desk(load_settings(), matching=True) as desk:
         answer = BriefAnswer.of(desk.is_binding(" ".join(topic), as_of))
     if as_json:
-        say_json(answer.model_dump(mode="json"))
+        say_json(answer)
     else:
         _say_answer(answer)
     context.exit(0 if answer.binding else 1)
@@ -63,7 +64,7 @@ def decisions(
     with open_desk(load_settings(), all_channels=all_channels) as desk:
         found = list(every_decision(desk, statuses, as_of))
     if as_json:
-        say_json([each.model_dump(mode="json") for each in found])
+        say_json(found)
         return
     width = max((len(each.ref) for each in found), default=0)
     for each in found:
@@ -83,7 +84,7 @@ def history(reference: str, all_channels: bool, as_json: bool) -> None:
     with open_desk(load_settings(), all_channels=all_channels) as desk:
         dossier = desk.dossier(number)
     if as_json:
-        say_json(dossier.model_dump(mode="json"))
+        say_json(dossier)
         return
     decision = dossier.decision
     say(_line(decision))
@@ -99,7 +100,7 @@ def history(reference: str, all_channels: bool, as_json: bool) -> None:
     for event in dossier.history:
         by = f" by {event.actor}" if event.actor else ""
         text = f": {event.text}" if event.text else ""
-        say(f"{event.at:%Y-%m-%d %H:%M} UTC  {event.event.replace('_', ' ')}{by}{text}")
+        say(f"{utc_minute(event.at)}  {event.event.replace('_', ' ')}{by}{text}")
 
 
 def _say_answer(answer: BriefAnswer) -> None:

@@ -7,7 +7,7 @@ from pathlib import Path
 import click
 
 from engines.errors import InputError, RefusedError
-from engines.wording import counted
+from engines.wording import counted, some
 from ledger import backup as copies
 from ledger import restore as restoring
 from ledger.decisions import parse_ref, ref
@@ -33,7 +33,7 @@ def backup(file: Path, as_json: bool) -> None:
     with open_ledger(operator_settings("ledger backup")) as ledger:
         made = copies.back_up(ledger, file, COMPANIONS)
     if as_json:
-        say_json(made.model_dump(mode="json"))
+        say_json(made)
         return
     say(f"Backed up to {file}, as far as entry {made.entries:,}, with {', '.join(made.files)}.")
     say("It holds the signing key and private channels' text, so keep it secret.")
@@ -68,7 +68,7 @@ def restore(
     with only_server(settings):
         done = restoring.restore(settings.home, request)
     if as_json:
-        say_json(done.model_dump(mode="json"))
+        say_json(done)
         return
     say(f"Restored to {settings.home}, as far as entry {done.entries:,} of {done.as_of}.")
     for line in (*_changes(done), *_warnings(done)):
@@ -133,4 +133,4 @@ def _warnings(done: Restored) -> Iterator[str]:
 
 
 def _listed(numbers: list[int]) -> str:
-    return ", ".join(map(str, numbers[:MOST_LISTED])) + ", …" * (len(numbers) > MOST_LISTED)
+    return some([str(each) for each in numbers], MOST_LISTED)

@@ -4,13 +4,12 @@ from collections.abc import Iterable
 from pathlib import Path
 
 import click
-from pydantic import BaseModel
 
 from engines.documents.editor import Editor
 from engines.documents.patches import Operation
 from engines.documents.versions import Version
 from engines.errors import RefusedError
-from engines.wording import counted
+from engines.wording import counted, utc_minute
 from slipmark.cli.output import inert, json_option, say, say_json, warn
 from slipmark.workplace import open_workplace
 from workflows.documents import Applied, follow_up
@@ -30,7 +29,7 @@ def open_(path: str, as_json: bool) -> None:
     """Store the document as it is, and show its outline."""
     opened = Editor(Path.cwd()).open(path)
     if as_json:
-        _say_model(opened)
+        say_json(opened)
         return
     say(
         f"{opened.path} is {opened.version}: {counted(opened.lines, 'line')}, "
@@ -82,10 +81,10 @@ def versions(path: str, as_json: bool) -> None:
     """List the versions, oldest first."""
     history = Editor(Path.cwd()).versions(path)
     if as_json:
-        _say_model(history)
+        say_json(history)
         return
     for version in history.versions:
-        say(f"{version.id:<4} {version.at:%Y-%m-%d %H:%M}Z  {_described(version)}")
+        say(f"{version.id:<4} {utc_minute(version.at)}  {_described(version)}")
     if not history.versions:
         say("No versions yet. `slipmark doc open` stores the first.")
     if history.edited_outside:
@@ -127,7 +126,7 @@ def report(path: str, as_json: bool) -> None:
     """Show the patches, the refusals, and the lines that differ from v0."""
     found = Editor(Path.cwd()).report(path)
     if as_json:
-        _say_model(found)
+        say_json(found)
         return
     say(
         f"{found.path}: {counted(found.version_count, 'version')}, {found.patch_count:,} patched, "
@@ -165,7 +164,7 @@ def renew(path: str, as_json: bool) -> None:
     """Accept the document as it stands, and start its budget afresh."""
     version = Editor(Path.cwd()).renew(path)
     if as_json:
-        _say_model(version)
+        say_json(version)
         return
     say(f"The budget of {path} now counts from {version.id}.")
 
@@ -179,7 +178,7 @@ def _operation(op: str, anchor: str, text: str | None = None) -> Operation:
 
 def _say_applied(applied: Applied, as_json: bool) -> None:
     if as_json:
-        _say_model(applied)
+        say_json(applied)
         return
     say(f"{applied.path} is now {applied.version}: {applied.summary}")
     _say_diff(applied.diff.split("\n") if applied.diff else [])
@@ -192,10 +191,6 @@ def _say_diff(lines: Iterable[str]) -> None:
     for line in lines:
         safe = "\t".join(map(inert, line.removesuffix("\r").split("\t")))
         click.secho(safe, fg=colours.get(line[:1]))
-
-
-def _say_model(model: BaseModel) -> None:
-    say_json(model.model_dump(mode="json"))
 
 
 def _described(version: Version) -> str:

@@ -165,7 +165,7 @@ def bisect(commits: str, command: str | None, cwd: Path | None, **given: Any) ->
     if run:
         _report(run, _Request(**given))
     elif found and given["as_json"]:
-        say_json(found.model_dump(mode="json"))
+        say_json(found)
     context.exit(int(found.verdict != "passes" if found else bool(run and run.failing)))
 
 
@@ -233,7 +233,7 @@ def _report(run: Run, request: _Request) -> None:
     if request.junit:
         write_whole(request.junit, exports.junit(run))
     if request.as_json:
-        say_json(run.model_dump(mode="json"))
+        say_json(run)
     else:
         drift_output.show_run(run, request.prompts, emitted)
 

@@ -3,12 +3,12 @@
 import json
 import sys
 from pathlib import Path
-from tempfile import TemporaryDirectory
 
 import click
 from pydantic import ValidationError
 
 from engines.errors import InputError
+from engines.files import replacing
 from engines.wording import counted
 from ledger import limits
 from ledger.log.merkle import ProofError
@@ -76,7 +76,7 @@ def evidence(
 
 @click.command("check-evidence")
 @click.argument("file", type=click.Path(path_type=Path, dir_okay=False))
-@click.option("--key", "key_texts", required=True, multiple=True, help="A public key, or its file.")
+@given.key_option
 @out_option
 @force_option
 @json_option
@@ -132,19 +132,15 @@ def _require_writable(out: Path | None, force: bool) -> None:
 
 
 def _write(pack: Pack, out: Path) -> None:
-    with TemporaryDirectory(dir=out.parent, prefix=".slipmark-") as folder:
-        draft = Path(folder) / out.name
-        draft.touch(mode=0o600)
-        with draft.open("wb") as file:
-            if out.suffix.lower() == ".pdf":
-                from workflows.evidence import pdf
+    with replacing(out, mode=0o600) as file:
+        if out.suffix.lower() == ".pdf":
+            from workflows.evidence import pdf
 
-                for note in pdf.write(pack, file, progress("Setting parts", least=3)):
-                    warn(note)
-            else:
-                text = as_csv(pack) if out.suffix.lower() == ".csv" else pack.model_dump_json()
-                file.write(text.encode())
-        draft.replace(out)
+            for note in pdf.write(pack, file, progress("Setting parts", least=3)):
+                warn(note)
+        else:
+            text = as_csv(pack) if out.suffix.lower() == ".csv" else pack.model_dump_json()
+            file.write(text.encode())
 
 
 def _read(path: Path) -> Pack:

@@ -10,6 +10,7 @@ import click
 from pydantic import ValidationError
 
 from engines.errors import InputError, RefusedError
+from engines.files import decode
 from ledger.log.notes import Verifier
 from ledger.receipts import Receipt
 from ledger.sealing import Sealed
@@ -28,6 +29,9 @@ checkpoint_option = click.option(
     metavar="FILE",
     multiple=True,
     help="An earlier checkpoint, kept elsewhere. Repeatable.",
+)
+key_option = click.option(
+    "--key", "key_texts", required=True, multiple=True, help="A public key, or its file."
 )
 
 
@@ -110,7 +114,7 @@ def _read(name: str) -> str:
         raise InputError(
             f"{name} is over {FILE_BYTES // 2**20} MB; check that it is the right file"
         )
-    return content.decode(json.detect_encoding(content), errors="replace")
+    return decode(content)
 
 
 def _json(text: str) -> Any:

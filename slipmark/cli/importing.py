@@ -211,7 +211,7 @@ def _address(workspace: str | None) -> str:
 
 def _say_report(report: Report, as_json: bool) -> None:
     if as_json:
-        say_json(report.model_dump(mode="json"))
+        say_json(report)
         return
     from_chat = report.format.startswith("Slack")
     added = counted(report.added, "proposal" if from_chat else "decision")

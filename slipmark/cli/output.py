@@ -25,8 +25,9 @@ def warn(line: str) -> None:
 
 
 def say_json(value: object) -> None:
+    """It may be, or hold, Pydantic models."""
     # ASCII, so that it holds no control character and survives any console's code page.
-    print(json.dumps(value, indent=2))
+    print(json.dumps(value, indent=2, default=lambda model: model.model_dump(mode="json")))
 
 
 def progress(label: str, least: int = 2_000) -> Callable[[int, int], None]:

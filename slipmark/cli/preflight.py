@@ -53,7 +53,7 @@ def preflight(
     if answer.decisions is None or answer.reviews is None:
         fault = answer.notes[0 if answer.decisions is None else -1]
     if as_json:
-        say_json(answer.model_dump(mode="json"))
+        say_json(answer)
     else:
         _say_answer(answer, [each for each in answer.notes if each != fault])
     if fault:
@@ -103,7 +103,7 @@ def _check(receipt: Sealed, all_channels: bool, as_json: bool) -> int:
     with open_desk(load_settings(), all_channels=all_channels) as desk:
         found = desk.hindsight(receipt)
     if as_json:
-        say_json(found.model_dump(mode="json"))
+        say_json(found)
     elif found.ok:
         _say_hindsight(receipt, found)
     else:

@@ -84,7 +84,7 @@ def receipt(subject: str, no_text: bool, as_json: bool) -> None:
 
 @click.command("check-receipt")
 @click.argument("file")
-@click.option("--key", "key_texts", required=True, multiple=True, help="A public key, or its file.")
+@given.key_option
 @json_option
 @click.pass_context
 def check_receipt(

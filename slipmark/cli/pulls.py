@@ -2,6 +2,7 @@
 
 import click
 
+from ledger.decisions import ERASED
 from ledger.pulls.model import Failure
 from slipmark.cli.output import json_option, say, say_json
 from slipmark.settings import load_settings
@@ -18,7 +19,7 @@ def status(context: click.Context, pull: str, as_json: bool) -> None:
     with open_desk(load_settings()) as desk:
         found = desk.pull_status(StatusQuestion(pull=pull))
     if as_json:
-        say_json(found.model_dump(mode="json"))
+        say_json(found)
     else:
         ended = (
             "" if found.open else f"; merged while {found.merged}" if found.merged else "; closed"
@@ -29,7 +30,7 @@ def status(context: click.Context, pull: str, as_json: bool) -> None:
         if found.failure_count > len(found.failures):
             say(f"  and {found.failure_count - len(found.failures):,} more")
         for each in found.overrides:
-            say(f"  Overridden by {each.name or each.by}: {each.reason or '(erased)'}")
+            say(f"  Overridden by {each.name or each.by}: {each.reason or ERASED}")
         if found.open and found.state == "refused":
             for remedy in dict.fromkeys(each.remedy for each in found.failures if each.remedy):
                 say(f"  To mend: {remedy}")

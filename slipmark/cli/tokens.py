@@ -59,7 +59,7 @@ def list_(as_json: bool) -> None:
     with open_ledger(operator_settings("token")) as ledger, ledger.reading() as db:
         found = tokens.all_tokens(db)
     if as_json:
-        say_json([each.model_dump(mode="json") for each in found])
+        say_json(found)
         return
     now = system_clock()
     width = max((len(each.name or "") for each in found), default=0)
@@ -78,7 +78,7 @@ def revoke(name: str, as_json: bool) -> None:
     with open_ledger(operator_settings("token")) as ledger:
         revoked = tokens.revoke(ledger, name)
     if as_json:
-        say_json(revoked.model_dump(mode="json"))
+        say_json(revoked)
     else:
         say(f"Revoked token {revoked.id}, {revoked.name}.")
 

@@ -69,7 +69,7 @@ def verify(
                 progress=progress("Checking entries"),
             )
     if as_json:
-        say_json(found.model_dump(mode="json"))
+        say_json(found)
     else:
         for line in _findings(found, len(earlier)):
             say(line)
@@ -124,7 +124,7 @@ def redact(
             raise RefusedError("nothing was erased")
         done = erasure.erase(opened, target, reason, progress("Replaying entries"))
     if as_json:
-        say_json(done.model_dump(mode="json"))
+        say_json(done)
         return
     for line in _erased(done, what):
         say(line)

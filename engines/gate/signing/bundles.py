@@ -6,6 +6,7 @@ from pathlib import Path
 from typing import Any, Literal, NamedTuple
 
 from engines.errors import InputError, SlipmarkError
+from engines.files import decode
 from engines.gate.policy import Bundle
 from engines.gate.records import Record, Unreadable
 from engines.gate.report import VERIFIED, Result
@@ -101,7 +102,7 @@ def read_lines(path: Path) -> Iterator[tuple[int, str]]:
     if len(content) > FILE_BYTES or content.count(b"\n") > LINES:
         raise InputError(f"{path} is over {FILE_BYTES >> 20} MB or {LINES:,} lines; split it")
     # PowerShell's > writes UTF-16.
-    text = content.decode(json.detect_encoding(content), errors="replace")
+    text = decode(content)
     return ((n, line) for n, line in enumerate(text.split("\n"), start=1) if line.strip())
 
 
