@@ -150,7 +150,9 @@ def _imported_before(db: Connection | None, key: str) -> int:
     found = db.execute(query, (key,)).fetchall() if db else []
     if len(found) != 1:
         fault = "several earlier imports have" if found else "no earlier row has"
-        raise InputError(f"It replaces {key}, but {fault} that key; put that row above this one.")
+        raise InputError(
+            f"It replaces {key}, but {fault} that key; correct it, or put that row above this one."
+        )
     return int(found[0]["id"])
 
 

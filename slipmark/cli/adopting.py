@@ -18,6 +18,7 @@ from slipmark.cli.gate_command import GateCommand, directory_option
 from slipmark.cli.output import json_option, say, say_json, warn
 
 _MARKS = {"create": "+", "update": "~", "skip": "·"}
+_EVENT_BYTES = 16 * 1024 * 1024
 _FILES_SHOWN = 10
 
 
@@ -114,7 +115,7 @@ def _findings(found: Survey) -> list[str]:
 def stop_hook() -> None:
     """Answer Claude Code's Stop hook, whose event is on standard input. Always exits with 0."""
     try:
-        event = dict(json.loads(sys.stdin.buffer.read()))
+        event = dict(json.loads(sys.stdin.buffer.read(_EVENT_BYTES)))
     except (ValueError, TypeError, RecursionError):
         event = {}
     if event.get("stop_hook_active") is True:

@@ -154,7 +154,7 @@ def _read(path: Path) -> Pack:
 
             content = pdf.attached(file, str(path), PACK_BYTES)
         else:
-            content = file.read()
+            content = file.read(-1 if path.is_file() else PACK_BYTES)  # a pipe has no size
     try:
         return Pack.model_validate_json(content.decode(json.detect_encoding(content)))
     except (ValidationError, UnicodeError, InputError):

@@ -26,6 +26,7 @@ SAVED = {
     "Excel's Unicode text": CLEAN.replace(",", "\t").encode("utf-16"),
     "Excel in Europe": ("sep=;\n" + CLEAN.replace(",", ";")).encode("cp1252"),
     "title rows": f"Decisions,,\nOwner:,Ana\n,,,\n{CLEAN},,,,,\n".encode(),
+    "pasted from a chat": f"```csv\n{CLEAN}```\n".encode(),
     "newest first": (HEADER + SECOND + FIRST).encode(),
     "other names": f"#,Decided on,DECISION (short),state,Who,replaces\n{FIRST}{SECOND}".encode(),
     "loose reference": CLEAN.replace("Ana,DEC-1", "Ana,#1").replace("José,", "José,n/a").encode(),

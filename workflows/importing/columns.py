@@ -91,8 +91,9 @@ def meanings(header: Sequence[str], named: Mapping[str, str]) -> dict[str, list[
         found.setdefault(kind, []).append(position)
     # Notion calls a page's title Name, which in other logs is a person's.
     is_needed = "statement" not in found or found.keys() & {"replaces", "replaced_by"}
-    if "status" in found and is_needed and _plain(header[0]) == "name" and "name" not in named:
-        found.setdefault("title", [0])
+    names = [at for at, cell in enumerate(header) if cell.lower() == "name"]
+    if names and "status" in found and is_needed and "name" not in named:
+        found.setdefault("title", names)
     return found
 
 

@@ -51,7 +51,7 @@ def known_values(
         elif values.setdefault(name, value) != value:
             raise InputError(f"It has two values for {name}; keep one.")
     for name, (spelling, value) in others.items():
-        if name in values or (name != "replaces" and not isinstance(value, str | int)):
+        if name in values or (name != "replaces" and not isinstance(value, str | int | float)):
             unused.add(spelling[:40])
         else:
             values[name] = value

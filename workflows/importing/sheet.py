@@ -4,6 +4,7 @@ import csv
 import io
 import json
 import re
+import unicodedata
 from collections import Counter
 from collections.abc import Iterator, Mapping
 from contextlib import suppress
@@ -122,7 +123,7 @@ def _body(text: str, header: _Header) -> dict[str, columns.Row]:
     width = len(header.cells)
     known = {at for each in columns.meanings(header.cells, header.named).values() for at in each}
     for line, cells in _rows(text, header.separator, strict=True):
-        if line <= header.line or cells == header.cells or not "".join(cells).strip("-:= "):
+        if line <= header.line or cells == header.cells or not "".join(cells).strip("-:=` "):
             continue
         if width == 1:
             cells = [f"{header.separator} ".join(cells)]
@@ -152,7 +153,7 @@ def _records(source: Source, header: _Header, body: dict[str, columns.Row]) -> d
         statement = record.get("statement" if "statement" in chosen else "title")
         if not statement:
             source.skip(place, "no decision in the row")
-        elif "decision" not in record.get("type", "decision").lower():
+        elif "decision" not in _folded(record.get("type", "decision")):
             source.skip(place, "its type is not Decision")
         elif len(chosen) > 2 and len(record) == 1 and _is_footer(statement):
             source.skip(place, "a total or a comment")
@@ -214,12 +215,12 @@ def _links(source: Source, records: dict[str, Record]) -> dict[str, dict[str, ob
             by_number.setdefault(_number(key), []).append(key)
     by_name: dict[str, list[str]] = {}
     for key, place in places.items():
-        by_name.setdefault(_name(records[place]).casefold(), []).append(key)
+        by_name.setdefault(_folded(_name(records[place])), []).append(key)
 
     def keys(text: str) -> Iterator[str]:
-        is_whole = text in places or text.casefold() in by_name or _RELATION.search(text)
+        is_whole = text in places or _folded(text) in by_name or _RELATION.search(text)
         for part in filter(None, _RELATION.split(text)) if is_whole else _parts(text):
-            alike = by_name.get(part.casefold()) or by_number.get(_number(part), [])
+            alike = by_name.get(_folded(part)) or by_number.get(_number(part), [])
             yield alike[0] if part not in places and len(alike) == 1 else part
 
     replaces = {place: list(keys(each.get("replaces", ""))) for place, each in records.items()}
@@ -232,6 +233,10 @@ def _links(source: Source, records: dict[str, Record]) -> dict[str, dict[str, ob
                 source.notes.append(f"{place} was replaced by {key[:40]}, which no row has as id.")
                 record["status"] = "superseded"
     return {place: {"replaces": replaced} for place, replaced in replaces.items()}
+
+
+def _folded(text: str) -> str:
+    return " ".join(unicodedata.normalize("NFKC", text).casefold().split())
 
 
 def _parts(text: str) -> list[str]:
