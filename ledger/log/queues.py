@@ -61,9 +61,6 @@ class Queue:
             (key, topic, lane, json.dumps(payload), now, now + delay if delay else 0),
         )
 
-    def next(self, db: sqlite3.Connection, topics: Collection[str]) -> Job | None:
-        return next(iter(self.due(db, topics, 1)), None)
-
     def due(
         self,
         db: sqlite3.Connection,

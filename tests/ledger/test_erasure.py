@@ -15,6 +15,7 @@ from ledger.pulls.model import Review
 from ledger.rebuild import rebuild
 from ledger.verify import verify
 from tests import model
+from tests.jobs import next_job
 from tests.ledger.pulls.sample import record
 from tests.ledger.team import AGENT, ANA, BEN, CAN, Team
 
@@ -67,7 +68,7 @@ def test_a_decision_leaves_every_file_and_every_proof_still_holds(team, tmp_path
     assert rebuild(team.ledger) == []
     team.search("Quokka")
     assert files_holding(tmp_path, "quokk") == []
-    assert team.read(OUTBOX.next, ["post"]).key == "other"
+    assert team.read(next_job, "post").key == "other"
 
 
 @pytest.mark.parametrize("target", [{"decision": 1}, {"person": ANA.id}])

@@ -7,6 +7,7 @@ from ledger import approvals, cards, decisions, limits, proposals
 from ledger.access import PUBLIC, Actor
 from ledger.log.queues import OUTBOX
 from ledger.proposals import Draft, Wording
+from tests.jobs import next_job
 from tests.ledger.team import AGENT, ANA, BEN, CAN
 
 ACTIONS = {
@@ -217,7 +218,7 @@ def test_changing_the_source_message_is_noted_and_changes_nothing_that_binds(tea
 def redrawn(team):
     ids = set()
     with team.ledger.database.writing() as db:
-        while job := OUTBOX.next(db, [cards.CARD]):
+        while job := next_job(db, cards.CARD):
             ids.add(job.payload["decision"])
             OUTBOX.finish(db, job)
     return ids

@@ -12,6 +12,7 @@ from ledger.log import marks
 from ledger.log.queues import INBOX, OUTBOX
 from ledger.pulls import news, overrides, requests
 from ledger.store import Ledger
+from tests.jobs import next_job
 from tests.ledger.pulls.sample import ADMIN, PULL, failure, need, override, pull, record
 from tests.ledger.team import BEN, Team
 from tests.ledger.test_erasure import files_holding
@@ -111,7 +112,7 @@ def test_an_override_or_approval_that_was_taken_back_does_not_return(team, run):
     requests.decide(team.ledger, BEN, ADMIN, 1, approve=False)
     assert run("ledger", "restore", "copy", "--accept-loss", "--json").json["ended_again"] == 2
     assert (pull(team).state, team.read(requests.get, 1).status) == ("refused", "lapsed")
-    assert team.read(INBOX.next, [news.RECHECK]).payload["number"] == PULL.number
+    assert team.read(next_job, news.RECHECK, INBOX).payload["number"] == PULL.number
     assert run("ledger", "verify").code == 0
 
 

@@ -8,6 +8,7 @@ from engines.errors import RefusedError, UnavailableError
 from ledger.log.database import Database
 from ledger.log.queues import INBOX, OUTBOX
 from ledger.schema import migrations
+from tests.jobs import next_job
 from workflows import worker
 from workflows.housekeeping import tidy
 from workflows.worker import Worker, Workers
@@ -94,7 +95,7 @@ def test_a_job_that_meets_a_bug_is_kept_and_blocks_nothing(database, caplog):
 def test_a_send_is_counted_before_it_starts_so_that_a_crash_cannot_hide_it(database):
     def after_a_crash(job):
         with database.reading() as db:
-            attempts.append(OUTBOX.next(db, ["post"]).attempts)
+            attempts.append(next_job(db, "post").attempts)
 
     attempts = []
     put(database, "a1")

@@ -5,6 +5,7 @@ import pytest
 
 from ledger.log import marks, queues
 from ledger.log.queues import INBOX, OUTBOX
+from tests.jobs import next_job
 
 
 @pytest.fixture
@@ -23,7 +24,7 @@ def put(db, *keys, **options):
 
 def drain(db):
     done = []
-    while job := OUTBOX.next(db, ["post"]):
+    while job := next_job(db, "post"):
         OUTBOX.finish(db, job)
         done.append(job.key)
     return done
@@ -39,10 +40,10 @@ def test_jobs_run_in_order_by_queue_and_topic(db):
 
 def test_a_postponed_job_holds_back_its_own_lane_only(db, clock):
     put(db, "a1", "a2", "b1")
-    OUTBOX.postpone(db, OUTBOX.next(db, ["post"]), 30)
+    OUTBOX.postpone(db, next_job(db, "post"), 30)
     assert (drain(db), OUTBOX.backlog(db)) == (["b1"], 2)
     clock.now += 30
-    assert OUTBOX.next(db, ["post"]).attempts == 1
+    assert next_job(db, "post").attempts == 1
     assert drain(db) == ["a1", "a2"]
 
 
@@ -68,7 +69,7 @@ def test_a_finished_job_that_is_queued_again_joins_the_back(db):
 
 def test_a_job_queued_again_while_it_runs_has_another_round(db):
     put(db, "a1")
-    running = OUTBOX.next(db, ["post"])
+    running = next_job(db, "post")
     put(db, "a1", again=True)
     OUTBOX.finish(db, running)
     assert drain(db) == ["a1"]

@@ -11,6 +11,7 @@ from ledger.pulls import news, overrides, reading
 from ledger.pulls.model import PullRef
 from ledger.store import Ledger
 from ledger.verify import verify
+from tests.jobs import next_job
 from tests.workflows.github.hub import APP_ID, TOKEN, app_key, running_hub
 from tests.workflows.pulls.server import PUBLIC_URL, REPO, Project
 from workflows.github.api import Api
@@ -46,7 +47,7 @@ class Rig:
         self._drain(OUTBOX, news.GITHUB_CHECK, publisher.publish)
 
     def _drain(self, queue, topic, handle):
-        while job := self.read(queue.next, [topic]):
+        while job := self.read(next_job, topic, queue):
             handle(job)
             with self.ledger.database.writing() as db:
                 queue.finish(db, job)

@@ -1,0 +1,7 @@
+"""Looking into a queue."""
+
+from ledger.log.queues import OUTBOX
+
+
+def next_job(db, topic, queue=OUTBOX):
+    return next(iter(queue.due(db, [topic], 1)), None)
