@@ -6,6 +6,7 @@ from contextlib import contextmanager, suppress
 from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
 
 from engines.language.hosted import HostedModel, ModelSettings
+from tests.loopback import running
 
 
 def completion(content, finish="stop", **message):
@@ -55,10 +56,8 @@ class ModelServer(ThreadingHTTPServer):
 
 @contextmanager
 def model_server():
-    with ModelServer() as server:
-        threading.Thread(target=server.serve_forever, args=(0.01,), daemon=True).start()
+    with running(ModelServer()) as server:
         try:
             yield server
         finally:
             server.closing.set()
-            server.shutdown()

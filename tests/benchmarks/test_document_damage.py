@@ -3,8 +3,6 @@
 import json
 import shlex
 import sys
-import threading
-from http.server import BaseHTTPRequestHandler, HTTPServer
 
 import pytest
 from click.testing import CliRunner
@@ -12,6 +10,7 @@ from click.testing import CliRunner
 from benchmarks.document_damage import DOCUMENTS, ROUNDS, main, measure
 from benchmarks.document_rounds import Score, score, similarity, tasks
 from tests.engines.documents.folder import EXAMPLE, PLAN
+from tests.loopback import serving
 
 WORK = tasks(PLAN, 4)
 
@@ -86,20 +85,13 @@ def test_a_pilot_runs_a_command(tmp_path):
 
 
 def test_a_pilot_asks_an_openai_compatible_server(tmp_path, monkeypatch):
-    class Scripted(BaseHTTPRequestHandler):
-        def do_POST(self):
-            asked = json.loads(self.rfile.read(int(self.headers["Content-Length"])))
-            reply = faultless(asked["messages"][0]["content"]).replace("plan.md", "launch-plan.md")
-            self.send_response(200)
-            self.send_header("Content-Type", "application/json")
-            self.end_headers()
-            self.wfile.write(json.dumps({"choices": [{"message": {"content": reply}}]}).encode())
+    def scripted(path, headers, asked):
+        reply = faultless(asked["messages"][0]["content"]).replace("plan.md", "launch-plan.md")
+        return 200, {"choices": [{"message": {"content": reply}}]}
 
-    with HTTPServer(("127.0.0.1", 0), Scripted) as server:
-        threading.Thread(target=server.serve_forever, daemon=True).start()
-        monkeypatch.setenv("OPENAI_BASE_URL", f"http://127.0.0.1:{server.server_port}")
+    with serving(scripted) as url:
+        monkeypatch.setenv("OPENAI_BASE_URL", url)
         monkeypatch.delenv("OPENAI_API_KEY", raising=False)
         ran = pilot(tmp_path / "out", "--model", "scripted")
-        server.shutdown()
     figures = [line.split()[1:] for line in ran.stdout.splitlines()[2:]]
     assert figures == [["1.0000", "0", "0", "0", "2/2"]] * 3

@@ -14,10 +14,11 @@ from seed.slack import Sandbox, text_of
 from slipmark.alerts import load_alerts
 from slipmark.settings import load_settings
 from tests.bot.team import OPS, populate
+from tests.loopback import until
 from tests.needs import ROOT
 from tests.slipmark.running import COMMAND, environment, serving
 from tests.workflows.alerts.office import SIGNING_KEY
-from tests.workflows.alerts.receivers import mail_server, receiving, until
+from tests.workflows.alerts.receivers import mail_server, receiving
 from tests.workflows.pulls.server import Project
 from workflows.alerts import digest
 from workflows.alerts.targets import Target

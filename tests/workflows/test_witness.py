@@ -1,8 +1,6 @@
 """Anchoring, against a stand-in for Rekor v2 on loopback."""
 
 import json
-import threading
-import time
 from base64 import b64decode
 from http.server import BaseHTTPRequestHandler, HTTPServer
 
@@ -19,6 +17,7 @@ from ledger.log.queues import OUTBOX
 from ledger.verify import verify
 from slipmark.cli.given import checkpoints_in
 from tests.ledger.team import Team
+from tests.loopback import running, until
 from workflows import witness
 
 
@@ -63,10 +62,8 @@ class StandIn(HTTPServer):
 
 @pytest.fixture
 def rekor():
-    with StandIn() as server:
-        threading.Thread(target=server.serve_forever, args=[0.01], daemon=True).start()
+    with running(StandIn()) as server:
         yield server
-        server.shutdown()
 
 
 @pytest.fixture
@@ -76,20 +73,13 @@ def team(tmp_path):
         yield team
 
 
-def eventually(holds):
-    deadline = time.monotonic() + 30
-    while not holds():
-        assert time.monotonic() < deadline
-        time.sleep(0.02)
-
-
 def test_one_anchor_a_day_across_restarts_and_an_outage(team, rekor, tmp_path):
     rekor.statuses = [503]
     for hours, expected in ((0, 1), (1, 1), (24, 2)):
         team.wait(hours=hours)
         tokens.create(team.ledger, f"at-{hours}")
         with witness.witnessing(team.ledger, None, rekor.log, at_once=True):
-            eventually(lambda: not team.read(OUTBOX.backlog))
+            until(lambda: not team.read(OUTBOX.backlog))
         assert len(rekor.entered) == expected
     anchored = checkpoints_in(tuple(map(str, tmp_path.glob("anchors/*.json"))))
     assert len(anchored) == 2
@@ -99,7 +89,7 @@ def test_one_anchor_a_day_across_restarts_and_an_outage(team, rekor, tmp_path):
 def test_while_serving_the_checkpoint_follows_within_seconds(team):
     with witness.witnessing(team.ledger, None, None, at_once=False):
         tokens.create(team.ledger, "ci")
-        eventually(lambda: checkpoints.size_of(team.ledger.notary.note()) == team.size())
+        until(lambda: checkpoints.size_of(team.ledger.notary.note()) == team.size())
 
 
 @pytest.mark.parametrize(

@@ -15,7 +15,7 @@ import yaml
 from packaging.requirements import Requirement
 
 from seed.slack import Sandbox
-from tests.engines.gate.loopback import serving
+from tests.loopback import serving
 from tests.needs import ROOT, program, shared
 from tests.slipmark.test_manual import table
 from tests.workflows.pulls import server as pulls

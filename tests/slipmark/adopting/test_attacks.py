@@ -5,8 +5,8 @@ import json
 import pytest
 
 from tests.engines.gate.hidden.test_render import actions, github
-from tests.engines.gate.loopback import serving
 from tests.engines.gate.signing.stand_in import private_sigstore
+from tests.loopback import serving
 
 POLICY = ".slipmark/policy.json"
 RULES = "# Rules\n\nRun the tests.\n"

@@ -7,7 +7,8 @@ from dataclasses import dataclass
 from bot.alerts import Outlet
 from ledger.log.queues import OUTBOX
 from tests.ledger.team import Team
-from tests.workflows.alerts.receivers import Mailbox, Receiver, until
+from tests.loopback import until
+from tests.workflows.alerts.receivers import Mailbox, Receiver
 from workflows.alerts.digest import Schedule
 from workflows.alerts.service import Courier, alerting
 from workflows.alerts.targets import Target

@@ -4,7 +4,6 @@ import json
 import socket
 import ssl
 import threading
-import time
 from contextlib import contextmanager
 from datetime import UTC, datetime, timedelta
 from email import message_from_bytes, policy
@@ -18,15 +17,9 @@ from cryptography import x509
 from cryptography.hazmat.primitives import hashes, serialization
 from cryptography.hazmat.primitives.asymmetric import ec
 
+from tests.loopback import running
+
 HOOK_SECRET, PASSWORD = "s3cr3t-hook", "s3cr3t-p@ss"
-
-
-def until(condition):
-    deadline = time.monotonic() + 60
-    while not (found := condition()):
-        assert time.monotonic() < deadline
-        time.sleep(0.02)
-    return found
 
 
 class Posted(NamedTuple):
@@ -68,11 +61,9 @@ class _Handler(BaseHTTPRequestHandler):
 
 @contextmanager
 def receiving():
-    with Receiver() as receiver:
-        threading.Thread(target=receiver.serve_forever, args=(0.02,), daemon=True).start()
+    with running(Receiver()) as receiver:
         yield receiver
         receiver.released.set()
-        receiver.shutdown()
 
 
 class Mailbox:

@@ -10,7 +10,7 @@ from ledger.pulls.landings import Arrival
 from ledger.pulls.model import Failure
 from tests.ledger.pulls.sample import ADMIN, PULL, failure, override, record
 from tests.ledger.team import AGENT, BEN
-from tests.workflows.alerts.receivers import until
+from tests.loopback import until
 from workflows.alerts import tally
 
 

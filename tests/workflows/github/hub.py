@@ -5,10 +5,9 @@ import os
 import re
 import secrets
 import subprocess
-import threading
 import time
 from base64 import b64decode
-from contextlib import contextmanager, suppress
+from contextlib import suppress
 from datetime import UTC, datetime, timedelta
 from functools import cache
 from hashlib import sha256
@@ -19,6 +18,7 @@ import jwt
 from cryptography.hazmat.primitives import serialization
 from cryptography.hazmat.primitives.asymmetric import rsa
 
+from tests.loopback import running
 from tests.needs import ROOT
 
 TOKEN, APP_ID, API = "ghp_loopback0123456789", "41", "/api/v3"
@@ -313,11 +313,5 @@ class _Handler(BaseHTTPRequestHandler):
         pass
 
 
-@contextmanager
 def running_hub():
-    with Hub() as hub:
-        threading.Thread(target=hub.serve_forever, args=(0.01,), daemon=True).start()
-        try:
-            yield hub
-        finally:
-            hub.shutdown()
+    return running(Hub())

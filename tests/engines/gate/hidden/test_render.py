@@ -7,7 +7,7 @@ from markdown_it import MarkdownIt
 from engines.gate.hidden import render
 from engines.gate.hidden.render import Rendering, check_rendering, missing_words
 from tests.engines.gate.hidden.test_scan import PLAIN
-from tests.engines.gate.loopback import serving
+from tests.loopback import serving
 
 
 def github(path, headers, body):

@@ -21,7 +21,7 @@ from cryptography.x509.oid import ExtendedKeyUsageOID, ExtensionOID
 from sigstore.models import ClientTrustConfig
 
 from engines.gate.signing import keyless
-from tests.engines.gate.loopback import serving
+from tests.loopback import serving
 
 ISSUER = "https://token.actions.githubusercontent.com"
 WORKFLOW = "https://github.com/acme/api/.github/workflows/review.yml@refs/heads/main"
