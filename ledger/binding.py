@@ -1,6 +1,5 @@
 """The question that agents ask: what is binding on this topic?"""
 
-from collections.abc import Collection
 from dataclasses import dataclass, field
 from datetime import datetime
 from sqlite3 import Connection
@@ -9,10 +8,10 @@ from typing import Literal
 from pydantic import BaseModel
 
 from engines.language.consulting import choose
-from engines.language.matching import RELEVANT, Passage
+from engines.language.matching import RELEVANT
 from ledger import decisions, limits, past
 from ledger.access import Viewer
-from ledger.decisions import Decision, Status
+from ledger.decisions import Decision
 from ledger.log import entries
 from ledger.store import Ledger
 from ledger.topics import Topics
@@ -26,7 +25,6 @@ Matching = Literal[
 ]
 
 SHOWN = 5
-SEARCH_DEPTH = 250
 
 
 class Candidate(Decision):
@@ -111,33 +109,6 @@ def _look_up(
             finding.verdict, matching = "binding", "chosen by a hosted model"
             finding.candidates.sort(key=lambda each: each.ref != chosen)
         return _answer(db, viewer, topic, finding, matching), finding.undecided
-
-
-def search(
-    ledger: Ledger, viewer: Viewer, query: str, statuses: Collection[Status] = ()
-) -> list[Candidate]:
-    """Decisions of any status that are about the query. What binds today leads its topic."""
-    limits.verbatim("query", query, limits.TOPIC)
-    ledger.index.catch_up()
-    with ledger.reading() as db:
-        index = ledger.index
-        nominees = index.nominate(db, viewer, query, SEARCH_DEPTH)
-        passages = [
-            Passage(
-                each.statement, each.id, "settled", True, index.vector(each.id), nominees[each.id]
-            )
-            for each in decisions.several(db, viewer, list(nominees))
-        ]
-        judgement = index.matcher.judge(query, passages, index.corpus(db, viewer))
-        scores = {match.topic: match.score for match in judgement.matches if match.relevant}
-        scores |= dict.fromkeys(decisions.refs_in(query), 1.0)
-        topics = Topics(db, viewer, index)
-        for each in decisions.several(db, viewer, list(scores)):
-            today = topics.today(each.id)
-            scores[today] = max(scores.get(today, 0), scores[each.id])
-        hits = [_scored(d, scores[d.id]) for d in decisions.several(db, viewer, list(scores))]
-    hits.sort(key=lambda d: (d.status == "rejected", -d.score, d.status != "settled", -d.id))
-    return [hit for hit in hits if not statuses or hit.status in statuses]
 
 
 def _matching(ledger: Ledger) -> Matching:

@@ -20,6 +20,7 @@ from ledger import (
     decisions,
     hindsight,
     limits,
+    lookup,
     past,
     proposals,
     verify,
@@ -192,8 +193,15 @@ class LocalDesk:
         if search.query is not None:
             if search.as_of is not None:
                 raise InputError("`as_of` is for a listing; ask is_binding about a topic's past.")
-            hits = binding.search(self._ledger, viewer, search.query, search.statuses)
-            return _page(hits[start:], start, search.limit)
+            hits = lookup.search(
+                self._ledger,
+                viewer,
+                search.query,
+                search.statuses,
+                limit=search.limit + 1,
+                offset=start,
+            )
+            return _page(hits, start, search.limit)
         with past.reading(self._ledger, _moment(search.as_of)) as db:
             found = decisions.newest(
                 db, viewer, search.statuses, limit=search.limit + 1, offset=start

@@ -12,7 +12,7 @@ from bot.slack import Json
 from bot.views.answers import entry
 from bot.views.blocks import actions, aside, button, context, divider, header, label, mrkdwn, words
 from bot.views.card import MARKERS, card
-from ledger import approvals, binding, decisions
+from ledger import approvals, decisions, lookup
 from ledger.access import Actor
 from ledger.decisions import Decision, Status
 from ledger.store import Ledger
@@ -47,14 +47,15 @@ def home(
     ledger: Ledger, actor: Actor, place: Place, note: Sequence[Json], pulls: Sequence[Json]
 ) -> Json:
     """`note` is shown on top: the outcome of the button that they just pressed."""
-    hits = binding.search(ledger, actor.viewer, place.query) if place.query else []
+    ahead = (max(place.page, 0) + PAGES_AHEAD) * PER_PAGE
+    hits = lookup.search(ledger, actor.viewer, place.query, limit=ahead + 1) if place.query else []
     with ledger.reading() as db:
         counts = decisions.counts(db, actor.viewer)
         waiting = decisions.waiting(db, actor.viewer, ledger.clock())
         figures = [_counts(counts, list(waiting.values())), *_detected(db, actor)]
         blocks = [*note, *figures, _search_box(place)]
         if place.query:
-            blocks += _results(hits, place)
+            blocks += _results(hits[:ahead], place, more=len(hits) > ahead)
         elif not any(counts.values()):
             blocks += [words(_FIRST_STEPS), *pulls]
         else:
@@ -119,12 +120,12 @@ def _search_box(place: Place) -> Json:
     }
 
 
-def _results(hits: Sequence[Decision], place: Place) -> list[Json]:
+def _results(hits: Sequence[Decision], place: Place, *, more: bool) -> list[Json]:
     page = _within(place.page, len(hits), PER_PAGE)
-    blocks = [header(f"{len(hits)} found" if hits else "Nothing found")]
+    blocks = [header(f"{'Over ' * more}{len(hits):,} found" if hits else "Nothing found")]
     for hit in hits[page * PER_PAGE : (page + 1) * PER_PAGE]:
         blocks += entry(hit, 1_000)
-    blocks += _pager(place, "page", page, len(hits), PER_PAGE)
+    blocks += _pager(place, "page", page, len(hits), PER_PAGE, more=more)
     return [*blocks, actions(button("Clear search", GO, Place().dumps()))]
 
 

@@ -5,7 +5,7 @@ from contextlib import closing
 from datetime import UTC, datetime, timedelta
 
 from engines.language.matching import Matcher, Rival
-from ledger import approvals, binding, channels, decisions, proposals
+from ledger import approvals, binding, channels, decisions, lookup, proposals
 from ledger.access import EVERYTHING, PUBLIC, Actor, Viewer
 from ledger.log import entries
 from ledger.proposals import Draft, Wording
@@ -93,7 +93,7 @@ class Team:
         return binding.is_binding(self.ledger, viewer, topic)
 
     def search(self, query, viewer=PUBLIC):
-        return [hit.id for hit in binding.search(self.ledger, viewer, query)]
+        return [hit.id for hit in lookup.search(self.ledger, viewer, query, limit=100)]
 
     def size(self):
         return self.read(entries.head).size

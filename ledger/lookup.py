@@ -1,0 +1,75 @@
+"""Searching decisions: the closest first, then every other that holds all the words."""
+
+import json
+from collections.abc import Collection
+
+from engines.language.matching import Passage
+from engines.language.words import terms
+from ledger import decisions, limits
+from ledger.access import Viewer
+from ledger.decisions import STATUSES, Decision, Status
+from ledger.search import QUERY_TERMS
+from ledger.store import Ledger
+from ledger.topics import Topics
+
+
+def search(
+    ledger: Ledger,
+    viewer: Viewer,
+    query: str,
+    statuses: Collection[Status] = (),
+    *,
+    limit: int,
+    offset: int = 0,
+) -> list[Decision]:
+    """No `statuses` means all of them."""
+    limits.verbatim("query", query, limits.TOPIC)
+    statuses, end = statuses or STATUSES, offset + limit
+    ledger.index.catch_up()
+    with ledger.reading() as db:
+        topics = Topics(db, viewer, ledger.index)
+        closest = [each.id for each in _closest(topics, query) if each.status in statuses]
+        found = dict.fromkeys([*closest, *_holding_every_word(topics, query, statuses, end)])
+        return decisions.several(db, viewer, list(found)[offset:end])
+
+
+def _closest(topics: Topics, query: str) -> list[Decision]:
+    """What binds today leads its topic."""
+    db, viewer, index = topics.db, topics.viewer, topics.index
+    nominees = index.nominate(db, viewer, query)
+    passages = [
+        Passage(each.statement, each.id, "settled", True, index.vector(each.id), nominees[each.id])
+        for each in decisions.several(db, viewer, list(nominees))
+    ]
+    judgement = index.matcher.judge(query, passages, index.corpus(db, viewer))
+    scores = {match.topic: match.score for match in judgement.matches if match.relevant}
+    scores |= dict.fromkeys(decisions.refs_in(query), 1.0)
+    for each in decisions.several(db, viewer, list(scores)):
+        today = topics.today(each.id) if each.superseded_by else each.id
+        scores[today] = max(scores.get(today, 0), scores[each.id])
+    return sorted(
+        decisions.several(db, viewer, list(scores)),
+        key=lambda d: (d.status == "rejected", -scores[d.id], d.status != "settled", -d.id),
+    )
+
+
+def _holding_every_word(
+    topics: Topics, query: str, statuses: Collection[Status], most: int
+) -> list[int]:
+    """Newest first. The matcher weighs only a dozen, and a search must be able to list them all."""
+    wanted = list(dict.fromkeys(terms(query)))[:QUERY_TERMS]
+    if not wanted:
+        return []
+    rows = topics.db.execute(
+        f"""SELECT id FROM search_terms t CROSS JOIN decisions ON id = t.rowid
+            WHERE search_terms MATCH :words AND {topics.viewer.sees()}
+              AND status IN (SELECT value FROM json_each(:statuses))
+            ORDER BY t.rowid DESC LIMIT :most""",
+        {
+            "words": " AND ".join(f'"{term}"' for term in wanted),
+            "statuses": json.dumps(list(statuses)),
+            "most": most,
+            **topics.viewer.parameters(),
+        },
+    )
+    return [decision for (decision,) in rows]
