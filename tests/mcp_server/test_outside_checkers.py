@@ -8,6 +8,7 @@ from pathlib import Path
 import pytest
 
 from ledger import tokens
+from mcp_server.server import HTTP_TOOLS
 from tests.needs import program
 from tests.slipmark.running import environment
 from tests.web.hosting import application, hosting
@@ -67,7 +68,7 @@ def test_the_inspector_over_http(ledger, tmp_path):
             return run(tmp_path, inspector, "--cli", *target, "--method", *arguments)
 
         listed = inspect("tools/list", "--strict")
-        assert len(json.loads(listed.stdout)["tools"]) == 4
+        assert len(json.loads(listed.stdout)["tools"]) == len(HTTP_TOOLS)
         assert "warning" not in listed.stderr.lower(), listed.stderr
         called = inspect("tools/call", "--tool-name", "is_binding", "--tool-arg", "topic=D-1")
         assert json.loads(called.stdout)["structuredContent"]["decision_id"] == 2
