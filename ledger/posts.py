@@ -53,7 +53,7 @@ def note(ledger: Ledger, post: Post, subjects: Collection[str]) -> None:
         if noted:
             marks.put(db, post.mark, noted)
         else:
-            db.execute("DELETE FROM marks WHERE key = ?", (post.mark,))
+            marks.forget(db, post.mark)
 
 
 def showing(db: Connection, subjects: Iterable[str]) -> dict[Post, list[str]]:
