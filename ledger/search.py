@@ -18,7 +18,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from engines.language.embedding import Embedder, Vectors
-from engines.language.kinds import INDEX_VERSION, search_terms
+from engines.language.kinds import INDEX_VERSION, mentions, search_terms
 from engines.language.matching import Corpus, Matcher
 from ledger.access import Viewer
 from ledger.log import marks
@@ -33,6 +33,7 @@ BATCH = 256
 _WORDS_MARK = "search:words"
 _IN_PASSING = 16  # statements of a large backlog that a query embeds
 _COMMON_MATCHES = 200
+_KINDS, _OF_A_KIND = 2, 8  # for a deeper search than the usual
 _EVERY_STATEMENT = ""  # counted like a term, so the corpus size needs no table scan
 _RATIFIED = "status IN ('settled', 'superseded', 'retired')"
 _UNEMBEDDED = """FROM decisions WHERE worded_seq > (
@@ -95,6 +96,11 @@ class SearchIndex:
         found = _draw(db, viewer, _by_words(db, viewer, text, corpus, apart), each)
         for ranked in by_meaning:
             found += _draw(db, viewer, ranked, (each + each // 2) // len(by_meaning))
+        if each > NOMINEES:
+            # A change names the new option, and the old one may be among thousands of its kind.
+            kinds = {kind for said in mentions(text) if said.named for kind in said.kinds}
+            for kind in sorted(kinds, key=lambda k: (corpus.frequency(k), k))[:_KINDS]:
+                found += vectors.least_alike(_holding(db, kind), _OF_A_KIND)
         return dict(zip(found, vectors.likeness(found), strict=True)) if found else {}
 
     def vector(self, decision: int) -> Vectors | None:

@@ -15,7 +15,7 @@ COMPARED = SHORTLIST = 400
 _LOADED_AT_ONCE = 4096
 _OUT_OF_REACH = np.uint16(1 << 15)
 _EXPLAINING, _RIDGE = 50, 1.0
-_SEVERAL = 6
+_SEVERAL, _TYPICAL = 6, 16
 # Places between 0 and 1 by the golden ratio, which no pattern in the rows keeps step with.
 _SPREAD = np.sort(np.arange(1024) * (5**0.5 - 1) / 2 % 1)
 
@@ -120,6 +120,19 @@ class VisibleVectors:
         cosines = np.cos(np.pi * reach / self._matrix.shape[1])
         embedded = (np.array(decisions) < len(self._hidden)) & ours.any(axis=0)
         found: list[float] = (cosines * embedded).tolist()
+        return found
+
+    def least_alike(self, decisions: NDArray[np.int64], count: int) -> list[int]:
+        """Those visible ones that are furthest from a sample of the rest."""
+        rows = decisions[decisions < len(self._hidden)]
+        rows = rows[self._hidden[rows] == 0]
+        if len(rows) > count:
+            signs = self._signs.take(rows, axis=1)
+            sample = np.unique((_SPREAD[:: len(_SPREAD) // _TYPICAL] * len(rows)).astype(np.intp))
+            apart = _apart(signs[:, None], signs[:, sample, None])
+            apart[np.arange(len(sample)), sample] = _OUT_OF_REACH
+            rows = rows[np.argsort(~apart.min(axis=0), kind="stable")[:count]]
+        found: list[int] = rows.tolist()
         return found
 
     def _shortlist(self, query: Vectors) -> tuple[NDArray[np.intp], Vectors, NDArray[np.uint16]]:

@@ -36,7 +36,7 @@ _SENTENCES = 6
 _SAME_VECTOR = 0.95  # a cosine: another processor rounds the model's sums otherwise
 # The least chance, against the other topics and against none of them, that is called binding.
 _SURE = 0.67
-_SURE_AMONG_FEW, _FEW = 0.8, 10  # with few topics, the nearest has no competition
+_SURE_AMONG_FEW, _FEW = 0.85, 10  # with few topics, the nearest has no competition
 _SURE_OF_A_TIE = 0.85  # when another settled topic holds every word of the query too
 _SURE_OF_A_TIE_IN_WORDS = 0.98  # with no model to tell them apart
 _SURE_ALONE = 0.3  # when the only topic found holds every word of the query, however common
