@@ -11,7 +11,7 @@ from numpy.typing import NDArray
 from engines.language.embedding import Vectors
 
 # The signs of a vector's parts pick some rows to compare, and exact cosines put those in order.
-COMPARED = SHORTLIST = 400
+COMPARED = SHORTLIST = 300
 _LOADED_AT_ONCE = 4096
 _OUT_OF_REACH = np.uint16(1 << 15)
 _EXPLAINING, _RIDGE = 50, 1.0
@@ -90,7 +90,7 @@ class VisibleVectors:
 
     def __init__(self, matrix: NDArray[np.float16], signs: Signs, shown: NDArray[np.bool_]) -> None:
         self._matrix, self._signs = matrix, signs
-        self._hidden = np.where(shown, np.uint16(0), _OUT_OF_REACH)
+        self._hidden = ~shown * _OUT_OF_REACH
         self._rows = np.flatnonzero(shown)
 
     def nearest(self, query: Vectors) -> tuple[list[list[int]], NDArray[np.uint16]]:
@@ -140,7 +140,9 @@ class VisibleVectors:
         rows = self._rows
         if len(rows) > COMPARED:
             visibly = apart | self._hidden
-            rows = np.flatnonzero(visibly <= np.partition(visibly, COMPARED)[COMPARED])
+            # Each column has a row within its least, so enough are within the highest of those.
+            reach = visibly[: len(visibly) // COMPARED * COMPARED].reshape(-1, COMPARED).min(axis=0)
+            rows = np.flatnonzero(visibly <= min(reach.max(), _OUT_OF_REACH - 1))
             rows = rows[np.argsort(apart[rows], kind="stable")[:COMPARED]]
         vectors = self._matrix[rows].astype(np.float32)
         best = np.argsort(-(vectors @ query), kind="stable")[:SHORTLIST]

@@ -114,3 +114,12 @@ def test_the_nearest_decision_is_listed_when_none_is_found_but_is_no_lead(team):
     assert (answer.verdict, [each.id for each in answer.candidates]) == ("none", [1])
     assert answer.leads == []
     assert team.ask("parking permits").candidates == []
+
+
+def test_a_replaced_option_is_found_among_many_that_mention_its_kind(team, monkeypatch):
+    monkeypatch.setattr(search, "RANKED_MATCHES", 50)
+    monkeypatch.setattr(vectors, "SHORTLIST", 60)
+    monkeypatch.setattr(vectors, "COMPARED", 60)
+    load(team, ["Nagios it is"])
+    load(team, [f"Squad {n} will replace its old metrics checks" for n in range(100, 220)])
+    assert team.get(team.propose("Prometheus replaces the old checks")).may_replace[:1] == [1]
