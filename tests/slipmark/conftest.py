@@ -1,4 +1,5 @@
 import json
+import logging
 import sys
 from dataclasses import dataclass
 
@@ -46,6 +47,9 @@ def ledger(home):
 
 @pytest.fixture
 def run(monkeypatch, capsys):
+    # `serve` and `mcp` log to the standard error of the moment, which ends with the test.
+    monkeypatch.setattr(logging.root, "handlers", list(logging.root.handlers))
+
     def run(*arguments):
         monkeypatch.setattr(sys, "argv", ["slipmark", *map(str, arguments)])
         with pytest.raises(SystemExit) as stop:

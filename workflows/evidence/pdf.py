@@ -1,6 +1,7 @@
 """The pack as a PDF with its JSON attached. Typst gets users' text as data, never as markup."""
 
 import json
+import logging
 import zlib
 from collections.abc import Callable, Iterator, Mapping
 from importlib.resources import files
@@ -23,6 +24,9 @@ ATTACHMENT = "evidence.json"
 ROWS_AT_ONCE = 1_000  # Typst's memory grows with the document, so a long one is set in parts.
 
 _TEMPLATE = files(__package__).joinpath("pack.typ").read_bytes()
+
+# It would print its own remarks on a damaged file above our refusal.
+logging.getLogger("pypdf").setLevel(logging.CRITICAL)
 
 
 def write(pack: Pack, file: BinaryIO, progress: Callable[[int, int], None]) -> list[str]:
