@@ -51,7 +51,8 @@ class Sandbox(Interactions):
             ws="websockets-sansio",
             # Slack's SDK cannot close a socket until a read returns, which takes 3 s in silence.
             ws_ping_interval=0.1,
-            ws_ping_timeout=None,
+            # With no timeout, one slow pong makes uvicorn send pings without a pause, for ever.
+            ws_ping_timeout=3_600,
             lifespan="off",
             log_config=None,
             log_level="warning",
