@@ -2,7 +2,6 @@
 
 import logging
 import signal
-import sys
 from collections.abc import Iterator
 from contextlib import ExitStack, closing, contextmanager, suppress
 from typing import TYPE_CHECKING
@@ -36,8 +35,6 @@ if TYPE_CHECKING:
 log = logging.getLogger("slipmark.serve")
 
 TIDY_SECONDS = 30
-# A thread gives up the interpreter at each SQLite call, and by default waits 5 ms to get it back.
-SWITCH_SECONDS = 0.0005
 
 
 class _StoppingError(Exception):
@@ -46,7 +43,6 @@ class _StoppingError(Exception):
 
 def serve(settings: Settings) -> None:
     """Until SIGTERM or SIGINT."""
-    sys.setswitchinterval(SWITCH_SECONDS)
     # Every setting is read before anything is created.
     slack, hosts, rules = settings.slack, settings.allowed_hosts, load_rules(settings)
     host, port, repos = settings.host, settings.port, load_repos(settings)
