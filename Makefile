@@ -2,7 +2,7 @@ PYTHON ?= python3
 BIN := .venv/bin
 PIP := $(BIN)/python -m pip --disable-pip-version-check install --quiet --constraint constraints.txt
 
-.PHONY: demo ui test lint
+.PHONY: demo ui test lint bench
 
 demo: .venv/runtime.stamp
 	@$(BIN)/slipmark demo
@@ -19,6 +19,15 @@ lint: .venv/dev.stamp
 	$(BIN)/mypy
 	$(BIN)/mypy action/run.py
 	$(BIN)/lint-imports
+
+bench: .venv/dev.stamp
+	$(BIN)/python -m benchmarks.matching_speed
+	$(BIN)/python -m benchmarks.screens
+	$(BIN)/python -m benchmarks.load
+	$(BIN)/python -m benchmarks.uploads
+	$(BIN)/python -m benchmarks.ledger
+	$(BIN)/python -m benchmarks.gate
+	$(BIN)/python -m benchmarks.document_scaling
 
 $(BIN)/python:
 	@$(PYTHON) -c 'import sys; sys.version_info < (3, 11) and sys.exit("Slipmark needs Python 3.11 or later: make PYTHON=python3.12")'

@@ -1,0 +1,136 @@
+"""App Home, search and `status` on a large ledger, each beside its time on a small one.
+
+python -m benchmarks.screens [--entries N] [--cache FOLDER]
+"""
+
+import random
+import time
+from collections.abc import Callable
+from contextlib import ExitStack
+from dataclasses import replace
+from datetime import timedelta
+from pathlib import Path
+from statistics import median
+
+import click
+
+from benchmarks.crowd import CACHE, crowd
+from bot.checkup import identify
+from bot.directory import Directory
+from bot.pulls.home import sections
+from bot.settings import BotSettings
+from bot.slack import Slack
+from bot.views.home import Place, home
+from bot.workspace import Workspace
+from engines.language.embedding import load_embedder
+from engines.language.matching import Matcher
+from ledger import decisions
+from ledger.access import PUBLIC, Actor
+from ledger.log import entries
+from ledger.store import Ledger, Transaction
+from seed.slack import Sandbox
+from slipmark.cli.output import progress
+from workflows.desk import LocalDesk, Search
+from workflows.pulls.status import StatusQuestion
+
+SMALL, ROUNDS = 10_000, 60
+CHANNELS = 40
+# One decision and one pull request: four entries and six.
+DAY_IN_THE_LIFE = 10
+STILL_OPEN = 50
+QUERIES = ("database", "how long do we keep logs", "deploy days", "who reviews the templates")
+
+
+def _decide(tx: Transaction, rng: random.Random, statement: str) -> None:
+    """Of ten proposals, one is never answered, one is dismissed and one replaces another."""
+    number, fate = decisions.next_id(tx.db), decisions.next_id(tx.db) % 10
+    ts = f"{1_700_000_000 + number}.000100"
+    place = {"decision": number, "channel": f"C{rng.randrange(CHANNELS)}"}
+    replaces = [number - 1] if fate == 5 else []
+    facts = {**place, "via": "detector", "message_ts": ts, "by": "detector", "replaces": replaces}
+    tx.record("decision.proposed", facts, {"statement": statement, "quote": statement})
+    tx.record("card.shown", {**place, "ts": ts, "revision": 1, "shown_ts": ts})
+    act = {"decision": number, "by": "U2", "revision": 1, "how": "button"}
+    if fate == 1:
+        tx.record("decision.rejected", act)
+    elif fate:
+        tx.record("decision.approved", act | {"by": "U3"})
+        tx.record("decision.ratified", act | {"supersedes": replaces})
+
+
+def _review(tx: Transaction, rng: random.Random, number: int) -> None:
+    pull = {"repo": "acme/api", "number": number}
+    for push in range(5):
+        commit = rng.randbytes(20).hex()
+        failures = [{"status": "stale", "path": "src/app.py", "bound_to": commit}]
+        run = {"run": number * 5 + push, "commit": commit, "trigger": "push", "ledger_size": 1}
+        tx.record("run.recorded", pull | run | {"by": "ci", "at_head": True, "failures": failures})
+    if number > STILL_OPEN:
+        tx.record("pull.closed", pull | {"number": number - STILL_OPEN})
+
+
+def lived_in(size: int, matcher: Matcher, cache: Path) -> Path:
+    """A ledger whose entries are spread over the last ten years."""
+    folder, rng = cache / f"lived-in-{size}", random.Random(size)
+    members, report = crowd(size // DAY_IN_THE_LIFE + 1), progress(f"Filling {size:,} entries")
+    with Ledger(folder, create=True, matcher=matcher) as ledger:
+        while True:
+            with ledger.writing() as tx:
+                done = decisions.next_id(tx.db) - 1
+                if entries.head(tx.db).size == 1:
+                    for channel in range(CHANNELS):
+                        facts = {"channel": f"C{channel}", "private": channel % 8 == 0}
+                        tx.record("channel.seen", facts)
+                for number, member in enumerate(members[done : done + 1_000], done + 1):
+                    age = timedelta(days=3_650 * (1 - number / len(members)))
+                    then = replace(tx, now=tx.now - age)
+                    _decide(then, rng, member.statement)
+                    _review(then, rng, number)
+            if done == len(members):
+                break
+            report(min(done + 1_000, len(members)), len(members))
+        ledger.index.refresh(progress("Indexing"))
+    return folder
+
+
+def _screens(ledger: Ledger, sandbox: Sandbox, size: int) -> dict[str, Callable[[int], object]]:
+    slack = Slack(sandbox.bot_token, sandbox.api_url)
+    identity = identify(slack)
+    settings = BotSettings(sandbox.bot_token, sandbox.app_token, sandbox.api_url, "https://x.test")
+    workspace = Workspace(ledger, slack, identity, Directory(ledger, slack, identity), settings)
+    member, desk = Actor("U1", "member"), LocalDesk(ledger, PUBLIC)
+    pulls = size // DAY_IN_THE_LIFE
+    return {
+        "App Home": lambda _: home(ledger, member, Place(), (), sections(workspace, member)),
+        "search": lambda n: desk.search(Search(query=QUERIES[n % len(QUERIES)])),
+        "status": lambda n: desk.pull_status(StatusQuestion(pull=f"acme/api#{pulls // (n + 1)}")),
+    }
+
+
+@click.command(help=__doc__)
+@click.option("--entries", "large", default=1_000_000)
+@click.option("--cache", type=Path, default=CACHE, help="Where the ledgers are kept.")
+def main(large: int, cache: Path) -> None:
+    with ExitStack() as stack:
+        sandbox = stack.enter_context(Sandbox())
+        both = []
+        for size in (SMALL, large):
+            matcher = Matcher(load_embedder())
+            ledger = stack.enter_context(Ledger(lived_in(size, matcher, cache), matcher=matcher))
+            both.append(_screens(ledger, sandbox, size))
+        for name in both[0]:
+            times: tuple[list[float], list[float]] = ([], [])
+            for number in range(ROUNDS):
+                for screens, spent in zip(both, times, strict=True):
+                    start = time.thread_time()
+                    screens[name](number)
+                    spent.append(1000 * (time.thread_time() - start))
+            small, big = map(median, times)
+            print(
+                f"{name:8}  {big:.2f} ms at {large:,} entries, {small:.2f} ms at {SMALL:,}: "
+                f"{big / small:.1f}×"
+            )
+
+
+if __name__ == "__main__":
+    main()
