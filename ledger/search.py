@@ -23,7 +23,7 @@ from engines.language.matching import Corpus, Matcher
 from ledger.access import Viewer
 from ledger.log import marks
 from ledger.log.database import Database
-from ledger.vectors import VectorTable
+from ledger.vectors import VectorTable, VisibleVectors
 
 NOMINEES = 16
 QUERY_TERMS = 64
@@ -33,6 +33,7 @@ BATCH = 256
 _WORDS_MARK = "search:words"
 _IN_PASSING = 16  # statements of a large backlog that a query embeds
 _COMMON_MATCHES = 200
+_PILE = 4  # unratified nominees; fewer are not worth a second look at the ledger
 _KINDS, _OF_A_KIND = 2, 8  # for a deeper search than the usual
 _EVERY_STATEMENT = ""  # counted like a term, so the corpus size needs no table scan
 _RATIFIED = "status IN ('settled', 'superseded', 'retired')"
@@ -101,7 +102,7 @@ class SearchIndex:
             kinds = {kind for said in mentions(text) if said.named for kind in said.kinds}
             for kind in sorted(kinds, key=lambda k: (corpus.frequency(k), k))[:_KINDS]:
                 found += vectors.least_alike(_holding(db, kind), _OF_A_KIND)
-        return dict(zip(found, vectors.likeness(found), strict=True)) if found else {}
+        return _likeness(db, vectors, list(dict.fromkeys(found)))
 
     def vector(self, decision: int) -> Vectors | None:
         return self._vectors.of(decision) if self._vectors else None
@@ -161,6 +162,24 @@ def _visible_channels(
         {"channels": json.dumps(channels), **viewer.parameters()},
     )
     return [channel for (channel,) in rows]
+
+
+def _likeness(db: Connection, vectors: VisibleVectors, found: list[int]) -> dict[int, float]:
+    """No pile of proposals makes a ratified decision one of many."""
+    sample = vectors.sample()
+    likeness = dict(zip(found, vectors.likeness(found, sample), strict=True))
+    unratified = _unratified(db, found)
+    if len(unratified) >= _PILE:
+        ratified = [each for each in found if each not in unratified]
+        peers = np.setdiff1d(sample, _unratified(db, sample.tolist()))
+        likeness.update(zip(ratified, vectors.likeness(ratified, peers), strict=True))
+    return likeness
+
+
+def _unratified(db: Connection, among: list[int]) -> list[int]:
+    sql = f"""SELECT d.id FROM json_each(?) r CROSS JOIN decisions d ON d.id = r.value
+              WHERE NOT {_RATIFIED}"""
+    return [decision for (decision,) in db.execute(sql, (json.dumps(among),))]
 
 
 def _by_words(

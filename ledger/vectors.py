@@ -107,13 +107,16 @@ class VisibleVectors:
             found.append(rows.tolist())
         return found, apart
 
-    def likeness(self, decisions: Sequence[int]) -> list[float]:
-        """For each, roughly the cosine that several others reach in a sample of the ledger."""
-        sample = self._rows
-        if len(sample) <= _SEVERAL:
+    def sample(self) -> NDArray[np.intp]:
+        """Decisions from all over the ledger, or the whole of a small one."""
+        if len(self._rows) <= len(_SPREAD):
+            return self._rows
+        return self._rows[(_SPREAD * len(self._rows)).astype(np.intp)]
+
+    def likeness(self, decisions: Sequence[int], sample: NDArray[np.intp]) -> list[float]:
+        """For each, roughly the cosine that several others reach in the sample."""
+        if len(sample) <= _SEVERAL or not decisions:
             return [0.0] * len(decisions)
-        if len(sample) > len(_SPREAD):
-            sample = sample[(_SPREAD * len(sample)).astype(np.intp)]
         ours = self._signs.take(decisions, axis=1, mode="clip")
         apart = _apart(self._signs.take(sample, axis=1)[:, None], ours[:, :, None])
         reach = np.partition(apart, _SEVERAL)[:, _SEVERAL]

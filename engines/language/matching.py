@@ -202,12 +202,14 @@ class Matcher:
             glances.setdefault(passage.topic, []).append(self._glance(probe, meaning, passage))
         for texts in glances.values():
             texts.sort(key=lambda each: each[:2], reverse=True)
-        neighbours = Neighbours(asked, {topic: texts[0] for topic, texts in glances.items()})
+        proposed = {each.topic for each in passages if each.standing == "open"}
+        neighbours = Neighbours(asked, {t: texts[0] for t, texts in glances.items()}, proposed)
         likeliest = sorted(
             glances, key=lambda t: (neighbours.handicap(t) - glances[t][0].promise, t)
         )
+        surplus = [topic for topic in likeliest if topic in proposed][_SHORTLIST // 2 :]
         measured = {}
-        for topic in likeliest[:_SHORTLIST]:
+        for topic in [each for each in likeliest if each not in surplus][:_SHORTLIST]:
             texts = glances[topic][:_TEXTS_PER_TOPIC]
             wordings = [each.wording for each in texts]
             found = probe.found_in(wordings)
@@ -281,16 +283,18 @@ def _verdict(fits: Sequence[_Fit], disputing: Sequence[_Fit], tie: float) -> Ver
     if best is not leader and contrary:
         # However well a proposal or a retired choice fits, the settled one on its subject holds.
         return "binding" if contrary == [leader] else "unsure"
-    if best is not leader and (leader.odds < _RELEVANT or best.odds - leader.odds > 2):
+    # No proposal fits so much better than a decision that holds every word that was asked.
+    outdone = best.odds - leader.odds > 2 and not (leader.complete and best.standing == "open")
+    if best is not leader and (leader.odds < _RELEVANT or outdone):
         return "open" if best.standing == "open" else "none"
     if best.standing == "ended":
         return "unsure" if best.odds - leader.odds < 1 else "none"
     # A proposal takes nothing from a decision that fits about as well.
-    others = sum(math.exp(fit.odds) for fit in fits if fit.standing != "open")
-    chance = math.exp(leader.odds) / (1 + others)
+    ratified = [fit for fit in fits if fit.standing != "open"]
+    chance = math.exp(leader.odds) / (1 + sum(math.exp(fit.odds) for fit in ratified))
     needed = _SURE_AMONG_FEW if len(fits) < _FEW else _SURE
     if any(fit.complete for fit in settled[1:]):
         needed = tie
-    elif leader.complete and len(fits) == 1:
+    elif leader.complete and len(ratified) == 1:
         needed = _SURE_ALONE
     return "binding" if chance >= needed and not contrary else "unsure"

@@ -2,9 +2,10 @@
 
 In a large ledger something is near to any query. What gives it away is that it is one of many
 statements on one pattern, and that the query does not say which of them is meant.
+Open proposals are not counted as neighbours: anyone can pile them up around a decision.
 """
 
-from collections.abc import Mapping
+from collections.abc import Collection, Mapping, Sequence
 from heapq import nlargest
 from typing import NamedTuple
 
@@ -32,10 +33,14 @@ class Glance(NamedTuple):
 
 
 class Neighbours:
-    def __init__(self, asked: Wording, best: Mapping[int, Glance]) -> None:
+    def __init__(
+        self, asked: Wording, best: Mapping[int, Glance], proposed: Collection[int]
+    ) -> None:
         """`best` has the most promising passage of each topic."""
         vectors = {topic: each.vector for topic, each in best.items() if each.vector is not None}
-        self._density = dict(zip(vectors, _densities(list(vectors.values())), strict=True))
+        self._counted = [topic for topic in vectors if topic not in proposed]
+        densities = _densities(list(vectors.values()), [topic in proposed for topic in vectors])
+        self._density = dict(zip(vectors, densities, strict=True))
         self._shared = {topic: asked.terms & each.wording.terms for topic, each in best.items()}
         self._sameness = {
             topic: max(
@@ -43,7 +48,7 @@ class Neighbours:
             )
             for topic, density in self._density.items()
         }
-        self._cosines = _leading({t: best[t].cosine - self.handicap(t) for t in vectors})
+        self._cosines = _leading({t: best[t].cosine - self.handicap(t) for t in self._counted})
 
     def handicap(self, topic: int) -> float:
         """On the scale of a cosine. Zero unless several others are worded much like this one."""
@@ -52,7 +57,7 @@ class Neighbours:
     def around(self, topic: int, own: Evidence) -> Evidence:
         sameness, shared = self._sameness[topic], self._shared[topic]
         # Every asked word that it holds, some other topic holds too.
-        one_of_many = any(shared <= self._shared[t] for t in self._density if t != topic)
+        one_of_many = any(shared <= self._shared[t] for t in self._counted if t != topic)
         return {
             "density": self._density[topic],
             "sameness": sameness,
@@ -70,12 +75,13 @@ def _along(value: float, start: float, end: float) -> float:
     return min(max((value - start) / (end - start), 0), 1)
 
 
-def _densities(vectors: list[Vectors]) -> list[float]:
+def _densities(vectors: list[Vectors], ignored: Sequence[bool]) -> list[float]:
     """Each vector's mean cosine to its nearest few."""
     if not vectors:
         return []
     cosines = np.array(vectors) @ np.array(vectors).T
     np.fill_diagonal(cosines, _UNRELATED)
+    cosines[:, ignored] = _UNRELATED
     padded = np.hstack([cosines, np.full((len(vectors), _NEAREST), _UNRELATED)])
     densities: list[float] = np.sort(padded)[:, -_NEAREST:].mean(axis=1).round(4).tolist()
     return densities

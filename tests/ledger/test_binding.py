@@ -29,6 +29,22 @@ def test_fault_19_rejected_ideas_do_not_bury_what_binds(matching):
     assert matching.search("primary database")[0] == binding
 
 
+@pytest.mark.parametrize("others", [3, 8, 60])
+def test_a_pile_of_proposals_does_not_hide_what_binds(matching, others):
+    statement = "We acquire Initech for the warehouse business"
+    binding = matching.settle(statement)
+    pile = [f"We acquire Firm{n} for the warehouse business" for n in range(others)]
+    load(matching, [statement, *pile], "proposed")
+    assert matching.ask("who do we acquire for the warehouse?").decision_id == binding
+
+
+def test_a_few_like_proposals_do_not_hide_each_other(matching):
+    firms = ["Initech", "Globex", "Hooli", "Umbrella", "Soylent"]
+    load(matching, [f"We acquire {firm} for the warehouse business" for firm in firms], "proposed")
+    answer = matching.ask("who do we acquire for the warehouse?")
+    assert (answer.verdict, len(answer.pending)) == ("open", 5)
+
+
 def test_fault_20_a_superseded_option_leads_to_todays_decision(matching):
     mongo = matching.settle("Use MongoDB as the primary datastore")
     postgres = matching.settle("Switch the primary datastore to Postgres", replaces=[mongo])
