@@ -109,9 +109,10 @@ class VisibleVectors:
 
     def sample(self) -> NDArray[np.intp]:
         """Decisions from all over the ledger, or the whole of a small one."""
-        if len(self._rows) <= len(_SPREAD):
-            return self._rows
-        return self._rows[(_SPREAD * len(self._rows)).astype(np.intp)]
+        rows = self._rows
+        if len(rows) > len(_SPREAD):
+            rows = rows[(_SPREAD * len(rows)).astype(np.intp)]
+        return rows
 
     def likeness(self, decisions: Sequence[int], sample: NDArray[np.intp]) -> list[float]:
         """For each, roughly the cosine that several others reach in the sample."""
