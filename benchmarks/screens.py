@@ -33,12 +33,12 @@ from slipmark.cli.output import progress
 from workflows.desk import LocalDesk, Search
 from workflows.pulls.status import StatusQuestion
 
-SMALL, ROUNDS = 10_000, 60
+SMALL, ROUNDS = 10_000, 200
 CHANNELS = 40
 # One decision and one pull request: four entries and six.
 DAY_IN_THE_LIFE = 10
 STILL_OPEN = 50
-QUERIES = ("database", "how long do we keep logs", "deploy days", "who reviews the templates")
+PAGE = 10
 
 
 def _decide(tx: Transaction, rng: random.Random, statement: str) -> None:
@@ -100,10 +100,14 @@ def _screens(ledger: Ledger, sandbox: Sandbox, size: int) -> dict[str, Callable[
     workspace = Workspace(ledger, slack, identity, Directory(ledger, slack, identity), settings)
     member, desk = Actor("U1", "member"), LocalDesk(ledger, PUBLIC)
     pulls = size // DAY_IN_THE_LIFE
+    # No question comes twice, so none is answered from the matcher's memory.
+    queries = list(dict.fromkeys(each for one in crowd(SMALL) for each in one.asking[:2]))
     return {
         "App Home": lambda _: home(ledger, member, Place(), (), sections(workspace, member)),
-        "search": lambda n: desk.search(Search(query=QUERIES[n % len(QUERIES)])),
-        "status": lambda n: desk.pull_status(StatusQuestion(pull=f"acme/api#{pulls // (n + 1)}")),
+        "search": lambda n: desk.search(Search(query=queries[n], limit=PAGE)),
+        "status": lambda n: desk.pull_status(
+            StatusQuestion(pull=f"acme/api#{1 + n * pulls // ROUNDS}")
+        ),
     }
 
 

@@ -37,12 +37,18 @@ def _closest(topics: Topics, query: str) -> list[Decision]:
     """What binds today leads its topic."""
     db, viewer, index = topics.db, topics.viewer, topics.index
     nominees = index.nominate(db, viewer, query)
+    worded = db.execute(
+        """SELECT id, statement FROM decisions
+           WHERE id IN (SELECT value FROM json_each(?)) AND statement IS NOT NULL""",
+        (json.dumps(list(nominees)),),
+    )
     passages = [
-        Passage(each.statement, each.id, "settled", True, index.vector(each.id), nominees[each.id])
-        for each in decisions.several(db, viewer, list(nominees))
+        Passage(statement, number, "settled", True, index.vector(number), nominees[number])
+        for number, statement in worded
     ]
-    judgement = index.matcher.judge(query, passages, index.corpus(db, viewer))
-    scores = {match.topic: match.score for match in judgement.matches if match.relevant}
+    matches = index.matcher.judge(query, passages, index.corpus(db, viewer)).matches
+    shown = [each for each in matches if each.relevant] or [each for each in matches if each.near]
+    scores = {each.topic: each.score for each in shown}
     scores |= dict.fromkeys(decisions.refs_in(query), 1.0)
     for each in decisions.several(db, viewer, list(scores)):
         today = topics.today(each.id) if each.superseded_by else each.id
