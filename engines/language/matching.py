@@ -30,6 +30,7 @@ Verdict = Literal["binding", "unsure", "open", "none"]
 RELEVANT = 0.12  # the least score of a topic that is taken to be about the subject
 
 _CACHED_TEXTS = 4096
+_CACHED_MEANINGS = 256  # each holds a vector for every word
 _SHORTLIST = 14
 _TEXTS_PER_TOPIC = 6
 _SENTENCES = 6
@@ -125,7 +126,7 @@ class Matcher:
         self.embedder = embedder
         self.weights = weights or fitted_weights()
         self._wording = lru_cache(_CACHED_TEXTS)(Wording)
-        self._meaning = lru_cache(_CACHED_TEXTS)(self._read_meaning)
+        self._meaning = lru_cache(_CACHED_MEANINGS)(self._read_meaning)
         self._legible = lru_cache(_CACHED_TEXTS)(self._read_legible)
         self._claim = lru_cache(_CACHED_TEXTS)(read_claim)
 
