@@ -3,7 +3,7 @@
 Each company is imported into a real ledger and asked through `is_binding`. The baseline is an
 agent that takes the best hit of a search with the same model, which knows nothing of statuses.
 The companies in data/matching are fictional, model-written and model-labelled, and the weights
-were fitted to them; they were not fitted to a file that is named on the command line.
+were fitted to them, but not to those in its folder unseen, which are for measuring only.
 """
 
 from collections import defaultdict
