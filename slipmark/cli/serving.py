@@ -16,6 +16,8 @@ from slipmark.logs import start_logging
 from slipmark.settings import DEFAULT_HOST, DEFAULT_PORT, load_settings
 from slipmark.workplace import open_workplace
 
+_M_ARENA_MAX = -8
+
 
 @click.command()
 @click.option("--host", help=f"The address to listen on. Default: {DEFAULT_HOST}.")
@@ -32,6 +34,7 @@ def serve(host: str | None, port: str | None) -> None:
     # Bolt looks for these itself, then warns of a second token or switches to OAuth.
     for name in ("SLACK_BOT_TOKEN", "SLACK_CLIENT_ID"):
         os.environ.pop(name, None)
+    _share_one_heap()
     from slipmark import serving
 
     start_logging()
@@ -79,6 +82,15 @@ def _root(given: str) -> Path:
     if (top := top_level(folder)) not in (None, folder):
         raise InputError(f"{folder} is not the repository's top level; pass --root {top}")
     return folder
+
+
+def _share_one_heap() -> None:
+    """glibc spreads threads over many heaps and each keeps its own peak, so memory would creep."""
+    import ctypes
+    import platform
+
+    if platform.libc_ver()[0] == "glibc":
+        ctypes.CDLL(None).mallopt(_M_ARENA_MAX, 1)
 
 
 def _abandon_unfinished_calls() -> None:
