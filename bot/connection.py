@@ -5,6 +5,7 @@ import logging
 import threading
 import time
 from collections.abc import Callable
+from contextlib import suppress
 from http.client import HTTPException
 
 from slack_bolt import App
@@ -12,9 +13,12 @@ from slack_bolt import App
 # The SDK's built-in client recurses once for each waiting frame, so a burst overflows it.
 from slack_bolt.adapter.socket_mode.websocket_client import SocketModeHandler
 from slack_sdk.errors import SlackApiError, SlackClientError
-from websocket import WebSocketApp
+from slack_sdk.socket_mode.request import SocketModeRequest
+from slack_sdk.socket_mode.websocket_client import SocketModeClient
+from websocket import WebSocketApp, WebSocketException
 
 from bot.checkup import APP_TOKEN_REMEDY
+from bot.events import Arrival, EventWriter
 from engines.errors import InputError, UnavailableError
 
 log = logging.getLogger("slipmark.bot")
@@ -22,17 +26,35 @@ log = logging.getLogger("slipmark.bot")
 PING_SECONDS = 3  # also how often a dropped socket is tried again
 SILENT_SECONDS = 30
 HELLO_SECONDS = 15
-LISTENERS = 32  # most of them wait for a commit, which they share
+
+
+class _Handler(SocketModeHandler):
+    """Events go round Bolt's listeners, so that no flood of them keeps a click waiting for one."""
+
+    def __init__(self, app: App, app_token: str, events: EventWriter) -> None:
+        self._events = events
+        super().__init__(app, app_token, ping_interval=PING_SECONDS)
+
+    def handle(self, client: SocketModeClient, req: SocketModeRequest) -> None:  # type: ignore[override]
+        def acknowledge() -> None:
+            # If the socket has gone, the event comes again and is recognised.
+            with suppress(WebSocketException, OSError):
+                client.send_socket_mode_response({"envelope_id": req.envelope_id})
+
+        if req.type == "events_api" and "event" in req.payload:
+            self._events.take(Arrival(req.payload["event"], acknowledge))
+        else:
+            super().handle(client, req)
 
 
 class Connection:
     """`on_hello` runs for each new socket, before any of that socket's events."""
 
-    def __init__(self, app: App, app_token: str, on_hello: Callable[[], None]) -> None:
-        self._handler = SocketModeHandler(
-            app, app_token, ping_interval=PING_SECONDS, concurrency=LISTENERS
-        )
-        self._client = self._handler.client
+    def __init__(
+        self, app: App, app_token: str, events: EventWriter, on_hello: Callable[[], None]
+    ) -> None:
+        self._events = events
+        self._client = _Handler(app, app_token, events).client
         self._client.on_open_listeners.append(_check_utf8_once)
         self._client.on_message_listeners.append(self._on_frame)
         self._client.on_error_listeners.append(self._on_error)
@@ -50,6 +72,7 @@ class Connection:
         return self._client.is_connected() and self._client.current_session is self._greeted_socket
 
     def open(self) -> None:
+        self._events.start()
         try:
             self._client.connect()
         except SlackApiError as error:
@@ -66,6 +89,8 @@ class Connection:
 
     def close(self) -> None:
         self._client.close()
+        self._events.stop()
+        self._events.join()
 
     def replace_if_silent(self) -> None:
         """This client sends pings, but does not notice when their answers stop."""

@@ -1,18 +1,16 @@
-"""The Bolt app. A listener's work is stored when it returns, and only then acknowledged."""
+"""The Bolt app, for commands, clicks and forms. Each is stored before it is acknowledged."""
 
 import logging
 import re
-from sqlite3 import Connection
 
 from slack_bolt import Ack, App, BoltResponse
 from slack_bolt.error import BoltUnhandledRequestError
 
-from bot import catch_up, clicks, commands, forms, intake
+from bot import clicks, commands, forms, intake
 from bot.slack import Json
 from bot.views import card, home, modals, pulls
 from bot.workspace import Workspace
 from engines.errors import SlipmarkError
-from ledger.log.shared_commits import SharedCommits
 from workflows.worker import log_bug
 
 log = logging.getLogger("slipmark.bot")
@@ -30,27 +28,18 @@ def build_app(workspace: Workspace) -> App:
         logger=logger,
         process_before_response=True,
         raise_error_for_unhandled_request=True,
-        # Otherwise Bolt hides the deletion of one of our own cards.
-        ignoring_self_events_enabled=False,
         request_verification_enabled=False,
         token_verification_enabled=False,
     )
     logger.setLevel(logging.WARNING)
-    store = SharedCommits(workspace.ledger.database).write
-
-    @app.event(_ANY)
-    def on_event(event: Json) -> None:
-        def take(db: Connection) -> None:
-            intake.receive(workspace, db, event)
-            catch_up.note_heard(db, event)
-
-        store(take)
+    database = workspace.ledger.database
 
     @app.command(_ANY)
     def on_command(ack: Ack, command: Json) -> None:
         kept = ("user_id", "channel_id", "text", "response_url")
         payload = {name: command.get(name) or "" for name in kept}
-        store(lambda db: intake.interaction(db, commands.COMMAND, command["user_id"], payload))
+        with database.writing() as db:
+            intake.interaction(db, commands.COMMAND, command["user_id"], payload)
         ack()
 
     @app.action(
@@ -58,7 +47,8 @@ def build_app(workspace: Workspace) -> App:
     )
     def on_vote(ack: Ack, body: Json) -> None:
         click = clicks.from_body(body)
-        store(lambda db: intake.interaction(db, clicks.CLICK, body["user"]["id"], click))
+        with database.writing() as db:
+            intake.interaction(db, clicks.CLICK, body["user"]["id"], click)
         ack()
 
     @app.action(re.compile(f"^(?:{home.SEARCH}|{home.GO})"))
@@ -66,7 +56,8 @@ def build_app(workspace: Workspace) -> App:
         place = action.get("value")
         if action["action_id"] == home.SEARCH:
             place = home.Place((place or "").strip()[: home.LONGEST_QUERY]).dumps()
-        store(lambda db: intake.go_home(db, body["user"]["id"], place))
+        with database.writing() as db:
+            intake.go_home(db, body["user"]["id"], place)
         ack()
 
     @app.action(_one_of(card.EDIT, card.CONTEST, pulls.OVERRIDE))

@@ -18,6 +18,7 @@ from bot import (
 from bot.checkup import identify
 from bot.connection import PING_SECONDS, Connection
 from bot.directory import FRESH_SECONDS, Directory
+from bot.events import EventWriter
 from bot.listeners import build_app
 from bot.pulls import acts, threads
 from bot.settings import BotSettings
@@ -59,7 +60,8 @@ class Bot:
     def start(self) -> None:
         """Returns once Slack is sending events."""
         app, token = build_app(self.workspace), self.workspace.settings.app_token
-        self._connection = connection = Connection(app, token, self._on_hello)
+        events = EventWriter(self.workspace)
+        self._connection = connection = Connection(app, token, events, self._on_hello)
         try:
             connection.open()
         except SlipmarkError:
