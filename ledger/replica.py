@@ -42,10 +42,9 @@ def scratch() -> Iterator[sqlite3.Connection]:
         db.execute("PRAGMA recursive_triggers=ON")
         db.execute("BEGIN")
         # They only serve questions, and would double the cost of each replayed decision.
-        for name in ("status", "waiting", "scope", "wording", "words", "message", "source"):
-            db.execute(f"DROP INDEX IF EXISTS decisions_by_{name}")
-        for name in ("message", "thread"):
-            db.execute(f"DROP INDEX IF EXISTS cards_by_{name}")
+        for name, (kind, table, _) in expected_definitions().items():
+            if kind == "index" and table in ("decisions", "cards"):
+                db.execute(f"DROP INDEX {name}")
         for change in ("insert", "update", "delete"):
             db.execute(f"DROP TRIGGER tally_{change}")
         db.execute("DROP TABLE tallies")

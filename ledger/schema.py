@@ -92,6 +92,8 @@ def _decisions(db: Database) -> None:
         CREATE INDEX decisions_by_status ON decisions (status, updated_at);
         CREATE INDEX decisions_by_waiting ON decisions (updated_at, status, channel)
             WHERE status IN ('proposed', 'contested');
+        CREATE INDEX decisions_by_unratified ON decisions (id)
+            WHERE status IN ('proposed', 'contested', 'rejected');
         CREATE INDEX decisions_by_scope ON decisions (status) WHERE paths != '[]';
         CREATE INDEX decisions_by_wording ON decisions (worded_seq);
         CREATE INDEX decisions_by_words ON decisions (rtrim(statement, '.!') COLLATE NOCASE);

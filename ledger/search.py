@@ -177,8 +177,10 @@ def _likeness(db: Connection, vectors: VisibleVectors, found: list[int]) -> dict
 
 
 def _unratified(db: Connection, among: list[int]) -> list[int]:
-    sql = f"""SELECT d.id FROM json_each(?) r CROSS JOIN decisions d ON d.id = r.value
-              WHERE NOT {_RATIFIED}"""
+    """As of today, even in a question about the past: only that has an index."""
+    sql = """SELECT d.id FROM json_each(?) r
+             CROSS JOIN main.decisions d INDEXED BY decisions_by_unratified ON d.id = r.value
+             WHERE status IN ('proposed', 'contested', 'rejected')"""
     return [decision for (decision,) in db.execute(sql, (json.dumps(among),))]
 
 
