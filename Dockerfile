@@ -12,7 +12,7 @@ RUN apt-get update \
 COPY . /src
 RUN python -m venv /opt/slipmark \
     && pip install --no-cache-dir --constraint /src/constraints.txt /src \
-    && python -I -c "from engines.language.embedding import load_embedder; load_embedder()" \
+    && python -I -c "from slipmark.engines.language.embedding import load_embedder; load_embedder()" \
     && chmod -R a+rX /opt/slipmark/models \
     && rm -rf /src
 

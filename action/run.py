@@ -4,6 +4,7 @@ import hashlib
 import os
 import re
 import secrets
+import shutil
 import subprocess
 import sys
 import sysconfig
@@ -12,7 +13,9 @@ import venv
 from pathlib import Path
 
 CHECKOUT = Path(__file__).resolve().parent.parent
-PROJECT = tomllib.loads((CHECKOUT / "pyproject.toml").read_text("utf-8"))["project"]
+PYPROJECT = tomllib.loads((CHECKOUT / "pyproject.toml").read_text("utf-8"))
+PROJECT = PYPROJECT["project"]
+LINKED = PYPROJECT["tool"]["hatch"]["build"]["targets"]["wheel"]["sources"]
 GATE_LIBRARIES = ["click", "markdown-it-py", "platformdirs", "python-dotenv", "rfc8785"]
 SETTINGS = {
     "github-token": "SLIPMARK_GITHUB_TOKEN",
@@ -31,9 +34,12 @@ class Installation:
         builder = venv.EnvBuilder(symlinks=os.name != "nt")
         builder.create(self.folder)
         self.python: str = builder.ensure_directories(self.folder).env_exe
-        # Linking the checkout takes no time, where building it would fetch a build system.
         self.packages = Path(sysconfig.get_path("purelib", "venv", {"base": str(self.folder)}))
-        (self.packages / "slipmark.pth").write_text(str(CHECKOUT), "utf-8")
+        # Copying takes no time, where building would fetch a build system.
+        for source, target in {"slipmark": "slipmark", **LINKED}.items():
+            shutil.copytree(
+                CHECKOUT / source, self.packages / target, ignore=links, dirs_exist_ok=True
+            )
         metadata = self.packages / f"slipmark-{PROJECT['version']}.dist-info" / "METADATA"
         metadata.parent.mkdir(exist_ok=True)
         metadata.write_text(
@@ -50,6 +56,11 @@ class Installation:
         command = [self.python, "-I", "-X", "utf8", "-m", "slipmark", *arguments]
         done = subprocess.run(command, stdout=subprocess.PIPE, stderr=subprocess.STDOUT)
         return done.returncode, done.stdout.decode(errors="replace")
+
+
+def links(folder: str, _names: list[str]) -> list[str]:
+    """Name the links in slipmark/, which are plain files on a runner that has no links."""
+    return list(LINKED) if Path(folder) == CHECKOUT / "slipmark" else []
 
 
 def main() -> int:

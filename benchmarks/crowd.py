@@ -16,10 +16,10 @@ from typing import NamedTuple
 
 from platformdirs import user_cache_path
 
-from engines.language.matching import Matcher
-from ledger.imports import ImportRow, import_decisions
-from ledger.store import Ledger
 from slipmark.cli.output import progress
+from slipmark.engines.language.matching import Matcher
+from slipmark.ledger.decisions.imports import ImportRow, import_decisions
+from slipmark.ledger.store import Ledger
 
 CACHE = user_cache_path("slipmark", False) / "benchmarks"
 STYLES = ("projects", "services", "policies")

@@ -12,7 +12,7 @@ from collections.abc import Callable, Iterator, Sequence
 from pathlib import Path
 
 from benchmarks.detection_examples import DATA, Example, read_examples
-from engines.language.detection import THRESHOLDS, Message, detect
+from slipmark.engines.language.detection import THRESHOLDS, Message, detect
 
 CHAT = Path(__file__).parents[2] / "shared" / "data" / "chat"
 OTHER_LANGUAGES = ("zh", "ja", "tr", "es", "de")

@@ -6,7 +6,7 @@ from collections.abc import Iterator
 from dataclasses import dataclass
 from pathlib import Path
 
-from engines.language.detection import Message
+from slipmark.engines.language.detection import Message
 
 DATA = Path(__file__).parent / "data" / "detection"
 

@@ -16,11 +16,11 @@ from pathlib import Path
 import numpy as np
 
 from benchmarks.detection_examples import DATA, Example, read_examples
-from engines.language import detection
-from engines.language.detection.features import Features
-from engines.language.detection.marks import mark
-from engines.language.detection.passages import Message, passages
-from engines.language.detection.thread import read_thread
+from slipmark.engines.language import detection
+from slipmark.engines.language.detection.features import Features
+from slipmark.engines.language.detection.passages import Message, passages
+from slipmark.engines.language.detection.tags import mark
+from slipmark.engines.language.detection.thread import read_thread
 
 WEIGHTS = Path(detection.__file__).parent / "weights.json"
 

@@ -17,8 +17,8 @@ import click
 
 from benchmarks.document_editors import WAYS, Model
 from benchmarks.document_rounds import Score, Task, score, similarity, tasks
-from engines.documents.text import Text, sha256
-from engines.errors import SlipmarkError, UnavailableError
+from slipmark.engines.documents.text import Text, sha256
+from slipmark.errors import SlipmarkError, UnavailableError
 
 PAGES = ("agents", "cli", "documents", "hosting", "ledger", "slack")
 DOCUMENTS = [Path(__file__).parents[1] / "docs" / f"{page}.md" for page in PAGES]

@@ -6,9 +6,9 @@ from collections.abc import Callable
 from pathlib import Path
 from typing import Any, NoReturn
 
-from engines.errors import InputError, RefusedError, SlipmarkError
-from mcp_server import document_tools
-from workflows.workplace import Workplace
+from slipmark.errors import InputError, RefusedError, SlipmarkError
+from slipmark.mcp_server import document_tools
+from slipmark.workflows.service.context import ToolContext
 
 MOST_TURNS = 8
 
@@ -49,12 +49,12 @@ def plain_replace(model: Model, file: Path, instruction: str) -> None:
 
 def slipmark(model: Model, file: Path, instruction: str) -> None:
     tools = {tool.name: tool for tool in document_tools.TOOLS}
-    workplace = Workplace(_no_desk, lambda: False, file.parent)
+    context = ToolContext(_no_ledger, lambda: False, file.parent)
 
     def call(name: str, arguments: dict[str, Any]) -> str:
         if name not in tools:
             raise InputError(f"Use one of {', '.join(tools)}.")
-        return json.dumps(tools[name].call(workplace, arguments).structured_content)
+        return json.dumps(tools[name].call(context, arguments).structured_content)
 
     listed = [
         tool.listing().model_dump(include={"name", "description", "input_schema"})
@@ -101,5 +101,5 @@ def _first_object(reply: str) -> dict[str, Any]:
     return {}
 
 
-def _no_desk() -> NoReturn:
+def _no_ledger() -> NoReturn:
     raise RuntimeError("the harness uses no ledger")

@@ -8,11 +8,11 @@ from itertools import cycle, islice
 
 from rapidfuzz.distance import LCSseq
 
-from engines.documents.changes import Difference
-from engines.documents.lines import split_lines
-from engines.documents.structure import Structure
-from engines.documents.text import Text
-from engines.errors import InputError
+from slipmark.engines.documents.changes import Difference
+from slipmark.engines.documents.lines import split_lines
+from slipmark.engines.documents.structure import Structure
+from slipmark.engines.documents.text import Text
+from slipmark.errors import InputError
 
 CATASTROPHE = 0.10
 

@@ -12,9 +12,9 @@ from contextlib import suppress
 from functools import partial
 from pathlib import Path
 
-from engines.documents.editor import Editor
-from engines.documents.patches import Operation
-from engines.errors import RefusedError
+from slipmark.engines.documents.editor import Editor
+from slipmark.engines.documents.patches import Operation
+from slipmark.errors import RefusedError
 
 SIZES = (500_000, 5_000_000)
 RULES = {"locked_sections": ["Part 2"], "table_shape": True, "budget": {"percent": 50}}

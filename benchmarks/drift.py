@@ -13,12 +13,12 @@ from collections.abc import Iterator
 from pathlib import Path
 
 from benchmarks.drift_repositories import Planted, plant
-from engines.drift.bisection import Bisection
-from engines.drift.changes import GitContext
-from engines.drift.checking import Inquiry, check
-from engines.drift.diffs import build_context
-from engines.drift.loading import load_pack, read_pack
-from engines.drift.report import Analysis, Enforced
+from slipmark.engines.drift.bisection import Bisection
+from slipmark.engines.drift.changes import GitContext
+from slipmark.engines.drift.checking import CheckRequest, check
+from slipmark.engines.drift.diffs import build_context
+from slipmark.engines.drift.loading import load_pack, read_pack
+from slipmark.engines.drift.report import Analysis, Enforced
 
 TIERS = ("high", "medium", "low")
 BASELINE, NO_TRIALS = "baseline", "--since --no-trials"
@@ -31,10 +31,10 @@ def analyses(planted: Planted) -> Iterator[tuple[str, Analysis]]:
         assert loaded.repository
         built = build_context(loaded.repository, planted.base, None, lambda _: False)
         inquiries = {
-            BASELINE: Inquiry(context=GitContext.model_validate(built.model_dump())),
-            "--since": Inquiry(since=planted.base),
-            NO_TRIALS: Inquiry(since=planted.base, trials=False),
-            "--bisect": Inquiry(bisection=Bisection(planted.root, f"{planted.base}..HEAD")),
+            BASELINE: CheckRequest(context=GitContext.model_validate(built.model_dump())),
+            "--since": CheckRequest(since=planted.base),
+            NO_TRIALS: CheckRequest(since=planted.base, trials=False),
+            "--bisect": CheckRequest(bisection=Bisection(planted.root, f"{planted.base}..HEAD")),
         }
         for way, inquiry in inquiries.items():
             [outcome] = check(loaded, inquiry, _no_decisions).outcomes

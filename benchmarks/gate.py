@@ -11,7 +11,7 @@ import time
 from hashlib import sha256
 from pathlib import Path
 
-from engines.gate.records import DIRECTORY, PLAIN
+from slipmark.engines.gate.model.records import DIRECTORY, PLAIN
 
 FILES = 10_000
 FILE_BYTES = 8 * 1024

@@ -19,11 +19,13 @@ from pathlib import Path
 from statistics import median
 from tempfile import TemporaryDirectory
 
-from ledger import FILE_NAME, decisions, receipts
-from ledger.log import entries
-from ledger.store import Ledger, Transaction
-from ledger.verify import Depth, verify, verify_quickly
-from workflows.witness import witnessing
+from slipmark.ledger import FILE_NAME
+from slipmark.ledger.audit import receipts
+from slipmark.ledger.audit.verify import Depth, verify, verify_quickly
+from slipmark.ledger.decisions import queries
+from slipmark.ledger.log import entries
+from slipmark.ledger.store import Ledger, Transaction
+from slipmark.workflows.jobs.witness import witnessing
 
 ROUNDS, APPENDS = 15, 100
 RECEIPTS = 300
@@ -44,7 +46,7 @@ def _report(tx: Transaction, rng: random.Random) -> None:
 
 
 def _decide(tx: Transaction, rng: random.Random) -> None:
-    number, statement = decisions.next_id(tx.db), _sentence(rng, 9)
+    number, statement = queries.next_id(tx.db), _sentence(rng, 9)
     place = {"decision": number, "channel": f"C{rng.randrange(20)}"}
     ts = f"{1_700_000_000 + number}.000100"
     source = {"via": "detector", "origin": f"message:{ts}", "message_ts": ts, "author": "U1"}

@@ -28,12 +28,12 @@ from mcp.client.streamable_http import streamable_http_client
 
 from benchmarks.crowd import CACHE, crowded_home
 from benchmarks.matching_cases import DATA, Company
-from engines.language.embedding import load_embedder
-from engines.language.matching import Matcher
-from ledger import tokens
-from ledger.log.queues import INBOX, OUTBOX
-from ledger.store import Ledger
-from seed.slack import Sandbox
+from slipmark.engines.language.embedding import load_embedder
+from slipmark.engines.language.matching import Matcher
+from slipmark.ledger import tokens
+from slipmark.ledger.log.queues import INBOX, OUTBOX
+from slipmark.ledger.store import Ledger
+from slipmark.seed.slack import Sandbox
 
 RATE, AGENTS = 200, 20
 ONE_DECISION_IN = 100

@@ -15,12 +15,12 @@ import click
 
 from benchmarks.crowd import CACHE, NO_CROWD, STYLES, Crowd, scratch_ledger, singled_out
 from benchmarks.matching_cases import DATA, Case, Company, Stage
-from engines.language.embedding import load_embedder
-from engines.language.matching import Matcher, Passage
-from ledger import decisions, proposals
-from ledger.access import PUBLIC, Viewer
-from ledger.binding import is_binding
-from ledger.store import Ledger
+from slipmark.engines.language.embedding import load_embedder
+from slipmark.engines.language.matching import Matcher, Passage
+from slipmark.ledger.access import PUBLIC, Viewer
+from slipmark.ledger.decisions import proposals, queries
+from slipmark.ledger.decisions.binding import is_binding
+from slipmark.ledger.store import Ledger
 
 Outcomes = Iterator[tuple[str, bool]]
 Shares = dict[str, float]
@@ -87,7 +87,7 @@ class Trial(Stage):
             nominees = index.nominate(db, viewer, case.text)
             passages = [
                 Passage(d.statement, d.id, "settled", True, index.vector(d.id), nominees[d.id])
-                for d in decisions.several(db, viewer, list(nominees))
+                for d in queries.several(db, viewer, list(nominees))
             ]
             matches = index.matcher.judge(case.text, passages, index.corpus(db, viewer)).matches
         return next((match.topic for match in matches if match.relevant), None)
@@ -101,15 +101,15 @@ class Trial(Stage):
 
 def _settled(ledger: Ledger, viewer: Viewer, ids: Sequence[int]) -> list[int]:
     with ledger.reading() as db:
-        found = decisions.several(db, viewer, ids)
+        found = queries.several(db, viewer, ids)
     return [each.id for each in found if each.status == "settled"][: proposals.OFFERED]
 
 
 def _about_the_crowd(ledger: Ledger, crowd: Crowd) -> Outcomes:
     """One of thousands of look-alikes must still be found when it is the one asked about."""
     for number, member in singled_out(crowd, _MEMBERS, odd=True).items():
-        *queries, proposal = member.asking
-        for query in queries:
+        *questions, proposal = member.asking
+        for query in questions:
             answer = is_binding(ledger, PUBLIC, query)
             yield "right", answer.decision_id == number
             yield "wrongly binding", answer.decision_id not in (None, number)

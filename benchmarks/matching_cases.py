@@ -7,12 +7,12 @@ from functools import cache
 from pathlib import Path
 from typing import Any
 
-from engines.language.kinds import search_terms
-from engines.language.matching import Passage
-from ledger import decisions
-from ledger.access import Viewer
-from ledger.imports import ImportRow, import_decisions
-from ledger.store import Ledger
+from slipmark.engines.language.kinds import search_terms
+from slipmark.engines.language.matching import Passage
+from slipmark.ledger.access import Viewer
+from slipmark.ledger.decisions import queries
+from slipmark.ledger.decisions.imports import ImportRow, import_decisions
+from slipmark.ledger.store import Ledger
 
 DATA = Path(__file__).parent / "data" / "matching"
 RATIFIED = ("settled", "superseded")
@@ -104,7 +104,7 @@ class Stage:
         self.ledger = ledger
         self.company = company
         with ledger.reading() as db:
-            self.first = decisions.next_id(db)
+            self.first = queries.next_id(db)
         self._rejected = [
             number
             for number, row in enumerate(company.decisions)

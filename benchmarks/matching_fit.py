@@ -15,13 +15,13 @@ import numpy as np
 from benchmarks.crowd import CACHE, NO_CROWD, Crowd, scratch_ledger, singled_out
 from benchmarks.matching import ANSWERS, Trial, print_table, shares
 from benchmarks.matching_cases import DATA, Company, Stage
-from engines.language import evidence
-from engines.language.embedding import load_embedder
-from engines.language.matching import Corpus, Matcher, Passage
-from ledger.access import PUBLIC, Viewer
-from ledger.search import NOMINEES
-from ledger.store import Ledger
-from ledger.topics import RIVAL_NOMINEES, Topics
+from slipmark.engines.language import evidence
+from slipmark.engines.language.embedding import load_embedder
+from slipmark.engines.language.matching import Corpus, Matcher, Passage
+from slipmark.ledger.access import PUBLIC, Viewer
+from slipmark.ledger.decisions.topics import RIVAL_NOMINEES, Topics
+from slipmark.ledger.search.index import NOMINEES
+from slipmark.ledger.store import Ledger
 
 _CROWDING = """density sameness one_of_many same_and_elsewhere same_with_gap singled_out
     same_but_not_there crowding"""

@@ -19,13 +19,13 @@ import click
 
 from benchmarks.crowd import CACHE, Crowd, scratch_ledger, singled_out
 from benchmarks.matching_cases import DATA, Company, Stage
-from engines.language.embedding import load_embedder
-from engines.language.matching import Matcher
-from ledger import search, vectors
-from ledger.access import PUBLIC, Actor
-from ledger.binding import is_binding
-from ledger.proposals import Draft, propose
-from ledger.store import Ledger
+from slipmark.engines.language.embedding import load_embedder
+from slipmark.engines.language.matching import Matcher
+from slipmark.ledger.access import PUBLIC, Actor
+from slipmark.ledger.decisions.binding import is_binding
+from slipmark.ledger.decisions.proposals import Draft, propose
+from slipmark.ledger.search import index, vectors
+from slipmark.ledger.store import Ledger
 
 _SMALL, _MEDIUM, _LARGE = 1_000, 10_000, 100_000
 _COMPANIES = ("cinder", "corvid")
@@ -87,7 +87,7 @@ def _right_answers(ledger: Ledger, companies: Sequence[Company]) -> tuple[float,
     shipped = right()
     with (
         patch.object(vectors, "COMPARED", sys.maxsize),
-        patch.object(search, "RANKED_MATCHES", sys.maxsize),
+        patch.object(index, "RANKED_MATCHES", sys.maxsize),
     ):
         return shipped, right()
 

@@ -15,23 +15,23 @@ from statistics import median
 import click
 
 from benchmarks.crowd import CACHE, crowd
-from bot.checkup import identify
-from bot.directory import Directory
-from bot.pulls.home import sections
-from bot.settings import BotSettings
-from bot.slack import Slack
-from bot.views.home import Place, home
-from bot.workspace import Workspace
-from engines.language.embedding import load_embedder
-from engines.language.matching import Matcher
-from ledger import decisions
-from ledger.access import PUBLIC, Actor
-from ledger.log import entries
-from ledger.store import Ledger, Transaction
-from seed.slack import Sandbox
+from slipmark.bot.client.context import BotContext
+from slipmark.bot.client.directory import Directory
+from slipmark.bot.client.doctor import identify
+from slipmark.bot.client.settings import BotSettings
+from slipmark.bot.client.slack import Slack
+from slipmark.bot.handlers.pulls.home import sections
+from slipmark.bot.views.home import HomePosition, home
 from slipmark.cli.output import progress
-from workflows.desk import LocalDesk, Search
-from workflows.pulls.status import StatusQuestion
+from slipmark.engines.language.embedding import load_embedder
+from slipmark.engines.language.matching import Matcher
+from slipmark.ledger.access import PUBLIC, Actor
+from slipmark.ledger.decisions import queries
+from slipmark.ledger.log import entries
+from slipmark.ledger.store import Ledger, Transaction
+from slipmark.seed.slack import Sandbox
+from slipmark.workflows.pulls.status import StatusQuestion
+from slipmark.workflows.service.ledger_api import LocalLedger, SearchRequest
 
 SMALL, ROUNDS = 10_000, 200
 CHANNELS = 40
@@ -43,7 +43,7 @@ PAGE = 10
 
 def _decide(tx: Transaction, rng: random.Random, statement: str) -> None:
     """Of ten proposals, one is never answered, one is dismissed and one replaces another."""
-    number, fate = decisions.next_id(tx.db), decisions.next_id(tx.db) % 10
+    number, fate = queries.next_id(tx.db), queries.next_id(tx.db) % 10
     ts = f"{1_700_000_000 + number}.000100"
     place = {"decision": number, "channel": f"C{rng.randrange(CHANNELS)}"}
     replaces = [number - 1] if fate == 5 else []
@@ -76,7 +76,7 @@ def lived_in(size: int, matcher: Matcher, cache: Path) -> Path:
     with Ledger(folder, create=True, matcher=matcher) as ledger:
         while True:
             with ledger.writing() as tx:
-                done = decisions.next_id(tx.db) - 1
+                done = queries.next_id(tx.db) - 1
                 if entries.head(tx.db).size == 1:
                     for channel in range(CHANNELS):
                         facts = {"channel": f"C{channel}", "private": channel % 8 == 0}
@@ -97,15 +97,15 @@ def _screens(ledger: Ledger, sandbox: Sandbox, size: int) -> dict[str, Callable[
     slack = Slack(sandbox.bot_token, sandbox.api_url)
     identity = identify(slack)
     settings = BotSettings(sandbox.bot_token, sandbox.app_token, sandbox.api_url, "https://x.test")
-    workspace = Workspace(ledger, slack, identity, Directory(ledger, slack, identity), settings)
-    member, desk = Actor("U1", "member"), LocalDesk(ledger, PUBLIC)
+    workspace = BotContext(ledger, slack, identity, Directory(ledger, slack, identity), settings)
+    member, api = Actor("U1", "member"), LocalLedger(ledger, PUBLIC)
     pulls = size // DAY_IN_THE_LIFE
     # No question comes twice, so none is answered from the matcher's memory.
-    queries = list(dict.fromkeys(each for one in crowd(SMALL) for each in one.asking[:2]))
+    questions = list(dict.fromkeys(each for one in crowd(SMALL) for each in one.asking[:2]))
     return {
-        "App Home": lambda _: home(ledger, member, Place(), (), sections(workspace, member)),
-        "search": lambda n: desk.search(Search(query=queries[n], limit=PAGE)),
-        "status": lambda n: desk.pull_status(
+        "App Home": lambda _: home(ledger, member, HomePosition(), (), sections(workspace, member)),
+        "search": lambda n: api.search(SearchRequest(query=questions[n], limit=PAGE)),
+        "status": lambda n: api.pull_status(
             StatusQuestion(pull=f"acme/api#{1 + n * pulls // ROUNDS}")
         ),
     }

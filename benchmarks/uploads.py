@@ -10,11 +10,11 @@ from pathlib import Path
 
 import httpx2
 
-from ledger import tokens
-from ledger.pulls import reading
-from ledger.store import Ledger
-from ledger.verify import verify
-from tests.slipmark.running import serving
+from slipmark.ledger import tokens
+from slipmark.ledger.audit.verify import verify
+from slipmark.ledger.pulls import pull_queries
+from slipmark.ledger.store import Ledger
+from tests.cli.running import serving
 from tests.workflows.pulls.server import REPO, Project
 
 UPLOADS = 1_000
@@ -64,7 +64,7 @@ def main(folder: Path) -> bool:
         each = (time.perf_counter() - started) / UPLOADS
     with Ledger(home) as ledger:
         with ledger.reading() as db:
-            recorded = Counter(run.number for run in reading.runs(db, "1"))
+            recorded = Counter(run.number for run in pull_queries.runs(db, "1"))
         intact = verify(ledger).ok
     print(f"answers by status: {dict(statuses)}")
     print(f"{UPLOADS:,} uploads, {recorded.total():,} runs, ledger intact: {intact}")

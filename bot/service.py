@@ -3,37 +3,28 @@
 import logging
 from functools import partial
 
-from bot import (
-    cards,
-    catch_up,
-    clicks,
-    commands,
-    intake,
-    messages,
-    reactions,
-    retracting,
-    sending,
-    witness,
-)
-from bot.checkup import identify
-from bot.connection import PING_SECONDS, Connection
-from bot.directory import FRESH_SECONDS, Directory
-from bot.events import EventWriter
-from bot.listeners import build_app
-from bot.pulls import acts, threads
-from bot.settings import BotSettings
-from bot.slack import Slack
-from bot.threads import Threads
-from bot.workspace import Workspace
-from engines.errors import SlipmarkError
-from ledger import channels
-from ledger.cards import CARD
-from ledger.log.queues import INBOX, OUTBOX
-from ledger.posts import RETRACT
-from ledger.pulls import news
-from ledger.store import Ledger
-from workflows.witness import WITNESS
-from workflows.worker import Handler, Workers
+from slipmark.bot.client.context import BotContext
+from slipmark.bot.client.directory import FRESH_SECONDS, Directory
+from slipmark.bot.client.doctor import identify
+from slipmark.bot.client.recent_messages import RecentMessages
+from slipmark.bot.client.settings import BotSettings
+from slipmark.bot.client.slack import Slack
+from slipmark.bot.handlers import cards, clicks, commands, erasure, messages, reactions
+from slipmark.bot.handlers.pulls import actions, threads
+from slipmark.bot.inbound import catch_up, routing
+from slipmark.bot.inbound.connection import PING_SECONDS, Connection
+from slipmark.bot.inbound.event_writer import EventWriter
+from slipmark.bot.inbound.listeners import build_app
+from slipmark.bot.outbound import checkpoints, sending
+from slipmark.errors import SlipmarkError
+from slipmark.ledger.admin.posts import RETRACT
+from slipmark.ledger.log.queues import INBOX, OUTBOX
+from slipmark.ledger.pulls import notifications
+from slipmark.ledger.slack import channels
+from slipmark.ledger.slack.cards import CARD
+from slipmark.ledger.store import Ledger
+from slipmark.workflows.jobs.witness import WITNESS
+from slipmark.workflows.jobs.worker import Handler, Workers
 
 log = logging.getLogger("slipmark.bot")
 
@@ -48,8 +39,8 @@ class Bot:
         identity = identify(slack)
         channels.link_workspace(ledger, identity.team)
         self.directory = Directory(ledger, slack, identity)
-        self.workspace = Workspace(ledger, slack, identity, self.directory, settings)
-        self._recent = Threads(slack)
+        self.context = BotContext(ledger, slack, identity, self.directory, settings)
+        self._recent = RecentMessages(slack)
         self._workers = Workers(ledger.database)
         self._connection: Connection | None = None
 
@@ -59,8 +50,8 @@ class Bot:
 
     def start(self) -> None:
         """Returns once Slack is sending events."""
-        app, token = build_app(self.workspace), self.workspace.settings.app_token
-        events = EventWriter(self.workspace)
+        app, token = build_app(self.context), self.context.settings.app_token
+        events = EventWriter(self.context)
         self._connection = connection = Connection(app, token, events, self._on_hello)
         try:
             connection.open()
@@ -71,7 +62,7 @@ class Bot:
         self._workers.repeat(self.directory.survey_channels, FRESH_SECONDS)
         self._workers.repeat(self._survey_groups, GROUPS_SECONDS)
         self._workers.repeat(connection.replace_if_silent, PING_SECONDS)
-        log.info("connected to the Slack workspace %s", self.workspace.identity.team)
+        log.info("connected to the Slack workspace %s", self.context.identity.team)
 
     def stop(self) -> None:
         self._workers.stopping.set()
@@ -81,39 +72,39 @@ class Bot:
 
     def _on_hello(self) -> None:
         self._recent.forget()
-        with self.workspace.ledger.database.writing() as db:
+        with self.context.ledger.database.writing() as db:
             catch_up.schedule(db)
 
     def _work_off_queues(self) -> None:
-        workspace, recent, stopping = self.workspace, self._recent, self._workers.stopping
+        bot, recent, stopping = self.context, self._recent, self._workers.stopping
         # Each group has a thread, so that a flood of chat delays no click and no private reply.
         inbox: list[dict[str, Handler]] = [
             {
-                messages.MESSAGE: partial(messages.handle_message, workspace, recent),
-                messages.EDIT: partial(messages.handle_edit, workspace, recent),
-                messages.MISSED_EDIT: partial(messages.handle_edit, workspace, recent),
-                messages.DELETION: partial(messages.handle_deletion, workspace, recent),
-                reactions.REACTION: partial(reactions.handle, workspace),
+                messages.MESSAGE: partial(messages.handle_message, bot, recent),
+                messages.EDIT: partial(messages.handle_edit, bot, recent),
+                messages.MISSED_EDIT: partial(messages.handle_edit, bot, recent),
+                messages.DELETION: partial(messages.handle_deletion, bot, recent),
+                reactions.REACTION: partial(reactions.handle, bot),
             },
             {
-                clicks.CLICK: partial(clicks.handle_click, workspace),
-                clicks.HOME: partial(clicks.handle_home, workspace),
-                commands.COMMAND: partial(commands.handle, workspace),
+                clicks.CLICK: partial(clicks.handle_click, bot),
+                clicks.HOME: partial(clicks.handle_home, bot),
+                commands.COMMAND: partial(commands.handle, bot),
             },
-            {intake.CHANGE: partial(intake.handle_change, workspace)},
-            {catch_up.CATCH_UP: partial(catch_up.handle, workspace, stopping)},
+            {routing.CHANGE: partial(routing.handle_change, bot)},
+            {catch_up.CATCH_UP: partial(catch_up.handle, bot, stopping)},
         ]
         outbox: list[dict[str, Handler]] = [
             {
-                CARD: partial(cards.show, workspace),
-                news.THREAD: partial(threads.show_thread, workspace),
-                news.REQUEST_CARD: partial(threads.show_request, workspace),
-                sending.POST: partial(sending.send_post, workspace),
+                CARD: partial(cards.show, bot),
+                notifications.THREAD: partial(threads.show_thread, bot),
+                notifications.REQUEST_CARD: partial(threads.show_request, bot),
+                sending.POST: partial(sending.send_post, bot),
                 # Beside the senders, so that it follows any post that is already on its way.
-                RETRACT: partial(retracting.handle, workspace),
-                WITNESS: partial(witness.post, workspace),
+                RETRACT: partial(erasure.handle, bot),
+                WITNESS: partial(checkpoints.post, bot),
             },
-            {sending.PRIVATE: partial(sending.send_private, workspace)},
+            {sending.PRIVATE: partial(sending.send_private, bot)},
         ]
         for handlers in inbox:
             self._workers.work_off(INBOX, handlers, in_bulk=messages.MESSAGE)
@@ -121,5 +112,5 @@ class Bot:
             self._workers.work_off(OUTBOX, handlers)
 
     def _survey_groups(self) -> None:
-        for group in self.workspace.settings.repos.groups():
-            acts.members_of(self.workspace, group)
+        for group in self.context.settings.repos.groups():
+            actions.members_of(self.context, group)

@@ -5,7 +5,7 @@ from dataclasses import dataclass
 from sqlite3 import Connection
 from typing import Literal
 
-from engines.errors import RefusedError
+from slipmark.errors import RefusedError
 
 ActorKind = Literal["member", "guest", "outsider", "bot", "agent", "operator"]
 

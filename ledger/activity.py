@@ -6,11 +6,11 @@ from typing import Annotated, Literal
 
 from pydantic import BaseModel, ConfigDict, Field, StringConstraints
 
-from ledger import limits
-from ledger.access import Actor
-from ledger.log.queues import OUTBOX
-from ledger.pulls.news import ALERT
-from ledger.store import Ledger
+from slipmark.ledger import limits
+from slipmark.ledger.access import Actor
+from slipmark.ledger.log.queues import OUTBOX
+from slipmark.ledger.pulls.notifications import ALERT
+from slipmark.ledger.store import Ledger
 
 Kind = Literal["attestation", "document", "drift"]
 Word = Annotated[str, StringConstraints(pattern=r"^[a-z][a-z_]{0,39}$")]
@@ -48,11 +48,11 @@ class Activity(BaseModel):
     details: dict[Word, str] = Field(default={}, max_length=10)
 
 
-class Entered(BaseModel):
+class ActivityResult(BaseModel):
     seq: int
 
 
-def enter(ledger: Ledger, actor: Actor, activity: Activity) -> Entered:
+def enter(ledger: Ledger, actor: Actor, activity: Activity) -> ActivityResult:
     for subject in activity.subjects:
         limits.verbatim("path", subject.path, len(subject.path))
     fields = {
@@ -71,7 +71,7 @@ def enter(ledger: Ledger, actor: Actor, activity: Activity) -> Entered:
         if is_news:
             told = {"what": "drift", "repo": facts["repo"], "seq": seq}
             OUTBOX.put(tx.db, f"alert:drift:{seq}", ALERT, ALERT, told)
-        return Entered(seq=seq)
+        return ActivityResult(seq=seq)
 
 
 def _failing_before(db: Connection, pack: str | None, repo: str | None) -> set[str]:

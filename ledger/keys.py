@@ -3,12 +3,12 @@
 from contextlib import suppress
 from sqlite3 import Connection
 
-from engines.errors import InputError, UnavailableError
-from ledger.log import checkpoints, entries
-from ledger.log.checkpoints import Checkpoint
-from ledger.log.notary import CheckpointError, new_signer, open_kept, require_extends
-from ledger.log.notes import Signer, Verifier
-from ledger.store import Ledger, Transaction
+from slipmark.errors import InputError, UnavailableError
+from slipmark.ledger.log import checkpoints, entries
+from slipmark.ledger.log.checkpoints import Checkpoint
+from slipmark.ledger.log.notary import CheckpointError, new_signer, open_kept, require_extends
+from slipmark.ledger.log.signed_notes import Signer, Verifier
+from slipmark.ledger.store import Ledger, Transaction
 
 
 def every(db: Connection) -> list[Verifier]:

@@ -3,7 +3,7 @@
 import re
 from collections.abc import Iterable
 
-from engines.errors import InputError
+from slipmark.errors import InputError
 
 STATEMENT = 1_000
 REASON = 2_000

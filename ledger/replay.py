@@ -14,8 +14,8 @@ from functools import cache
 from sqlite3 import Connection
 from typing import Any
 
-from ledger.log.entries import ERASURE, Entry
-from ledger.pulls.replay import EFFECTS as PULL_EFFECTS
+from slipmark.ledger.log.entries import ERASURE, Entry
+from slipmark.ledger.pulls.replay import EFFECTS as PULL_EFFECTS
 
 # The motions that a person can vote for. A change of scope is SCOPE followed by the paths.
 RATIFY, CONTEST, RETIRE, SCOPE = "ratify", "contest", "retire", "scope:"

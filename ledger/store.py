@@ -11,17 +11,17 @@ from pathlib import Path
 from sqlite3 import Connection
 from typing import Any, Self
 
-from engines.errors import SlipmarkError
-from engines.language.hosted import HostedModel
-from engines.language.matching import Matcher
-from ledger import FILE_NAME, replay
-from ledger.log import entries
-from ledger.log.checkpoints import Checkpoint
-from ledger.log.database import Database
-from ledger.log.notary import Notary
-from ledger.rules import ApprovalRules
-from ledger.schema import migrations
-from ledger.search import SearchIndex
+from slipmark.engines.language.hosted import HostedModel
+from slipmark.engines.language.matching import Matcher
+from slipmark.errors import SlipmarkError
+from slipmark.ledger import FILE_NAME, replay
+from slipmark.ledger.log import entries
+from slipmark.ledger.log.checkpoints import Checkpoint
+from slipmark.ledger.log.database import Database
+from slipmark.ledger.log.notary import Notary
+from slipmark.ledger.rules import ApprovalRules
+from slipmark.ledger.schema import migrations
+from slipmark.ledger.search.index import SearchIndex
 
 log = logging.getLogger("slipmark.ledger")
 

@@ -10,11 +10,11 @@ from typing import Literal, get_args
 
 from pydantic import BaseModel
 
-from engines.errors import InputError, NotFoundError
-from ledger import limits
-from ledger.access import Actor, require_member
-from ledger.log.entries import timestamp
-from ledger.store import Ledger, Transaction, next_number
+from slipmark.errors import InputError, NotFoundError
+from slipmark.ledger import limits
+from slipmark.ledger.access import Actor, require_member
+from slipmark.ledger.log.entries import timestamp
+from slipmark.ledger.store import Ledger, Transaction, next_number
 
 Scope = Literal["read", "propose", "attest", "upload"]
 

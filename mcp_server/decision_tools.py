@@ -4,14 +4,14 @@ from typing import Any, Self
 
 from pydantic import BaseModel, Field, model_validator
 
-from ledger.decisions import Status
-from ledger.verify import Verification
-from mcp_server.settled import Listed
-from mcp_server.tool import Tool
-from workflows.arguments import Arguments
-from workflows.briefs import Brief, BriefAnswer
-from workflows.desk import Proposal, Search
-from workflows.workplace import Workplace
+from slipmark.ledger.audit.verify import Verification
+from slipmark.ledger.decisions.queries import Status
+from slipmark.mcp_server.settled import Listed
+from slipmark.mcp_server.tool import Tool
+from slipmark.workflows.service.arguments import Arguments
+from slipmark.workflows.service.briefs import Brief, BriefAnswer
+from slipmark.workflows.service.context import ToolContext
+from slipmark.workflows.service.ledger_api import ProposalRequest, SearchRequest
 
 LARGEST_PAGE = 200
 
@@ -47,13 +47,13 @@ class Submitted(BaseModel):
     advice: str
 
 
-def is_binding(workplace: Workplace, given: Topic) -> BriefAnswer:
-    return BriefAnswer.of(workplace.desk().is_binding(given.topic, given.as_of))
+def is_binding(context: ToolContext, given: Topic) -> BriefAnswer:
+    return BriefAnswer.of(context.api().is_binding(given.topic, given.as_of))
 
 
-def query_decisions(workplace: Workplace, given: Query) -> Found:
-    page = workplace.desk().search(
-        Search(
+def query_decisions(context: ToolContext, given: Query) -> Found:
+    page = context.api().search(
+        SearchRequest(
             query=(given.query or given.q or "").strip() or None,
             statuses=[given.status] if given.status else [],
             limit=given.limit,
@@ -63,12 +63,12 @@ def query_decisions(workplace: Workplace, given: Query) -> Found:
     return Found(decisions=Listed.page(page), next_cursor=page.next_cursor)
 
 
-def verify_audit_log(workplace: Workplace, given: Arguments) -> Verification:
-    return workplace.desk().verify()
+def verify_audit_log(context: ToolContext, given: Arguments) -> Verification:
+    return context.api().verify()
 
 
-def propose_decision(workplace: Workplace, given: Proposal) -> Submitted:
-    made = workplace.desk().propose(given)
+def propose_decision(context: ToolContext, given: ProposalRequest) -> Submitted:
+    made = context.api().propose(given)
     ref = made.decision.ref
     if made.decision.status == "settled":
         advice = f"{ref} already says this, and binds."
@@ -126,7 +126,7 @@ TOOLS: tuple[Tool[Any], ...] = (
         "Propose a decision",
         "Ask the team to decide, when nothing binds or what binds should change. It posts a card "
         "that the whole workspace may read, and binds only once a person ratifies it in Slack.",
-        Proposal,
+        ProposalRequest,
         Submitted,
         propose_decision,
         read_only=False,

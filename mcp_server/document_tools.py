@@ -6,13 +6,13 @@ from typing import Any
 
 from pydantic import Field, field_validator
 
-from engines.documents.editor import Editor
-from engines.documents.patches import Operation
-from engines.documents.replies import Excerpt, History, Opened, Report
-from mcp_server.tool import Tool
-from workflows.arguments import Arguments
-from workflows.documents import Applied, follow_up
-from workflows.workplace import Workplace
+from slipmark.engines.documents.editor import Editor
+from slipmark.engines.documents.patches import Operation
+from slipmark.engines.documents.replies import Excerpt, Opened, Report, VersionList
+from slipmark.mcp_server.tool import Tool
+from slipmark.workflows.documents import Applied, follow_up
+from slipmark.workflows.service.arguments import Arguments
+from slipmark.workflows.service.context import ToolContext
 
 VERSIONS_LISTED = 200
 ATTEMPTS_LISTED = 50
@@ -50,31 +50,31 @@ class Reversion(Document):
     reason: str | None = None
 
 
-def open_document(workplace: Workplace, given: Document) -> Opened:
-    return Editor(workplace.root).open(given.path)
+def open_document(context: ToolContext, given: Document) -> Opened:
+    return Editor(context.root).open(given.path)
 
 
-def read_section(workplace: Workplace, given: Passage) -> Excerpt:
-    return Editor(workplace.root).read(given.path, given.heading, given.start_line, given.end_line)
+def read_section(context: ToolContext, given: Passage) -> Excerpt:
+    return Editor(context.root).read(given.path, given.heading, given.start_line, given.end_line)
 
 
-def propose_patch(workplace: Workplace, given: Patch) -> Applied:
-    editor = Editor(workplace.root)
+def propose_patch(context: ToolContext, given: Patch) -> Applied:
+    editor = Editor(context.root)
     written = editor.patch(given.path, given.reason, given.operations, given.base_sha256)
-    return follow_up(workplace, written, "patched")
+    return follow_up(context, written, "patched")
 
 
-def revert(workplace: Workplace, given: Reversion) -> Applied:
-    written = Editor(workplace.root).revert(given.path, given.version, given.reason)
-    return follow_up(workplace, written, "reverted")
+def revert(context: ToolContext, given: Reversion) -> Applied:
+    written = Editor(context.root).revert(given.path, given.version, given.reason)
+    return follow_up(context, written, "reverted")
 
 
-def list_versions(workplace: Workplace, given: Document) -> History:
-    return Editor(workplace.root).versions(given.path, VERSIONS_LISTED)
+def list_versions(context: ToolContext, given: Document) -> VersionList:
+    return Editor(context.root).versions(given.path, VERSIONS_LISTED)
 
 
-def get_report(workplace: Workplace, given: Document) -> Report:
-    return Editor(workplace.root).report(given.path, ATTEMPTS_LISTED)
+def get_report(context: ToolContext, given: Document) -> Report:
+    return Editor(context.root).report(given.path, ATTEMPTS_LISTED)
 
 
 TOOLS: tuple[Tool[Any], ...] = (
@@ -126,7 +126,7 @@ TOOLS: tuple[Tool[Any], ...] = (
         "List a document's versions",
         f"The latest {VERSIONS_LISTED} versions, oldest first, with id, time, summary and reason.",
         Document,
-        History,
+        VersionList,
         list_versions,
     ),
     Tool(

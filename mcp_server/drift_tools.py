@@ -4,15 +4,15 @@ from typing import Any
 
 from pydantic import Field
 
-from engines.drift.checking import Inquiry
-from engines.drift.report import Run
-from mcp_server.tool import Tool
-from workflows.arguments import Arguments
-from workflows.drift import load_committed, run_pack
-from workflows.workplace import Workplace
+from slipmark.engines.drift.checking import CheckRequest
+from slipmark.engines.drift.report import Run
+from slipmark.mcp_server.tool import Tool
+from slipmark.workflows.drift import load_committed, run_pack
+from slipmark.workflows.service.arguments import Arguments
+from slipmark.workflows.service.context import ToolContext
 
 
-class Asked(Arguments):
+class DriftArguments(Arguments):
     path: str = Field(max_length=4_096, description="The pack, a .json or .py file.")
     since: str | None = Field(
         default=None,
@@ -21,9 +21,9 @@ class Asked(Arguments):
     )
 
 
-def run_drift_pack(workplace: Workplace, given: Asked) -> Run:
-    loaded = load_committed(workplace.root, given.path)
-    return run_pack(workplace, loaded, Inquiry(since=given.since))
+def run_drift_pack(context: ToolContext, given: DriftArguments) -> Run:
+    loaded = load_committed(context.root, given.path)
+    return run_pack(context, loaded, CheckRequest(since=given.since))
 
 
 TOOLS: tuple[Tool[Any], ...] = (
@@ -34,7 +34,7 @@ TOOLS: tuple[Tool[Any], ...] = (
         "Each failing lock comes with its likely cause, a confidence and a repairPrompt; obey its "
         "promptMode. Give `since` to have changed files ranked. Never edit a lock or fixture to "
         "get a pass.",
-        Asked,
+        DriftArguments,
         Run,
         run_drift_pack,
         read_only=False,

@@ -6,16 +6,16 @@ from typing import Annotated, Any, Literal
 
 from pydantic import BaseModel, Field, StringConstraints, field_validator
 
-from engines.errors import InputError
-from engines.gate.attest import Review
-from engines.gate.git import find_repository
-from engines.gate.options import Options
-from engines.gate.report import VERIFIED
-from engines.gate.verify import verify
-from mcp_server.tool import Tool
-from workflows.arguments import Arguments
-from workflows.attesting import DeskDecisions, attest_and_enter
-from workflows.workplace import Workplace
+from slipmark.engines.gate.attest.record import Review
+from slipmark.engines.gate.model.options import Options
+from slipmark.engines.gate.policy.report import VERIFIED
+from slipmark.engines.gate.repo.git import find_repository
+from slipmark.engines.gate.verify.run import verify
+from slipmark.errors import InputError
+from slipmark.mcp_server.tool import Tool
+from slipmark.workflows.attesting import LedgerDecisions, attest_and_enter
+from slipmark.workflows.service.arguments import Arguments
+from slipmark.workflows.service.context import ToolContext
 
 RESULTS_SHOWN = 200
 
@@ -70,7 +70,7 @@ class Recorded(BaseModel):
     warnings: list[str]
 
 
-class Terms(Arguments):
+class VerifyArguments(Arguments):
     coverageBase: Words | None = Field(  # noqa: N815
         default=None, description="Like origin/main: each change since then needs a pass."
     )
@@ -86,14 +86,14 @@ class Checked(BaseModel):
     fixes: list[str]
 
 
-def slipmark_attest(workplace: Workplace, given: Verdict) -> Recorded:
+def slipmark_attest(context: ToolContext, given: Verdict) -> Recorded:
     review = Review(
         **given.model_dump(exclude={"checks", "decisions"}),
         claims=[(each.command, each.exitCode) for each in given.checks],
         decisions=[str(each) for each in given.decisions],
         mcp=True,
     )
-    done = attest_and_enter(workplace, review, os.environ)
+    done = attest_and_enter(context, review, os.environ)
     record = done.record
     return Recorded(
         path=record.name,
@@ -107,19 +107,19 @@ def slipmark_attest(workplace: Workplace, given: Verdict) -> Recorded:
     )
 
 
-def slipmark_verify(workplace: Workplace, given: Terms) -> Checked:
+def slipmark_verify(context: ToolContext, given: VerifyArguments) -> Checked:
     environment = {name: value for name, value in os.environ.items() if name != "GITHUB_BASE_REF"}
     if base := given.coverageBase:
         if base.startswith("-") or re.search(r"\s", base):
             raise InputError("`coverageBase` must name a branch or commit, like origin/main.")
-        repository = find_repository(workplace.root, environment)
+        repository = find_repository(context.root, environment)
         if repository and repository.head and repository.commit(base) == repository.head:
             raise InputError(
                 f"`coverageBase` {base} is the current commit, so no committed change would be "
                 "checked; name the branch that this one will merge into."
             )
     options = Options(require=given.require, base=base, coverage=bool(base))
-    report = verify(workplace.root, options, environment, DeskDecisions(workplace.desk))
+    report = verify(context.root, options, environment, LedgerDecisions(context.api))
     results = sorted(report.results, key=lambda each: each.status == VERIFIED)
     notes = [*report.policy.notes, *report.notes]
     notes += [f"Inherited {each.status}: {each.message}" for each in report.inherited]
@@ -182,7 +182,7 @@ TOOLS: tuple[Tool[Any], ...] = (
         "Run the gate",
         "Call before you say that work is reviewed or done. Checks that every verdict still holds "
         "for the files and decisions as they are now. If `ok` is false, mend each failure.",
-        Terms,
+        VerifyArguments,
         Checked,
         slipmark_verify,
         lines=_checked_text,

@@ -2,8 +2,8 @@
 
 import os
 
-from mcp_server.tool import Tool
-from workflows.preflight import Intent, Preflight, preflight
+from slipmark.mcp_server.tool import Tool
+from slipmark.workflows.preflight import Intent, Preflight, preflight
 
 TOOL = Tool(
     "preflight",
@@ -13,5 +13,5 @@ TOOL = Tool(
     "`reviews`; and `advice`. Keep the `receipt`: it proves later what was binding when you acted.",
     Intent,
     Preflight,
-    lambda workplace, intent: preflight(workplace, intent, os.environ),
+    lambda context, intent: preflight(context, intent, os.environ),
 )

@@ -6,11 +6,16 @@ from urllib.parse import unquote
 from mcp import MCPError, types
 from pydantic_core import to_jsonable_python
 
-from engines.errors import InputError, NotFoundError
-from ledger.decisions import parse_ref
-from mcp_server import settled
-from mcp_server.tool import compact
-from workflows.desk import Desk, Page, Paging, Search
+from slipmark.errors import InputError, NotFoundError
+from slipmark.ledger.decisions.queries import parse_ref
+from slipmark.mcp_server import settled
+from slipmark.mcp_server.tool import compact
+from slipmark.workflows.service.ledger_api import (
+    DecisionPage,
+    LedgerApi,
+    PageRequest,
+    SearchRequest,
+)
 
 PAGE = 200
 MIME_TYPE = "text/plain"  # what clients written for Settled expect; the text is JSON
@@ -40,7 +45,7 @@ TEMPLATES = [
 ]
 
 
-def read(desk: Desk, uri: str) -> types.ReadResourceResult:
+def read(api: LedgerApi, uri: str) -> types.ReadResourceResult:
     found = _URI.fullmatch(uri)
     if not found:
         raise MCPError(
@@ -48,41 +53,41 @@ def read(desk: Desk, uri: str) -> types.ReadResourceResult:
             "There is no such resource; try decisions://all or decisions://12.",
         )
     name, cursor = found.groups()
-    content = _list(desk, name, cursor) if name in _LISTS else _one(desk, unquote(name))
+    content = _list(api, name, cursor) if name in _LISTS else _one(api, unquote(name))
     text = compact(to_jsonable_python(content))
     return types.ReadResourceResult(
         contents=[types.TextResourceContents(uri=uri, mime_type=MIME_TYPE, text=text)]
     )
 
 
-def _list(desk: Desk, name: str, cursor: str | None) -> object:
-    page = _page(desk, name, cursor)
+def _list(api: LedgerApi, name: str, cursor: str | None) -> object:
+    page = _page(api, name, cursor)
     listed = [each.model_dump() for each in settled.Listed.page(page)]
     if page.next_cursor:
         listed[-1]["next_page"] = f"decisions://{name}?cursor={page.next_cursor}"
     return listed
 
 
-def _page(desk: Desk, name: str, cursor: str | None) -> Page:
+def _page(api: LedgerApi, name: str, cursor: str | None) -> DecisionPage:
     if name == "awaiting":
-        return desk.waiting(Paging(statuses=["proposed"], limit=PAGE, cursor=cursor))
+        return api.waiting(PageRequest(statuses=["proposed"], limit=PAGE, cursor=cursor))
     if name == "contested":
-        return desk.waiting(Paging(statuses=["contested"], limit=PAGE, cursor=cursor))
+        return api.waiting(PageRequest(statuses=["contested"], limit=PAGE, cursor=cursor))
     if name == "settled":
-        return desk.search(Search(statuses=["settled"], limit=PAGE, cursor=cursor))
-    return desk.search(Search(limit=PAGE, cursor=cursor))
+        return api.search(SearchRequest(statuses=["settled"], limit=PAGE, cursor=cursor))
+    return api.search(SearchRequest(limit=PAGE, cursor=cursor))
 
 
-def _one(desk: Desk, name: str) -> object:
+def _one(api: LedgerApi, name: str) -> object:
     try:
-        dossier = desk.dossier(parse_ref(name))
+        detail = api.detail(parse_ref(name))
     except (InputError, NotFoundError) as error:
         # Settled's clients look for this key, and do not expect a protocol error.
         return {"error": str(error)}
-    anchor = settled.anchor(dossier.decision)
+    anchor = settled.anchor(detail.decision)
     return {
-        "decision": dict(dossier.decision) | settled.decision_keys(dossier.decision),
+        "decision": dict(detail.decision) | settled.decision_keys(detail.decision),
         "anchors": [anchor] if anchor else [],
-        "edges": settled.edges(dossier),
-        "history": dossier.history,
+        "edges": settled.edges(detail),
+        "history": detail.history,
     }

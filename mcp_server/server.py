@@ -11,8 +11,8 @@ from mcp.server.lowlevel import Server
 from mcp.server.streamable_http_manager import StreamableHTTPSessionManager
 from starlette.requests import Request
 
-from engines.errors import InputError, SlipmarkError
-from mcp_server import (
+from slipmark.errors import InputError, SlipmarkError
+from slipmark.mcp_server import (
     decision_tools,
     document_tools,
     drift_tools,
@@ -22,11 +22,11 @@ from mcp_server import (
     resources,
     stdio,
 )
-from mcp_server.tool import Tool
-from workflows.desk import Desk
-from workflows.turns import Turns
-from workflows.worker import log_bug
-from workflows.workplace import Workplace
+from slipmark.mcp_server.tool import Tool
+from slipmark.workflows.jobs.worker import log_bug
+from slipmark.workflows.service.context import ToolContext
+from slipmark.workflows.service.ledger_api import LedgerApi
+from slipmark.workflows.service.throttle import Throttle
 
 # Each part is left out if the tool that it names is not offered.
 INSTRUCTIONS = (
@@ -64,55 +64,53 @@ def choose(names: Sequence[str]) -> Sequence[Tool[Any]]:
     return [tool for tool in STDIO_TOOLS if any(tool in known[name] for name in names)]
 
 
-def serve_stdio(tools: Sequence[Tool[Any]], workplace: Workplace, version: str) -> None:
+def serve_stdio(tools: Sequence[Tool[Any]], context: ToolContext, version: str) -> None:
     """Until standard input closes."""
-    anyio.run(stdio.run, build(tools, lambda _: workplace, version))
+    anyio.run(stdio.run, build(tools, lambda _: context, version))
 
 
 def http_transport(
-    desk_of: Callable[[Request], Desk], version: str, body_limit: int
+    api_of: Callable[[Request], LedgerApi], version: str, body_limit: int
 ) -> StreamableHTTPSessionManager:
     """The caller checks the token, Host and Origin of each request before handing it over.
 
-    Each call is answered from its own request's desk, so no session outlives its token.
+    Each call is answered with its own request's token, so no session outlives its token.
     """
 
-    def workplace_of(context: Context) -> Workplace:
-        assert context.request is not None
-        return Workplace(partial(desk_of, context.request))
+    def context_of(ctx: Context) -> ToolContext:
+        assert ctx.request is not None
+        return ToolContext(partial(api_of, ctx.request))
 
-    server = build(HTTP_TOOLS, workplace_of, version)
+    server = build(HTTP_TOOLS, context_of, version)
     return StreamableHTTPSessionManager(server, max_request_body_size=body_limit)
 
 
 def build(
-    tools: Sequence[Tool[Any]], workplace_of: Callable[[Context], Workplace], version: str
+    tools: Sequence[Tool[Any]], context_of: Callable[[Context], ToolContext], version: str
 ) -> Server[Any]:
     by_name = {tool.name: tool for tool in tools}
     absent = {tool.name for tool in STDIO_TOOLS} - by_name.keys()
     instructions = [part for part in INSTRUCTIONS if absent.isdisjoint(part.split())]
     listings = [tool.listing() for tool in tools]
-    turns = Turns()
+    throttle = Throttle()
 
-    async def call_tool(
-        context: Context, call: types.CallToolRequestParams
-    ) -> types.CallToolResult:
+    async def call_tool(ctx: Context, call: types.CallToolRequestParams) -> types.CallToolResult:
         try:
             if call.name not in by_name:
                 raise InputError(f"There is no such tool; use one of {', '.join(by_name)}.")
-            run = partial(by_name[call.name].call, workplace_of(context), call.arguments or {})
-            return await _in_turn(turns, call.name, run)
+            run = partial(by_name[call.name].call, context_of(ctx), call.arguments or {})
+            return await _in_turn(throttle, call.name, run)
         except SlipmarkError as error:
             lead = by_name[call.name].error_lead if call.name in by_name else ""
             text = types.TextContent(type="text", text=f"{lead}{error}")
             return types.CallToolResult(content=[text], is_error=True)
 
     async def read_resource(
-        context: Context, asked: types.ReadResourceRequestParams
+        ctx: Context, asked: types.ReadResourceRequestParams
     ) -> types.ReadResourceResult:
         try:
             return await _in_turn(
-                turns, "a resource", lambda: resources.read(workplace_of(context).desk(), asked.uri)
+                throttle, "a resource", lambda: resources.read(context_of(ctx).api(), asked.uri)
             )
         except SlipmarkError as error:
             code = types.INVALID_PARAMS if isinstance(error, InputError) else types.INTERNAL_ERROR
@@ -137,15 +135,15 @@ def build(
 
 
 def _always(result: Result) -> Callable[[Context, object], Coroutine[None, None, Result]]:
-    async def handler(context: Context, params: object) -> Result:
+    async def handler(ctx: Context, params: object) -> Result:
         return result
 
     return handler
 
 
-async def _in_turn(turns: Turns, name: str, work: Callable[[], Result]) -> Result:
+async def _in_turn(throttle: Throttle, name: str, work: Callable[[], Result]) -> Result:
     try:
-        return await turns.run(work)
+        return await throttle.run(work)
     except (SlipmarkError, MCPError):
         raise
     except Exception as error:

@@ -6,10 +6,10 @@ from typing import Literal, Self
 
 from pydantic import BaseModel, Field
 
-from engines.language.words import words
-from ledger.decisions import Decision
-from workflows.briefs import QUOTE_SHOWN, Brief
-from workflows.desk import Dossier, Page
+from slipmark.engines.language.words import words
+from slipmark.ledger.decisions.queries import Decision
+from slipmark.workflows.service.briefs import QUOTE_SHOWN, Brief
+from slipmark.workflows.service.ledger_api import DecisionDetail, DecisionPage
 
 _TOPIC_WORDS = 6
 _WORD = re.compile(r"\w{3,}")
@@ -51,7 +51,7 @@ class Listed(Brief):
     next_cursor: str | None = Field(default=None, exclude_if=lambda cursor: cursor is None)
 
     @classmethod
-    def page(cls, page: Page) -> list[Self]:
+    def page(cls, page: DecisionPage) -> list[Self]:
         listed = [
             cls.of(each, **decision_keys(each), anchor=anchor(each, QUOTE_SHOWN))
             for each in page.decisions
@@ -89,8 +89,8 @@ def anchor(decision: Decision, longest: int | None = None) -> Anchor | None:
     )
 
 
-def edges(dossier: Dossier) -> list[Edge]:
-    it = dossier.decision
+def edges(detail: DecisionDetail) -> list[Edge]:
+    it = detail.decision
     links: list[tuple[int, int, Literal["supersedes", "contests"], datetime]] = []
     if it.is_open:
         links += [(it.id, other, "contests", it.proposed_at) for other in it.replaces + it.rivals]
@@ -99,7 +99,7 @@ def edges(dossier: Dossier) -> list[Edge]:
         links += [(it.id, other, "supersedes", settled_at) for other in it.replaces]
     if it.superseded_by:
         links.append((it.superseded_by, it.id, "supersedes", it.ended_at or it.updated_at))
-    links += [(other.id, it.id, "contests", other.proposed_at) for other in dossier.challengers]
+    links += [(other.id, it.id, "contests", other.proposed_at) for other in detail.challengers]
     return [
         Edge(id=number, from_id=source, to_id=target, type=kind, created_ts=at)
         for number, (source, target, kind, at) in enumerate(links, start=1)

@@ -9,8 +9,8 @@ from mcp import types
 from pydantic import BaseModel
 from pydantic.json_schema import GenerateJsonSchema, JsonSchemaValue
 
-from workflows.arguments import Arguments
-from workflows.workplace import Workplace
+from slipmark.workflows.service.arguments import Arguments
+from slipmark.workflows.service.context import ToolContext
 
 Given = TypeVar("Given", bound=Arguments)
 
@@ -41,7 +41,7 @@ class Tool(Generic[Given]):
     description: str
     arguments: type[Given]
     result: type[BaseModel]
-    run: Callable[[Workplace, Given], BaseModel]
+    run: Callable[[ToolContext, Given], BaseModel]
     read_only: bool = True
     destructive: bool = False
     for_settled: bool = False
@@ -67,9 +67,9 @@ class Tool(Generic[Given]):
             ),
         )
 
-    def call(self, workplace: Workplace, given: dict[str, Any]) -> types.CallToolResult:
+    def call(self, context: ToolContext, given: dict[str, Any]) -> types.CallToolResult:
         arguments = self.arguments.parse(given)
-        result = self.run(workplace, arguments)
+        result = self.run(context, arguments)
         structured = _unicode(result.model_dump(mode="json"))
         if self.lines:
             # A name or a path must not start a line of its own.

@@ -5,7 +5,7 @@ from typing import Any
 
 from mcp import Client
 
-from engines.errors import RefusedError
+from slipmark.errors import RefusedError
 
 FILE = "db/0042_shipments.sql"
 TASK = "write a Postgres migration for the primary datastore"

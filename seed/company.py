@@ -2,11 +2,11 @@
 
 from pathlib import Path
 
-from ledger import tokens
-from ledger.store import Ledger
-from seed.slack import Sandbox
-from workflows.importing.entering import enter
-from workflows.importing.formats import read_source
+from slipmark.ledger import tokens
+from slipmark.ledger.store import Ledger
+from slipmark.seed.slack import Sandbox
+from slipmark.workflows.importing.formats import read_source
+from slipmark.workflows.importing.run import enter
 
 NAME = "Larkspur Freight"
 DANA, RAVI, MEI, SAM = "U0DANA", "U0RAVI", "U0MEI", "U0SAM"

@@ -6,10 +6,10 @@ import threading
 from itertools import count
 from typing import Any
 
-from engines.errors import RefusedError, UnavailableError
-from seed import agent, company, narration, story
-from seed.slack import Sandbox
-from seed.stage import Server, serving
+from slipmark.errors import RefusedError, UnavailableError
+from slipmark.seed import agent, company, narration, story
+from slipmark.seed.slack import Sandbox
+from slipmark.seed.stage import Server, serving
 
 _GUIDE = (
     f"As Dana, say in #platform: `{story.POSTGRES}`",

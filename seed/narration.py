@@ -8,9 +8,9 @@ from difflib import ndiff
 
 import click
 
-from seed.company import PEOPLE
-from seed.slack import text_of
-from seed.slack.protocol import Json
+from slipmark.seed.company import PEOPLE
+from slipmark.seed.slack import text_of
+from slipmark.seed.slack.protocol import Json
 
 _MARGIN = 10
 _WIDEST = 100

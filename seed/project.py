@@ -5,7 +5,7 @@ import subprocess
 from collections.abc import Mapping
 from pathlib import Path
 
-from engines.errors import UnavailableError
+from slipmark.errors import UnavailableError
 
 NAME = "larkspur/shipping"
 

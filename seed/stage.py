@@ -15,11 +15,11 @@ import httpx2
 from mcp import Client, StdioServerParameters
 from mcp.client.streamable_http import streamable_http_client
 
-from engines.errors import RefusedError, UnavailableError
-from engines.language.embedding import load_embedder
-from seed import agent, company, project
-from seed.project import Project
-from seed.slack import Sandbox
+from slipmark.engines.language.embedding import load_embedder
+from slipmark.errors import RefusedError, UnavailableError
+from slipmark.seed import agent, company, project
+from slipmark.seed.project import Project
+from slipmark.seed.slack import Sandbox
 
 START_SECONDS = 60
 

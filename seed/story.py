@@ -4,13 +4,13 @@ from hashlib import sha256
 
 from mcp import Client
 
-from seed import agent, company, project
-from seed.agent import FILE, Migration
-from seed.company import DANA, MEI, PEOPLE, PLATFORM, RAVI, REVIEWS
-from seed.narration import aside, card, change, chapter, line
-from seed.slack import Sandbox, text_of
-from seed.slack.protocol import Json
-from seed.stage import Server
+from slipmark.seed import agent, company, project
+from slipmark.seed.agent import FILE, Migration
+from slipmark.seed.company import DANA, MEI, PEOPLE, PLATFORM, RAVI, REVIEWS
+from slipmark.seed.narration import aside, card, change, chapter, line
+from slipmark.seed.slack import Sandbox, text_of
+from slipmark.seed.slack.protocol import Json
+from slipmark.seed.stage import Server
 
 POSTGRES = "Decision: we use Postgres for the primary datastore."
 AURORA = "ok, final call: we move the primary datastore to Aurora"

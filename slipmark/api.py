@@ -2,31 +2,38 @@
 
 from collections.abc import Sequence
 
-from engines.errors import SlipmarkError
-from ledger.decisions import Decision
-from slipmark.settings import load_settings
-from slipmark.wiring import open_desk
-from workflows.briefs import BriefAnswer
-from workflows.desk import Paging, Proposal, Proposed, every_decision
+from slipmark.app.wiring import open_api
+from slipmark.config.settings import load_settings
+from slipmark.errors import SlipmarkError
+from slipmark.ledger.decisions.queries import Decision
+from slipmark.workflows.service.briefs import BriefAnswer
+from slipmark.workflows.service.ledger_api import (
+    PageRequest,
+    ProposalRequest,
+    ProposalResult,
+    every_decision,
+)
 
 __all__ = ["SlipmarkError", "decisions", "is_binding", "propose"]
 
 
 def is_binding(topic: str, *, as_of: str | None = None) -> BriefAnswer:
     """What binds on a keyword, question, planned action or reference. True only if one does."""
-    with open_desk(load_settings(), matching=True) as desk:
-        return BriefAnswer.of(desk.is_binding(topic, as_of))
+    with open_api(load_settings(), matching=True) as api:
+        return BriefAnswer.of(api.is_binding(topic, as_of))
 
 
 def decisions(*statuses: str) -> list[Decision]:
     """Every visible decision with one of these statuses, or with any, latest change first."""
-    wanted = Paging.parse({"statuses": statuses}).statuses
-    with open_desk(load_settings()) as desk:
-        return list(every_decision(desk, wanted))
+    wanted = PageRequest.parse({"statuses": statuses}).statuses
+    with open_api(load_settings()) as api:
+        return list(every_decision(api, wanted))
 
 
-def propose(statement: str, *, reason: str | None = None, paths: Sequence[str] = ()) -> Proposed:
+def propose(
+    statement: str, *, reason: str | None = None, paths: Sequence[str] = ()
+) -> ProposalResult:
     """Ask the team. It binds only once a person ratifies it in Slack."""
-    proposal = Proposal.parse({"statement": statement, "reason": reason, "paths": paths})
-    with open_desk(load_settings(), matching=True) as desk:
-        return desk.propose(proposal)
+    proposal = ProposalRequest.parse({"statement": statement, "reason": reason, "paths": paths})
+    with open_api(load_settings(), matching=True) as api:
+        return api.propose(proposal)

@@ -23,5 +23,5 @@ def browser():
 def patient_slack(monkeypatch, request):
     """A busy machine must not fail a test on Slack's 3 seconds, except the sandbox's own."""
     if not request.module.__name__.startswith("tests.seed.slack"):
-        monkeypatch.setattr("seed.slack.socket_mode.ACK_SECONDS", 30)
-        monkeypatch.setattr("seed.slack.views.TRIGGER_SECONDS", 30)
+        monkeypatch.setattr("slipmark.seed.slack.socket_mode.ACK_SECONDS", 30)
+        monkeypatch.setattr("slipmark.seed.slack.views.TRIGGER_SECONDS", 30)

@@ -1,6 +1,6 @@
 """Looking into a queue."""
 
-from ledger.log.queues import OUTBOX
+from slipmark.ledger.log.queues import OUTBOX
 
 
 def next_job(db, topic, queue=OUTBOX):

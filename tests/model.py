@@ -2,8 +2,8 @@
 
 from functools import cache
 
-from engines.errors import UnavailableError
-from engines.language.embedding import load_embedder
+from slipmark.engines.language.embedding import load_embedder
+from slipmark.errors import UnavailableError
 from tests.needs import missing
 
 

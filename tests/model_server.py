@@ -5,7 +5,7 @@ import threading
 from contextlib import contextmanager, suppress
 from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
 
-from engines.language.hosted import HostedModel, ModelSettings
+from slipmark.engines.language.hosted import HostedModel, ModelSettings
 from tests.loopback import running
 
 

@@ -4,14 +4,14 @@ import random
 import time
 from collections import Counter
 
-from ledger import decisions
-from ledger.access import EVERYTHING
-from ledger.log.queues import INBOX, OUTBOX
-from ledger.store import Ledger
-from ledger.verify import verify
-from seed.slack import Sandbox
+from slipmark.ledger.access import EVERYTHING
+from slipmark.ledger.audit.verify import verify
+from slipmark.ledger.decisions import queries
+from slipmark.ledger.log.queues import INBOX, OUTBOX
+from slipmark.ledger.store import Ledger
+from slipmark.seed.slack import Sandbox
 from tests.bot.team import ANA, BEN, ENG, populate
-from tests.slipmark.running import serving
+from tests.cli.running import serving
 
 KILLS = 8
 BURST = 15
@@ -49,7 +49,7 @@ def test_kill_9_loses_and_doubles_no_acknowledged_decision(tmp_path):
 
             slack.wait_for(drained, timeout=120)
             with ledger.reading() as db:
-                recorded = decisions.newest(db, EVERYTHING)
+                recorded = queries.newest(db, EVERYTHING)
             assert verify(ledger).ok
 
         acknowledged = {ts for ts in said if slack.acked(ENG, ts)}

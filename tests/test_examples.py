@@ -5,9 +5,9 @@ from pathlib import Path
 
 import pytest
 
-from seed import company
+from slipmark.seed import company
+from tests.cli.running import environment, serving
 from tests.needs import ROOT
-from tests.slipmark.running import environment, serving
 
 
 @pytest.fixture(scope="module")

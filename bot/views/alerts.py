@@ -2,12 +2,12 @@
 
 from collections.abc import Sequence
 
-from bot import markup
-from bot.slack import Json
-from bot.views.blocks import Message, aside, context, divider
-from bot.views.blocks import markup as section
-from workflows.alerts.formats import MARKS, PROOF
-from workflows.alerts.notices import Line, Notice
+from slipmark.bot.client import markup
+from slipmark.bot.client.slack import Json
+from slipmark.bot.views.blocks import Message, aside, context, divider
+from slipmark.bot.views.blocks import markup as section
+from slipmark.workflows.alerts.formats import MARKS, PROOF
+from slipmark.workflows.alerts.notices import Line, Notice
 
 LINES_SHOWN = 5
 LINES_IN_A_REPLY = 15

@@ -4,16 +4,16 @@ import json
 from collections.abc import Sequence
 from urllib.parse import urlsplit
 
-from bot import markup
-from bot.slack import Json
-from bot.views.blocks import Message, aside, context, divider, notice, quotation, words
-from bot.views.blocks import markup as section
-from bot.views.card import origin, title
-from engines.errors import SlipmarkError
-from ledger.approvals import NotAnApproverError
-from ledger.binding import Answer
-from ledger.decisions import Decision, Event
-from ledger.verify import Verification
+from slipmark.bot.client import markup
+from slipmark.bot.client.slack import Json
+from slipmark.bot.views.blocks import Message, aside, context, divider, notice, quotation, words
+from slipmark.bot.views.blocks import markup as section
+from slipmark.bot.views.card import origin, title
+from slipmark.errors import SlipmarkError
+from slipmark.ledger.audit.verify import Verification
+from slipmark.ledger.decisions.approvals import NotAnApproverError
+from slipmark.ledger.decisions.binding import Answer
+from slipmark.ledger.decisions.queries import Decision, HistoryEvent
 
 LISTED = 10
 MOST_EVENTS = 25
@@ -106,7 +106,7 @@ def listing(groups: Sequence[tuple[str, Sequence[Decision], int]]) -> Message:
     return Message(", ".join(f"{heading}: {total}" for heading, _, total in groups), blocks)
 
 
-def history(decision: Decision, events: Sequence[Event]) -> Message:
+def history(decision: Decision, events: Sequence[HistoryEvent]) -> Message:
     blocks = entry(decision, 1_500)
     if len(events) > MOST_EVENTS:
         blocks.append(context(f"{len(events) - MOST_EVENTS} earlier steps are left out."))

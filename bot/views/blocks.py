@@ -2,8 +2,8 @@
 
 from dataclasses import dataclass
 
-from bot.markup import clip, pieces
-from bot.slack import Json
+from slipmark.bot.client.markup import clip, pieces
+from slipmark.bot.client.slack import Json
 
 SECTION = 3_000
 FALLBACK = 1_000

@@ -4,15 +4,15 @@ from dataclasses import dataclass
 from datetime import UTC, datetime
 from sqlite3 import Connection
 
-from bot import markup
-from bot.slack import Json
-from bot.views.blocks import Message, actions, aside, button, context, quotation, whole
-from bot.views.blocks import markup as section
-from engines.errors import RefusedError
-from ledger import approvals, decisions
-from ledger.access import EVERYTHING, Viewer
-from ledger.decisions import Decision, Event, Status
-from ledger.store import Ledger
+from slipmark.bot.client import markup
+from slipmark.bot.client.slack import Json
+from slipmark.bot.views.blocks import Message, actions, aside, button, context, quotation, whole
+from slipmark.bot.views.blocks import markup as section
+from slipmark.errors import RefusedError
+from slipmark.ledger.access import EVERYTHING, Viewer
+from slipmark.ledger.decisions import approvals, queries
+from slipmark.ledger.decisions.queries import Decision, HistoryEvent, Status
+from slipmark.ledger.store import Ledger
 
 APPROVE, CONTEST, EDIT, DISMISS, UNDO = "approve", "contest", "edit", "dismiss", "undo"
 
@@ -45,10 +45,10 @@ class _Card:
     decision: Decision
 
     def visible(self, ids: list[int]) -> list[Decision]:
-        return decisions.several(self.db, self.viewer, ids)
+        return queries.several(self.db, self.viewer, ids)
 
-    def last(self, event: str) -> Event | None:
-        history = decisions.history(self.db, EVERYTHING, self.decision.id)
+    def last(self, event: str) -> HistoryEvent | None:
+        history = queries.history(self.db, EVERYTHING, self.decision.id)
         return next((each for each in reversed(history) if each.event == event), None)
 
 
@@ -62,7 +62,7 @@ def button_value(decision: Decision) -> str:
 
 def parse_button_value(value: str) -> tuple[int, int]:
     decision, _, revision = value.partition(":")
-    return decisions.parse_ref(decision), decisions.parse_ref(revision)
+    return queries.parse_ref(decision), queries.parse_ref(revision)
 
 
 def origin(decision: Decision) -> list[str | None]:
@@ -81,7 +81,7 @@ def card(
     db: Connection, ledger: Ledger, viewer: Viewer, decision: int, *, brief: bool = False
 ) -> Message:
     """The caller has checked that `viewer` may see it. `brief` drops all that is not binding."""
-    found = decisions.get(db, EVERYTHING, decision)
+    found = queries.get(db, EVERYTHING, decision)
     drawn = _Card(db, ledger, viewer, found)
     blocks = [section(title(found)), *whole(found.statement)]
     if found.quote and found.quote != found.statement and not brief:
@@ -130,7 +130,7 @@ def _open(card: _Card, brief: bool) -> list[Json]:
         blocks.append(context(f"Edited by {markup.person(edit.actor)}, which cleared approvals."))
     for objection in decision.objections[-_MOST_OBJECTIONS:]:
         lead = f"*Contested by* {markup.person(objection.by)}"
-        blocks.append(aside(lead, objection.reason or decisions.ERASED, 80 if brief else 400))
+        blocks.append(aside(lead, objection.reason or queries.ERASED, 80 if brief else 400))
     rivals = [each for each in card.visible(decision.rivals) if each.is_open]
     blocks += [aside(f"*Competes with {each.ref}*", each.statement, 150) for each in rivals[:3]]
     value = button_value(decision)
@@ -195,12 +195,12 @@ def _outcome(card: _Card) -> list[Json]:
 
 def _while_settled(card: _Card) -> list[Json]:
     decision = card.decision
-    challengers = decisions.challengers(card.db, card.viewer, decision.id)
+    challengers = queries.challengers(card.db, card.viewer, decision.id)
     blocks = [aside(f"Challenged by {each.ref}", each.statement, 150) for each in challengers[:3]]
     asked = card.last("retirement asked")
     if asked and asked.actor and decision.settled_at and asked.at >= decision.settled_at:
         lead = f"{markup.person(asked.actor)} asks to retire it"
-        blocks.append(aside(lead, asked.text or decisions.ERASED))
+        blocks.append(aside(lead, asked.text or queries.ERASED))
     if decision.settled_at and card.ledger.clock() - decision.settled_at < approvals.UNDO_WINDOW:
         blocks.append(actions(button("Undo", UNDO, button_value(decision))))
     return blocks

@@ -7,15 +7,25 @@ from itertools import islice
 from sqlite3 import Connection
 from typing import Self
 
-from bot import markup
-from bot.slack import Json
-from bot.views.answers import entry
-from bot.views.blocks import actions, aside, button, context, divider, header, label, mrkdwn, words
-from bot.views.card import MARKERS, card
-from ledger import approvals, decisions, lookup
-from ledger.access import Actor
-from ledger.decisions import Decision, Status
-from ledger.store import Ledger
+from slipmark.bot.client import markup
+from slipmark.bot.client.slack import Json
+from slipmark.bot.views.answers import entry
+from slipmark.bot.views.blocks import (
+    actions,
+    aside,
+    button,
+    context,
+    divider,
+    header,
+    label,
+    mrkdwn,
+    words,
+)
+from slipmark.bot.views.card import MARKERS, card
+from slipmark.ledger.access import Actor
+from slipmark.ledger.decisions import approvals, lookup, queries
+from slipmark.ledger.decisions.queries import Decision, Status
+from slipmark.ledger.store import Ledger
 
 SEARCH, GO = "home_search", "home_go"
 
@@ -28,7 +38,7 @@ MOST_BLOCKS = 100
 
 
 @dataclass(frozen=True)
-class Place:
+class HomePosition:
     """Where someone is in their Home tab. Pages count from 0."""
 
     query: str = ""
@@ -44,14 +54,14 @@ class Place:
 
 
 def home(
-    ledger: Ledger, actor: Actor, place: Place, note: Sequence[Json], pulls: Sequence[Json]
+    ledger: Ledger, actor: Actor, place: HomePosition, note: Sequence[Json], pulls: Sequence[Json]
 ) -> Json:
     """`note` is shown on top: the outcome of the button that they just pressed."""
     ahead = (max(place.page, 0) + PAGES_AHEAD) * PER_PAGE
     hits = lookup.search(ledger, actor.viewer, place.query, limit=ahead + 1) if place.query else []
     with ledger.reading() as db:
-        counts = decisions.counts(db, actor.viewer)
-        waiting = decisions.waiting(db, actor.viewer, ledger.clock())
+        counts = queries.counts(db, actor.viewer)
+        waiting = queries.waiting(db, actor.viewer, ledger.clock())
         figures = [_counts(counts, list(waiting.values())), *_detected(db, actor)]
         blocks = [*note, *figures, _search_box(place)]
         if place.query:
@@ -90,7 +100,7 @@ def _counts(counts: dict[Status, int], waiting: list[Status]) -> Json:
 
 
 def _detected(db: Connection, actor: Actor) -> list[Json]:
-    counts = decisions.counts(db, actor.viewer, "detector")
+    counts = queries.counts(db, actor.viewer, "detector")
     ratified = counts["settled"] + counts["superseded"] + counts["retired"]
     dismissed = counts["rejected"]
     if not ratified + dismissed:
@@ -101,7 +111,7 @@ def _detected(db: Connection, actor: Actor) -> list[Json]:
     return [context(text)]
 
 
-def _search_box(place: Place) -> Json:
+def _search_box(place: HomePosition) -> Json:
     element = {
         "type": "plain_text_input",
         "action_id": SEARCH,
@@ -120,17 +130,17 @@ def _search_box(place: Place) -> Json:
     }
 
 
-def _results(hits: Sequence[Decision], place: Place, *, more: bool) -> list[Json]:
+def _results(hits: Sequence[Decision], place: HomePosition, *, more: bool) -> list[Json]:
     page = _within(place.page, len(hits), PER_PAGE)
     blocks = [header(f"{'Over ' * more}{len(hits):,} found" if hits else "Nothing found")]
     for hit in hits[page * PER_PAGE : (page + 1) * PER_PAGE]:
         blocks += entry(hit, 1_000)
     blocks += _pager(place, "page", page, len(hits), PER_PAGE, more=more)
-    return [*blocks, actions(button("Clear search", GO, Place().dumps()))]
+    return [*blocks, actions(button("Clear search", GO, HomePosition().dumps()))]
 
 
 def _waiting(
-    db: Connection, ledger: Ledger, actor: Actor, waiting: list[int], place: Place
+    db: Connection, ledger: Ledger, actor: Actor, waiting: list[int], place: HomePosition
 ) -> list[Json]:
     if actor.kind != "member":
         return []
@@ -147,9 +157,9 @@ def _waiting(
     return blocks + _pager(place, "waiting_page", page, len(theirs), WAITING_PER_PAGE, more=more)
 
 
-def _binding(db: Connection, actor: Actor, total: int, place: Place) -> list[Json]:
+def _binding(db: Connection, actor: Actor, total: int, place: HomePosition) -> list[Json]:
     page = _within(place.page, total, PER_PAGE)
-    found = decisions.newest(db, actor.viewer, ["settled"], limit=PER_PAGE, offset=page * PER_PAGE)
+    found = queries.newest(db, actor.viewer, ["settled"], limit=PER_PAGE, offset=page * PER_PAGE)
     blocks = [divider(), header("What binds")]
     for each in found:
         blocks += entry(each, 1_000)
@@ -160,10 +170,10 @@ def _binding(db: Connection, actor: Actor, total: int, place: Place) -> list[Jso
 
 def _reversals(db: Connection, actor: Actor) -> list[Json]:
     blocks = []
-    for ended in decisions.newest(db, actor.viewer, ["superseded", "retired"], limit=REVERSALS):
+    for ended in queries.newest(db, actor.viewer, ["superseded", "retired"], limit=REVERSALS):
         when = markup.date(ended.ended_at or ended.updated_at)
         blocks.append(aside(f"*{ended.ref}* was {ended.status} on {when}", ended.statement))
-        for successor in decisions.several(db, actor.viewer, [ended.superseded_by or 0]):
+        for successor in queries.several(db, actor.viewer, [ended.superseded_by or 0]):
             blocks.append(aside(f"↳ by *{successor.ref}*", successor.statement))
     return [divider(), header("Recent reversals"), *blocks] if blocks else []
 
@@ -173,7 +183,7 @@ def _within(page: int, total: int, size: int) -> int:
 
 
 def _pager(
-    place: Place, field: str, page: int, total: int, size: int, *, more: bool = False
+    place: HomePosition, field: str, page: int, total: int, size: int, *, more: bool = False
 ) -> list[Json]:
     if total <= size:
         return []
@@ -186,5 +196,5 @@ def _pager(
     return [context(f"Page {page + 1} of {pages:,}{' or more' * more}"), actions(*buttons)]
 
 
-def _turned(place: Place, field: str, page: int) -> Place:
+def _turned(place: HomePosition, field: str, page: int) -> HomePosition:
     return replace(place, page=page) if field == "page" else replace(place, waiting_page=page)

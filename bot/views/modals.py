@@ -3,11 +3,11 @@
 import json
 from collections.abc import Sequence
 
-from bot.slack import Json
-from bot.views.blocks import context, label, quotation, words
-from bot.views.card import button_value
-from ledger import limits
-from ledger.decisions import Decision
+from slipmark.bot.client.slack import Json
+from slipmark.bot.views.blocks import context, label, quotation, words
+from slipmark.bot.views.card import button_value
+from slipmark.ledger import limits
+from slipmark.ledger.decisions.queries import Decision
 
 EDIT, CONTEST, RECORD = "edit_decision", "contest_decision", "record_decision"
 STATEMENT, PATHS, REPO, REPLACES, REASON = "statement", "paths", "repo", "replaces", "reason"

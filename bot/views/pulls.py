@@ -3,15 +3,15 @@
 import json
 from collections.abc import Sequence
 
-from bot import markup
-from bot.slack import Json
-from bot.views import modals
-from bot.views.blocks import Message, actions, aside, button, context, label, whole, words
-from bot.views.blocks import markup as section
-from engines.wording import some
-from ledger import limits
-from ledger.decisions import ERASED, ref
-from ledger.pulls.model import Cause, Failure, Override, Pull, Request, Run
+from slipmark.bot.client import markup
+from slipmark.bot.client.slack import Json
+from slipmark.bot.views import modals
+from slipmark.bot.views.blocks import Message, actions, aside, button, context, label, whole, words
+from slipmark.bot.views.blocks import markup as section
+from slipmark.ledger import limits
+from slipmark.ledger.decisions.queries import ERASED, ref
+from slipmark.ledger.pulls.model import Cause, Failure, Override, Pull, Request, Run
+from slipmark.util.text import some
 
 OVERRIDE, REVOKE, APPROVE, DENY = "override", "revoke_override", "approve_request", "deny_request"
 OVERRIDE_FORM, EXPIRY = "override_gate", "expiry"

@@ -5,9 +5,9 @@ import secrets
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
 
-from ledger.log import merkle, notes
-from ledger.log.merkle import ProofError
-from ledger.log.notes import Signer, Verifier
+from slipmark.ledger.log import merkle, signed_notes
+from slipmark.ledger.log.merkle import ProofError
+from slipmark.ledger.log.signed_notes import Signer, Verifier
 
 PROOF_HEADER = "c2sp.org/tlog-proof@v1"
 
@@ -29,7 +29,7 @@ class Checkpoint:
 
 def sign(size: int, root: bytes, signers: Sequence[Signer]) -> Checkpoint:
     origin = signers[-1].name
-    note = notes.sign(f"{origin}\n{size}\n{notes.encode(root)}\n", signers)
+    note = signed_notes.sign(f"{origin}\n{size}\n{signed_notes.encode(root)}\n", signers)
     return Checkpoint(origin, size, root, note)
 
 
@@ -37,10 +37,10 @@ def open_checkpoint(note: str, keys: Iterable[Verifier]) -> Checkpoint:
     """A key vouches for its own log, under its first name or one that a restore gave it."""
     origin = note.partition("\n")[0]
     own = [Verifier(origin, key.public) for key in keys if family(key.name) == family(origin)]
-    found = _CHECKPOINT.fullmatch(notes.open_note(note, own))
+    found = _CHECKPOINT.fullmatch(signed_notes.open_note(note, own))
     if not found:
         raise ProofError("it is not a checkpoint")
-    return Checkpoint(origin, int(found[2]), notes.decode(found[3]), note)
+    return Checkpoint(origin, int(found[2]), signed_notes.decode(found[3]), note)
 
 
 def size_of(note: str) -> int:
@@ -58,7 +58,7 @@ def restored_origin(origin: str) -> str:
 
 
 def write_proof(index: int, hashes: Iterable[bytes], checkpoint: Checkpoint) -> str:
-    lines = [PROOF_HEADER, f"index {index}", *map(notes.encode, hashes), "", checkpoint.note]
+    lines = [PROOF_HEADER, f"index {index}", *map(signed_notes.encode, hashes), "", checkpoint.note]
     return "\n".join(lines)
 
 
@@ -69,7 +69,7 @@ def check_proof(proof: str, entry: bytes, keys: Iterable[Verifier]) -> tuple[int
         raise ProofError("its proof is not a tlog-proof")
     index, checkpoint = int(found[1]), open_checkpoint(proof[found.end() :], keys)
     merkle.check_inclusion(
-        [notes.decode(line) for line in found[2].split()],
+        [signed_notes.decode(line) for line in found[2].split()],
         leaf=merkle.leaf_hash(entry),
         index=index,
         size=checkpoint.size,

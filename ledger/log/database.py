@@ -9,8 +9,8 @@ from pathlib import Path
 
 import sqlite_utils
 
-from engines.errors import SlipmarkError, UnavailableError
-from ledger.log.lock import LOCK_SECONDS, WriteLock
+from slipmark.errors import SlipmarkError, UnavailableError
+from slipmark.ledger.log.lock import LOCK_SECONDS, WriteLock
 
 _PRAGMAS = ("synchronous=FULL", "fullfsync=ON", "secure_delete=ON", "recursive_triggers=ON")
 _ENVIRONMENT_FAULTS = {

@@ -17,9 +17,9 @@ from typing import Any, NamedTuple
 
 import rfc8785
 
-from engines.errors import RefusedError
-from ledger.log import merkle
-from ledger.log.merkle import HASH_BYTES, leaf_hash
+from slipmark.errors import RefusedError
+from slipmark.ledger.log import merkle
+from slipmark.ledger.log.merkle import HASH_BYTES, leaf_hash
 
 SALT_BYTES = 16
 NO_ENTRY = "0" * 64

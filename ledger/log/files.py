@@ -5,8 +5,8 @@ from collections.abc import Iterator
 from contextlib import contextmanager, suppress
 from pathlib import Path
 
-from engines.errors import UnavailableError
-from engines.files import sync_folder
+from slipmark.errors import UnavailableError
+from slipmark.util.files import sync_folder
 
 
 @contextmanager

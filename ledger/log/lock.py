@@ -8,7 +8,7 @@ from collections.abc import Callable
 from functools import partial
 from pathlib import Path
 
-from engines.errors import UnavailableError
+from slipmark.errors import UnavailableError
 
 LOCK_SECONDS = 30
 

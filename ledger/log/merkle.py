@@ -3,7 +3,7 @@
 from collections.abc import Callable, Iterator, Sequence
 from hashlib import sha256
 
-from engines.errors import RefusedError
+from slipmark.errors import RefusedError
 
 HASH_BYTES = 32
 EMPTY_ROOT = sha256(b"").digest()

@@ -5,12 +5,12 @@ from collections.abc import Sequence
 from pathlib import Path
 from sqlite3 import Connection
 
-from engines.errors import InputError, RefusedError, UnavailableError
-from ledger.log import checkpoints, entries, files, merkle
-from ledger.log.checkpoints import Checkpoint
-from ledger.log.entries import BrokenLogError, Head
-from ledger.log.merkle import ProofError
-from ledger.log.notes import Signer, Verifier
+from slipmark.errors import InputError, RefusedError, UnavailableError
+from slipmark.ledger.log import checkpoints, entries, files, merkle
+from slipmark.ledger.log.checkpoints import Checkpoint
+from slipmark.ledger.log.entries import BrokenLogError, Head
+from slipmark.ledger.log.merkle import ProofError
+from slipmark.ledger.log.signed_notes import Signer, Verifier
 
 KEY_FILE = "ledger.key"
 CHECKPOINT_FILE = "ledger.checkpoint"

@@ -9,8 +9,8 @@ from typing import Any
 
 from pydantic_core import from_json
 
-from ledger.log import entries, merkle
-from ledger.log.entries import ERASURE, NO_ENTRY, SALT_BYTES, BrokenLogError, Entry
+from slipmark.ledger.log import entries, merkle
+from slipmark.ledger.log.entries import ERASURE, NO_ENTRY, SALT_BYTES, BrokenLogError, Entry
 
 _NO_FIELD: Any = (float("inf"), "", b"", b"")
 _MALFORMED = (ValueError, KeyError, TypeError, AttributeError)

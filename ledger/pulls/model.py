@@ -9,8 +9,8 @@ from typing import Any, Literal, NamedTuple, Self
 
 from pydantic import BaseModel, ConfigDict
 
-from engines.errors import InputError
-from ledger import limits
+from slipmark.errors import InputError
+from slipmark.ledger import limits
 
 State = Literal["passed", "refused", "overridden"]
 Trigger = Literal["upload", "push", "approval", "decision", "rules", "merge"]
@@ -129,7 +129,7 @@ class Review(BaseModel):
     decisions: list[int] = []
 
 
-class Need(BaseModel):
+class RequiredReview(BaseModel):
     """Files on which a rule wants a person's verdict. No `approvers` means the overriders."""
 
     rule: str
@@ -145,11 +145,11 @@ class Findings(BaseModel):
     reviews: list[Review] = []
     decisions: list[int] = []
     governed: bool = False
-    needs: list[Need] = []
+    needs: list[RequiredReview] = []
     notes: list[str] = []
 
 
-class Check(Findings):
+class PullCheck(Findings):
     """What the server found for one commit. `claimed` is what the uploader said of it.
 
     `ledger_size` is how long the log was when the check began. `branch` is the base's name, where
@@ -172,7 +172,7 @@ class Check(Findings):
         return not self.failures
 
 
-class Run(Check):
+class Run(PullCheck):
     """`at_head` runs set their pull request's state. `secret` is in a private run's link."""
 
     id: int

@@ -5,13 +5,13 @@ from dataclasses import dataclass
 from datetime import datetime
 from sqlite3 import Connection
 
-from engines.errors import InputError, RefusedError
-from ledger import limits
-from ledger.access import Actor, require_member
-from ledger.log.entries import timestamp
-from ledger.pulls import news, reading
-from ledger.pulls.model import Ending, Override, Pull, PullRef, Run
-from ledger.store import Ledger, Transaction, next_number
+from slipmark.errors import InputError, RefusedError
+from slipmark.ledger import limits
+from slipmark.ledger.access import Actor, require_member
+from slipmark.ledger.log.entries import timestamp
+from slipmark.ledger.pulls import notifications, pull_queries
+from slipmark.ledger.pulls.model import Ending, Override, Pull, PullRef, Run
+from slipmark.ledger.store import Ledger, Transaction, next_number
 
 
 @dataclass(frozen=True)
@@ -37,7 +37,7 @@ def check_may_override(
     db: Connection, actor: Actor, authority: Authority, ref: PullRef, now: datetime
 ) -> Pull:
     require_member(actor, "override the gate")
-    pull = reading.get_pull(db, actor.viewer, ref, now)
+    pull = pull_queries.get_pull(db, actor.viewer, ref, now)
     if not authority.may_override():
         raise RefusedError(
             "Only workspace admins and this repository's overriders can override the gate. "
@@ -81,14 +81,14 @@ def grant(
             "expires_at": expires_at and timestamp(expires_at),
         }
         entry = tx.record("override.granted", facts, {"reason": reason, "name": actor.name})
-        news.tell(tx, ref, "overridden", entry.seq)
-        return reading.override(tx.db, number)
+        notifications.tell(tx, ref, "overridden", entry.seq)
+        return pull_queries.override(tx.db, number)
 
 
 def revoke(ledger: Ledger, actor: Actor, authority: Authority, ref: PullRef) -> None:
     require_member(actor, "revoke an override")
     with ledger.writing() as tx:
-        pull = reading.get_pull(tx.db, actor.viewer, ref, tx.now)
+        pull = pull_queries.get_pull(tx.db, actor.viewer, ref, tx.now)
         if not pull.open or not pull.overrides:
             raise RefusedError(f"{ref} has no override that could be revoked.")
         if not authority.may_override() and any(each.by != actor.id for each in pull.overrides):
@@ -101,10 +101,10 @@ def expire(ledger: Ledger) -> None:
     """Enter the expiry of those whose time has come. Readers already treat them as ended."""
     due = "ended IS NULL AND expires_at <= ?"
     with ledger.reading() as db:
-        if not reading.overrides(db, due, timestamp(ledger.clock())):
+        if not pull_queries.overrides(db, due, timestamp(ledger.clock())):
             return
     with ledger.writing() as tx:
-        for override in reading.overrides(tx.db, due, timestamp(tx.now)):
+        for override in pull_queries.overrides(tx.db, due, timestamp(tx.now)):
             _end(tx, override, "expired")
 
 
@@ -131,6 +131,6 @@ def _end(
     ref = override.pull
     facts = {**ref._asdict(), "override": override.id, "ending": ending, "by": actor and actor.id}
     entry = tx.record("override.ended", facts, {"name": actor.name if actor else None})
-    pull = reading.find_pull(tx.db, ref, tx.now)
+    pull = pull_queries.find_pull(tx.db, ref, tx.now)
     if not quietly and pull and pull.open:
-        news.tell(tx, ref, ending, entry.seq)
+        notifications.tell(tx, ref, ending, entry.seq)

@@ -6,7 +6,7 @@ These tables hold no text: it is read from the entry that a row's `seq` names.
 from collections.abc import Callable
 from sqlite3 import Connection
 
-from ledger.log.entries import Entry
+from slipmark.ledger.log.entries import Entry
 
 ANY_GOVERNING = 0  # in `reliances`, whichever decision may come to govern the files
 

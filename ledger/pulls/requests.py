@@ -6,16 +6,17 @@ from datetime import datetime, timedelta
 from sqlite3 import Connection
 from typing import Any
 
-from engines.errors import InputError, NotFoundError, RefusedError
-from ledger import channels, limits
-from ledger.access import Actor, require_member
-from ledger.approvals import ButtonRequiredError, How, NotAnApproverError
-from ledger.log.entries import timestamp
-from ledger.pulls import news, reading
-from ledger.pulls.model import File, Need, PullRef, Request
-from ledger.pulls.overrides import Authority
-from ledger.rules import ApprovalRule
-from ledger.store import Ledger, Transaction, next_number
+from slipmark.errors import InputError, NotFoundError, RefusedError
+from slipmark.ledger import limits
+from slipmark.ledger.access import Actor, require_member
+from slipmark.ledger.decisions.approvals import ButtonRequiredError, How, NotAnApproverError
+from slipmark.ledger.log.entries import timestamp
+from slipmark.ledger.pulls import notifications, pull_queries
+from slipmark.ledger.pulls.model import File, PullRef, Request, RequiredReview
+from slipmark.ledger.pulls.overrides import Authority
+from slipmark.ledger.rules import ApprovalRule
+from slipmark.ledger.slack import channels
+from slipmark.ledger.store import Ledger, Transaction, next_number
 
 MOST_FILES = 25  # as many as one card can show
 MOST_CARDS = 8  # for one run; the rest are asked for as these are answered
@@ -35,7 +36,7 @@ def parse_ref(text: str) -> int:
 
 
 def get(db: Connection, request: int) -> Request:
-    found = reading.requests(db, "id = ?", request)
+    found = pull_queries.requests(db, "id = ?", request)
     if not found:
         raise NotFoundError(f"There is no request A-{request}. Check the id.")
     return found[0]
@@ -46,7 +47,7 @@ def ask(ledger: Ledger, agent: Actor, summary: str, files: Sequence[File]) -> Re
     summary = limits.line("summary", summary, limits.STATEMENT)
     hashes = _checked(files)
     with ledger.writing() as tx:
-        mine = reading.requests(tx.db, f"asked_by = ? AND {_AN_AGENTS}", agent.id)
+        mine = pull_queries.requests(tx.db, f"asked_by = ? AND {_AN_AGENTS}", agent.id)
         for earlier in mine:
             if (earlier.summary, _hashes(earlier.files)) == (summary, hashes):
                 return earlier
@@ -68,14 +69,16 @@ def status(ledger: Ledger, agent: Actor, request: int, now_hashed: Mapping[str, 
         return get(tx.db, request)
 
 
-def follow_run(tx: Transaction, ref: PullRef, needs: Sequence[Need]) -> None:
+def follow_run(tx: Transaction, ref: PullRef, needs: Sequence[RequiredReview]) -> None:
     """Keep a pull request's requests to what its latest run needs.
 
     `needs` also lists files that are already approved, so that those approvals stay.
     """
     wanted = {(need.rule, need.role, file) for need in needs for file in need.files}
     standing = []
-    for each in reading.requests(tx.db, "repo = ? AND number = ? AND status != 'lapsed'", *ref):
+    for each in pull_queries.requests(
+        tx.db, "repo = ? AND number = ? AND status != 'lapsed'", *ref
+    ):
         rule = next(
             (need for need in needs if (need.rule, need.role) == (each.rule, each.role)), None
         )
@@ -119,9 +122,9 @@ def decide(
             raise ButtonRequiredError(f"Here a reaction does not approve {found.ref}.")
         facts = {"request": request, "by": actor.id, "how": how}
         tx.record(f"request.{wanted}", facts, {"name": actor.name})
-        news.redraw_request(tx, request, found.pull)
+        notifications.redraw_request(tx, request, found.pull)
         if found.pull:
-            news.recheck(tx, found.pull, "approval")
+            notifications.recheck(tx, found.pull, "approval")
         return get(tx.db, request)
 
 
@@ -131,17 +134,19 @@ def withdraw(ledger: Ledger, actor: Actor, request: int) -> None:
         found = get(tx.db, request)
         if (found.status, found.decided_by, found.how) != ("approved", actor.id, "reaction"):
             return
-        pull = found.pull and reading.find_pull(tx.db, found.pull, tx.now)
+        pull = found.pull and pull_queries.find_pull(tx.db, found.pull, tx.now)
         if pull and pull.merged:
             return
         _lapse(tx, found)
         if pull:
-            news.recheck(tx, pull.ref, "approval")
+            notifications.recheck(tx, pull.ref, "approval")
 
 
 def lapse_unanswered(tx: Transaction, ref: PullRef) -> None:
     """Nobody is waited for on a closed pull request."""
-    for each in reading.requests(tx.db, "repo = ? AND number = ? AND status = 'pending'", *ref):
+    for each in pull_queries.requests(
+        tx.db, "repo = ? AND number = ? AND status = 'pending'", *ref
+    ):
         _lapse(tx, each)
 
 
@@ -158,7 +163,7 @@ def check_may_decide(
             others = [each for each in rule.approvers if each != actor.id]
             raise NotAnApproverError(f"You are not an approver of {request.ref}.", others)
         return rule
-    pull = reading.get_pull(db, actor.viewer, request.pull, ledger.clock())
+    pull = pull_queries.get_pull(db, actor.viewer, request.pull, ledger.clock())
     named = not authority.aliases.isdisjoint(request.approvers)
     if not (named if request.approvers else authority.may_override()):
         who = "its rule's approvers" if request.approvers else "admins and overriders"
@@ -174,10 +179,10 @@ def expire(ledger: Ledger) -> None:
     """An agent's request that nobody answered in a week lapses."""
     due = "status = 'pending' AND number IS NULL AND at < ?"
     with ledger.reading() as db:
-        if not reading.requests(db, due, _week_before(ledger.clock())):
+        if not pull_queries.requests(db, due, _week_before(ledger.clock())):
             return
     with ledger.writing() as tx:
-        for request in reading.requests(tx.db, due, _week_before(tx.now)):
+        for request in pull_queries.requests(tx.db, due, _week_before(tx.now)):
             _lapse(tx, request)
 
 
@@ -201,7 +206,7 @@ def pending_cards(db: Connection, limit: int) -> list[tuple[str, str]]:
 
 
 def on_card(db: Connection, channel: str, ts: str) -> Request | None:
-    return next(iter(reading.requests(db, "channel = ? AND ts = ?", channel, ts)), None)
+    return next(iter(pull_queries.requests(db, "channel = ? AND ts = ?", channel, ts)), None)
 
 
 def _week_before(now: datetime) -> str:
@@ -236,7 +241,7 @@ def _make(
     number = next_number(tx.db, "requests")
     files = [{"path": path, "sha256": digest} for path, digest in hashes.items()]
     tx.record("request.made", {**facts, "request": number, "files": files}, fields)
-    news.redraw_request(tx, number, pull)
+    notifications.redraw_request(tx, number, pull)
     return get(tx.db, number)
 
 
@@ -247,4 +252,4 @@ def _lapse_if_changed(tx: Transaction, request: Request, hashes: Mapping[str, st
 
 def _lapse(tx: Transaction, request: Request) -> None:
     tx.record("request.lapsed", {"request": request.id})
-    news.redraw_request(tx, request.id, request.pull)
+    notifications.redraw_request(tx, request.id, request.pull)

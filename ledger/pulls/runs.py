@@ -5,11 +5,11 @@ import secrets
 from dataclasses import dataclass
 from sqlite3 import Connection
 
-from ledger.access import PUBLIC
-from ledger.pulls import news, overrides, reading, requests
-from ledger.pulls.model import Check, Failure, Pull, PullRef, Run, short_hash
-from ledger.pulls.replay import ANY_GOVERNING
-from ledger.store import Ledger, Transaction, next_number
+from slipmark.ledger.access import PUBLIC
+from slipmark.ledger.pulls import notifications, overrides, pull_queries, requests
+from slipmark.ledger.pulls.model import Failure, Pull, PullCheck, PullRef, Run, short_hash
+from slipmark.ledger.pulls.replay import ANY_GOVERNING
+from slipmark.ledger.store import Ledger, Transaction, next_number
 
 MOST_FAILURES = 500
 MOST_REVIEWS = 200
@@ -30,13 +30,13 @@ class Provenance:
     origin: str | None = None
 
 
-def record_run(ledger: Ledger, check: Check, provenance: Provenance) -> Run:
+def record_run(ledger: Ledger, check: PullCheck, provenance: Provenance) -> Run:
     """The caller checks one pull request at a time, so the last run at its head is the newest."""
     with ledger.writing() as tx:
         if known := with_origin(tx.db, provenance.origin):
             return known
         ref = PullRef(check.repo, check.number) if check.number and provenance.at_head else None
-        before = reading.find_pull(tx.db, ref, tx.now) if ref else None
+        before = pull_queries.find_pull(tx.db, ref, tx.now) if ref else None
         # With git alone, a new run is the only sign that a pull request is back.
         if before and not (before.open or before.merged or check.branch):
             tx.record("pull.reopened", before.ref._asdict())
@@ -48,23 +48,23 @@ def record_run(ledger: Ledger, check: Check, provenance: Provenance) -> Run:
 
 
 def with_origin(db: Connection, origin: str | None) -> Run | None:
-    return next(reading.runs(db, "origin = ?", origin), None)
+    return next(pull_queries.runs(db, "origin = ?", origin), None)
 
 
 def record_open(ledger: Ledger, ref: PullRef, *, is_open: bool) -> None:
     """A pull request was closed without a merge, or reopened."""
     with ledger.writing() as tx:
-        pull = reading.find_pull(tx.db, ref, tx.now)
+        pull = pull_queries.find_pull(tx.db, ref, tx.now)
         if pull is None or pull.open == is_open:
             return
         entry = tx.record("pull.reopened" if is_open else "pull.closed", ref._asdict())
         if is_open:
-            news.recheck(tx, ref, "push")
-            news.alert(tx, ref, "reopened", entry.seq)
-            news.changed(tx, ref)
+            notifications.recheck(tx, ref, "push")
+            notifications.alert(tx, ref, "reopened", entry.seq)
+            notifications.changed(tx, ref)
         else:
             requests.lapse_unanswered(tx, ref)
-            news.tell(tx, ref, "closed", entry.seq)
+            notifications.tell(tx, ref, "closed", entry.seq)
 
 
 def record_thread(ledger: Ledger, ref: PullRef, channel: str, ts: str) -> None:
@@ -106,10 +106,10 @@ def _recheck_outdated(ledger: Ledger, joined: str) -> None:
             return
     with ledger.writing() as tx:
         for row in tx.db.execute(outdated, PUBLIC.parameters()).fetchall():
-            news.recheck(tx, PullRef(*row), "decision")
+            notifications.recheck(tx, PullRef(*row), "decision")
 
 
-def _append(tx: Transaction, check: Check, provenance: Provenance, *, at_head: bool) -> Run:
+def _append(tx: Transaction, check: PullCheck, provenance: Provenance, *, at_head: bool) -> Run:
     number = next_number(tx.db, "runs")
     failures = _bounded(check.failures)
     report = {
@@ -137,7 +137,9 @@ def _append(tx: Transaction, check: Check, provenance: Provenance, *, at_head: b
         "author": check.author,
     }
     tx.record("run.recorded", facts, fields)
-    return next(reading.runs(tx.db, "id = ?", number)).model_copy(update={"needs": check.needs})
+    return next(pull_queries.runs(tx.db, "id = ?", number)).model_copy(
+        update={"needs": check.needs}
+    )
 
 
 def _bounded(failures: list[Failure]) -> list[Failure]:
@@ -156,13 +158,13 @@ def _bounded(failures: list[Failure]) -> list[Failure]:
 
 def _follow(tx: Transaction, ref: PullRef, before: Pull | None, run: Run) -> None:
     holding = overrides.lapse_changed(tx, before, run) if before else []
-    state = reading.state_of(run, holding)
+    state = pull_queries.state_of(run, holding)
     known = {each.cause for each in before.run.failures} if before else set()
     is_news = before is None or state != before.state
     if state == "refused" and (is_news or any(each.cause not in known for each in run.failures)):
-        news.tell(tx, ref, "refused", run.seq)
+        notifications.tell(tx, ref, "refused", run.seq)
     elif state == "passed" and before and is_news:
-        news.tell(tx, ref, "passed", run.seq)
-    news.changed(tx, ref)
+        notifications.tell(tx, ref, "passed", run.seq)
+    notifications.changed(tx, ref)
     if before is None or before.open:
         requests.follow_run(tx, ref, run.needs)

@@ -4,7 +4,7 @@ It follows Slack's documentation and refuses what Slack is known to refuse.
 It has not been compared with the real service.
 """
 
-from seed.slack.sandbox import Sandbox
-from seed.slack.text import text_of
+from slipmark.seed.slack.sandbox import Sandbox
+from slipmark.seed.slack.text import text_of
 
 __all__ = ["Sandbox", "text_of"]

@@ -6,10 +6,10 @@ from collections.abc import Callable
 from decimal import Decimal
 from typing import Any
 
-from seed.slack.directory import Channel
-from seed.slack.interactions import Interactions, content
-from seed.slack.protocol import BOT, BOT_USER, TEAM, Json, MalformedError, SlackError
-from seed.slack.workspace import in_order
+from slipmark.seed.slack.directory import Channel
+from slipmark.seed.slack.interactions import Interactions, content
+from slipmark.seed.slack.protocol import BOT, BOT_USER, TEAM, Json, MalformedError, SlackError
+from slipmark.seed.slack.workspace import in_order
 
 Method = Callable[[Interactions, Json], Json]
 METHODS: dict[str, tuple[Method, str | None]] = {}
@@ -55,79 +55,87 @@ def _post_message(slack: Interactions, params: Json) -> Json:
     target = _argument(params, "channel")
     if target in slack.users:
         target = slack.dm(target)
-    named = {room.name: room.id for room in slack.channels.values() if not room.direct}
-    room = _joined(slack, {"channel": named.get(target.removeprefix("#"), target)})
+    named = {
+        conversation.name: conversation.id
+        for conversation in slack.channels.values()
+        if not conversation.direct
+    }
+    conversation = _joined(slack, {"channel": named.get(target.removeprefix("#"), target)})
     thread_ts = _thread_ts(params)
     fields = slack.author(BOT_USER) | content(params)
     if thread_ts and _is_set(params, "reply_broadcast"):
         fields["subtype"] = "thread_broadcast"
-    message = slack.post(room, fields, thread_ts)
-    return {"channel": room.id, "ts": message["ts"], "message": message}
+    message = slack.post(conversation, fields, thread_ts)
+    return {"channel": conversation.id, "ts": message["ts"], "message": message}
 
 
 @method("chat.update", "chat:write")
 def _update(slack: Interactions, params: Json) -> Json:
-    room, ts = _own_message(slack, params, "cant_update_message")
+    conversation, ts = _own_message(slack, params, "cant_update_message")
     fields = content(params)
     if len(fields.get("text", "")) > UPDATE_CHARACTERS:
         raise MalformedError("msg_too_long")
-    message = slack.revise(room, ts, fields)
-    return {"channel": room.id, "ts": ts, "text": message["text"], "message": message}
+    message = slack.revise(conversation, ts, fields)
+    return {"channel": conversation.id, "ts": ts, "text": message["text"], "message": message}
 
 
 @method("chat.delete", "chat:write")
 def _delete(slack: Interactions, params: Json) -> Json:
-    room, ts = _own_message(slack, params, "cant_delete_message")
-    slack.delete(room.id, ts)
-    return {"channel": room.id, "ts": ts}
+    conversation, ts = _own_message(slack, params, "cant_delete_message")
+    slack.delete(conversation.id, ts)
+    return {"channel": conversation.id, "ts": ts}
 
 
 @method("chat.postEphemeral", "chat:write")
 def _post_ephemeral(slack: Interactions, params: Json) -> Json:
-    room, user = _joined(slack, params), _argument(params, "user")
+    conversation, user = _joined(slack, params), _argument(params, "user")
     fields = content(params)
-    if user not in room.members:
+    if user not in conversation.members:
         raise SlackError("user_not_in_channel")
-    if (thread_ts := _thread_ts(params)) in room.messages:
+    if (thread_ts := _thread_ts(params)) in conversation.messages:
         fields["thread_ts"] = thread_ts
-    return {"message_ts": slack.whisper(user, room.id, fields)}
+    return {"message_ts": slack.whisper(user, conversation.id, fields)}
 
 
 @method("chat.getPermalink")
 def _get_permalink(slack: Interactions, params: Json) -> Json:
-    room, ts = _visible(slack, params), _ts(params, "message_ts")
-    link = f"{slack.url}archives/{room.id}/p{ts.replace('.', '')}"
-    if thread_ts := slack.message(room, ts).get("thread_ts"):
-        link += f"?thread_ts={thread_ts}&cid={room.id}"
-    return {"channel": room.id, "permalink": link}
+    conversation, ts = _visible(slack, params), _ts(params, "message_ts")
+    link = f"{slack.url}archives/{conversation.id}/p{ts.replace('.', '')}"
+    if thread_ts := slack.message(conversation, ts).get("thread_ts"):
+        link += f"?thread_ts={thread_ts}&cid={conversation.id}"
+    return {"channel": conversation.id, "permalink": link}
 
 
 @method("conversations.info")
 def _conversation_info(slack: Interactions, params: Json) -> Json:
-    room = _visible(slack, params)
-    _need(slack, room.scope("read"))
-    return {"channel": room.info()}
+    conversation = _visible(slack, params)
+    _need(slack, conversation.scope("read"))
+    return {"channel": conversation.info()}
 
 
 @method("conversations.list")
 def _conversations(slack: Interactions, params: Json) -> Json:
-    return _page("channels", {room.id: room.info() for room in _listed(slack, params)}, params)
+    return _page(
+        "channels",
+        {conversation.id: conversation.info() for conversation in _listed(slack, params)},
+        params,
+    )
 
 
 @method("conversations.members")
 def _members(slack: Interactions, params: Json) -> Json:
-    room = _visible(slack, params)
-    _need(slack, room.scope("read"))
-    return _page("members", {member: member for member in room.members}, params)
+    conversation = _visible(slack, params)
+    _need(slack, conversation.scope("read"))
+    return _page("members", {member: member for member in conversation.members}, params)
 
 
 @method("conversations.history")
 def _history(slack: Interactions, params: Json) -> Json:
-    room = _joined(slack, params)
-    _need(slack, room.scope("history"))
+    conversation = _joined(slack, params)
+    _need(slack, conversation.scope("history"))
     roots = [
         message
-        for message in in_order(room)
+        for message in in_order(conversation)
         if message.get("thread_ts", message["ts"]) == message["ts"]
         or message.get("subtype") == "thread_broadcast"
     ]
@@ -136,14 +144,14 @@ def _history(slack: Interactions, params: Json) -> Json:
 
 @method("conversations.replies")
 def _replies(slack: Interactions, params: Json) -> Json:
-    room, ts = _joined(slack, params), _ts(params, "ts", "thread_not_found")
-    _need(slack, room.scope("history"))
-    if ts not in room.messages:
+    conversation, ts = _joined(slack, params), _ts(params, "ts", "thread_not_found")
+    _need(slack, conversation.scope("history"))
+    if ts not in conversation.messages:
         raise SlackError("thread_not_found")
-    replies = [each for each in in_order(room) if each.get("thread_ts") == ts != each["ts"]]
+    replies = [each for each in in_order(conversation) if each.get("thread_ts") == ts != each["ts"]]
     page = _page("messages", _between(replies, params), params)
     # The parent leads every page, whatever the range.
-    page["messages"].insert(0, _as_read(room.messages[ts], params))
+    page["messages"].insert(0, _as_read(conversation.messages[ts], params))
     return page
 
 
@@ -161,8 +169,12 @@ def _users(slack: Interactions, params: Json) -> Json:
 @method("users.conversations")
 def _user_conversations(slack: Interactions, params: Json) -> Json:
     user = slack.user(params.get("user") or BOT_USER)["id"]
-    rooms = {room.id: room.info() for room in _listed(slack, params) if user in room.members}
-    return _page("channels", rooms, params)
+    conversations = {
+        conversation.id: conversation.info()
+        for conversation in _listed(slack, params)
+        if user in conversation.members
+    }
+    return _page("channels", conversations, params)
 
 
 @method("usergroups.users.list", "usergroups:read")
@@ -175,16 +187,16 @@ def _usergroup_users(slack: Interactions, params: Json) -> Json:
 
 @method("reactions.add", "reactions:write")
 def _add_reaction(slack: Interactions, params: Json) -> Json:
-    room, ts = _joined(slack, params), _ts(params, "timestamp", "bad_timestamp")
-    slack.react(BOT_USER, room.id, ts, _argument(params, "name"))
+    conversation, ts = _joined(slack, params), _ts(params, "timestamp", "bad_timestamp")
+    slack.react(BOT_USER, conversation.id, ts, _argument(params, "name"))
     return {}
 
 
 @method("reactions.get", "reactions:read")
 def _reactions(slack: Interactions, params: Json) -> Json:
-    room, ts = _joined(slack, params), _ts(params, "timestamp", "bad_timestamp")
-    message = _as_read(slack.message(room, ts), params)
-    return {"type": "message", "channel": room.id, "message": message}
+    conversation, ts = _joined(slack, params), _ts(params, "timestamp", "bad_timestamp")
+    message = _as_read(slack.message(conversation, ts), params)
+    return {"type": "message", "channel": conversation.id, "message": message}
 
 
 @method("views.open")
@@ -216,8 +228,8 @@ def _publish_view(slack: Interactions, params: Json) -> Json:
 
 @method("agents.sessions.setStatus", "assistant:write")
 def _set_status(slack: Interactions, params: Json) -> Json:
-    room = _joined(slack, {"channel": _argument(params, "channel_id")})
-    slack.message(room, _ts(params, "thread_ts", "invalid_thread_ts"))
+    conversation = _joined(slack, {"channel": _argument(params, "channel_id")})
+    slack.message(conversation, _ts(params, "thread_ts", "invalid_thread_ts"))
     return {"status": _argument(params, "status")}
 
 
@@ -249,27 +261,27 @@ def _thread_ts(params: Json) -> str | None:
 
 
 def _visible(slack: Interactions, params: Json) -> Channel:
-    room = slack.channel(_argument(params, "channel"))
-    if room.private and BOT_USER not in room.members:
-        raise SlackError("channel_not_found", room.id)
-    return room
+    conversation = slack.channel(_argument(params, "channel"))
+    if conversation.private and BOT_USER not in conversation.members:
+        raise SlackError("channel_not_found", conversation.id)
+    return conversation
 
 
 def _joined(slack: Interactions, params: Json) -> Channel:
-    room = _visible(slack, params)
-    if BOT_USER not in room.members:
+    conversation = _visible(slack, params)
+    if BOT_USER not in conversation.members:
         raise SlackError("not_in_channel")
-    return room
+    return conversation
 
 
 def _own_message(slack: Interactions, params: Json, refusal: str) -> tuple[Channel, str]:
-    room, ts = _joined(slack, params), _ts(params, "ts")
-    message = slack.message(room, ts)
+    conversation, ts = _joined(slack, params), _ts(params, "ts")
+    message = slack.message(conversation, ts)
     if message.get("subtype") == "tombstone":
         raise SlackError("message_not_found", ts)
     if message.get("user") != BOT_USER:
         raise MalformedError(refusal)
-    return room, ts
+    return conversation, ts
 
 
 def _listed(slack: Interactions, params: Json) -> list[Channel]:
@@ -280,9 +292,10 @@ def _listed(slack: Interactions, params: Json) -> list[Channel]:
         _need(slack, _TYPES[kind])
     wanted = {_TYPES[kind] for kind in types}
     return [
-        room
-        for room in slack.channels.values()
-        if room.scope("read") in wanted and (not room.private or BOT_USER in room.members)
+        conversation
+        for conversation in slack.channels.values()
+        if conversation.scope("read") in wanted
+        and (not conversation.private or BOT_USER in conversation.members)
     ]
 
 

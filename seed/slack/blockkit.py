@@ -5,8 +5,8 @@ import re
 from collections.abc import Iterable
 from typing import Any
 
-from seed.slack.protocol import Json, MalformedError
-from seed.slack.shapes import (
+from slipmark.seed.slack.protocol import Json, MalformedError
+from slipmark.seed.slack.shapes import (
     Check,
     ShapeError,
     anything,
@@ -18,7 +18,7 @@ from seed.slack.shapes import (
     string,
     typed,
 )
-from seed.slack.text import nodes
+from slipmark.seed.slack.text import nodes
 
 # Undocumented: Slack has been seen to refuse between 11,000 and 13,000.
 MESSAGE_CHARACTERS = 12_000

@@ -7,9 +7,9 @@ from collections.abc import Iterable
 from copy import deepcopy
 from dataclasses import dataclass, field
 
-from engines.errors import InputError
-from seed.slack.protocol import APP, BOT, BOT_USER, OTHER_TEAM, TEAM, Json, SlackError
-from seed.slack.socket_mode import Delivery, SocketMode
+from slipmark.errors import InputError
+from slipmark.seed.slack.protocol import APP, BOT, BOT_USER, OTHER_TEAM, TEAM, Json, SlackError
+from slipmark.seed.slack.socket_mode import Delivery, SocketMode
 
 KINDS = ("member", "admin", "guest", "bot", "outsider")
 
@@ -107,33 +107,38 @@ class Directory:
         """The id of this person's conversation with the bot."""
         with self.lock:
             name = self.user(user)["name"]
-            room = Channel(f"D{user[1:]}", name, {user, BOT_USER}, private=True, direct=True)
-            return self.channels.setdefault(room.id, room).id
+            conversation = Channel(
+                f"D{user[1:]}", name, {user, BOT_USER}, private=True, direct=True
+            )
+            return self.channels.setdefault(conversation.id, conversation).id
 
     def deactivate(self, user: str) -> None:
         with self.lock:
             self.user(user)["deleted"] = True
-            for room in self.channels.values():
-                if not room.direct:
-                    room.members.discard(user)
+            for conversation in self.channels.values():
+                if not conversation.direct:
+                    conversation.members.discard(user)
             self.emit({"type": "user_change", "user": self.user(user)}, "users:read")
 
     def join(self, user: str, channel: str) -> None:
         with self.lock:
-            room = self.channel(channel)
-            if user not in room.members:
-                room.members.add(self.user(user)["id"])
-                self._announce_member("member_joined_channel", user, room)
+            conversation = self.channel(channel)
+            if user not in conversation.members:
+                conversation.members.add(self.user(user)["id"])
+                self._announce_member("member_joined_channel", user, conversation)
 
     def leave(self, user: str, channel: str) -> None:
         with self.lock:
-            room = self.channel(channel)
-            if user not in room.members:
+            conversation = self.channel(channel)
+            if user not in conversation.members:
                 return
-            self._announce_member("member_left_channel", user, room)
-            room.members.remove(user)
+            self._announce_member("member_left_channel", user, conversation)
+            conversation.members.remove(user)
             if user == BOT_USER:
-                self.emit({"type": f"{room.type}_left", "channel": channel}, room.scope("read"))
+                self.emit(
+                    {"type": f"{conversation.type}_left", "channel": channel},
+                    conversation.scope("read"),
+                )
 
     def user(self, user: str) -> Json:
         if user not in self.users:
@@ -152,10 +157,12 @@ class Directory:
             return "{}.{:06d}".format(*divmod(self._last_tick, 10**6))
 
     def emit(
-        self, event: Json, scope: str | None = None, room: Channel | None = None
+        self, event: Json, scope: str | None = None, conversation: Channel | None = None
     ) -> Delivery | None:
-        """Send an event, if the app holds `scope` and is in `room`."""
-        if (scope and scope not in self.scopes) or (room and BOT_USER not in room.members):
+        """Send an event, if the app holds `scope` and is in `conversation`."""
+        if (scope and scope not in self.scopes) or (
+            conversation and BOT_USER not in conversation.members
+        ):
             return None
         return self.sockets.publish(
             {
@@ -166,16 +173,16 @@ class Directory:
                 "event_id": f"Ev{secrets.token_hex(6).upper()}",
                 "event_time": int(time.time()),
                 "authorizations": [{"team_id": TEAM, "user_id": BOT_USER, "is_bot": True}],
-                "is_ext_shared_channel": bool(room and room.shared),
+                "is_ext_shared_channel": bool(conversation and conversation.shared),
             }
         )
 
-    def _announce_member(self, kind: str, user: str, room: Channel) -> None:
+    def _announce_member(self, kind: str, user: str, conversation: Channel) -> None:
         event = {
             "type": kind,
             "user": user,
-            "channel": room.id,
-            "channel_type": "G" if room.private else "C",
+            "channel": conversation.id,
+            "channel_type": "G" if conversation.private else "C",
             "team": self.user(user)["team_id"],
         }
-        self.emit(event, room.scope("read"), room)
+        self.emit(event, conversation.scope("read"), conversation)

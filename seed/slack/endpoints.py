@@ -10,9 +10,9 @@ from starlette.requests import ClientDisconnect, Request
 from starlette.responses import PlainTextResponse, Response
 from starlette.routing import BaseRoute, Route, WebSocketRoute
 
-from seed.slack import api
-from seed.slack.interactions import Interactions
-from seed.slack.protocol import Json, MalformedError, SlackError
+from slipmark.seed.slack import api
+from slipmark.seed.slack.interactions import Interactions
+from slipmark.seed.slack.protocol import Json, MalformedError, SlackError
 
 BOT_TOKEN = "xoxb-sandbox"
 APP_TOKEN = "xapp-sandbox"

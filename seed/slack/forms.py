@@ -2,10 +2,10 @@
 
 from typing import Any
 
-from engines.errors import InputError
-from seed.slack.blockkit import options_of
-from seed.slack.protocol import Json
-from seed.slack.workspace import controls
+from slipmark.errors import InputError
+from slipmark.seed.slack.blockkit import options_of
+from slipmark.seed.slack.protocol import Json
+from slipmark.seed.slack.workspace import controls
 
 # The field of the state that each kind of input fills. Text inputs fill `value`.
 _FIELDS = {

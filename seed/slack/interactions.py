@@ -8,10 +8,10 @@ from copy import deepcopy
 from dataclasses import dataclass
 from typing import Any
 
-from engines.errors import InputError
-from seed.slack import forms
-from seed.slack.blockkit import check_message
-from seed.slack.protocol import (
+from slipmark.errors import InputError
+from slipmark.seed.slack import forms
+from slipmark.seed.slack.blockkit import check_message
+from slipmark.seed.slack.protocol import (
     APP,
     BOT_USER,
     COMMAND,
@@ -21,10 +21,10 @@ from seed.slack.protocol import (
     MalformedError,
     SlackError,
 )
-from seed.slack.socket_mode import Delivery, SocketMode
-from seed.slack.text import encode
-from seed.slack.views import Views
-from seed.slack.workspace import Workspace, controls
+from slipmark.seed.slack.socket_mode import Delivery, SocketMode
+from slipmark.seed.slack.text import encode
+from slipmark.seed.slack.views import Views
+from slipmark.seed.slack.workspace import Workspace, controls
 
 RESPONSE_USES = 5
 RESPONSE_SECONDS = 30 * 60
@@ -57,7 +57,7 @@ class Interactions(Workspace):
 
     def command(self, user: str, channel: str, text: str = "") -> Json | None:
         with self.lock:
-            room = self.channel(channel)
+            conversation = self.channel(channel)
             payload = {
                 "command": COMMAND,
                 "text": encode(text),
@@ -67,7 +67,7 @@ class Interactions(Workspace):
                 "user_id": user,
                 "user_name": self.user(user)["name"],
                 "channel_id": channel,
-                "channel_name": "directmessage" if room.direct else room.name,
+                "channel_name": "directmessage" if conversation.direct else conversation.name,
                 "trigger_id": self.views.trigger(user),
                 "response_url": self._response_url(user, channel),
             }
@@ -80,13 +80,13 @@ class Interactions(Workspace):
 
     def shortcut(self, user: str, channel: str, ts: str, callback_id: str) -> Json | None:
         with self.lock:
-            room = self.channel(channel)
+            conversation = self.channel(channel)
             payload = self._interaction("message_action", user) | {
                 "callback_id": callback_id,
                 "action_ts": self.tick(),
-                "channel": {"id": channel, "name": room.name},
+                "channel": {"id": channel, "name": conversation.name},
                 "message_ts": ts,
-                "message": deepcopy(self.message(room, ts)),
+                "message": deepcopy(self.message(conversation, ts)),
                 "response_url": self._response_url(user, channel),
             }
         return self.deliver("interactive", payload)
@@ -265,13 +265,13 @@ class Interactions(Workspace):
         }
 
     def _in_message(self, user: str, message: Json) -> Json:
-        room = self.channel(message["channel"])
+        conversation = self.channel(message["channel"])
         ephemeral = message.get("is_ephemeral", False)
-        container = {"type": "message", "message_ts": message["ts"], "channel_id": room.id}
+        container = {"type": "message", "message_ts": message["ts"], "channel_id": conversation.id}
         fields: Json = {
             "container": container | {"is_ephemeral": ephemeral} | _thread_of(message),
-            "channel": {"id": room.id, "name": room.name},
-            "response_url": self._response_url(user, room.id, message),
+            "channel": {"id": conversation.id, "name": conversation.name},
+            "response_url": self._response_url(user, conversation.id, message),
         }
         # Slack does not keep ephemeral messages, so it cannot send one back.
         if not ephemeral:

@@ -13,11 +13,11 @@ from starlette.routing import BaseRoute, Mount, Route
 from starlette.staticfiles import StaticFiles
 from starlette.types import ASGIApp, Receive, Scope, Send
 
-from engines.errors import InputError, NotFoundError, RefusedError, SlipmarkError
-from seed.slack.directory import Channel
-from seed.slack.interactions import Interactions
-from seed.slack.protocol import BOT_USER, COMMAND, TEAM, Json
-from seed.slack.workspace import controls
+from slipmark.errors import InputError, NotFoundError, RefusedError, SlipmarkError
+from slipmark.seed.slack.directory import Channel
+from slipmark.seed.slack.interactions import Interactions
+from slipmark.seed.slack.protocol import BOT_USER, COMMAND, TEAM, Json
+from slipmark.seed.slack.workspace import controls
 
 STATIC = Path(__file__).parent / "static"
 MESSAGE_CHARACTERS = 40_000
@@ -102,13 +102,13 @@ class Page:
         slack.dm(user)
         whispers = slack.ephemerals(user)
         channels = [
-            room.info()
+            conversation.info()
             | {
-                "messages": slack.messages(room.id)
-                + [w for w in whispers if w["channel"] == room.id]
+                "messages": slack.messages(conversation.id)
+                + [w for w in whispers if w["channel"] == conversation.id]
             }
-            for room in slack.channels.values()
-            if self._can_see(user, room)
+            for conversation in slack.channels.values()
+            if self._can_see(user, conversation)
         ]
         views = {"modal": slack.modal(user), "home": slack.home(user)}
         return state | views | {"me": user, "channels": channels}
@@ -183,9 +183,9 @@ class Page:
         if self._slack.message(self._slack.channel(channel), ts).get("user") != user:
             raise RefusedError("You can change only your own messages.")
 
-    def _can_see(self, user: str, room: Channel) -> bool:
+    def _can_see(self, user: str, conversation: Channel) -> bool:
         browses = _kind(self._slack.user(user)) in ("member", "admin")
-        return user in room.members or (browses and not room.private)
+        return user in conversation.members or (browses and not conversation.private)
 
     def _linked(self, user: str, text: str) -> str:
         """Turn @names, #channels and addresses into Slack's forms, as its composer does."""
@@ -196,9 +196,11 @@ class Page:
             for key, each in self._slack.users.items():
                 for name in (each["real_name"], each["real_name"].partition(" ")[0], each["name"]):
                     forms.setdefault(f"@{name.lower()}", f"<@{key}>")
-            for room in self._slack.channels.values():
-                if not room.direct and self._can_see(user, room):
-                    forms[f"#{room.name.lower()}"] = f"<#{room.id}|{room.name}>"
+            for conversation in self._slack.channels.values():
+                if not conversation.direct and self._can_see(user, conversation):
+                    forms[f"#{conversation.name.lower()}"] = (
+                        f"<#{conversation.id}|{conversation.name}>"
+                    )
         names = "|".join(map(re.escape, sorted(forms, key=len, reverse=True)))
 
         def link(found: re.Match[str]) -> str:

@@ -2,7 +2,7 @@
 
 from typing import Any, NamedTuple
 
-from engines.errors import RefusedError
+from slipmark.errors import RefusedError
 
 Json = dict[str, Any]
 

@@ -10,12 +10,12 @@ from typing import Self, TypeVar
 import uvicorn
 from starlette.applications import Starlette
 
-from engines.errors import InputError
-from seed.slack.endpoints import APP_TOKEN, BOT_TOKEN, Endpoints, Fault
-from seed.slack.interactions import Interactions
-from seed.slack.page import LoopbackOnly, Page
-from seed.slack.protocol import BOT_USER, SCOPES
-from seed.slack.socket_mode import SocketMode
+from slipmark.errors import InputError
+from slipmark.seed.slack.endpoints import APP_TOKEN, BOT_TOKEN, Endpoints, Fault
+from slipmark.seed.slack.interactions import Interactions
+from slipmark.seed.slack.page import LoopbackOnly, Page
+from slipmark.seed.slack.protocol import BOT_USER, SCOPES
+from slipmark.seed.slack.socket_mode import SocketMode
 
 T = TypeVar("T")
 

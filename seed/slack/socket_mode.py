@@ -11,7 +11,7 @@ from dataclasses import dataclass, field
 
 from starlette.websockets import WebSocket, WebSocketDisconnect
 
-from seed.slack.protocol import APP, Json
+from slipmark.seed.slack.protocol import APP, Json
 
 ACK_SECONDS = 3.0
 MAX_CONNECTIONS = 10

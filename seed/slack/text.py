@@ -4,7 +4,7 @@ import re
 from collections.abc import Iterator
 from typing import Any
 
-from seed.slack.protocol import Json
+from slipmark.seed.slack.protocol import Json
 
 _KEPT = re.compile(
     r"(<(?:[@#][A-Z0-9]+|![a-z][^<>|]*|(?:https?://|mailto:)[^\s<>|]+)(?:\|[^<>]*)?>)"

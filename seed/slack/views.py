@@ -4,9 +4,9 @@ import secrets
 import time
 from dataclasses import dataclass
 
-from seed.slack.blockkit import check_view
-from seed.slack.protocol import APP, BOT, TEAM, Json, MalformedError, SlackError
-from seed.slack.workspace import controls, with_ids
+from slipmark.seed.slack.blockkit import check_view
+from slipmark.seed.slack.protocol import APP, BOT, TEAM, Json, MalformedError, SlackError
+from slipmark.seed.slack.workspace import controls, with_ids
 
 TRIGGER_SECONDS = 3.0
 STACK_DEPTH = 3

@@ -7,10 +7,10 @@ from copy import deepcopy
 from decimal import Decimal
 from typing import Any
 
-from seed.slack.directory import Channel, Directory
-from seed.slack.protocol import BOT_USER, TEAM, Json, SlackError
-from seed.slack.socket_mode import Delivery, SocketMode
-from seed.slack.text import encode, nodes
+from slipmark.seed.slack.directory import Channel, Directory
+from slipmark.seed.slack.protocol import BOT_USER, TEAM, Json, SlackError
+from slipmark.seed.slack.socket_mode import Delivery, SocketMode
+from slipmark.seed.slack.text import encode, nodes
 
 TOMBSTONE = {"subtype": "tombstone", "user": "USLACKBOT", "text": "This message was deleted."}
 _CONTROLS = ("button", "buttons", "_select", "_input", "picker", "checkboxes", "overflow")
@@ -40,16 +40,18 @@ class Workspace(Directory):
 
     def delete(self, channel: str, ts: str) -> None:
         with self.lock:
-            room = self.channel(channel)
-            message = self.message(room, ts)
+            conversation = self.channel(channel)
+            message = self.message(conversation, ts)
             if message.get("reply_count"):
                 thread = {key: message[key] for key in ("type", "ts", *_THREAD_KEYS)}
-                self._replace(room, thread | TOMBSTONE | {"hidden": True})
+                self._replace(conversation, thread | TOMBSTONE | {"hidden": True})
                 return
-            del room.messages[ts]
-            self._announce_change(room, "message_deleted", deleted_ts=ts, previous_message=message)
-            if message.get("thread_ts") in room.messages:
-                self._recount(room, message["thread_ts"])
+            del conversation.messages[ts]
+            self._announce_change(
+                conversation, "message_deleted", deleted_ts=ts, previous_message=message
+            )
+            if message.get("thread_ts") in conversation.messages:
+                self._recount(conversation, message["thread_ts"])
 
     def react(self, user: str, channel: str, ts: str, name: str = "white_check_mark") -> None:
         self._set_reaction(user, channel, ts, name, present=True)
@@ -59,11 +61,11 @@ class Workspace(Directory):
 
     def set_private(self, channel: str, private: bool, announce: bool = True) -> None:
         with self.lock:
-            room = self.channel(channel)
-            room.private = private
+            conversation = self.channel(channel)
+            conversation.private = private
             if announce:
                 now = "private" if private else "public"
-                actor = min(room.members - {BOT_USER}, default=None)
+                actor = min(conversation.members - {BOT_USER}, default=None)
                 subtype = f"channel_convert_to_{now}"
                 self.say(actor, channel, f"made this channel {now}.", subtype=subtype)
 
@@ -102,34 +104,36 @@ class Workspace(Directory):
             fields["user_team"] = account["team_id"]
         return fields
 
-    def message(self, room: Channel, ts: str) -> Json:
-        if ts not in room.messages:
+    def message(self, conversation: Channel, ts: str) -> Json:
+        if ts not in conversation.messages:
             raise SlackError("message_not_found", ts)
-        return room.messages[ts]
+        return conversation.messages[ts]
 
-    def post(self, room: Channel, fields: Json, thread_ts: str | None = None) -> Json:
+    def post(self, conversation: Channel, fields: Json, thread_ts: str | None = None) -> Json:
         message = {"type": "message", "ts": self.tick(), "text": "", **with_ids(fields)}
         # A reply to a parent that has gone lands in the channel.
-        if parent := room.messages.get(thread_ts or ""):
+        if parent := conversation.messages.get(thread_ts or ""):
             message["thread_ts"] = parent.get("thread_ts", parent["ts"])
             if "user" in parent:
                 message["parent_user_id"] = parent["user"]
-        room.messages[message["ts"]] = message
-        event = message | {"channel": room.id, "event_ts": message["ts"]}
-        if delivery := self.emit(event | {"channel_type": room.type}, room.scope("history"), room):
-            self._deliveries[room.id, message["ts"]] = delivery
-        if f"<@{BOT_USER}>" in message["text"] and not room.direct:
-            self.emit(event | {"type": "app_mention"}, "app_mentions:read", room)
+        conversation.messages[message["ts"]] = message
+        event = message | {"channel": conversation.id, "event_ts": message["ts"]}
+        if delivery := self.emit(
+            event | {"channel_type": conversation.type}, conversation.scope("history"), conversation
+        ):
+            self._deliveries[conversation.id, message["ts"]] = delivery
+        if f"<@{BOT_USER}>" in message["text"] and not conversation.direct:
+            self.emit(event | {"type": "app_mention"}, "app_mentions:read", conversation)
         if parent:
-            self._recount(room, message["thread_ts"])
+            self._recount(conversation, message["thread_ts"])
         return message
 
-    def revise(self, room: Channel, ts: str, fields: Json) -> Json:
+    def revise(self, conversation: Channel, ts: str, fields: Json) -> Json:
         """Change a message. New text without blocks removes the old blocks."""
-        old = self.message(room, ts)
+        old = self.message(conversation, ts)
         kept = {key: value for key, value in old.items() if key != "blocks"}
         edited = {"user": old.get("user"), "ts": self.tick()}
-        return self._replace(room, kept | with_ids(fields) | {"edited": edited})
+        return self._replace(conversation, kept | with_ids(fields) | {"edited": edited})
 
     def whisper(self, user: str, channel: str, fields: Json, ts: str | None = None) -> str:
         """Show an ephemeral message, in place of the one at `ts` if that is given."""
@@ -141,32 +145,43 @@ class Workspace(Directory):
     def unwhisper(self, ts: str) -> None:
         self._ephemerals.pop(ts, None)
 
-    def _recount(self, room: Channel, ts: str) -> None:
-        parent = {key: value for key, value in room.messages[ts].items() if key not in _THREAD_KEYS}
-        replies = [each for each in in_order(room) if each.get("thread_ts") == ts != each["ts"]]
+    def _recount(self, conversation: Channel, ts: str) -> None:
+        parent = {
+            key: value
+            for key, value in conversation.messages[ts].items()
+            if key not in _THREAD_KEYS
+        }
+        replies = [
+            each for each in in_order(conversation) if each.get("thread_ts") == ts != each["ts"]
+        ]
         if replies:
             users = list(dict.fromkeys(reply["user"] for reply in replies if "user" in reply))
             counts = (ts, len(replies), users, len(users), replies[-1]["ts"])
             parent |= zip(_THREAD_KEYS, counts, strict=True)
-        self._replace(room, parent)
+        self._replace(conversation, parent)
         if not replies and parent.get("subtype") == "tombstone":
-            self.delete(room.id, ts)
+            self.delete(conversation.id, ts)
 
-    def _replace(self, room: Channel, message: Json) -> Json:
-        previous, room.messages[message["ts"]] = room.messages[message["ts"]], message
-        self._announce_change(room, "message_changed", message=message, previous_message=previous)
+    def _replace(self, conversation: Channel, message: Json) -> Json:
+        previous, conversation.messages[message["ts"]] = (
+            conversation.messages[message["ts"]],
+            message,
+        )
+        self._announce_change(
+            conversation, "message_changed", message=message, previous_message=previous
+        )
         return message
 
-    def _announce_change(self, room: Channel, subtype: str, **fields: Any) -> None:
+    def _announce_change(self, conversation: Channel, subtype: str, **fields: Any) -> None:
         now = self.tick()
         event = {"type": "message", "subtype": subtype, "hidden": True, "ts": now, "event_ts": now}
-        place = {"channel": room.id, "channel_type": room.type}
-        self.emit(event | place | fields, room.scope("history"), room)
+        place = {"channel": conversation.id, "channel_type": conversation.type}
+        self.emit(event | place | fields, conversation.scope("history"), conversation)
 
     def _set_reaction(self, user: str, channel: str, ts: str, name: str, *, present: bool) -> None:
         with self.lock:
-            room = self.channel(channel)
-            message = self.message(room, ts)
+            conversation = self.channel(channel)
+            message = self.message(conversation, ts)
             reactors = {each["name"]: each["users"] for each in message.get("reactions", [])}
             users = reactors.get(name, [])
             if (self.user(user)["id"] in users) == present:
@@ -186,11 +201,11 @@ class Workspace(Directory):
                 "item": {"type": "message", "channel": channel, "ts": ts},
                 **({"item_user": message["user"]} if "user" in message else {}),
             }
-            self.emit(event, "reactions:read", room)
+            self.emit(event, "reactions:read", conversation)
 
 
-def in_order(room: Channel) -> list[Json]:
-    return sorted(room.messages.values(), key=lambda message: Decimal(message["ts"]))
+def in_order(conversation: Channel) -> list[Json]:
+    return sorted(conversation.messages.values(), key=lambda message: Decimal(message["ts"]))
 
 
 def with_ids(surface: Json) -> Json:

@@ -11,15 +11,15 @@ from typing import TYPE_CHECKING, NamedTuple, NoReturn
 import click
 
 import slipmark
-from engines.errors import RefusedError, SlipmarkError
 from slipmark.cli import examples
 from slipmark.cli.output import warn
+from slipmark.errors import RefusedError, SlipmarkError
 
 if TYPE_CHECKING:
     from click.shell_completion import CompletionItem
 
 
-class Entry(NamedTuple):
+class CommandEntry(NamedTuple):
     """`target` is module:attribute within this package."""
 
     target: str
@@ -28,57 +28,87 @@ class Entry(NamedTuple):
 
 COMMANDS = {
     "Try it": {
-        "demo": Entry("demo:demo", "Play a short story against a local Slack."),
+        "demo": CommandEntry("demo:demo", "Play a short story against a local Slack."),
     },
     "Ask the record": {
-        "preflight": Entry("preflight:preflight", "Say what bears on an action and its files."),
-        "binding": Entry("asking:binding", "Say what is binding on a topic."),
-        "decisions": Entry("asking:decisions", "List decisions."),
-        "history": Entry("asking:history", "Show one decision and what happened to it."),
-        "mcp": Entry("serving:mcp", "Serve an agent over standard input and output."),
+        "preflight": CommandEntry(
+            "record.preflight:preflight", "Say what bears on an action and its files."
+        ),
+        "binding": CommandEntry("record.queries:binding", "Say what is binding on a topic."),
+        "decisions": CommandEntry("record.queries:decisions", "List decisions."),
+        "history": CommandEntry(
+            "record.queries:history", "Show one decision and what happened to it."
+        ),
+        "mcp": CommandEntry("admin.serve:mcp", "Serve an agent over standard input and output."),
     },
     "Protect documents": {
-        "doc": Entry("documents:doc", "List, compare and restore the versions of a document."),
+        "doc": CommandEntry(
+            "documents:doc", "List, compare and restore the versions of a document."
+        ),
     },
     "Diagnose drift": {
-        "PACK": Entry("drift:pack_", "Run a pack of behaviour locks, named by its path."),
-        "bisect": Entry("drift:bisect", "Find the commit that broke a behaviour."),
-        "dashboard": Entry("drift:dashboard", "Write an HTML page of a pack's runs."),
+        "PACK": CommandEntry("drift:pack_", "Run a pack of behaviour locks, named by its path."),
+        "bisect": CommandEntry("drift:bisect", "Find the commit that broke a behaviour."),
+        "dashboard": CommandEntry("drift:dashboard", "Write an HTML page of a pack's runs."),
     },
     "Gate a repository": {
-        "check": Entry("adopting:check", "Count agents' changes that have no verdict."),
-        "init": Entry("adopting:init", "Add the workflow and instructions for agents."),
-        "attest": Entry("attesting:attest", "Record a verdict, bound to the files' bytes."),
-        "verify": Entry("verifying:verify", "Check that every verdict still holds."),
-        "diff-since": Entry("attesting:diff_since", "Show a file's changes since its review."),
-        "retire": Entry("attesting:retire", "Take stale records out of the gate."),
-        "hash": Entry("attesting:hash_", "Print a file's hash."),
-        "export-intoto": Entry("bundles:export_intoto", "Export verdicts signed for in-toto."),
-        "verify-bundle": Entry("bundles:verify_bundle", "Check a file of signed statements."),
-        "stop-hook": Entry("adopting:stop_hook", "Tell Claude Code of stale verdicts."),
+        "check": CommandEntry("gate.setup:check", "Count agents' changes that have no verdict."),
+        "init": CommandEntry("gate.setup:init", "Add the workflow and instructions for agents."),
+        "attest": CommandEntry(
+            "gate.attest:attest", "Record a verdict, bound to the files' bytes."
+        ),
+        "verify": CommandEntry("gate.verify:verify", "Check that every verdict still holds."),
+        "diff-since": CommandEntry(
+            "gate.attest:diff_since", "Show a file's changes since its review."
+        ),
+        "retire": CommandEntry("gate.attest:retire", "Take stale records out of the gate."),
+        "hash": CommandEntry("gate.attest:hash_", "Print a file's hash."),
+        "export-intoto": CommandEntry(
+            "gate.bundles:export_intoto", "Export verdicts signed for in-toto."
+        ),
+        "verify-bundle": CommandEntry(
+            "gate.bundles:verify_bundle", "Check a file of signed statements."
+        ),
+        "stop-hook": CommandEntry("gate.setup:stop_hook", "Tell Claude Code of stale verdicts."),
     },
     "Pull requests": {
-        "upload": Entry("upload:upload", "Run the gate, and send the run to the team's server."),
-        "status": Entry("pulls:status", "Show the server's answer for a pull request."),
-        "evidence": Entry("evidence:evidence", "Write an auditor's pack of a period's changes."),
-        "check-evidence": Entry("evidence:check_evidence", "Check a pack with the public key."),
-        "alerts": Entry("alerts:alerts", "Send a test alert to the configured targets."),
-        "digest": Entry("alerts:digest", "Print the week's digest."),
+        "upload": CommandEntry(
+            "pulls.upload:upload", "Run the gate, and send the run to the team's server."
+        ),
+        "status": CommandEntry(
+            "pulls.status:status", "Show the server's answer for a pull request."
+        ),
+        "evidence": CommandEntry(
+            "pulls.evidence:evidence", "Write an auditor's pack of a period's changes."
+        ),
+        "check-evidence": CommandEntry(
+            "pulls.evidence:check_evidence", "Check a pack with the public key."
+        ),
+        "alerts": CommandEntry(
+            "pulls.alerts:alerts", "Send a test alert to the configured targets."
+        ),
+        "digest": CommandEntry("pulls.alerts:digest", "Print the week's digest."),
     },
     "Run it for a team": {
-        "serve": Entry("serving:serve", "Run the Slack bot and the HTTP server."),
-        "doctor": Entry("doctor:doctor", "Check the set-up, and say how to mend it."),
-        "token": Entry("tokens:token", "Create, list and revoke agents' tokens."),
-        "import": Entry("importing:import_", "Add decisions that were recorded elsewhere."),
-        "backfill": Entry("importing:backfill", "Propose the decisions in a channel's past."),
-        "export": Entry("exporting:export", "Write decisions as MADR, CSV or JSONL."),
-        "detect": Entry("detecting:detect", "Find the decisions in a file of chat."),
-        "ledger": Entry("upkeep:ledger", "Check, prove, erase from and back up the ledger."),
+        "serve": CommandEntry("admin.serve:serve", "Run the Slack bot and the HTTP server."),
+        "doctor": CommandEntry("admin.doctor:doctor", "Check the set-up, and say how to mend it."),
+        "token": CommandEntry("admin.tokens:token", "Create, list and revoke agents' tokens."),
+        "import": CommandEntry(
+            "admin.importing:import_", "Add decisions that were recorded elsewhere."
+        ),
+        "backfill": CommandEntry(
+            "admin.importing:backfill", "Propose the decisions in a channel's past."
+        ),
+        "export": CommandEntry("admin.exporting:export", "Write decisions as MADR, CSV or JSONL."),
+        "detect": CommandEntry("admin.detect:detect", "Find the decisions in a file of chat."),
+        "ledger": CommandEntry(
+            "admin.ledger:ledger", "Check, prove, erase from and back up the ledger."
+        ),
     },
     "About": {
-        "help": Entry("about:help_", "Show this, or a command's options."),
-        "completion": Entry("completion:completion", "Print a shell's completion script."),
-        "version": Entry("about:version", "Print the version."),
+        "help": CommandEntry("about:help_", "Show this, or a command's options."),
+        "completion": CommandEntry("completion:completion", "Print a shell's completion script."),
+        "version": CommandEntry("about:version", "Print the version."),
     },
 }
 

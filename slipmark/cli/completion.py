@@ -3,7 +3,7 @@
 import click
 from click.shell_completion import CompletionItem, ShellComplete, get_completion_class
 
-from engines.errors import InputError
+from slipmark.errors import InputError
 
 VARIABLE = "_SLIPMARK_COMPLETE"
 SHELLS = ("bash", "zsh", "fish")

@@ -10,7 +10,7 @@ def demo(ui: bool, port: int | None) -> None:
     """Play a short story against a local Slack. It touches no real ledger or workspace."""
     if port is not None and not ui:
         raise click.UsageError("--port is for the page, so it needs --ui.")
-    from seed.demo import host, play
+    from slipmark.seed.demo import host, play
 
     if ui:
         host(port or 0)

@@ -5,14 +5,14 @@ from pathlib import Path
 
 import click
 
-from engines.documents.editor import Editor
-from engines.documents.patches import Operation
-from engines.documents.versions import Version
-from engines.errors import RefusedError
-from engines.wording import counted, utc_minute
+from slipmark.app.context import open_context
 from slipmark.cli.output import inert, json_option, say, say_json, warn
-from slipmark.workplace import open_workplace
-from workflows.documents import Applied, follow_up
+from slipmark.engines.documents.editor import Editor
+from slipmark.engines.documents.patches import Operation
+from slipmark.engines.documents.versions import Version
+from slipmark.errors import RefusedError
+from slipmark.util.text import counted, utc_minute
+from slipmark.workflows.documents import Applied, follow_up
 
 path_argument = click.argument("path")
 
@@ -62,16 +62,16 @@ def patch(
         *(_operation("insert_after", *each) for each in insert_after),
         *(_operation("delete_section", each) for each in delete_section),
     ]
-    with open_workplace(Path.cwd()) as workplace:
+    with open_context(Path.cwd()) as context:
         try:
-            written = Editor(workplace.root).patch(path, reason, operations)
+            written = Editor(context.root).patch(path, reason, operations)
         except RefusedError as refusal:
             first, *rest = str(refusal).split("\n")
             warn(first)
             for line in rest:
                 click.echo(inert(line), err=True)
             raise click.exceptions.Exit(1) from None
-        _say_applied(follow_up(workplace, written, "patched"), as_json)
+        _say_applied(follow_up(context, written, "patched"), as_json)
 
 
 @doc.command()
@@ -114,9 +114,9 @@ def diff(path: str, old: str, new: str | None, as_json: bool) -> None:
 @json_option
 def revert(path: str, version: str, reason: str | None, as_json: bool) -> None:
     """Restore a version byte for byte, as a new version. The agents' rules do not apply."""
-    with open_workplace(Path.cwd()) as workplace:
-        written = Editor(workplace.root).revert(path, version, reason, by_person=True)
-        _say_applied(follow_up(workplace, written, "reverted"), as_json)
+    with open_context(Path.cwd()) as context:
+        written = Editor(context.root).revert(path, version, reason, by_person=True)
+        _say_applied(follow_up(context, written, "reverted"), as_json)
 
 
 @doc.command()

@@ -12,32 +12,32 @@ from typing import Any
 
 import click
 
-from engines.drift import exports, history
-from engines.drift.bisection import Bisection, command_probe
-from engines.drift.changes import read_context
-from engines.drift.checking import Inquiry, checked_commit
-from engines.drift.dashboard import render
-from engines.drift.files import write_whole
-from engines.drift.loading import load_pack, read_pack
-from engines.drift.pack import LONGEST_SECONDS, MOST_JOBS, MOST_REPEATS
-from engines.drift.report import Bisected, Run
-from engines.drift.running import Pace
-from engines.errors import InputError
+from slipmark.app.context import open_context
 from slipmark.cli import drift_output
 from slipmark.cli.output import inert, json_option, say, say_json, warn
-from slipmark.workplace import open_workplace
-from workflows.drift import run_pack
+from slipmark.engines.drift import exports, history
+from slipmark.engines.drift.bisection import Bisection, command_probe
+from slipmark.engines.drift.changes import read_context
+from slipmark.engines.drift.checking import CheckRequest, checked_commit
+from slipmark.engines.drift.dashboard import render
+from slipmark.engines.drift.files import write_whole
+from slipmark.engines.drift.loading import load_pack, read_pack
+from slipmark.engines.drift.pack import LONGEST_SECONDS, MOST_JOBS, MOST_REPEATS
+from slipmark.engines.drift.report import Bisected, Run
+from slipmark.engines.drift.running import Pace
+from slipmark.errors import InputError
+from slipmark.workflows.drift import run_pack
 
 Decorator = Callable[[Any], Any]
 
 _PATH = click.Path(path_type=Path, readable=False)
 
 
-def _first(context: click.Context, option: click.Parameter, values: tuple[object, ...]) -> object:
+def _first(ctx: click.Context, option: click.Parameter, values: tuple[object, ...]) -> object:
     for value in values:
         is_nan = isinstance(value, float) and math.isnan(value)  # click's ranges let it through
         if str(value).startswith("--") or value == "" or is_nan:
-            context.fail(f"{option.opts[0]} needs a value.")
+            ctx.fail(f"{option.opts[0]} needs a value.")
     return values[0] if values else None
 
 
@@ -147,10 +147,10 @@ def bisect(commits: str, command: str | None, cwd: Path | None, **given: Any) ->
 
     Exits with 0 if the newest commit passes, and with 1 if it fails.
     """
-    context, pack = click.get_current_context(), given["pack"]
+    ctx, pack = click.get_current_context(), given["pack"]
     if not pack:
         if not command:
-            context.fail("Give the probe with --command or --pack.")
+            ctx.fail("Give the probe with --command or --pack.")
         _refuse_unused(given, ("timeout", "as_json"), "needs --pack")
     folder = (cwd or Path()).resolve()
     found = run = None
@@ -166,7 +166,7 @@ def bisect(commits: str, command: str | None, cwd: Path | None, **given: Any) ->
         _report(run, _Request(**given))
     elif found and given["as_json"]:
         say_json(found)
-    context.exit(int(found.verdict != "passes" if found else bool(run and run.failing)))
+    ctx.exit(int(found.verdict != "passes" if found else bool(run and run.failing)))
 
 
 @click.command()
@@ -198,7 +198,7 @@ def dashboard(source: Path | None, out: Path | None, **given: Any) -> None:
 
 def _run(
     request: _Request, bisection: Bisection | None = None, bisected: Bisected | None = None
-) -> tuple[Run, history.History]:
+) -> tuple[Run, history.RunHistory]:
     if request.git and request.since:
         click.get_current_context().fail("Give --git or --since, not both.")
     written = [request.log, request.junit, request.out]
@@ -207,7 +207,7 @@ def _run(
         written += [request.emit / exports.INDEX, request.emit / exports.RULES]
     reports = _keep_apart([request.pack, request.git], written)
     loaded = load_pack(request.pack, read_pack(request.pack), python=request.python)
-    inquiry = Inquiry(
+    inquiry = CheckRequest(
         context=read_context(request.git) if request.git else None,
         since=request.since,
         history=history.read_history(request.log, may_be_new=True) if request.log else None,
@@ -218,14 +218,14 @@ def _run(
         pace=Pace(request.jobs, request.timeout, request.repeat, request.pass_rate),
     )
     commit, dirty = checked_commit(loaded, reports) if request.log or request.out else (None, False)
-    with open_workplace(Path.cwd()) as workplace:
-        run = run_pack(workplace, loaded, inquiry)
+    with open_context(Path.cwd()) as context:
+        run = run_pack(context, loaded, inquiry)
     for warning in run.warnings:
         warn(warning)
     latest = history.as_past(run, datetime.now(UTC), commit, dirty)
     if request.log:
         return run, history.add_to_history(request.log, latest, request.project)
-    return run, history.History(project=request.project or run.pack_id, runs=[latest])
+    return run, history.RunHistory(project=request.project or run.pack_id, runs=[latest])
 
 
 def _report(run: Run, request: _Request) -> None:
@@ -253,10 +253,10 @@ def _keep_apart(read: list[Path | None], written: list[Path | None]) -> list[Pat
 
 
 def _refuse_unused(given: dict[str, Any], used: tuple[str, ...], why: str) -> None:
-    context = click.get_current_context()
-    for option in context.command.params:
+    ctx = click.get_current_context()
+    for option in ctx.command.params:
         if given.get(option.name or "") and option.name not in used:
-            context.fail(f"{option.opts[0]} {why}.")
+            ctx.fail(f"{option.opts[0]} {why}.")
 
 
 def _note_probe(commit: str, verdict: bool | None) -> None:

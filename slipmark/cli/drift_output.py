@@ -3,10 +3,10 @@
 import shlex
 from pathlib import Path
 
-from engines.drift.prompt import line
-from engines.drift.report import Bisected, Outcome, Run
-from engines.wording import clipped, counted
 from slipmark.cli.output import say
+from slipmark.engines.drift.prompt import line
+from slipmark.engines.drift.report import Bisected, LockOutcome, Run
+from slipmark.util.text import clipped, counted
 
 _MARKS = {"pass": "✓", "drift": "✗", "error": "!", "skipped": "–", "outdated": "↻"}
 _OUTPUT_SHOWN = 200
@@ -35,7 +35,7 @@ def show_run(run: Run, prompts: bool, emitted: list[Path]) -> None:
             say(f'  claude -p "$(cat {shlex.quote(str(path))})"')
 
 
-def _show_outcome(outcome: Outcome) -> None:
+def _show_outcome(outcome: LockOutcome) -> None:
     result, analysis = outcome.result, outcome.analysis
     state = "out of date" if result.status == "outdated" else result.status
     say(f"  {_MARKS[result.status]} {outcome.key} — {state}")

@@ -2,8 +2,8 @@ import logging
 
 import pytest
 
-from ledger.verify import verify
-from seed.slack import Sandbox
+from slipmark.ledger.audit.verify import verify
+from slipmark.seed.slack import Sandbox
 from tests.bot.team import Team, populate
 
 
@@ -17,7 +17,7 @@ def slack():
 @pytest.fixture
 def team(slack, tmp_path, caplog, monkeypatch):
     """Whatever a test does, Slack rejects nothing, no bug is logged and the ledger verifies."""
-    monkeypatch.setattr("bot.connection.PING_SECONDS", 0.3)
+    monkeypatch.setattr("slipmark.bot.inbound.connection.PING_SECONDS", 0.3)
     team = Team(slack, tmp_path / "home")
     team.start()
     yield team

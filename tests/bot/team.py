@@ -3,14 +3,15 @@
 import json
 from datetime import UTC, datetime, timedelta
 
-from bot.service import Bot
-from bot.settings import BotSettings
-from ledger import cards, decisions
-from ledger.access import EVERYTHING
-from ledger.log.queues import INBOX, OUTBOX
-from ledger.rules import ApprovalRule, ApprovalRules
-from ledger.store import Ledger
-from seed.slack import text_of
+from slipmark.bot.client.settings import BotSettings
+from slipmark.bot.service import Bot
+from slipmark.ledger.access import EVERYTHING
+from slipmark.ledger.decisions import queries
+from slipmark.ledger.log.queues import INBOX, OUTBOX
+from slipmark.ledger.rules import ApprovalRule, ApprovalRules
+from slipmark.ledger.slack import cards
+from slipmark.ledger.store import Ledger
+from slipmark.seed.slack import text_of
 
 ANA, BEN, CAI, GUEST, OUTSIDER, OTHER_BOT = "UANA", "UBEN", "UCAI", "UGUS", "UOUT", "UROBOT"
 ENG, OPS, SECRET, MIXED, REVIEW = "CENG", "COPS", "CSECRET", "CMIXED", "CREVIEW"
@@ -156,7 +157,7 @@ class Team:
 
     def decisions(self):
         with self.ledger.reading() as db:
-            return sorted(decisions.newest(db, EVERYTHING), key=lambda each: each.id)
+            return sorted(queries.newest(db, EVERYTHING), key=lambda each: each.id)
 
     def decision(self, number):
         return self.decisions()[number - 1]

@@ -4,11 +4,11 @@ import logging
 
 import pytest
 
-from ledger.access import PUBLIC
-from ledger.binding import is_binding
-from seed.slack import text_of
+from slipmark.ledger.access import PUBLIC
+from slipmark.ledger.decisions.binding import is_binding
+from slipmark.seed.slack import text_of
+from slipmark.workflows.jobs.housekeeping import tidy
 from tests.bot.team import ANA, AURORA, BEN, CAI, ENG, GUEST, MIXED, OPS, POSTGRES, SECRET
-from workflows.housekeeping import tidy
 
 MERGER = "Decision: we acquire Initech in March"
 

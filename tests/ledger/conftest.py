@@ -1,7 +1,7 @@
 import pytest
 
-from engines.language.matching import Matcher
-from ledger.verify import verify
+from slipmark.engines.language.matching import Matcher
+from slipmark.ledger.audit.verify import verify
 from tests import model
 from tests.ledger.team import Team
 

@@ -2,17 +2,11 @@
 
 from dataclasses import replace
 
-from ledger import (
-    activity,
-    approvals,
-    cards,
-    channels,
-    erasure,
-    keys,
-    proposals,
-    tokens,
-)
-from ledger.imports import ImportRow, import_decisions
+from slipmark.ledger import activity, keys, tokens
+from slipmark.ledger.admin import erasure
+from slipmark.ledger.decisions import approvals, proposals
+from slipmark.ledger.decisions.imports import ImportRow, import_decisions
+from slipmark.ledger.slack import cards, channels
 from tests.ledger.pulls.sample import live_a_pull_request
 from tests.ledger.team import AGENT, ANA, BEN, CAN
 

@@ -4,13 +4,14 @@ import sqlite3
 from contextlib import closing
 from datetime import UTC, datetime, timedelta
 
-from engines.language.matching import Matcher, Rival
-from ledger import approvals, binding, channels, decisions, lookup, proposals
-from ledger.access import EVERYTHING, PUBLIC, Actor, Viewer
-from ledger.log import entries
-from ledger.proposals import Draft, Wording
-from ledger.rules import ApprovalRule, ApprovalRules
-from ledger.store import Ledger
+from slipmark.engines.language.matching import Matcher, Rival
+from slipmark.ledger.access import EVERYTHING, PUBLIC, Actor, Viewer
+from slipmark.ledger.decisions import approvals, binding, lookup, proposals, queries
+from slipmark.ledger.decisions.proposals import Draft, Wording
+from slipmark.ledger.log import entries
+from slipmark.ledger.rules import ApprovalRule, ApprovalRules
+from slipmark.ledger.slack import channels
+from slipmark.ledger.store import Ledger
 
 INSIDE = Viewer(frozenset({"CSECRET", "C2"}))
 ANA = Actor("U1", "member", INSIDE)
@@ -84,7 +85,7 @@ class Team:
             return function(db, *arguments, **options)
 
     def get(self, decision, viewer=EVERYTHING):
-        return self.read(decisions.get, viewer, decision)
+        return self.read(queries.get, viewer, decision)
 
     def statuses(self, *ids):
         return [self.get(each).status for each in ids]

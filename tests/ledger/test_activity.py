@@ -1,11 +1,11 @@
 import pytest
 from pydantic import ValidationError
 
-from ledger import activity
-from ledger.activity import Activity
+from slipmark.ledger import activity
+from slipmark.ledger.activity import Activity
+from slipmark.workflows.service.context import ToolContext
+from slipmark.workflows.service.ledger_api import LocalLedger, ScopeError
 from tests.ledger.team import AGENT
-from workflows.desk import LocalDesk, ScopeError
-from workflows.workplace import Workplace
 
 PATCH = Activity(kind="document", outcome="patched", details={"reason": "A typo"})
 
@@ -21,12 +21,12 @@ def test_free_text_cannot_pose_as_a_permanent_fact():
         Activity(kind="document", outcome="Ana fixed it")
 
 
-def test_a_workplace_enters_work_only_where_there_is_a_record_and_warns_when_it_cannot(team):
+def test_a_tool_enters_work_only_where_there_is_a_record_and_warns_when_it_cannot(team):
     def refusing():
         raise ScopeError("no attest scope")
 
     before = team.size()
-    assert Workplace(refusing, has_record=lambda: False).enter(lambda: PATCH) is None
-    assert "no attest scope" in Workplace(refusing).enter(lambda: PATCH)
-    assert Workplace(lambda: LocalDesk(team.ledger)).enter(lambda: PATCH) is None
+    assert ToolContext(refusing, has_record=lambda: False).enter(lambda: PATCH) is None
+    assert "no attest scope" in ToolContext(refusing).enter(lambda: PATCH)
+    assert ToolContext(lambda: LocalLedger(team.ledger)).enter(lambda: PATCH) is None
     assert team.size() == before + 1

@@ -12,10 +12,11 @@ from tempfile import TemporaryDirectory
 
 import pytest
 
-from engines.errors import UnavailableError
-from ledger import keys, receipts, tokens
-from ledger.store import Ledger
-from ledger.verify import verify
+from slipmark.errors import UnavailableError
+from slipmark.ledger import keys, tokens
+from slipmark.ledger.audit import receipts
+from slipmark.ledger.audit.verify import verify
+from slipmark.ledger.store import Ledger
 
 FORK = multiprocessing.get_context("fork")
 NOBODY = 65534

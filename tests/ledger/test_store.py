@@ -7,11 +7,11 @@ from contextlib import ExitStack, closing
 
 import pytest
 
-from engines.errors import RefusedError, SlipmarkError
-from ledger import approvals
-from ledger.log.database import LedgerFormatError
-from ledger.store import Ledger, NoLedgerError
-from ledger.verify import verify
+from slipmark.errors import RefusedError, SlipmarkError
+from slipmark.ledger.audit.verify import verify
+from slipmark.ledger.decisions import approvals
+from slipmark.ledger.log.database import LedgerFormatError
+from slipmark.ledger.store import Ledger, NoLedgerError
 from tests.ledger.team import BEN, CAN
 from tests.needs import ROOT
 
@@ -19,10 +19,10 @@ from tests.needs import ROOT
 RACER = """
 import sys
 from pathlib import Path
-from engines.errors import RefusedError
-from ledger import approvals
-from ledger.access import Actor
-from ledger.store import Ledger
+from slipmark.errors import RefusedError
+from slipmark.ledger.decisions import approvals
+from slipmark.ledger.access import Actor
+from slipmark.ledger.store import Ledger
 
 print("ready", flush=True)
 for line in sys.stdin:

@@ -2,9 +2,9 @@ from datetime import UTC, datetime, timedelta
 
 import pytest
 
-from engines.errors import InputError, NotFoundError, RefusedError
-from ledger import tokens
-from ledger.access import Actor
+from slipmark.errors import InputError, NotFoundError, RefusedError
+from slipmark.ledger import tokens
+from slipmark.ledger.access import Actor
 from tests.ledger.team import ANA, BEN
 
 

@@ -1,14 +1,15 @@
 import pytest
 
-from engines.errors import InputError, NotFoundError, RefusedError
-from ledger import approvals, binding, channels, decisions, proposals
-from ledger.access import NOBODY, PUBLIC, Viewer
-from ledger.proposals import Draft
+from slipmark.errors import InputError, NotFoundError, RefusedError
+from slipmark.ledger.access import NOBODY, PUBLIC, Viewer
+from slipmark.ledger.decisions import approvals, binding, proposals, queries
+from slipmark.ledger.decisions.proposals import Draft
+from slipmark.ledger.slack import channels
 from tests.ledger.team import ANA, BEN, CAN, DEE, INSIDE
 
 
 def listed(team, viewer):
-    return sorted(each.id for each in team.read(decisions.newest, viewer))
+    return sorted(each.id for each in team.read(queries.newest, viewer))
 
 
 def test_fault_7_a_private_channels_decision_reaches_its_members_only(matching):
@@ -20,9 +21,9 @@ def test_fault_7_a_private_channels_decision_reaches_its_members_only(matching):
         answer = team.ask(topic)
         assert (answer.verdict, answer.candidates, answer.pending) == ("none", [], [])
         assert team.search(topic) == []
-    assert listed(team, PUBLIC) == list(team.read(decisions.waiting, PUBLIC, team.now)) == []
-    assert team.read(decisions.from_message, PUBLIC, "CSECRET", "1.0") == []
-    assert not any(team.read(decisions.counts, PUBLIC).values())
+    assert listed(team, PUBLIC) == list(team.read(queries.waiting, PUBLIC, team.now)) == []
+    assert team.read(queries.from_message, PUBLIC, "CSECRET", "1.0") == []
+    assert not any(team.read(queries.counts, PUBLIC).values())
 
 
 def test_a_guest_sees_their_own_channels_and_an_unknown_channel_is_private(team):
@@ -64,7 +65,7 @@ def test_history_does_not_name_who_acted_on_a_hidden_decision(team):
     team.hide("C2")
     team.withdraw(new, ANA)
     for viewer, actor in ((PUBLIC, None), (INSIDE, "U1")):
-        events = team.read(decisions.history, viewer, old)
+        events = team.read(queries.history, viewer, old)
         assert [(each.event, each.actor, each.text) for each in events[1:]] == [
             ("ratified", "U2", None),
             ("superseded", actor, None),
@@ -148,7 +149,7 @@ def test_a_hidden_decision_is_refused_in_the_words_used_for_a_missing_one(team):
             lambda: approvals.withdraw(team.ledger, CAN, 1),
             lambda: approvals.retire(team.ledger, CAN, 1, "Old"),
             lambda: approvals.scope(team.ledger, CAN, 1, ["a"]),
-            lambda: team.read(decisions.history, PUBLIC, 1),
+            lambda: team.read(queries.history, PUBLIC, 1),
         ):
             with pytest.raises(NotFoundError) as refusal:
                 act()

@@ -9,11 +9,11 @@ from anyio.from_thread import start_blocking_portal
 from mcp import Client, StdioServerParameters
 from mcp.client.streamable_http import streamable_http_client
 
-from mcp_server.server import STDIO_TOOLS, build
-from tests.slipmark.running import COMMAND, environment
+from slipmark.mcp_server.server import STDIO_TOOLS, build
+from slipmark.workflows.service.context import ToolContext
+from slipmark.workflows.service.ledger_api import LocalLedger
+from tests.cli.running import COMMAND, environment
 from tests.web.hosting import bearer
-from workflows.desk import LocalDesk
-from workflows.workplace import Workplace
 
 MODES = ["auto", "legacy"]
 
@@ -51,11 +51,11 @@ def _agent(connecting):
 
 
 def in_process(ledger):
-    return at(Workplace(lambda: LocalDesk(ledger)))
+    return at(ToolContext(lambda: LocalLedger(ledger)))
 
 
-def at(workplace):
-    return _agent(Client(build(STDIO_TOOLS, lambda _: workplace, "1.0")))
+def at(context):
+    return _agent(Client(build(STDIO_TOOLS, lambda _: context, "1.0")))
 
 
 def over_stdio(home, mode="auto", **settings):

@@ -5,13 +5,13 @@ import jsonschema
 import pytest
 from mcp import Client
 
-from engines.errors import UnavailableError
-from mcp_server.document_tools import TOOLS
-from mcp_server.server import HTTP_TOOLS, STDIO_TOOLS, build
+from slipmark.errors import UnavailableError
+from slipmark.mcp_server.document_tools import TOOLS
+from slipmark.mcp_server.server import HTTP_TOOLS, STDIO_TOOLS, build
+from slipmark.workflows.service.context import ToolContext
+from slipmark.workflows.service.ledger_api import LocalLedger
 from tests.engines.documents.folder import PLAN
 from tests.mcp_server.clients import _agent
-from workflows.desk import LocalDesk
-from workflows.workplace import Workplace
 
 TEN = {"op": "replace", "anchor": "twelve", "text": "ten"}
 PATCH = {"path": "plan.md", "reason": "Fewer signed up", "operations": [TEN]}
@@ -22,10 +22,10 @@ def unreachable():
 
 
 @contextmanager
-def working_in(folder, desk=None):
+def working_in(folder, api=None):
     (folder / "plan.md").write_text(PLAN)
-    workplace = Workplace(desk or unreachable, lambda: desk is not None, folder)
-    with _agent(Client(build(STDIO_TOOLS, lambda _: workplace, "1.0"))) as agent:
+    context = ToolContext(api or unreachable, lambda: api is not None, folder)
+    with _agent(Client(build(STDIO_TOOLS, lambda _: context, "1.0"))) as agent:
         yield agent
 
 
@@ -82,7 +82,7 @@ def test_a_refusal_says_how_to_succeed(editing, tmp_path, change, advice):
 
 
 def test_patches_and_reverts_are_entered_in_the_ledger(ledger, tmp_path):
-    with working_in(tmp_path, lambda: LocalDesk(ledger)) as agent:
+    with working_in(tmp_path, lambda: LocalLedger(ledger)) as agent:
         first = agent.ask("open_document", path="plan.md")["sha256"]
         second = agent.ask("propose_patch", **PATCH, base_sha256=first)["sha256"]
         agent.ask("revert", path="plan.md", version="v0")

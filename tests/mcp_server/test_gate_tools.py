@@ -5,11 +5,11 @@ import subprocess
 
 import pytest
 
-from slipmark.workplace import open_workplace
+from slipmark.app.context import open_context
+from tests.cli.running import COMMAND
 from tests.engines.gate.project import RECORDS, project
 from tests.ledger.team import Team
 from tests.mcp_server.clients import at, over_stdio
-from tests.slipmark.running import COMMAND
 
 __all__ = ["project"]
 
@@ -18,7 +18,7 @@ PASS = {"by": "r", "verdict": "pass", "subjects": ["a.md"]}
 
 @pytest.fixture
 def agent(project):
-    with open_workplace(project.root, matching=True) as workplace, at(workplace) as agent:
+    with open_context(project.root, matching=True) as context, at(context) as agent:
         yield agent
 
 
@@ -92,7 +92,7 @@ def test_coverage_keeps_the_policys_ignore_list(project, agent):
 
 def test_a_reversal_voids_the_verdict_and_no_model_is_loaded(project, agent, monkeypatch):
     loads = []
-    monkeypatch.setattr("slipmark.wiring.load_matcher", loads.append)
+    monkeypatch.setattr("slipmark.app.wiring.load_matcher", loads.append)
     team = Team(project.root.parent / "home")
     with team.ledger:
         postgres = team.settle("db: Postgres")

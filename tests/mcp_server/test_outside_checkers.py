@@ -7,10 +7,10 @@ from pathlib import Path
 
 import pytest
 
-from ledger import tokens
-from mcp_server.server import HTTP_TOOLS
+from slipmark.ledger import tokens
+from slipmark.mcp_server.server import HTTP_TOOLS
+from tests.cli.running import environment
 from tests.needs import program
-from tests.slipmark.running import environment
 from tests.web.hosting import application, hosting
 
 # The other scenarios call tools that only the suite's own example server has.

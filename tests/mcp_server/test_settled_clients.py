@@ -8,10 +8,10 @@ from contextlib import closing
 import jsonschema
 import pytest
 
-from ledger.imports import ImportRow, import_decisions
-from ledger.store import Ledger
+from slipmark.ledger.decisions.imports import ImportRow, import_decisions
+from slipmark.ledger.store import Ledger
+from tests.cli.running import COMMAND, environment
 from tests.needs import shared
-from tests.slipmark.running import COMMAND, environment
 
 # Prose, and values that an import does not carry over.
 OURS_MAY_DIFFER = {"note", "error", "rows", "topic", "confidence", "message_ts", "settled_on"}

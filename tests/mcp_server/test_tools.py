@@ -4,8 +4,8 @@ import jsonschema
 import pytest
 from mcp import MCPError
 
-from ledger.imports import ImportRow, import_decisions
-from mcp_server import resources
+from slipmark.ledger.decisions.imports import ImportRow, import_decisions
+from slipmark.mcp_server import resources
 from tests.mcp_server.clients import in_process
 
 

@@ -3,7 +3,7 @@ import json
 import pytest
 from mcp import MCPError
 
-from ledger import tokens
+from slipmark.ledger import tokens
 from tests.jobs import next_job
 from tests.mcp_server.clients import MODES, over_http, over_stdio
 from tests.web.hosting import application, hosting

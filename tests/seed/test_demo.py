@@ -4,8 +4,8 @@ import subprocess
 
 import pytest
 
+from tests.cli.running import COMMAND, environment
 from tests.model import embedder
-from tests.slipmark.running import COMMAND, environment
 
 
 def demo(home, *flags, **settings):

@@ -3,15 +3,15 @@
 import threading
 from contextlib import contextmanager
 
-from mcp_server.server import http_transport
-from web.app import create_app, create_server, listen
-from web.guards import Doorkeeper, desk_of
-from web.wire import BODY_BYTES
+from slipmark.mcp_server.server import http_transport
+from slipmark.web.app import create_app, create_server, listen
+from slipmark.web.auth import Authenticator, api_of
+from slipmark.web.wire import BODY_BYTES
 
 
 def application(ledger, hosts=(), find_person=None, connected=None):
-    mcp = http_transport(desk_of, "1.0", BODY_BYTES)
-    return create_app(ledger, Doorkeeper(ledger, hosts, find_person), mcp, connected)
+    mcp = http_transport(api_of, "1.0", BODY_BYTES)
+    return create_app(ledger, Authenticator(ledger, hosts, find_person), mcp, connected)
 
 
 @contextmanager

@@ -3,12 +3,12 @@ from datetime import UTC, datetime, timedelta
 import httpx2
 import pytest
 
-from engines.errors import UnavailableError
-from ledger import tokens
-from ledger.access import Actor, Viewer
+from slipmark.errors import UnavailableError
+from slipmark.ledger import tokens
+from slipmark.ledger.access import Actor, Viewer
+from slipmark.web.wire import BODY_BYTES
+from slipmark.workflows.service.quotas import PER_MINUTE
 from tests.web.hosting import application, bearer, hosting
-from web.wire import BODY_BYTES
-from workflows.quotas import PER_MINUTE
 
 ANA = Actor("U1", "member", Viewer(frozenset({"G1"})))
 CLIENT = {
@@ -138,7 +138,7 @@ def test_our_own_bug_shows_nobody_its_message(ledger, http, monkeypatch, caplog)
     def fail(ledger, viewer, topic, as_of):
         raise ValueError(topic)
 
-    monkeypatch.setattr("ledger.binding.is_binding", fail)
+    monkeypatch.setattr("slipmark.ledger.decisions.binding.is_binding", fail)
     response = http.post("/api/binding", json={"topic": "Initech"})
     assert response.status_code == 500
     assert "ValueError" in caplog.text

@@ -1,8 +1,8 @@
 import httpx2
 from prometheus_client.parser import text_string_to_metric_families
 
-from ledger import activity
-from ledger.activity import Activity
+from slipmark.ledger import activity
+from slipmark.ledger.activity import Activity
 from tests.ledger.pulls.sample import failure, override, record
 from tests.ledger.team import AGENT, Team
 from tests.needs import ROOT

@@ -8,21 +8,21 @@ import httpx2
 import pytest
 from click.testing import CliRunner
 
-from ledger import erasure
-from ledger.pulls import landings, overrides, requests, runs
-from ledger.pulls.landings import Arrival
-from ledger.pulls.model import Check, Failure, Review
-from ledger.pulls.runs import Provenance
-from mcp_server.server import http_transport
 from slipmark.cli import cli
+from slipmark.ledger.admin import erasure
+from slipmark.ledger.pulls import merges, overrides, requests, runs
+from slipmark.ledger.pulls.merges import NewCommit
+from slipmark.ledger.pulls.model import Failure, PullCheck, Review
+from slipmark.ledger.pulls.runs import Provenance
+from slipmark.mcp_server.server import http_transport
+from slipmark.web import proof
+from slipmark.web.app import create_app
+from slipmark.web.auth import Authenticator, api_of
+from slipmark.workflows.pulls.repos import Repo, Repos
 from tests.ledger.pulls.sample import ADMIN, PULL, failure, need, override, record
 from tests.ledger.team import BEN, Team
 from tests.web.hosting import hosting
 from tests.workflows.pulls.server import serving
-from web import proof
-from web.app import create_app
-from web.guards import Doorkeeper, desk_of
-from workflows.pulls.repos import Repo, Repos
 
 ZEYNEP = replace(BEN, name="Zeynep Işık")
 MARKUP = '<script>alert(1)</script>"><img src=x>{{7*7}}'
@@ -42,9 +42,9 @@ def repos():
 
 @pytest.fixture
 def http(team, repos):
-    doorkeeper = Doorkeeper(team.ledger, (), None)
-    routes = [proof.route(team.ledger, repos, doorkeeper)]
-    app = create_app(team.ledger, doorkeeper, http_transport(desk_of, "1", 1), None, routes)
+    authenticator = Authenticator(team.ledger, (), None)
+    routes = [proof.route(team.ledger, repos, authenticator)]
+    app = create_app(team.ledger, authenticator, http_transport(api_of, "1", 1), None, routes)
     with hosting(app) as url, httpx2.Client(base_url=url, trust_env=False, timeout=60) as client:
         yield client
 
@@ -56,7 +56,7 @@ def said(http, run):
 
 
 def public_run(team):
-    check = Check(
+    check = PullCheck(
         repo="acme/open", number=1, commit="a" * 40, base=None, trigger="push", ledger_size=1
     )
     return runs.record_run(team.ledger, check, Provenance("server", at_head=True, private=False))
@@ -149,7 +149,7 @@ def test_a_revoked_or_expired_override_no_longer_excuses_the_run(team, http):
 def test_a_merged_run_keeps_the_state_in_which_it_was_merged(team, http):
     run = record(team, failure())
     override(team, expires_at=team.now + timedelta(hours=1))
-    landings.record_landing(team.ledger, Arrival(PULL.repo, "d" * 40, team.now, 7, run.commit))
+    merges.record_landing(team.ledger, NewCommit(PULL.repo, "d" * 40, team.now, 7, run.commit))
     team.wait(days=1)
     assert all(words in said(http, run) for words in ("! Overridden", "Merged", "Expired"))
 

@@ -1,8 +1,8 @@
 """A small fictional ledger: a reversal, a private decision and a proposal."""
 
-from ledger import channels
-from ledger.imports import ImportRow, import_decisions
-from ledger.store import Ledger
+from slipmark.ledger.decisions.imports import ImportRow, import_decisions
+from slipmark.ledger.slack import channels
+from slipmark.ledger.store import Ledger
 
 ROWS = [
     ImportRow("1", "Use Postgres for the primary datastore", "db-1", "settled", channel="C1"),

@@ -5,9 +5,9 @@ from datetime import UTC, datetime
 
 import pytest
 
-from engines.documents.editor import Editor
-from engines.documents.patches import Operation
-from engines.errors import SlipmarkError
+from slipmark.engines.documents.editor import Editor
+from slipmark.engines.documents.patches import Operation
+from slipmark.errors import SlipmarkError
 from tests.needs import ROOT
 
 EXAMPLE = ROOT / "examples" / "documents"

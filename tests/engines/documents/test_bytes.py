@@ -11,10 +11,10 @@ import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
-from engines.documents import lines
-from engines.documents.changes import Difference
-from engines.documents.text import Edit, Text
-from engines.errors import RefusedError
+from slipmark.engines.documents import lines
+from slipmark.engines.documents.changes import Difference
+from slipmark.engines.documents.text import Edit, Text
+from slipmark.errors import RefusedError
 from tests.engines.documents.folder import Folder, delete, insert, replace
 
 BOM = codecs.BOM_UTF8

@@ -2,7 +2,7 @@ import hashlib
 
 import pytest
 
-from engines.errors import InputError
+from slipmark.errors import InputError
 from tests.engines.documents.folder import PLAN, delete, insert, replace
 
 

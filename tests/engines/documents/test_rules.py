@@ -5,8 +5,8 @@ from datetime import timedelta
 
 import pytest
 
-from engines.documents.editor import Editor
-from engines.errors import RefusedError
+from slipmark.engines.documents.editor import Editor
+from slipmark.errors import RefusedError
 from tests.engines.documents.folder import PLAN, delete, insert, replace
 
 LONGER = replace("30 days", "90 days")

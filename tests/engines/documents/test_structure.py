@@ -3,9 +3,9 @@ from unittest.mock import patch
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
-from engines.documents import structure
-from engines.documents.structure import Structure
-from engines.documents.text import Text
+from slipmark.engines.documents import structure
+from slipmark.engines.documents.structure import Structure
+from slipmark.engines.documents.text import Text
 
 LINES = ["", "", "# A", "## B", "  # C", "text [a](b)", "===", "---", "```", "- item", "    code"]
 LINES += ["> # Q", "<!--", "-->", "| [x](y) | b |", "|---|---|", "1. one", "<div>"]

@@ -8,8 +8,8 @@ from concurrent.futures import ThreadPoolExecutor
 
 import pytest
 
-from engines.documents import text, versions
-from engines.errors import InputError, NotFoundError, RefusedError
+from slipmark.engines.documents import text, versions
+from slipmark.errors import InputError, NotFoundError, RefusedError
 from tests.engines.documents.folder import PLAN, insert, replace
 
 TEN = replace("twelve", "ten")
@@ -17,8 +17,8 @@ TEN = replace("twelve", "ten")
 KILLED_AT_EACH_RENAME = """
 import os, signal, sys
 from pathlib import Path
-from engines.documents.editor import Editor
-from engines.documents.patches import Operation
+from slipmark.engines.documents.editor import Editor
+from slipmark.engines.documents.patches import Operation
 
 for step, root in enumerate(sys.argv[1:]):
     if not os.fork():

@@ -4,9 +4,9 @@ import json
 import subprocess
 import sys
 
-from engines.drift.checking import Inquiry, check
-from engines.drift.loading import load_pack, read_pack
-from engines.drift.running import Pace
+from slipmark.engines.drift.checking import CheckRequest, check
+from slipmark.engines.drift.loading import load_pack, read_pack
+from slipmark.engines.drift.running import Pace
 
 GOOD = {"name": "is_good", "type": "contains", "value": "good"}
 
@@ -51,7 +51,7 @@ class Project:
 
 def run(path, python=sys.executable, seconds=None, **inquiry):
     loaded = load_pack(path, read_pack(path), python=python)
-    return check(loaded, Inquiry(pace=Pace(seconds=seconds), **inquiry), None)
+    return check(loaded, CheckRequest(pace=Pace(seconds=seconds), **inquiry), None)
 
 
 def outcome(path, **inquiry):

@@ -4,9 +4,9 @@ import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
-from engines.drift.bisection import Bisection, command_probe
-from engines.errors import InputError
 from slipmark import bisect
+from slipmark.engines.drift.bisection import Bisection, command_probe
+from slipmark.errors import InputError
 from tests.engines.drift.project import lock, run
 
 GOOD = "grep -q good state"

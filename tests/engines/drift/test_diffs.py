@@ -3,11 +3,11 @@ import sys
 import pytest
 
 from benchmarks import drift
-from engines.drift.bisection import Bisection
-from engines.drift.diffs import build_context
-from engines.drift.repository import Repository
-from engines.drift.symbols import declared_in
-from engines.errors import InputError
+from slipmark.engines.drift.bisection import Bisection
+from slipmark.engines.drift.diffs import build_context
+from slipmark.engines.drift.repository import Repository
+from slipmark.engines.drift.symbols import declared_in
+from slipmark.errors import InputError
 from tests.engines.drift.project import lock, outcome
 
 SCRIPT = (

@@ -1,15 +1,12 @@
 import subprocess
 import sys
-import tomllib
 import venv
 from textwrap import dedent
 
 import pytest
 
-from engines.drift.guest.main import ROOMS
-from engines.errors import InputError
+from slipmark.errors import InputError
 from tests.engines.drift.project import outcome, run
-from tests.needs import ROOT
 
 OPENING = "from slipmark import define_pack\npack = define_pack('p')\n"
 
@@ -114,8 +111,3 @@ def test_the_api_works_beside_a_users_own_engines(project):
     )
     said = subprocess.check_output([sys.executable, "-c", script], cwd=project.root, text=True)
     assert said == "40 False\n"
-
-
-def test_the_child_knows_every_room():
-    tool = tomllib.loads((ROOT / "pyproject.toml").read_text())["tool"]
-    assert {"slipmark", *ROOMS} == set(tool["hatch"]["build"]["targets"]["wheel"]["packages"])

@@ -4,10 +4,10 @@ import time
 
 import pytest
 
-from engines.drift import patterns
-from engines.drift.pack import Assertion
-from engines.drift.running import holds
-from engines.errors import InputError
+from slipmark.engines.drift import patterns
+from slipmark.engines.drift.pack import Assertion
+from slipmark.engines.drift.running import holds
+from slipmark.errors import InputError
 from tests.engines.drift.project import GOOD, lock, outcome, run
 from tests.needs import program
 

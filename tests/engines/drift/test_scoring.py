@@ -4,13 +4,13 @@ import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
-from engines.drift.changes import GitContext, read_context
-from engines.drift.confidence import half_up
-from engines.drift.diagnosis import Evidence, diagnose
-from engines.drift.pack import Pack, Trace
-from engines.drift.prompt import LEAVE_LOCKS_ALONE
-from engines.drift.ranking import owns
-from engines.drift.report import Bisected, Failure, Result
+from slipmark.engines.drift.changes import GitContext, read_context
+from slipmark.engines.drift.confidence import half_up
+from slipmark.engines.drift.diagnosis import Evidence, diagnose
+from slipmark.engines.drift.pack import Pack, Trace
+from slipmark.engines.drift.prompt import LEAVE_LOCKS_ALONE
+from slipmark.engines.drift.ranking import owns
+from slipmark.engines.drift.report import Bisected, Failure, Result
 from tests.engines.drift.project import lock, outcome
 from tests.needs import shared
 

@@ -11,8 +11,8 @@ from hashlib import sha256
 import pytest
 
 from slipmark.cli import main
-from slipmark.settings import SETTINGS
-from tests.slipmark.conftest import Ran
+from slipmark.config.settings import SETTINGS
+from tests.cli.conftest import Ran
 
 RECORDS = ".slipmark/attestations"
 BASE = ("--base", "main")

@@ -2,7 +2,7 @@
 
 import re
 
-from engines.gate.policy_file import parse_policy
+from slipmark.engines.gate.policy.parse import parse_policy
 from tests.needs import ROOT
 
 PAGE = (ROOT / "docs" / "gate.md").read_text()
@@ -14,7 +14,7 @@ def test_the_sample_policy_is_one():
 
 
 def test_every_status_is_explained():
-    source = "".join(each.read_text() for each in (ROOT / "engines" / "gate").glob("*.py"))
+    source = "".join(each.read_text() for each in (ROOT / "slipmark/engines/gate").rglob("*.py"))
     statuses = set(re.findall(r'(?:Result|_fault|failure)\(\s*"([a-z_]+)"', source))
     assert len(statuses) > 15
     assert [each for each in statuses if f"`{each}`" not in PAGE] == []

@@ -6,7 +6,7 @@ from hypothesis import strategies as st
 
 from benchmarks.detection import by_model, held_out, precision_and_recall
 from benchmarks.detection_examples import DATA, read_examples
-from engines.language.detection import Message, detect, is_assent
+from slipmark.engines.language.detection import Message, detect, is_assent
 from tests.needs import shared
 
 HELD_OUT = held_out("en-team")

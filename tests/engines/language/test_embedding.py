@@ -8,8 +8,8 @@ import huggingface_hub
 import numpy as np
 import pytest
 
-from engines.errors import UnavailableError
-from engines.language.embedding import DEFAULT_MODEL, load_embedder
+from slipmark.engines.language.embedding import DEFAULT_MODEL, load_embedder
+from slipmark.errors import UnavailableError
 from tests.model import embedder
 
 CACHED_AS = "models--" + DEFAULT_MODEL.replace("/", "--")

@@ -2,9 +2,9 @@ import json
 
 import pytest
 
-from engines.errors import UnavailableError
-from engines.language.consulting import Written, choose, detect, judge_message, write_answer
-from engines.language.detection import THRESHOLDS, Message
+from slipmark.engines.language.detection import THRESHOLDS, Message
+from slipmark.engines.language.prompts import Written, choose, detect, judge_message, write_answer
+from slipmark.errors import UnavailableError
 from tests.model_server import completion, model_server
 
 GOOD = {"answer": "Follow D-1."}

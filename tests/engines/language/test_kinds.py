@@ -1,6 +1,6 @@
 import pytest
 
-from engines.language.kinds import mentions
+from slipmark.engines.language.kinds import mentions
 
 
 def kinds(text):

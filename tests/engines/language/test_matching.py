@@ -5,8 +5,8 @@ import pytest
 from hypothesis import HealthCheck, given, settings
 from hypothesis import strategies as st
 
-from engines.language.kinds import search_terms
-from engines.language.matching import Corpus, Matcher, Passage
+from slipmark.engines.language.kinds import search_terms
+from slipmark.engines.language.matching import Corpus, Matcher, Passage
 from tests.model import embedder
 
 

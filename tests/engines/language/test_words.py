@@ -6,7 +6,7 @@ import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
-from engines.language.words import terms
+from slipmark.engines.language.words import terms
 
 
 def search(rows, query):
@@ -81,7 +81,7 @@ def test_a_term_is_one_token_to_the_index(text):
 
 def test_words_and_detection_load_no_model_library():
     code = (
-        "import sys, engines.language.words, engines.language.detection;"
+        "import sys, slipmark.engines.language.words, slipmark.engines.language.detection;"
         "sys.exit(bool({'numpy', 'onnxruntime', 'tokenizers'} & set(sys.modules)))"
     )
     assert subprocess.run([sys.executable, "-c", code], check=False).returncode == 0

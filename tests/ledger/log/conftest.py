@@ -1,7 +1,7 @@
 import pytest
 
-from ledger.log.database import Database
-from ledger.schema import migrations
+from slipmark.ledger.log.database import Database
+from slipmark.ledger.schema import migrations
 
 
 @pytest.fixture

@@ -9,8 +9,8 @@ import rfc8785
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
-from ledger.log import entries
-from ledger.log.scan import checked_entries
+from slipmark.ledger.log import entries
+from slipmark.ledger.log.scan import checked_entries
 from tests.needs import shared
 
 AT = "2026-03-02T09:00:00.000Z"

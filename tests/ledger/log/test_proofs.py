@@ -3,11 +3,11 @@ from base64 import b64decode
 
 import pytest
 
-from engines.errors import InputError
-from ledger.log import checkpoints, entries, merkle, notes
-from ledger.log.merkle import ProofError
-from ledger.log.notary import new_signer
-from ledger.log.notes import Signer, Verifier
+from slipmark.errors import InputError
+from slipmark.ledger.log import checkpoints, entries, merkle, signed_notes
+from slipmark.ledger.log.merkle import ProofError
+from slipmark.ledger.log.notary import new_signer
+from slipmark.ledger.log.signed_notes import Signer, Verifier
 from tests.needs import shared
 
 # Its roots are 12-byte placeholders, and ours are always 32 bytes.
@@ -82,9 +82,9 @@ def test_the_signed_note_vectors():
     cases = vectors("signed-note")
     for case in cases:
         key = Verifier.parse(case["verifier_key"])
-        assert notes.open_note(case["note"], [key]) == case["text"]
+        assert signed_notes.open_note(case["note"], [key]) == case["text"]
     signer = Signer.parse(cases[1]["published_test_signer_key"])
-    assert notes.sign(cases[1]["text"], [signer]) == cases[1]["note"]
+    assert signed_notes.sign(cases[1]["text"], [signer]) == cases[1]["note"]
 
 
 def test_a_proof_from_a_real_rekor_log():

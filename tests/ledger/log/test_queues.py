@@ -3,8 +3,8 @@ from types import SimpleNamespace
 
 import pytest
 
-from ledger.log import marks, queues
-from ledger.log.queues import INBOX, OUTBOX
+from slipmark.ledger.log import bookmarks, queues
+from slipmark.ledger.log.queues import INBOX, OUTBOX
 from tests.jobs import next_job
 
 
@@ -12,7 +12,7 @@ from tests.jobs import next_job
 def clock(monkeypatch):
     clock = SimpleNamespace(now=time.time(), time=lambda: clock.now)
     monkeypatch.setattr(queues, "time", clock)
-    monkeypatch.setattr(marks, "time", clock)
+    monkeypatch.setattr(bookmarks, "time", clock)
     return clock
 
 
@@ -84,10 +84,10 @@ def test_queueing_again_does_not_cut_a_wait_short(db, clock):
 
 
 def test_marks_are_found_by_prefix_and_may_expire(db, clock):
-    marks.put(db, "read:C1", [1], seconds=60)
-    marks.put(db, "read:C2", [2])
-    marks.put(db, "ready", [3])
-    assert marks.under(db, "read:") == [[1], [2]]
+    bookmarks.put(db, "read:C1", [1], seconds=60)
+    bookmarks.put(db, "read:C2", [2])
+    bookmarks.put(db, "ready", [3])
+    assert bookmarks.under(db, "read:") == [[1], [2]]
     clock.now += 61
-    marks.forget_expired(db)
-    assert (marks.get(db, "read:C1"), marks.get(db, "read:C2")) == (None, [2])
+    bookmarks.forget_expired(db)
+    assert (bookmarks.get(db, "read:C1"), bookmarks.get(db, "read:C2")) == (None, [2])

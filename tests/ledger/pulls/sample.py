@@ -2,11 +2,11 @@
 
 from dataclasses import replace
 
-from ledger.pulls import landings, overrides, reading, requests, runs
-from ledger.pulls.landings import Arrival
-from ledger.pulls.model import Check, Failure, File, Need, PullRef
-from ledger.pulls.overrides import Authority
-from ledger.pulls.runs import Provenance
+from slipmark.ledger.pulls import merges, overrides, pull_queries, requests, runs
+from slipmark.ledger.pulls.merges import NewCommit
+from slipmark.ledger.pulls.model import Failure, File, PullCheck, PullRef, RequiredReview
+from slipmark.ledger.pulls.overrides import Authority
+from slipmark.ledger.pulls.runs import Provenance
 from tests.ledger.team import AGENT, BEN
 
 PULL = PullRef("acme/api", 7)
@@ -19,17 +19,19 @@ def failure(path="a.py", digit="1", **more):
 
 
 def need(digit="1", approvers=()):
-    return Need(rule="auth", approvers=approvers, files=[File(path="a.py", sha256=digit * 64)])
+    return RequiredReview(
+        rule="auth", approvers=approvers, files=[File(path="a.py", sha256=digit * 64)]
+    )
 
 
 def record(team, *failures, at_head=True, origin=None, channel="C1", **found):
     given = {"commit": "c" * 40, "base": "b" * 40, "trigger": "push", "ledger_size": team.size()}
-    check = Check(**PULL._asdict(), failures=failures, **given | found)
+    check = PullCheck(**PULL._asdict(), failures=failures, **given | found)
     return runs.record_run(team.ledger, check, Provenance("server", at_head, True, channel, origin))
 
 
 def pull(team):
-    return team.read(reading.find_pull, PULL, team.now)
+    return team.read(pull_queries.find_pull, PULL, team.now)
 
 
 def override(team, by=BEN, authority=ADMIN, reason="Hotfix", seen=None, **expiry):
@@ -40,7 +42,7 @@ def override(team, by=BEN, authority=ADMIN, reason="Hotfix", seen=None, **expiry
 def live_a_pull_request(team, word):
     """Every kind of entry about pull requests, with `word` in all that a person wrote."""
     ledger, named = team.ledger, replace(BEN, name=word)
-    landings.record_rules(ledger, {"acme/api": {"overriders": ["U2"]}}, {word: "U2"})
+    merges.record_rules(ledger, {"acme/api": {"overriders": ["U2"]}}, {word: "U2"})
     record(team, failure(message=word), needs=[need()], decisions=[1], title=word, author=word)
     runs.record_thread(ledger, PULL, "C1", "5.0")
     requests.record_shown(ledger, 1, "C1", "6.0")
@@ -51,4 +53,4 @@ def live_a_pull_request(team, word):
     requests.ask(ledger, replace(AGENT, name=word), word, need().files)
     for is_open in (False, True):
         runs.record_open(ledger, PULL, is_open=is_open)
-    landings.record_landing(ledger, Arrival(PULL.repo, "d" * 40, team.now, 7, "c" * 40, word, word))
+    merges.record_landing(ledger, NewCommit(PULL.repo, "d" * 40, team.now, 7, "c" * 40, word, word))

@@ -6,11 +6,11 @@ from datetime import timedelta
 
 import pytest
 
-from engines.errors import InputError, NotFoundError, RefusedError
-from ledger.access import PUBLIC
-from ledger.pulls import landings, overrides, reading, requests, runs
-from ledger.pulls.landings import Arrival
-from ledger.pulls.model import File, PullRef
+from slipmark.errors import InputError, NotFoundError, RefusedError
+from slipmark.ledger.access import PUBLIC
+from slipmark.ledger.pulls import merges, overrides, pull_queries, requests, runs
+from slipmark.ledger.pulls.merges import NewCommit
+from slipmark.ledger.pulls.model import File, PullRef
 from tests.ledger.pulls.sample import ADMIN, NOBODY, PULL, failure, need, override, pull, record
 from tests.ledger.team import AGENT, BEN, CAN
 
@@ -91,7 +91,7 @@ def test_an_override_of_very_many_failures_lapses_when_an_unlisted_one_changes(t
 def test_a_pull_request_in_a_private_channel_is_hidden(team):
     record(team, failure(), channel="CSECRET")
     with pytest.raises(NotFoundError):
-        team.read(reading.get_pull, PUBLIC, PULL, team.now)
+        team.read(pull_queries.get_pull, PUBLIC, PULL, team.now)
     with pytest.raises(NotFoundError):
         override(team, CAN)
 
@@ -168,7 +168,7 @@ def test_a_refusal_for_a_decision_is_checked_again_when_that_ends(team):
 @pytest.mark.parametrize(("head", "state"), [("c" * 40, "refused"), ("e" * 40, "unchecked")])
 def test_a_merged_pull_request_says_so_and_waits_for_nobody(team, head, state):
     record(team, failure(), needs=[need()])
-    landings.record_landing(team.ledger, Arrival(PULL.repo, "d" * 40, team.now, PULL.number, head))
+    merges.record_landing(team.ledger, NewCommit(PULL.repo, "d" * 40, team.now, PULL.number, head))
     record(team, failure(), needs=[need()])
     assert (pull(team).open, pull(team).merged, pull(team).requests) == (False, state, [])
 
@@ -183,10 +183,10 @@ def test_only_with_git_alone_does_a_run_reopen_a_pull_request(team, branch, is_o
 
 def test_a_change_in_a_user_group_is_entered_once_across_restarts(team):
     for members in (["U1"], ["U1"], ["U2", "U1"], ["U1", "U2"]):
-        landings.record_rules(team.ledger, {"acme/api": {"overriders": ["S1"]}}, {})
-        landings.record_group(team.ledger, "S1", members)
-    changes = team.read(landings.rule_changes, team.now + timedelta(seconds=1))
-    assert [each.facts["rules"].get(landings.GROUPS) for each in changes] == [
+        merges.record_rules(team.ledger, {"acme/api": {"overriders": ["S1"]}}, {})
+        merges.record_group(team.ledger, "S1", members)
+    changes = team.read(merges.rule_changes, team.now + timedelta(seconds=1))
+    assert [each.facts["rules"].get(merges.GROUPS) for each in changes] == [
         None,
         {"S1": ["U1"]},
         {"S1": ["U1", "U2"]},
@@ -200,9 +200,9 @@ def test_a_landing_has_the_state_of_its_time_however_late_we_learn_of_it(team):
         moments.append(team.now + timedelta(seconds=30))
         team.wait(minutes=1)
     for number, at in enumerate([*moments, *moments]):
-        arrival = Arrival(PULL.repo, str(number % 4) * 40, at, PULL.number, "c" * 40)
-        landings.record_landing(team.ledger, arrival)
-    landed = team.read(reading.landings, moments[0], team.now)
+        arrival = NewCommit(PULL.repo, str(number % 4) * 40, at, PULL.number, "c" * 40)
+        merges.record_landing(team.ledger, arrival)
+    landed = team.read(pull_queries.landings, moments[0], team.now)
     assert [each.state for each in landed] == ["unchecked", "refused", "overridden", "passed"]
     assert not pull(team).open
 
@@ -210,8 +210,8 @@ def test_a_landing_has_the_state_of_its_time_however_late_we_learn_of_it(team):
 def test_a_change_of_rules_is_entered_once_and_rechecks_what_is_open(team):
     record(team)
     for overriders in (["U1"], ["U1"], ["U2"]):
-        landings.record_rules(team.ledger, {"acme/api": {"overriders": overriders}}, {})
-    assert len(team.read(landings.rule_changes, team.now + timedelta(seconds=1))) == 2
+        merges.record_rules(team.ledger, {"acme/api": {"overriders": overriders}}, {})
+    assert len(team.read(merges.rule_changes, team.now + timedelta(seconds=1))) == 2
     assert len(queued(team, "inbox", "recheck")) == 1
 
 

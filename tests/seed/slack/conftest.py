@@ -6,7 +6,7 @@ import pytest
 from slack_sdk import WebClient
 from websockets.sync.client import connect
 
-from seed.slack import Sandbox
+from slipmark.seed.slack import Sandbox
 
 
 @pytest.fixture

@@ -4,8 +4,8 @@ import pytest
 from slack_sdk import WebClient, WebhookClient
 from slack_sdk.errors import SlackApiError
 
-from engines.errors import InputError
-from seed.slack import Sandbox, interactions, views
+from slipmark.errors import InputError
+from slipmark.seed.slack import Sandbox, interactions, views
 from tests.seed.slack.app import modal, section
 
 

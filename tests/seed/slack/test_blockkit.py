@@ -3,10 +3,10 @@ from functools import reduce
 
 import pytest
 
-from seed.slack import text_of
-from seed.slack.blockkit import BLOCKS, ELEMENTS, VIEWS, check_message, check_view
-from seed.slack.protocol import MalformedError
-from seed.slack.shapes import ShapeError
+from slipmark.seed.slack import text_of
+from slipmark.seed.slack.blockkit import BLOCKS, ELEMENTS, VIEWS, check_message, check_view
+from slipmark.seed.slack.protocol import MalformedError
+from slipmark.seed.slack.shapes import ShapeError
 from tests.needs import shared
 from tests.seed.slack.app import button, card, field, form, modal, mrkdwn, option, plain, section
 

@@ -2,8 +2,8 @@
 
 import pytest
 
-from engines.errors import InputError
-from seed.slack import text_of
+from slipmark.errors import InputError
+from slipmark.seed.slack import text_of
 from tests.seed.slack.app import running
 
 

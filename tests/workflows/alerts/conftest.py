@@ -1,6 +1,6 @@
 import pytest
 
-from ledger.verify import verify
+from slipmark.ledger.audit.verify import verify
 from tests.ledger.team import Team
 from tests.workflows.alerts.office import Office
 from tests.workflows.alerts.receivers import mail_server, receiving

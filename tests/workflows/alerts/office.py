@@ -4,14 +4,14 @@ from base64 import b64encode
 from contextlib import contextmanager
 from dataclasses import dataclass
 
-from bot.alerts import Outlet
-from ledger.log.queues import OUTBOX
+from slipmark.bot.outbound.alerts import AlertPoster
+from slipmark.ledger.log.queues import OUTBOX
+from slipmark.workflows.alerts.digest import Schedule
+from slipmark.workflows.alerts.service import AlertSender, alerting
+from slipmark.workflows.alerts.targets import Target
 from tests.ledger.team import Team
 from tests.loopback import until
 from tests.workflows.alerts.receivers import Mailbox, Receiver
-from workflows.alerts.digest import Schedule
-from workflows.alerts.service import Courier, alerting
-from workflows.alerts.targets import Target
 
 SIGNING_KEY = "whsec_" + b64encode(b"s3cr3t" * 5).decode()
 ROUTING_KEY = "s3cr3t-routing-key"
@@ -40,7 +40,7 @@ class Office:
 
     @contextmanager
     def serving(self, *targets):
-        courier = Courier(self.team.ledger, "https://slipmark.test", Outlet(None))
+        courier = AlertSender(self.team.ledger, "https://slipmark.test", AlertPoster(None))
         with alerting(courier, targets, Schedule()):
             yield
 

@@ -3,17 +3,17 @@ from datetime import UTC, datetime, timedelta
 
 import pytest
 
-from bot.alerts import Outlet
-from bot.service import Bot
-from ledger.access import EVERYTHING, PUBLIC, Viewer
-from ledger.pulls import overrides
-from seed.slack import Sandbox, text_of
+from slipmark.bot.outbound.alerts import AlertPoster
+from slipmark.bot.service import Bot
+from slipmark.ledger.access import EVERYTHING, PUBLIC, Viewer
+from slipmark.ledger.pulls import overrides
+from slipmark.seed.slack import Sandbox, text_of
+from slipmark.workflows.alerts import digest, formats
+from slipmark.workflows.alerts.digest import WEEK, Schedule
+from slipmark.workflows.alerts.service import AlertSender, alerting, digest_target
 from tests.bot.team import OPS, populate, settings_for
 from tests.ledger.pulls.sample import ADMIN, PULL, failure, override, record
 from tests.ledger.team import BEN
-from workflows.alerts import digest, formats
-from workflows.alerts.digest import WEEK, Schedule
-from workflows.alerts.service import Courier, alerting, digest_target
 
 
 def shown(team, viewer=EVERYTHING, **covers):
@@ -128,7 +128,9 @@ def test_slack_gets_every_override_once_though_an_answer_is_lost(office):
         bot.start()
         slack.fail("chat.postMessage", "lost_reply")
         for _ in range(2):
-            with alerting(Courier(team.ledger, "", Outlet(bot.workspace)), [target], Schedule()):
+            with alerting(
+                AlertSender(team.ledger, "", AlertPoster(bot.context)), [target], Schedule()
+            ):
                 office.settle()
         posts = slack.messages(OPS)
         text = " ".join(map(text_of, posts))

@@ -3,15 +3,15 @@ from datetime import timedelta
 
 import pytest
 
-from ledger import activity
-from ledger.activity import Activity
-from ledger.pulls import landings, overrides, runs
-from ledger.pulls.landings import Arrival
-from ledger.pulls.model import Failure
+from slipmark.ledger import activity
+from slipmark.ledger.activity import Activity
+from slipmark.ledger.pulls import merges, overrides, runs
+from slipmark.ledger.pulls.merges import NewCommit
+from slipmark.ledger.pulls.model import Failure
+from slipmark.workflows.alerts import delivery_stats
 from tests.ledger.pulls.sample import ADMIN, PULL, failure, override, record
 from tests.ledger.team import AGENT, BEN
 from tests.loopback import until
-from workflows.alerts import tally
 
 
 def drift(team, *failing, **more):
@@ -64,8 +64,8 @@ def test_targets_are_chosen_by_repository_rule_and_event(office):
         record,
         override,
         lambda team: runs.record_open(team.ledger, PULL, is_open=False),
-        lambda team: landings.record_landing(
-            team.ledger, Arrival(PULL.repo, "d" * 40, team.now, PULL.number, "c" * 40)
+        lambda team: merges.record_landing(
+            team.ledger, NewCommit(PULL.repo, "d" * 40, team.now, PULL.number, "c" * 40)
         ),
     ],
     ids=["passes", "overridden", "closed", "merged"],
@@ -154,7 +154,9 @@ def test_a_message_that_is_refused_does_not_hold_back_the_next(office):
     record(office.team)
     office.send(target := office.target())
     assert office.heard() == ["passed"]
-    assert office.team.read(tally.of, target) == tally.Tally("webhook", sent=1, failed=2)
+    assert office.team.read(delivery_stats.of, target) == delivery_stats.DeliveryStats(
+        "webhook", sent=1, failed=2
+    )
 
 
 def test_no_job_is_left_behind_without_a_target_or_by_a_removed_one(office):
@@ -163,7 +165,7 @@ def test_no_job_is_left_behind_without_a_target_or_by_a_removed_one(office):
     office.web.answers["webhook"] = [307]
     with office.serving(target := office.target()):
         record(office.team, failure("b.py"))
-        assert "answered 307" in until(lambda: office.team.read(tally.of, target).fault)
-    assert office.team.read(tally.waiting, target) == 1
+        assert "answered 307" in until(lambda: office.team.read(delivery_stats.of, target).fault)
+    assert office.team.read(delivery_stats.waiting, target) == 1
     office.send()
     assert [each.name for each in office.web.posts] == ["webhook"]

@@ -7,14 +7,14 @@ import pytest
 from slack_sdk import WebClient
 from standardwebhooks.webhooks import Webhook
 
-from engines.errors import SlipmarkError, UnavailableError
-from ledger.pulls.model import Failure
-from seed.slack import Sandbox
+from slipmark.errors import SlipmarkError, UnavailableError
+from slipmark.ledger.pulls.model import Failure
+from slipmark.seed.slack import Sandbox
+from slipmark.workflows.alerts import notices, transport
 from tests.bot.team import ENG, populate
 from tests.ledger.pulls.sample import failure, override, record
 from tests.workflows.alerts.office import ROUTING_KEY, SIGNING_KEY
 from tests.workflows.alerts.receivers import PASSWORD, mail_server, self_signed
-from workflows.alerts import notices, transport
 
 SLY = "<!channel> @everyone <users/all> <at>x</at> [a](https://x.test) <b>*é日*\r\nBcc: x@x.test"
 FLAT = SLY.replace("\r\n", " ")

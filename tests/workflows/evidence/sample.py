@@ -3,11 +3,11 @@
 from dataclasses import replace
 from hashlib import sha1
 
-from ledger.pulls import landings, overrides, requests, runs
-from ledger.pulls.landings import Arrival
-from ledger.pulls.model import Check, PullRef, Review
-from ledger.pulls.runs import Provenance
-from ledger.store import next_number
+from slipmark.ledger.pulls import merges, overrides, requests, runs
+from slipmark.ledger.pulls.merges import NewCommit
+from slipmark.ledger.pulls.model import PullCheck, PullRef, Review
+from slipmark.ledger.pulls.runs import Provenance
+from slipmark.ledger.store import next_number
 from tests.ledger.pulls.sample import ADMIN, failure, need
 from tests.ledger.team import BEN
 
@@ -38,7 +38,7 @@ def commit(*words):
 
 def run(team, ref, *failures, **found):
     given = {"commit": commit(ref), "base": None, "trigger": "push", "ledger_size": team.size()}
-    check = Check(**ref._asdict(), failures=failures, author="octocat", **given | found)
+    check = PullCheck(**ref._asdict(), failures=failures, author="octocat", **given | found)
     return runs.record_run(team.ledger, check, Provenance("server", True, True, "C1"))
 
 
@@ -63,16 +63,16 @@ def merge(team, number, state="passed", name="Ben", repo="acme/api", title="A ch
         run(team, ref, needs=[need()], reviews=[approval, CLAIMED], **found)
     elif state == "passed":
         run(team, ref, **{"reviews": [CLAIMED]} | found)
-    arrival = Arrival(repo, commit("merge", ref), team.now, number, commit(ref), "hubot", title)
-    landings.record_landing(team.ledger, arrival)
+    arrival = NewCommit(repo, commit("merge", ref), team.now, number, commit(ref), "hubot", title)
+    merges.record_landing(team.ledger, arrival)
 
 
 def push(team, title="Bump the version"):
-    arrival = Arrival("acme/api", commit(team.size()), team.now, by="hubot", title=title)
-    landings.record_landing(team.ledger, arrival)
+    arrival = NewCommit("acme/api", commit(team.size()), team.now, by="hubot", title=title)
+    merges.record_landing(team.ledger, arrival)
 
 
 def rules(team, *overriders):
     rule = {"name": "authentication", "paths": ["src/auth/**"], "human": True}
     repos = {"acme/api": {"overriders": list(overriders), "rules": [rule]}, "acme/web": {}}
-    landings.record_rules(team.ledger, {"repos": repos}, {"ben": BEN.id})
+    merges.record_rules(team.ledger, {"repos": repos}, {"ben": BEN.id})

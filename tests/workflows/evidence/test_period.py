@@ -2,8 +2,8 @@ from datetime import UTC, date, datetime
 
 import pytest
 
-from engines.errors import InputError
-from workflows.evidence.period import Period
+from slipmark.errors import InputError
+from slipmark.workflows.evidence.period import Period
 
 NOW = datetime(2026, 6, 30, 23, tzinfo=UTC)
 

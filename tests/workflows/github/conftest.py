@@ -5,23 +5,23 @@ from datetime import UTC, datetime, timedelta
 
 import pytest
 
-from ledger.access import EVERYTHING, Actor
-from ledger.log.queues import INBOX, OUTBOX
-from ledger.pulls import news, overrides, reading
-from ledger.pulls.model import PullRef
-from ledger.store import Ledger
-from ledger.verify import verify
+from slipmark.ledger.access import EVERYTHING, Actor
+from slipmark.ledger.audit.verify import verify
+from slipmark.ledger.log.queues import INBOX, OUTBOX
+from slipmark.ledger.pulls import notifications, overrides, pull_queries
+from slipmark.ledger.pulls.model import PullRef
+from slipmark.ledger.store import Ledger
+from slipmark.workflows.github.api import Api
+from slipmark.workflows.github.client import GitHub
+from slipmark.workflows.github.credentials import App, Token
+from slipmark.workflows.github.polling import Poller
+from slipmark.workflows.github.publishing import Publisher
+from slipmark.workflows.pulls.checker import Checker
+from slipmark.workflows.pulls.forge import PlainGit
+from slipmark.workflows.pulls.repos import Repo, Repos
 from tests.jobs import next_job
 from tests.workflows.github.hub import APP_ID, TOKEN, app_key, running_hub
 from tests.workflows.pulls.server import PUBLIC_URL, REPO, Project
-from workflows.github.api import Api
-from workflows.github.client import GitHub
-from workflows.github.credentials import App, Token
-from workflows.github.polling import Poller
-from workflows.github.publishing import Publisher
-from workflows.pulls.checker import Checker
-from workflows.pulls.forge import PlainGit
-from workflows.pulls.repos import Repo, Repos
 
 ADA = Actor("UADA", "member", EVERYTHING, "Ada")
 ADMIN = overrides.Authority(True, frozenset({ADA.id}), frozenset({"ada"}), ())
@@ -38,13 +38,13 @@ class Rig:
 
     def poll(self):
         self.poller.poll()
-        self._drain(INBOX, news.RECHECK, self.checker.handle_recheck)
+        self._drain(INBOX, notifications.RECHECK, self.checker.handle_recheck)
         if self.github:
             self.publish()
 
     def publish(self):
         publisher = Publisher(self.ledger, self.checker.repos, self.github, PUBLIC_URL)
-        self._drain(OUTBOX, news.GITHUB_CHECK, publisher.publish)
+        self._drain(OUTBOX, notifications.GITHUB_CHECK, publisher.publish)
 
     def _drain(self, queue, topic, handle):
         while job := self.read(next_job, topic, queue):
@@ -60,7 +60,7 @@ class Rig:
         self.hub.ahead += timedelta(**period)
 
     def pull(self, number):
-        return self.read(reading.find_pull, PullRef(REPO, number), self.ledger.clock())
+        return self.read(pull_queries.find_pull, PullRef(REPO, number), self.ledger.clock())
 
     def override(self, number, reason="It cannot wait", expires_at=None):
         ref, shown = PullRef(REPO, number), self.pull(number).run.fingerprint
@@ -68,7 +68,7 @@ class Rig:
 
     def landed(self):
         now, year = self.ledger.clock(), timedelta(days=365)
-        return self.read(reading.landings, now - year, now + year)
+        return self.read(pull_queries.landings, now - year, now + year)
 
 
 @pytest.fixture
@@ -84,7 +84,7 @@ def repo(hub, tmp_path):
 
 @pytest.fixture
 def connect(hub, monkeypatch):
-    monkeypatch.setattr("workflows.github.api.BETWEEN_WRITES", 0)
+    monkeypatch.setattr("slipmark.workflows.github.api.BETWEEN_WRITES", 0)
     with ExitStack() as stack:
 
         def connect(kind="app"):

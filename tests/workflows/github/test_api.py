@@ -5,10 +5,10 @@ from types import SimpleNamespace
 
 import pytest
 
-from engines.errors import UnavailableError
+from slipmark.errors import UnavailableError
+from slipmark.workflows.github import api
 from tests.workflows.github.hub import RefusalError
 from tests.workflows.pulls.server import REPO
-from workflows.github import api
 
 
 @pytest.fixture

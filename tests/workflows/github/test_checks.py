@@ -5,12 +5,12 @@ from datetime import timedelta
 
 import pytest
 
-from engines.errors import RefusedError, UnavailableError
-from ledger.pulls import overrides
+from slipmark.errors import RefusedError, UnavailableError
+from slipmark.ledger.pulls import overrides
+from slipmark.workflows.pulls.checker import Upload
 from tests.workflows.github.conftest import ADA, ADMIN
 from tests.workflows.github.hub import RefusalError, running_hub
 from tests.workflows.pulls.server import PUBLIC_URL, REPO
-from workflows.pulls.checker import Upload
 
 BAD = {"app": "print(2)"}
 

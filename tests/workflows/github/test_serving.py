@@ -6,19 +6,19 @@ from urllib.parse import parse_qsl
 
 import pytest
 
-from engines.errors import InputError
-from ledger.log.queues import OUTBOX
-from ledger.pulls import news
-from ledger.store import Ledger
-from seed.slack import Sandbox, text_of
-from slipmark.github import check_github, open_github
-from slipmark.settings import load_settings
+from slipmark.config.github import check_github, open_github
+from slipmark.config.settings import load_settings
+from slipmark.errors import InputError
+from slipmark.ledger.log.queues import OUTBOX
+from slipmark.ledger.pulls import notifications
+from slipmark.ledger.store import Ledger
+from slipmark.seed.slack import Sandbox, text_of
+from slipmark.workflows.github.doctor import PERMISSIONS
 from tests.bot.team import ANA, BEN, REVIEW, populate
+from tests.cli.running import serving
 from tests.needs import ROOT
-from tests.slipmark.running import serving
 from tests.workflows.github.hub import APP_ID, MANIFEST, TOKEN, app_pem
 from tests.workflows.pulls.server import Project
-from workflows.github.checkup import PERMISSIONS
 
 AS_APP = {"SLIPMARK_GITHUB_APP_ID": APP_ID, "SLIPMARK_GITHUB_APP_KEY": "app.pem"}
 AS_TOKEN = {"SLIPMARK_GITHUB_TOKEN": TOKEN}
@@ -90,7 +90,9 @@ def test_serve_takes_a_pull_request_from_refusal_to_merge(hub, repo, home, until
 def test_without_github_git_is_watched_and_checks_go_nowhere(repo, home, until):
     (home / "slipmark.toml").write_text(f'[repos."acme/api"]\nurl = "{repo.project.remote}"')
     with Ledger(home, create=True) as ledger, ledger.writing() as tx:
-        OUTBOX.put(tx.db, "check", news.GITHUB_CHECK, "check", {"repo": "acme/api", "number": 1})
+        OUTBOX.put(
+            tx.db, "check", notifications.GITHUB_CHECK, "check", {"repo": "acme/api", "number": 1}
+        )
     with serving(home, SLIPMARK_POLL_SECONDS="1"):
         until(lambda: repo.project.main in str(rows(home, "SELECT value FROM marks")))
         pushed = repo.push(direct="1")

@@ -2,8 +2,8 @@ from contextlib import ExitStack
 
 import pytest
 
-from ledger.verify import verify
-from seed.slack import Sandbox
+from slipmark.ledger.audit.verify import verify
+from slipmark.seed.slack import Sandbox
 from tests.bot.team import populate
 from tests.workflows.pulls.server import serving
 

@@ -10,27 +10,27 @@ from pathlib import Path
 import httpx2
 from click.testing import CliRunner
 
-from bot.service import Bot
-from ledger import tokens
-from ledger.log.queues import OUTBOX
-from ledger.pulls import news, reading
-from ledger.pulls.model import PullRef
-from mcp_server.server import http_transport
+from slipmark.bot.service import Bot
 from slipmark.cli import cli
-from slipmark.settings import SETTINGS
+from slipmark.config.settings import SETTINGS
+from slipmark.ledger import tokens
+from slipmark.ledger.log.queues import OUTBOX
+from slipmark.ledger.pulls import notifications, pull_queries
+from slipmark.ledger.pulls.model import PullRef
+from slipmark.mcp_server.server import http_transport
+from slipmark.web import proof
+from slipmark.web.app import create_app
+from slipmark.web.auth import Authenticator, api_of
+from slipmark.web.ingest import UploadHandler
+from slipmark.web.oidc import OidcVerifier
+from slipmark.web.wire import BODY_BYTES
+from slipmark.workflows.jobs.worker import Workers
+from slipmark.workflows.pulls.checker import Checker
+from slipmark.workflows.pulls.forge import PlainGit
+from slipmark.workflows.pulls.repos import Repo, Repos
+from slipmark.workflows.pulls.service import rechecking
 from tests.bot.team import Team, settings_for
 from tests.web.hosting import bearer, hosting
-from web import proof
-from web.app import create_app
-from web.guards import Doorkeeper, desk_of
-from web.ingest import Intake
-from web.oidc import OidcVerifier
-from web.wire import BODY_BYTES
-from workflows.pulls.checker import Checker
-from workflows.pulls.forge import PlainGit
-from workflows.pulls.repos import Repo, Repos
-from workflows.pulls.service import rechecking
-from workflows.worker import Workers
 
 REPO, ADMIN, PUBLIC_URL = "acme/api", "UADA", "https://slipmark.test"
 PULL = PullRef(REPO, 7)
@@ -112,7 +112,7 @@ class Server:
         if self.team.bot:
             self.team.settle()
         with self.team.ledger.reading() as db:
-            return reading.find_pull(db, PullRef(REPO, number), self.team.ledger.clock())
+            return pull_queries.find_pull(db, PullRef(REPO, number), self.team.ledger.clock())
 
     def thread(self):
         pull = self.pull()
@@ -126,8 +126,8 @@ def serving(slack, folder, *, policy=None, people=None, forge=None, issuer=None,
     repos = Repos(configured={REPO: Repo(url=str(project.remote), **repo)}, people=people or {})
     checker = Checker(ledger, repos, forge or PlainGit())
     elsewhere = {
-        news.ALERT: lambda job: alerts.append(job.payload),
-        news.GITHUB_CHECK: lambda job: None,
+        notifications.ALERT: lambda job: alerts.append(job.payload),
+        notifications.GITHUB_CHECK: lambda job: None,
     }
     with ExitStack() as stack:
         stack.enter_context(ledger)
@@ -140,13 +140,13 @@ def serving(slack, folder, *, policy=None, people=None, forge=None, issuer=None,
             team.bot.start()
             stack.callback(team.stop)
             team.settle()
-        doorkeeper = Doorkeeper(ledger, (), None, PUBLIC_URL)
+        authenticator = Authenticator(ledger, (), None, PUBLIC_URL)
         routes = [
-            Intake(ledger, checker, doorkeeper, OidcVerifier(issuer)).route(),
-            proof.route(ledger, repos, doorkeeper),
+            UploadHandler(ledger, checker, authenticator, OidcVerifier(issuer)).route(),
+            proof.route(ledger, repos, authenticator),
         ]
-        mcp = http_transport(desk_of, "1.0", BODY_BYTES)
-        url = stack.enter_context(hosting(create_app(ledger, doorkeeper, mcp, None, routes)))
+        mcp = http_transport(api_of, "1.0", BODY_BYTES)
+        url = stack.enter_context(hosting(create_app(ledger, authenticator, mcp, None, routes)))
         token = tokens.create(ledger, "ci", tokens.SCOPES)
         project.settings |= {"SLIPMARK_URL": url, "SLIPMARK_TOKEN": token}
         client = httpx2.Client(base_url=url, headers=bearer(token), trust_env=False, timeout=120)

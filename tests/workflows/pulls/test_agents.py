@@ -2,11 +2,11 @@
 
 from hashlib import sha256
 
-from seed.slack import text_of
+from slipmark.seed.slack import text_of
+from slipmark.workflows.service.quotas import PER_MINUTE
 from tests.bot.team import BEN, CAI, REVIEW
 from tests.mcp_server.clients import over_http, over_stdio
 from tests.workflows.pulls.server import PULL
-from workflows.quotas import PER_MINUTE
 
 
 def test_an_approval_covers_the_bytes_on_its_card(serve, monkeypatch):

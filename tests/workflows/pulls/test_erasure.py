@@ -1,14 +1,14 @@
 """What an erasure does to a pull request's thread and to requests' cards."""
 
-from ledger import erasure
-from ledger.access import Actor
-from ledger.pulls import requests
-from ledger.pulls.model import File
-from seed.slack import text_of
+from slipmark.ledger.access import Actor
+from slipmark.ledger.admin import erasure
+from slipmark.ledger.pulls import requests
+from slipmark.ledger.pulls.model import File
+from slipmark.seed.slack import text_of
+from slipmark.workflows.pulls.forge import Description, PlainGit
 from tests.bot.team import BEN, REVIEW
-from tests.ledger.test_erasure import files_holding
+from tests.ledger.admin.test_erasure import files_holding
 from tests.workflows.pulls.server import ADMIN
-from workflows.pulls.forge import Description, PlainGit
 
 
 class ByWombat(PlainGit):

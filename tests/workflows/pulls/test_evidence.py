@@ -2,14 +2,14 @@
 
 from datetime import UTC, datetime
 
-from ledger import keys
-from ledger.pulls import landings
-from ledger.pulls.landings import Arrival
+from slipmark.ledger import keys
+from slipmark.ledger.pulls import merges
+from slipmark.ledger.pulls.merges import NewCommit
+from slipmark.workflows.evidence import pack
+from slipmark.workflows.evidence.period import Period
 from tests.bot.team import CAI, POSTGRES, REVIEW
 from tests.workflows.pulls.server import PULL
 from tests.workflows.pulls.test_threads import AUTH, override
-from workflows.evidence import pack
-from workflows.evidence.period import Period
 
 
 def test_a_merge_is_in_the_pack_with_the_names_of_all_who_acted(serve):
@@ -25,7 +25,7 @@ def test_a_merge_is_in_the_pack_with_the_names_of_all_who_acted(serve):
     assert server.push(app="print(2)") == "refused"
     override(server)
     now, head = datetime.now(UTC), server.pull().run.commit
-    landings.record_landing(ledger, Arrival(PULL.repo, "d" * 40, now, PULL.number, head))
+    merges.record_landing(ledger, NewCommit(PULL.repo, "d" * 40, now, PULL.number, head))
 
     made = pack.make(ledger, Period.parse("yesterday", "today", "UTC", now))
     with ledger.reading() as db:

@@ -8,14 +8,14 @@ from types import SimpleNamespace
 
 import pytest
 
-from engines.errors import UnavailableError
-from ledger.pulls import news
-from ledger.pulls.model import PullRef
-from ledger.store import Ledger
-from workflows.pulls import mirror
-from workflows.pulls.forge import PlainGit
-from workflows.pulls.repos import Repos
-from workflows.pulls.service import rechecking
+from slipmark.errors import UnavailableError
+from slipmark.ledger.pulls import notifications
+from slipmark.ledger.pulls.model import PullRef
+from slipmark.ledger.store import Ledger
+from slipmark.workflows.pulls import mirror
+from slipmark.workflows.pulls.forge import PlainGit
+from slipmark.workflows.pulls.repos import Repos
+from slipmark.workflows.pulls.service import rechecking
 
 MORE_THAN_THE_SERVER_HAS_THREADS = 50
 
@@ -33,7 +33,7 @@ def test_other_repositories_are_rechecked_meanwhile(tmp_path):
     with Ledger(tmp_path, create=True) as ledger:
         with ledger.writing() as tx:
             for pull in hanging + others:
-                news.recheck(tx, pull, "push")
+                notifications.recheck(tx, pull, "push")
         with rechecking(ledger, SimpleNamespace(repos=Repos(), handle_recheck=check)):
             meanwhile = {begun.get(timeout=10) for _ in range(3)}
             answers.set()

@@ -4,12 +4,12 @@ import json
 import shlex
 from datetime import timedelta
 
-from ledger.pulls import landings
-from ledger.pulls.landings import Arrival
-from seed.slack import text_of
+from slipmark.ledger.pulls import merges
+from slipmark.ledger.pulls.merges import NewCommit
+from slipmark.seed.slack import text_of
+from slipmark.workflows.pulls.forge import Description, PlainGit
 from tests.bot.team import ANA, AURORA, BEN, CAI, ENG, POSTGRES, REVIEW, SECRET
 from tests.workflows.pulls.server import ADMIN, PUBLIC_URL, PULL
-from workflows.pulls.forge import Description, PlainGit
 
 AUTH = {"name": "auth", "paths": ["src/auth.py"], "role": "security", "approvers": ["S1"]}
 
@@ -145,8 +145,8 @@ def test_removing_the_check_takes_an_approval_back(serve):
     server.team.click(BEN, again, "Deny")
     assert f"*Denied by* @{BEN}" in text_of(server.thread()[0])
     with server.team.ledger.reading() as db:
-        *_, last = landings.rule_changes(db, server.team.ledger.clock())
-    assert last.facts["rules"][landings.GROUPS] == {"S1": [BEN, CAI]}
+        *_, last = merges.rule_changes(db, server.team.ledger.clock())
+    assert last.facts["rules"][merges.GROUPS] == {"S1": [BEN, CAI]}
 
 
 def test_the_command_in_the_thread_mends_every_file_of_its_cause(serve):
@@ -170,7 +170,7 @@ def test_a_merge_that_the_gate_refused_is_told(serve):
     server = serve()
     server.push(app="print(2)")
     ledger, head = server.team.ledger, server.pull().run.commit
-    landings.record_landing(ledger, Arrival(PULL.repo, head, ledger.clock(), PULL.number, head))
+    merges.record_landing(ledger, NewCommit(PULL.repo, head, ledger.clock(), PULL.number, head))
     top, news = map(text_of, server.thread())
     assert all("Merged while refused" in each for each in (top, news))
     assert "merged while refused" in server.project.slipmark("status", str(PULL)).stdout

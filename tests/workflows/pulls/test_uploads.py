@@ -11,12 +11,12 @@ from starlette.applications import Starlette
 from starlette.responses import JSONResponse
 from starlette.routing import Route
 
-from ledger import tokens
-from ledger.log import entries
-from ledger.pulls import reading
+from slipmark.ledger import tokens
+from slipmark.ledger.log import entries
+from slipmark.ledger.pulls import pull_queries
+from slipmark.web.wire import UPLOAD_BYTES
 from tests.web.hosting import bearer, hosting
 from tests.workflows.pulls.server import PUBLIC_URL, REPO
-from web.wire import UPLOAD_BYTES
 
 
 def size(server):
@@ -130,7 +130,7 @@ def test_uploads_eight_at_a_time_are_each_recorded_once(serve):
         replies = list(pool.map(lambda n: server.post(commit, upload_id=str(n // 2)), range(48)))
     assert sorted({reply.json()["run_id"] for reply in replies}) == list(range(1, 25))
     with server.team.ledger.reading() as db:
-        assert len(list(reading.runs(db, "1"))) == 24
+        assert len(list(pull_queries.runs(db, "1"))) == 24
 
 
 class Issuer:
@@ -211,6 +211,6 @@ def test_oidc_keys_are_cached_and_rotated(serve, issuer, monkeypatch):
     codes = [server.post(commit, headers=bearer(issuer.token())).status_code for _ in range(2)]
     assert (codes, issuer.fetches, server.pull().run.id) == ([201, 201], 1, 1)
     issuer.rotate()
-    monkeypatch.setattr("web.oidc.RETRY_SECONDS", 0)
+    monkeypatch.setattr("slipmark.web.oidc.RETRY_SECONDS", 0)
     assert server.post(commit, headers=bearer(issuer.token())).status_code == 201
     assert issuer.fetches == 2

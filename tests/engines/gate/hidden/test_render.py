@@ -4,8 +4,8 @@ import threading
 import pytest
 from markdown_it import MarkdownIt
 
-from engines.gate.hidden import render
-from engines.gate.hidden.render import Rendering, check_rendering, missing_words
+from slipmark.engines.gate.hidden import render
+from slipmark.engines.gate.hidden.render import Rendering, check_rendering, missing_words
 from tests.engines.gate.hidden.test_scan import PLAIN
 from tests.loopback import serving
 

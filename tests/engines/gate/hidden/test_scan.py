@@ -2,8 +2,8 @@ import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
-from engines.gate.hidden import markdown
-from engines.gate.hidden.scan import MAX_FINDINGS, scan, scan_all
+from slipmark.engines.gate.hidden import markdown
+from slipmark.engines.gate.hidden.scan import MAX_FINDINGS, scan, scan_all
 
 PLAIN = [
     "# Rules\n\nUse **bold**, _italic_, ~~struck~~ and `code`.  \nNext \\* line.\n\n---\n",
@@ -131,7 +131,7 @@ def test_a_tangle_is_cut_short_and_what_it_holds_never_passes(piece, monkeypatch
 
 def test_a_file_that_is_not_reached_in_time_is_refused(monkeypatch):
     assert scan_all({"AGENTS.md": b"Plain"}) == {"AGENTS.md": []}
-    monkeypatch.setattr("engines.gate.hidden.scan.SECONDS_IN_ALL", 0)
+    monkeypatch.setattr("slipmark.engines.gate.hidden.scan.SECONDS_IN_ALL", 0)
     assert "not reached" in scan_all({"AGENTS.md": b"Plain"})["AGENTS.md"][0].reason
 
 

@@ -20,7 +20,7 @@ from cryptography.hazmat.primitives.serialization import Encoding, PublicFormat
 from cryptography.x509.oid import ExtendedKeyUsageOID, ExtensionOID
 from sigstore.models import ClientTrustConfig
 
-from engines.gate.signing import keyless
+from slipmark.engines.gate.signing import keyless
 from tests.loopback import serving
 
 ISSUER = "https://token.actions.githubusercontent.com"

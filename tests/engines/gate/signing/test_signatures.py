@@ -4,10 +4,15 @@ import socket
 
 import pytest
 
-from engines.errors import InputError, UnavailableError
-from engines.gate.signing import signatures
-from engines.gate.signing.payloads import INTOTO_PAYLOAD, payload_for
-from engines.gate.signing.signatures import Signature, check_signature, matches_identity, sign
+from slipmark.engines.gate.signing import signatures
+from slipmark.engines.gate.signing.payloads import INTOTO_PAYLOAD, payload_for
+from slipmark.engines.gate.signing.signatures import (
+    Signature,
+    check_signature,
+    matches_identity,
+    sign,
+)
+from slipmark.errors import InputError, UnavailableError
 from tests.engines.gate.signing.stand_in import ISSUER, WORKFLOW, private_sigstore
 from tests.needs import shared
 

@@ -1,0 +1,1 @@
+"""Proposes the decisions in past chat."""

@@ -1,0 +1,1 @@
+"""Calls to Slack, and what the bot knows of the workspace."""

@@ -1,0 +1,45 @@
+"""What every listener works with."""
+
+import re
+from dataclasses import dataclass
+
+from slipmark.bot.client.directory import Directory
+from slipmark.bot.client.markup import decode
+from slipmark.bot.client.settings import BotSettings
+from slipmark.bot.client.slack import Identity, Slack
+from slipmark.errors import UnavailableError
+from slipmark.ledger.slack import channels
+from slipmark.ledger.store import Ledger
+
+
+@dataclass(frozen=True)
+class BotContext:
+    ledger: Ledger
+    slack: Slack
+    identity: Identity
+    directory: Directory
+    settings: BotSettings
+
+    def plain(self, text: str) -> str:
+        """A message as its reader sees it."""
+        return decode(text, self.directory.name, self._channel_name)
+
+    def addressed(self, text: str) -> tuple[bool, str]:
+        """Whether a message mentions the bot, and how it reads without that."""
+        rest, found = re.subn(rf"<@{self.identity.user}(?:\|[^>]*)?>[:,]?", "", text, count=1)
+        return bool(found), self.plain(rest).strip()
+
+    def channel_for(self, routed: str | None) -> str | None:
+        """The id of a configured channel, by default the review channel; None if there is none."""
+        name = routed or self.ledger.rules.review_channel
+        with self.ledger.reading() as db:
+            channel = channels.find(db, name)
+        if name and not channel:
+            raise UnavailableError(f"invite the bot to {name}")
+        return channel
+
+    def _channel_name(self, channel: str) -> str:
+        # Slack keeps a private channel's name from those outside it.
+        with self.ledger.reading() as db:
+            public = channel in channels.public_channels(db)
+            return (public and channels.name_of(db, channel)) or channel

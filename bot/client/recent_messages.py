@@ -1,0 +1,81 @@
+"""What was said just before a message. Kept in memory alone, and bounded."""
+
+from collections import OrderedDict
+from decimal import Decimal
+from threading import Lock
+
+from slipmark.bot.client.slack import Json, Slack
+from slipmark.errors import SlipmarkError
+
+CONTEXT = 6
+MOST_THREADS = 2_000
+LONGEST = 2_000
+
+_HUMAN_SUBTYPES = (None, "thread_broadcast", "file_share", "me_message")
+
+
+def is_from_a_person(message: Json) -> bool:
+    """An app that posts with someone's token carries their `user` as well as its own id."""
+    return (
+        message.get("subtype") in _HUMAN_SUBTYPES
+        and message.get("user") not in (None, "", "USLACKBOT")
+        and not any(map(message.get, ("bot_id", "app_id", "workflow_id")))
+    )
+
+
+class RecentMessages:
+    def __init__(self, slack: Slack) -> None:
+        self._slack = slack
+        self._lock = Lock()
+        self._recent: OrderedDict[tuple[str, str | None], list[Json]] = OrderedDict()
+
+    def before(self, channel: str, message: Json) -> list[Json]:
+        """People's latest messages in its thread, or in its channel, oldest first."""
+        thread = thread_of(message)
+        with self._lock:
+            known = self._recent.get((channel, thread))
+        if known is None and thread:
+            known = self._fetch(channel, thread, message["ts"])
+        if known is not None or not thread:
+            self._keep(channel, thread, [*(known or ()), message])
+        if not thread:
+            self._keep(channel, message["ts"], [message])
+        return [each for each in known or () if _time(each) < _time(message)][-CONTEXT:]
+
+    def forget(self, channel: str | None = None, ts: str | None = None) -> None:
+        """Drop what holds a message that has changed; with no arguments, everything."""
+        with self._lock:
+            for key, messages in list(self._recent.items()):
+                if channel is None or (key[0] == channel and any(m["ts"] == ts for m in messages)):
+                    del self._recent[key]
+
+    def _fetch(self, channel: str, thread: str, latest: str) -> list[Json] | None:
+        try:
+            replies = self._slack.pages(
+                "conversations.replies", "messages", channel=channel, ts=thread, latest=latest
+            )
+            return sorted(filter(is_from_a_person, replies), key=_time)
+        except SlipmarkError:
+            # Most decisions stand without their thread; waiting would hold up the channel.
+            return None
+
+    def _keep(self, channel: str, thread: str | None, messages: list[Json]) -> None:
+        latest = sorted({each["ts"]: each for each in messages}.values(), key=_time)[-CONTEXT - 1 :]
+        with self._lock:
+            self._recent[channel, thread] = [
+                {"ts": each["ts"], "user": each["user"], "text": each.get("text", "")[:LONGEST]}
+                for each in latest
+            ]
+            self._recent.move_to_end((channel, thread))
+            if len(self._recent) > MOST_THREADS:
+                self._recent.popitem(last=False)
+
+
+def thread_of(message: Json) -> str | None:
+    """The parent of a reply. A parent carries its own `ts` as `thread_ts`."""
+    thread: str | None = message.get("thread_ts")
+    return None if thread == message["ts"] else thread
+
+
+def _time(message: Json) -> Decimal:
+    return Decimal(message["ts"])

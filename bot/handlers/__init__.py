@@ -1,0 +1,1 @@
+"""Handles messages, reactions, commands, clicks and forms."""

@@ -1,0 +1,93 @@
+"""Keeps each decision's card in Slack showing the ledger's present state."""
+
+import time
+from dataclasses import dataclass, replace
+
+from slipmark.bot.client.context import BotContext
+from slipmark.bot.client.slack import Json
+from slipmark.bot.handlers import reactions
+from slipmark.bot.outbound import sending
+from slipmark.bot.views.card import card as draw
+from slipmark.ledger.access import EVERYTHING
+from slipmark.ledger.decisions import queries
+from slipmark.ledger.decisions.queries import Decision
+from slipmark.ledger.log.queues import Job
+from slipmark.ledger.slack import cards
+from slipmark.ledger.slack.cards import Card
+
+
+@dataclass(frozen=True)
+class _Drawing:
+    decision: Decision
+    full: Json
+    brief: Json
+
+
+def show(bot: BotContext, job: Job) -> None:
+    """Post the card, or redraw it. The job only names the decision, so it is never stale."""
+    with bot.ledger.reading() as db:
+        decision = queries.get(db, EVERYTHING, job.payload["decision"])
+        card = cards.of(db, decision.id)
+    if card and _redraw(bot, card):
+        return
+    # A deleted card comes back only while there is something to ratify.
+    if card and not decision.is_open:
+        return
+    channel = card.channel if card else decision.channel or bot.channel_for(None)
+    if channel:
+        _post(bot, job, decision, channel, f"card:{decision.id}:{card.ts if card else ''}")
+
+
+def _post(bot: BotContext, job: Job, decision: Decision, channel: str, key: str) -> None:
+    thread = decision.thread_ts or decision.message_ts
+    earlier = sending.find_earlier(bot, job, key, channel, thread)
+    if decision.message_state == "deleted" and thread == decision.message_ts:
+        thread = None
+    posted = earlier or _post_new(bot, decision, channel, thread, key)
+    ts, thread = posted["ts"], posted.get("thread_ts")
+    revision = int(posted["metadata"]["event_payload"]["revision"])
+    card = Card(decision.id, channel, ts, thread, revision, shown_ts=ts)
+    _record(bot, card)
+    reactions.take_up_early(bot, channel, ts)
+    if earlier:
+        _redraw(bot, card)
+
+
+def _post_new(
+    bot: BotContext, decision: Decision, channel: str, thread: str | None, key: str
+) -> Json:
+    drawing = _draw(bot, decision.id, channel, thread_ts=thread)
+    revision = drawing.decision.revision
+    return sending.or_shorter(
+        lambda message: sending.post(bot, key, message, revision=revision),
+        drawing.full,
+        drawing.brief,
+    )
+
+
+def _redraw(bot: BotContext, card: Card) -> bool:
+    """False if the card is gone."""
+    drawing = _draw(bot, card.decision, card.channel, ts=card.ts)
+    reply = sending.update(bot, drawing.full, drawing.brief)
+    if reply is None:
+        return False
+    if drawing.decision.revision != card.revision:
+        edited = ((reply.get("message") or {}).get("edited") or {}).get("ts")
+        shown_ts = edited or f"{time.time():.6f}"
+        _record(bot, replace(card, revision=drawing.decision.revision, shown_ts=shown_ts))
+    return True
+
+
+def _draw(bot: BotContext, decision: int, channel: str, **place: str | None) -> _Drawing:
+    ledger, audience = bot.ledger, bot.directory.audience(channel)
+    with ledger.reading() as db:
+        full, brief = (
+            {"channel": channel, **place, **draw(db, ledger, audience, decision, brief=b).payload()}
+            for b in (False, True)
+        )
+        return _Drawing(queries.get(db, EVERYTHING, decision), full, brief)
+
+
+def _record(bot: BotContext, card: Card) -> None:
+    permalink = bot.identity.permalink(card.channel, card.ts, card.thread_ts)
+    cards.record_shown(bot.ledger, card, permalink)

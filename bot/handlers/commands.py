@@ -1,0 +1,165 @@
+"""`/slipmark`: each subcommand parses, calls the ledger and replies privately."""
+
+from collections.abc import Callable
+from dataclasses import dataclass
+
+from slipmark.bot.client.context import BotContext
+from slipmark.bot.handlers import grammar, questions
+from slipmark.bot.handlers.messages import already_there
+from slipmark.bot.outbound import sending
+from slipmark.bot.views import answers, pulls
+from slipmark.bot.views.blocks import Message, notice
+from slipmark.errors import InputError, RefusedError
+from slipmark.ledger import tokens
+from slipmark.ledger.access import Actor
+from slipmark.ledger.audit.verify import verify_quickly
+from slipmark.ledger.decisions import approvals, proposals, queries
+from slipmark.ledger.decisions.approvals import ApprovalResult
+from slipmark.ledger.decisions.proposals import Draft
+from slipmark.ledger.log.queues import Job
+from slipmark.ledger.pulls import pull_queries
+from slipmark.ledger.pulls.model import PullRef
+
+COMMAND = "command"
+
+
+@dataclass(frozen=True)
+class _Request:
+    bot: BotContext
+    actor: Actor
+    channel: str
+    key: str
+    response_url: str
+    arguments: str
+
+
+def handle(bot: BotContext, job: Job) -> None:
+    command = job.payload
+    actor = bot.directory.actor(command["user_id"])
+    text = bot.plain(command["text"]).strip()
+    name, arguments = grammar.parse(text)
+    run, url = _SUBCOMMANDS[name], command["response_url"]
+    try:
+        reply = run(_Request(bot, actor, command["channel_id"], job.key, url, arguments))
+    except (InputError, RefusedError) as error:
+        reply = answers.refusal(error)
+    if reply:
+        sending.respond(bot, job.key, actor.id, url, reply)
+
+
+def require_joined(bot: BotContext, channel: str) -> None:
+    bot.directory.forget(channel=channel)
+    if channel.startswith("D") or not bot.directory.channel(channel).joined:
+        raise RefusedError(
+            "I can only post a card in a channel that I am in. Invite me with /invite @Slipmark, "
+            "then try again."
+        )
+
+
+def _ask(request: _Request) -> Message:
+    # Commands share a thread with clicks, which must not wait for a hosted model.
+    return questions.ask(request.bot, request.actor.viewer, request.arguments, consult=False)
+
+
+def _decide(request: _Request) -> Message:
+    bot, text = request.bot, request.arguments
+    if not text:
+        raise InputError("Say what was decided, like /slipmark decide Use Postgres for billing.")
+    require_joined(bot, request.channel)
+    draft = Draft(text, "command", origin=request.key, channel=request.channel, quote=text)
+    audience = bot.directory.audience(request.channel)
+    proposed = proposals.propose(bot.ledger, request.actor, draft, audience=audience)
+    if not proposed.new:
+        return notice(already_there(proposed))
+    return notice(f"Proposed {proposed.decision.ref}. It binds once its card is ratified.")
+
+
+def _list(request: _Request) -> Message:
+    ledger, viewer = request.bot.ledger, request.actor.viewer
+    named = [each for each in queries.STATUSES if each == request.arguments.lower()]
+    status = named[0] if named else "settled"
+    with ledger.reading() as db:
+        found = queries.newest(db, viewer, [status], limit=answers.LISTED)
+        heading = status.capitalize() if named else "Binding"
+        groups = [(heading, found, queries.counts(db, viewer)[status])]
+        if not named and (waiting := queries.waiting(db, viewer, ledger.clock())):
+            oldest = queries.several(db, viewer, list(waiting)[: answers.LISTED])
+            groups.insert(0, ("Waiting", oldest, len(waiting)))
+    return answers.listing(groups)
+
+
+def _history(request: _Request) -> Message:
+    decision, _ = _reference(request, "history D-12")
+    with request.bot.ledger.reading() as db:
+        found = queries.get(db, request.actor.viewer, decision)
+        return answers.history(found, queries.history(db, request.actor.viewer, decision))
+
+
+def _retire(request: _Request) -> Message:
+    decision, reason = _reference(request, "retire D-12 REASON", more=True)
+    outcome = approvals.retire(request.bot.ledger, request.actor, decision, reason)
+    return _outcome(outcome, "is retired, and no longer binds")
+
+
+def _scope(request: _Request) -> Message:
+    decision, rest = _reference(request, "scope D-12 db/** migrations/**", more=True)
+    words = [word.strip('`,"“”') for word in rest.split()]
+    repo = next((word.removeprefix("repo:") for word in words if word.startswith("repo:")), None)
+    paths = [word for word in words if not word.startswith("repo:") and word.lower() != "none"]
+    if all(word.startswith("repo:") for word in words):
+        raise InputError("Name its files too, like db/**, or ** for all of that repository.")
+    outcome = approvals.scope(request.bot.ledger, request.actor, decision, paths, repo)
+    return _outcome(outcome, f"now governs {', '.join(outcome.decision.paths) or 'no files'}")
+
+
+def _status(request: _Request) -> Message:
+    bot, ref = request.bot, PullRef.parse(request.arguments)
+    with bot.ledger.reading() as db:
+        pull = pull_queries.get_pull(db, request.actor.viewer, ref, bot.ledger.clock())
+    return pulls.top(pull, bot.settings.server_url)
+
+
+def _connect(request: _Request) -> None:
+    # Sent at once, not through the outbox: the token must never be written to disk.
+    bot = request.bot
+    token = tokens.create_personal(bot.ledger, request.actor)
+    message = answers.connection(token, bot.settings.server_url)
+    bot.slack.respond(request.response_url, sending.private_response(message))
+
+
+def _verify(request: _Request) -> Message:
+    return answers.verification(verify_quickly(request.bot.ledger))
+
+
+def _reference(request: _Request, usage: str, *, more: bool = False) -> tuple[int, str]:
+    reference, rest = [*request.arguments.split(maxsplit=1), "", ""][:2]
+    if not reference or (more and not rest):
+        raise InputError(f"Something is missing. Write it like /slipmark {usage}")
+    # "retire 3 old servers" is a topic to some, and must not end D-3.
+    if more and reference.isdecimal():
+        example = usage.replace("D-12", f"D-{reference}")
+        raise InputError(f"To change a decision, name it in full: /slipmark {example}")
+    return queries.parse_ref(reference), rest
+
+
+def _outcome(outcome: ApprovalResult, done: str) -> Message:
+    ref = outcome.decision.ref
+    if outcome.missing:
+        return notice(
+            f"Noted. {ref} stays as it is until {outcome.missing} more of its channel's "
+            "approvers send the same command."
+        )
+    return notice(f"{ref} {done}.")
+
+
+_SUBCOMMANDS: dict[str | None, Callable[[_Request], Message | None]] = {
+    None: _ask,
+    "decide": _decide,
+    "list": _list,
+    "history": _history,
+    "retire": _retire,
+    "scope": _scope,
+    "status": _status,
+    "connect": _connect,
+    "verify": _verify,
+}

@@ -1,0 +1,27 @@
+"""Tells a subcommand of `/slipmark` from a topic."""
+
+import re
+
+from slipmark.ledger.decisions.queries import STATUSES
+
+_ON_A_DECISION = r"|(?:D-?|#)?\d+(?:\s.*)?"
+_ARGUMENTS = {
+    "decide": r"(?!(?:whether|which)\b).*",
+    "list": "|".join(("", *STATUSES)),
+    "history": _ON_A_DECISION,
+    "retire": _ON_A_DECISION,
+    "scope": _ON_A_DECISION,
+    "status": r"|\S*(?:#|/pull/)\d+/?",
+    "connect": "",
+    "verify": "",
+}
+
+
+def parse(text: str) -> tuple[str | None, str]:
+    """A subcommand's name can also begin a topic, as in "list prices"; its arguments tell."""
+    name, arguments = [*re.split(r"\s+|:\s*", text, maxsplit=1), ""][:2]
+    name = name.lower()
+    shape = _ARGUMENTS.get(name)
+    if shape is not None and re.fullmatch(shape, arguments, re.IGNORECASE | re.DOTALL):
+        return name, arguments
+    return None, text

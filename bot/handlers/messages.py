@@ -1,0 +1,166 @@
+"""Messages: a decision gets a card, a question an answer, a typed approval the button."""
+
+from slipmark.bot.client.context import BotContext
+from slipmark.bot.client.recent_messages import RecentMessages, is_from_a_person, thread_of
+from slipmark.bot.client.slack import Json
+from slipmark.bot.handlers import grammar, questions, reactions
+from slipmark.bot.handlers.offers import offer_button
+from slipmark.bot.handlers.pulls import actions
+from slipmark.bot.outbound import sending
+from slipmark.bot.views.answers import refusal
+from slipmark.bot.views.blocks import Message, notice
+from slipmark.engines.language import detection, prompts
+from slipmark.errors import InputError
+from slipmark.ledger.access import EVERYTHING, Actor
+from slipmark.ledger.decisions import proposals, queries
+from slipmark.ledger.decisions.proposals import Draft, Proposed
+from slipmark.ledger.decisions.queries import Via
+from slipmark.ledger.log.queues import Job
+from slipmark.ledger.pulls import notifications, pull_queries, requests
+from slipmark.ledger.slack import cards
+
+MESSAGE, EDIT, MISSED_EDIT, DELETION = "message", "edit", "missed_edit", "deletion"
+MOST_CARDS = 10
+
+# The detector is no person: what it proposes is attributed to the message's author.
+_DETECTOR = "detector"
+
+
+def handle_message(bot: BotContext, threads: RecentMessages, job: Job) -> None:
+    message, channel = job.payload, job.payload["channel"]
+    if is_direct(message):
+        questions.answer_directly(bot, message)
+        return
+    earlier = threads.before(channel, message)
+    addressed, text = bot.addressed(message["text"])
+    subcommand, statement = grammar.parse(text) if addressed else (None, "")
+    if subcommand == "decide" and statement:
+        _decide(bot, message, statement)
+    elif detection.is_assent(text) and _offer(bot, message):
+        pass
+    elif not _detect(bot, message, earlier) and addressed:
+        questions.answer_in_channel(bot, message, text)
+
+
+def handle_edit(bot: BotContext, threads: RecentMessages, job: Job) -> None:
+    message, channel = job.payload, job.payload["channel"]
+    threads.forget(channel, message["ts"])
+    with bot.ledger.reading() as db:
+        is_source = bool(queries.from_message(db, EVERYTHING, channel, message["ts"]))
+    if not is_source and is_from_a_person(message):
+        _detect(bot, message, [], edited=True)
+    # A missed edit is queued for a message with no decision, so any that it has now quotes it.
+    elif is_source and job.topic != MISSED_EDIT:
+        proposals.record_message_change(bot.ledger, channel, message["ts"], "edited")
+
+
+def handle_deletion(bot: BotContext, threads: RecentMessages, job: Job) -> None:
+    channel, ts, ledger = job.payload["channel"], job.payload["ts"], bot.ledger
+    threads.forget(channel, ts)
+    proposals.record_message_change(ledger, channel, ts, "deleted")
+    with ledger.writing() as tx:
+        if card := cards.at(tx.db, channel, ts):
+            cards.refresh(tx, card.decision)
+        if pull := pull_queries.in_thread(tx.db, channel, ts):
+            notifications.changed(tx, pull)
+        if request := requests.on_card(tx.db, channel, ts):
+            notifications.redraw_request(tx, request.id, request.pull)
+
+
+def is_direct(message: Json) -> bool:
+    return message.get("channel_type") == "im" or message["channel"].startswith("D")
+
+
+def propose_from(
+    bot: BotContext,
+    actor: str,
+    message: Json,
+    statement: str,
+    quote: str,
+    via: Via,
+    *,
+    origin: str | None = None,
+    confidence: float | None = None,
+) -> Proposed:
+    """Propose a decision that quotes a message."""
+    channel, ts, thread = message["channel"], message["ts"], thread_of(message)
+    draft = Draft(
+        statement,
+        via,
+        origin=origin and f"slack:{channel}:{ts}:{origin}",
+        channel=channel,
+        quote=quote,
+        permalink=bot.identity.permalink(channel, ts, thread),
+        message_ts=ts,
+        thread_ts=thread,
+        author=message.get("user"),
+        confidence=confidence,
+    )
+    audience = bot.directory.audience(channel)
+    return proposals.propose(bot.ledger, Actor(actor, "bot", audience), draft)
+
+
+def already_there(proposed: Proposed) -> str:
+    return f"That is already {proposed.decision.status}, as {proposed.decision.ref}."
+
+
+def _detect(bot: BotContext, message: Json, earlier: list[Json], edited: bool = False) -> bool:
+    said = [detection.Message(m["user"], bot.plain(m["text"])) for m in (*earlier, message)]
+    threshold = bot.settings.sensitivity.threshold(message["channel"])
+    found = prompts.detect(bot.ledger.hosted, said[-1], said[:-1], threshold)
+    for position, each in enumerate(found[:MOST_CARDS]):
+        propose_from(
+            bot,
+            _DETECTOR,
+            message,
+            each.statement,
+            each.quote,
+            "detector",
+            origin=str(position),
+            confidence=each.score,
+        )
+    if len(found) > MOST_CARDS:
+        _tell(bot, message, _TOO_MANY)
+    # A ✅ from before an edit was given to other words.
+    if found and not edited:
+        reactions.take_up_early(bot, message["channel"], message["ts"])
+    return bool(found)
+
+
+_TOO_MANY = (
+    f"I made cards for the first {MOST_CARDS} decisions in that message. "
+    "Post the rest in another one."
+)
+
+
+def _decide(bot: BotContext, message: Json, text: str) -> None:
+    try:
+        user = message["user"]
+        proposed = propose_from(bot, user, message, text, text, "command", origin="0")
+    except InputError as error:
+        _whisper(bot, message, refusal(error))
+        return
+    if proposed.decision.message_ts != message["ts"]:
+        _tell(bot, message, already_there(proposed))
+
+
+def _offer(bot: BotContext, message: Json) -> bool:
+    channel, thread = message["channel"], thread_of(message)
+    if thread is None:
+        return False
+    user, key, why = message["user"], f"{channel}:{message['ts']}", "Words alone bind nothing."
+    with bot.ledger.reading() as db:
+        carded = [card.decision for card in cards.in_thread(db, channel, thread)]
+    if carded:
+        offer_button(bot, key, bot.directory.actor(user), carded, (channel, thread), why)
+    return actions.offer_in_thread(bot, key, user, channel, thread, why) or bool(carded)
+
+
+def _tell(bot: BotContext, message: Json, text: str) -> None:
+    _whisper(bot, message, notice(text))
+
+
+def _whisper(bot: BotContext, message: Json, reply: Message) -> None:
+    channel = message["channel"]
+    key = f"notice:{channel}:{message['ts']}"
+    sending.whisper(bot, key, message["user"], channel, thread_of(message), reply)

@@ -1,0 +1,98 @@
+"""Keeps each pull request's thread, and each request's card, showing the ledger's state."""
+
+from sqlite3 import Connection
+
+from slipmark.bot.client.context import BotContext
+from slipmark.bot.client.slack import Json
+from slipmark.bot.handlers import reactions
+from slipmark.bot.outbound import sending
+from slipmark.bot.views import pulls as views
+from slipmark.bot.views.blocks import Message
+from slipmark.ledger.admin import posts
+from slipmark.ledger.log.entries import entry_at
+from slipmark.ledger.log.queues import Job
+from slipmark.ledger.pulls import pull_queries, requests, runs
+from slipmark.ledger.pulls.model import Pull, PullRef
+
+
+def show_thread(bot: BotContext, job: Job) -> None:
+    """Redraw the top message, and post the job's news, if it has any, under it."""
+    pull = _pull(bot, PullRef.of(job.payload))
+    is_new = pull.thread_ts is None
+    place = _top_message(bot, job, pull, wanted=job.payload.get("what") == "refused")
+    if place is None or is_new:
+        return
+    with bot.ledger.reading() as db:
+        news = _news(db, job.payload)
+    if news:
+        has_reason = job.payload["what"] == "overridden"
+        shows = [f"{posts.ENTRY}{job.payload['seq']}"] if has_reason else []
+        sending.post_once(bot, job, job.key, place[0], place[1], news, shows)
+
+
+def redraw_override(db: Connection, subjects: list[str]) -> Message | None:
+    """The news of an override as it now reads, if that is what a post with these subjects is."""
+    _, is_news, seq = subjects[0].partition(posts.ENTRY)
+    return _news(db, {"what": "overridden", "seq": int(seq)}) if is_news else None
+
+
+def show_request(bot: BotContext, job: Job) -> None:
+    with bot.ledger.reading() as db:
+        request = requests.get(db, job.payload["request"])
+        card = requests.card_of(db, request.id)
+    message = views.request_card(request)
+    if (card and _update(bot, *card, message)) or request.status != "pending":
+        return
+    place: tuple[str, str | None] | None
+    if request.pull:
+        place = _top_message(bot, job, _pull(bot, request.pull), wanted=True)
+    else:
+        channel = bot.channel_for(None)
+        place = (channel, None) if channel else None
+    if place:
+        key = f"request:{request.id}:{card[1] if card else ''}"
+        ts = sending.post_once(bot, job, key, place[0], place[1], message, shows=())
+        requests.record_shown(bot.ledger, request.id, place[0], ts)
+        reactions.take_up_early(bot, place[0], ts)
+
+
+def _pull(bot: BotContext, ref: PullRef) -> Pull:
+    with bot.ledger.reading() as db:
+        pull = pull_queries.find_pull(db, ref, bot.ledger.clock())
+    if pull is None:
+        raise RuntimeError("a thread was queued for a pull request that has no run")
+    return pull
+
+
+def _top_message(bot: BotContext, job: Job, pull: Pull, *, wanted: bool) -> tuple[str, str] | None:
+    """Where the thread is. One is started by a refusal or a request, or if it was deleted."""
+    message = views.top(pull, bot.settings.server_url)
+    if pull.channel and pull.thread_ts:
+        if _update(bot, pull.channel, pull.thread_ts, message):
+            return pull.channel, pull.thread_ts
+        wanted = wanted or (pull.open and pull.state != "passed")
+    channel = bot.channel_for(pull.channel) if wanted else None
+    if channel is None:
+        return None
+    key = f"thread:{pull.ref}:{pull.thread_ts or ''}"
+    ts = sending.post_once(bot, job, key, channel, None, message, shows=())
+    runs.record_thread(bot.ledger, pull.ref, channel, ts)
+    return channel, ts
+
+
+def _update(bot: BotContext, channel: str, ts: str, message: Message) -> bool:
+    """False if the message is gone."""
+    full = {"channel": channel, "ts": ts, **message.payload()}
+    return sending.update(bot, full, sending.summary_only(full)) is not None
+
+
+def _news(db: Connection, told: Json) -> Message | None:
+    if "what" not in told:
+        return None
+    facts = entry_at(db, told["seq"]).facts
+    if told["what"] == "closed":
+        return views.merge_news(facts.get("state", ""))
+    if told["what"] in ("refused", "passed"):
+        return views.run_news(next(pull_queries.runs(db, "id = ?", facts["run"])))
+    override = pull_queries.override(db, facts["override"])
+    return views.override_news(told["what"], override, facts.get("by"))

@@ -1,0 +1,130 @@
+"""The Socket Mode connection: opened, watched and closed."""
+
+import json
+import logging
+import threading
+import time
+from collections.abc import Callable
+from contextlib import suppress
+from http.client import HTTPException
+
+from slack_bolt import App
+
+# The SDK's built-in client recurses once for each waiting frame, so a burst overflows it.
+from slack_bolt.adapter.socket_mode.websocket_client import SocketModeHandler
+from slack_sdk.errors import SlackApiError, SlackClientError
+from slack_sdk.socket_mode.request import SocketModeRequest
+from slack_sdk.socket_mode.websocket_client import SocketModeClient
+from websocket import WebSocketApp, WebSocketException
+
+from slipmark.bot.client.doctor import APP_TOKEN_REMEDY
+from slipmark.bot.inbound.event_writer import EventWriter, ReceivedEvent
+from slipmark.errors import InputError, UnavailableError
+
+log = logging.getLogger("slipmark.bot")
+
+PING_SECONDS = 3  # also how often a dropped socket is tried again
+SILENT_SECONDS = 30
+HELLO_SECONDS = 15
+
+
+class _Handler(SocketModeHandler):
+    """Events go round Bolt's listeners, so that no flood of them keeps a click waiting for one."""
+
+    def __init__(self, app: App, app_token: str, events: EventWriter) -> None:
+        self._events = events
+        super().__init__(app, app_token, ping_interval=PING_SECONDS)
+
+    def handle(self, client: SocketModeClient, req: SocketModeRequest) -> None:  # type: ignore[override]
+        def acknowledge() -> None:
+            # If the socket has gone, the event comes again and is recognised.
+            with suppress(WebSocketException, OSError):
+                client.send_socket_mode_response({"envelope_id": req.envelope_id})
+
+        if req.type == "events_api" and "event" in req.payload:
+            self._events.take(ReceivedEvent(req.payload["event"], acknowledge))
+        else:
+            super().handle(client, req)
+
+
+class Connection:
+    """`on_hello` runs for each new socket, before any of that socket's events."""
+
+    def __init__(
+        self, app: App, app_token: str, events: EventWriter, on_hello: Callable[[], None]
+    ) -> None:
+        self._events = events
+        self._client = _Handler(app, app_token, events).client
+        self._client.on_open_listeners.append(_check_utf8_once)
+        self._client.on_message_listeners.append(self._on_frame)
+        self._client.on_error_listeners.append(self._on_error)
+        # The libraries report each failed try, twice, in words that the log must withhold.
+        logging.getLogger("websocket").setLevel(logging.CRITICAL)
+        app.logger.addFilter(_is_not_a_socket_error)
+        self._lost = False
+        self._on_hello = on_hello
+        self._greeted = threading.Event()
+        self._greeted_socket: object = None
+        self._last_frame = time.time()
+
+    @property
+    def is_open(self) -> bool:
+        return self._client.is_connected() and self._client.current_session is self._greeted_socket
+
+    def open(self) -> None:
+        self._events.start()
+        try:
+            self._client.connect()
+        except SlackApiError as error:
+            code = error.response.get("error")
+            raise InputError(
+                f"Slack refused SLACK_APP_TOKEN ({code}). {APP_TOKEN_REMEDY}"
+            ) from None
+        except (SlackClientError, OSError, HTTPException) as error:
+            raise UnavailableError(
+                f"cannot reach Slack ({type(error).__name__}); check the network"
+            ) from None
+        if not self._greeted.wait(HELLO_SECONDS):
+            raise UnavailableError("cannot open a socket to Slack; check the network and any proxy")
+
+    def close(self) -> None:
+        self._client.close()
+        self._events.stop()
+        self._events.join()
+
+    def replace_if_silent(self) -> None:
+        """This client sends pings, but does not notice when their answers stop."""
+        socket = self._client.current_session
+        if socket and time.time() - max(self._last_frame, socket.last_pong_tm) > SILENT_SECONDS:
+            self._last_frame = time.time()
+            log.warning("the socket to Slack went silent; opening another")
+            socket.close(timeout=0)
+
+    def _on_error(self, socket: object, error: Exception) -> None:
+        if not self._lost and not self._client.closed:
+            log.warning("lost the socket to Slack (%s); trying again", type(error).__name__)
+        self._lost = True
+
+    def _on_frame(self, socket: object, raw: str) -> None:
+        self._last_frame = time.time()
+        if '"hello"' not in raw or (frame := json.loads(raw)).get("type") != "hello":
+            return
+        # One more is normal for a moment, while the socket is being replaced.
+        if frame.get("num_connections", 1) > (2 if self._greeted.is_set() else 1):
+            log.warning("another program uses SLACK_APP_TOKEN, and gets a share of the events")
+        if self._lost:
+            self._lost = False
+            log.info("connected to Slack again; reading what was missed")
+        self._on_hello()
+        self._greeted_socket = socket
+        self._greeted.set()
+
+
+def _is_not_a_socket_error(record: logging.LogRecord) -> bool:
+    return record.funcName != "on_error"
+
+
+def _check_utf8_once(socket: WebSocketApp) -> None:
+    """Decoding checks it. The library's own check, byte by byte, costs more than the event."""
+    if socket.sock:
+        socket.sock.cont_frame.skip_utf8_validation = True

@@ -1,0 +1,97 @@
+"""The Bolt app, for commands, clicks and forms. Each is stored before it is acknowledged."""
+
+import logging
+import re
+
+from slack_bolt import Ack, App, BoltResponse
+from slack_bolt.error import BoltUnhandledRequestError
+
+from slipmark.bot.client.context import BotContext
+from slipmark.bot.client.slack import Json
+from slipmark.bot.handlers import clicks, commands, forms
+from slipmark.bot.inbound import routing
+from slipmark.bot.views import card, home, modals, pulls
+from slipmark.errors import SlipmarkError
+from slipmark.workflows.jobs.worker import log_bug
+
+log = logging.getLogger("slipmark.bot")
+
+_ANY = re.compile("")
+
+
+def build_app(bot: BotContext) -> App:
+    # Below WARNING, Bolt and the SDK log whole payloads.
+    logger = logging.getLogger("slipmark.slack_sdk")
+    # Quiet at first, or Bolt would warn that it prefers our client to SLACK_BOT_TOKEN.
+    logger.setLevel(logging.ERROR)
+    app = App(
+        client=bot.slack.client,
+        logger=logger,
+        process_before_response=True,
+        raise_error_for_unhandled_request=True,
+        request_verification_enabled=False,
+        token_verification_enabled=False,
+    )
+    logger.setLevel(logging.WARNING)
+    database = bot.ledger.database
+
+    @app.command(_ANY)
+    def on_command(ack: Ack, command: Json) -> None:
+        kept = ("user_id", "channel_id", "text", "response_url")
+        payload = {name: command.get(name) or "" for name in kept}
+        with database.writing() as db:
+            routing.interaction(db, commands.COMMAND, command["user_id"], payload)
+        ack()
+
+    @app.action(
+        _one_of(card.APPROVE, card.DISMISS, card.UNDO, pulls.APPROVE, pulls.DENY, pulls.REVOKE)
+    )
+    def on_vote(ack: Ack, body: Json) -> None:
+        click = clicks.from_body(body)
+        with database.writing() as db:
+            routing.interaction(db, clicks.CLICK, body["user"]["id"], click)
+        ack()
+
+    @app.action(re.compile(f"^(?:{home.SEARCH}|{home.GO})"))
+    def on_home_move(ack: Ack, body: Json, action: Json) -> None:
+        place = action.get("value")
+        if action["action_id"] == home.SEARCH:
+            place = home.HomePosition((place or "").strip()[: home.LONGEST_QUERY]).dumps()
+        with database.writing() as db:
+            routing.go_home(db, body["user"]["id"], place)
+        ack()
+
+    @app.action(_one_of(card.EDIT, card.CONTEST, pulls.OVERRIDE))
+    def on_form_button(ack: Ack, body: Json) -> None:
+        ack()
+        forms.open_for_card(bot, body)
+
+    @app.message_shortcut(modals.RECORD)
+    def on_shortcut(ack: Ack, body: Json) -> None:
+        ack()
+        forms.open_for_message(bot, body)
+
+    @app.view(_one_of(modals.EDIT, modals.CONTEST, modals.RECORD, pulls.OVERRIDE_FORM))
+    def on_submission(ack: Ack, body: Json) -> None:
+        if errors := forms.submit(bot, body):
+            ack(response_action="errors", errors=errors)
+        else:
+            ack()
+
+    app.error(_on_error)
+    return app
+
+
+def _on_error(error: Exception) -> BoltResponse:
+    """Any status but 200 leaves the envelope unacknowledged, so that Slack sends it again."""
+    if isinstance(error, BoltUnhandledRequestError):
+        return BoltResponse(status=200)
+    if isinstance(error, SlipmarkError):
+        log.warning("a request from Slack was not taken: %s", error)
+    else:
+        log_bug("a listener", error)
+    return BoltResponse(status=500)
+
+
+def _one_of(*names: str) -> re.Pattern[str]:
+    return re.compile(f"^(?:{'|'.join(names)})$")

@@ -1,0 +1,112 @@
+"""Sorts each Slack event into an inbox job, under a key that a redelivery will share."""
+
+from sqlite3 import Connection
+from uuid import uuid4
+
+from slipmark.bot.client.context import BotContext
+from slipmark.bot.client.recent_messages import is_from_a_person
+from slipmark.bot.client.slack import Json
+from slipmark.bot.handlers import clicks, messages, reactions
+from slipmark.ledger import tokens
+from slipmark.ledger.log.queues import INBOX, Job
+from slipmark.ledger.slack import channels
+
+CHANGE = "workspace_change"
+
+_KEPT = ("channel", "channel_type", "ts", "thread_ts", "user", "subtype", "bot_id", "app_id")
+_TURNED_PRIVATE = "channel_convert_to_private"
+_CHANNEL_CHANGES = {
+    _TURNED_PRIVATE,
+    "channel_convert_to_public",
+    "channel_left",
+    "channel_name",
+    "channel_shared",
+    "channel_unshared",
+    "group_left",
+    "member_joined_channel",
+    "member_left_channel",
+}
+
+
+def receive(bot: BotContext, db: Connection, event: Json) -> None:
+    """Queue what an event calls for, which may be nothing. The caller commits."""
+    kind = event.get("subtype") if event["type"] == "message" else event["type"]
+    if event.get("channel_type") == "group" and event["channel"] in channels.public_channels(db):
+        _change(bot, db, event, _TURNED_PRIVATE)
+    if kind in _CHANNEL_CHANGES or kind == "user_change":
+        _change(bot, db, event, kind)
+    elif kind in ("reaction_added", "reaction_removed"):
+        if reaction := reactions.from_event(bot.settings, event):
+            reactions.enqueue(db, reaction)
+    elif kind == "app_home_opened":
+        if event.get("tab") == "home":
+            go_home(db, event["user"], None)
+    elif kind == "message_deleted":
+        deletion(db, event["channel"], event["deleted_ts"])
+    elif kind == "message_changed":
+        _edit(bot, db, event)
+    elif event["type"] in ("message", "app_mention") and "ts" in event and is_from_a_person(event):
+        # A mention comes as two events with different ids, so the key is the message's own.
+        _put(db, messages.MESSAGE, f"message:{event['channel']}:{event['ts']}", event)
+
+
+def go_home(db: Connection, user: str, place: str | None) -> None:
+    payload = {"user": user, "place": place}
+    INBOX.put(db, f"home:{user}", clicks.HOME, f"home:{user}", payload, again=True)
+
+
+def interaction(db: Connection, topic: str, user: str, payload: Json) -> None:
+    INBOX.put(db, f"{topic}:{uuid4().hex}", topic, f"user:{user}", payload)
+
+
+def deletion(db: Connection, channel: str, ts: str) -> None:
+    payload = {"channel": channel, "ts": ts}
+    INBOX.put(db, f"deletion:{channel}:{ts}", messages.DELETION, channel, payload)
+
+
+def edit(db: Connection, message: Json, edited_at: str | None) -> None:
+    _put(db, messages.EDIT, f"edit:{message['channel']}:{message['ts']}:{edited_at}", message)
+
+
+def handle_change(bot: BotContext, job: Job) -> None:
+    """A person or a channel changed: enter in the ledger what follows from that."""
+    change, directory = job.payload, bot.directory
+    if change["kind"] == _TURNED_PRIVATE:
+        channels.record_channel(bot.ledger, change["channel"], private=True)
+    elif change["kind"] == "user_change":
+        if directory.person(change["user"]).deactivated:
+            tokens.revoke_owned(bot.ledger, change["user"])
+    elif change["channel"]:
+        directory.channel(change["channel"])
+
+
+def _change(bot: BotContext, db: Connection, event: Json, kind: str) -> None:
+    user, channel = _id(event.get("user")), _id(event.get("channel"))
+    # Forgotten now, not when the job runs: a backlog must not keep anyone's access alive.
+    bot.directory.forget(user=user, channel=channel)
+    payload = {"kind": kind, "user": user, "channel": channel}
+    key = f"change:{kind}:{channel or user}"
+    INBOX.put(db, key, CHANGE, key, payload, again=True)
+
+
+def _edit(bot: BotContext, db: Connection, event: Json) -> None:
+    before, channel = event.get("previous_message") or {}, event["channel"]
+    message = {"ts": before.get("ts"), **event["message"], "channel": channel}
+    if message.get("subtype") == "tombstone":
+        deletion(db, channel, message["ts"])
+    # Link previews and new replies also arrive as changes, with the text as it was.
+    elif (
+        message.get("text") != before.get("text")
+        and message.get("user") != bot.identity.user
+        and not messages.is_direct(event)
+    ):
+        edit(db, message, (message.get("edited") or {}).get("ts") or event.get("event_ts"))
+
+
+def _put(db: Connection, topic: str, key: str, message: Json) -> None:
+    payload = {name: message[name] for name in _KEPT if name in message}
+    INBOX.put(db, key, topic, message["channel"], payload | {"text": message.get("text") or ""})
+
+
+def _id(value: Json | str | None) -> str | None:
+    return value.get("id") if isinstance(value, dict) else value

@@ -1,0 +1,1 @@
+"""The operator's tasks: backup, restore and erasure."""

@@ -1,0 +1,1 @@
+"""Verifying the ledger, proving its entries and rebuilding its tables."""

@@ -1,0 +1,123 @@
+"""Checking the search index against the decisions, and taking erased words out of it."""
+
+import random
+from collections.abc import Collection
+from itertools import groupby, zip_longest
+from operator import itemgetter
+from sqlite3 import Connection, Row
+
+import numpy as np
+
+from slipmark.engines.language.embedding import Embedder
+from slipmark.engines.language.kinds import search_terms
+from slipmark.ledger.audit import replica
+from slipmark.ledger.audit.replica import TableDiffersError
+from slipmark.ledger.decisions.queries import ref
+from slipmark.ledger.search import index
+
+PREFIX = "search_"
+SAMPLED_VECTORS = 32
+
+_WORD_TABLES = {"search_terms_content": "id", "search_counts": "term, channel"}
+_POSTINGS = "SELECT term, group_concat(doc) FROM search_postings GROUP BY term"
+_INDEXED_AT_ONCE = 10_000
+_BATCH = 256
+# A vector is kept at half precision, and a quantised model's result varies with its batch.
+_LENGTH_TOLERANCE, _LEAST_LIKENESS = 0.01, 0.9
+
+
+def check_words(db: Connection, rebuilt: Connection) -> None:
+    """The index may lag: a newer wording is taken as it stands, for it is about to be redone."""
+    through = index.indexed_through(db)
+
+    def words(decision: int, statement: str | None, worded_seq: int) -> list[str] | None:
+        if worded_seq <= through:
+            return search_terms(statement or "")
+        stale = db.execute("SELECT terms FROM search_terms WHERE rowid = ?", (decision,)).fetchone()
+        return str(stale[0]).split() if stale else None
+
+    rows = rebuilt.execute("SELECT id, channel, statement, worded_seq FROM decisions")
+    while batch := rows.fetchmany(_INDEXED_AT_ONCE):
+        worded = [
+            (decision, channel, terms)
+            for decision, channel, statement, seq in batch
+            if (terms := words(decision, statement, seq)) is not None
+        ]
+        index.add_words(rebuilt, worded)
+    replica.compare(db, rebuilt, _WORD_TABLES)
+    # By term, for a row to each word of each statement would take longer than all the rest.
+    for stored, expected in zip_longest(db.execute(_POSTINGS), rebuilt.execute(_POSTINGS)):
+        if stored != expected:
+            raise TableDiffersError("the table search_postings does not match the log")
+
+
+def check_vectors(db: Connection, embedder: Embedder | None, *, every: bool) -> None:
+    """Each must be in its place and of unit length. A loaded model remakes some, or `every` one."""
+    misplaced = db.execute(
+        """SELECT decision FROM search_vectors v LEFT JOIN decisions d ON id = decision
+           WHERE d.id IS NULL OR v.worded_seq NOT IN (
+               SELECT seq FROM history WHERE history.decision = d.id AND seq <= d.worded_seq)
+           UNION ALL
+           SELECT id FROM (SELECT model, max(worded_seq) AS through FROM search_vectors
+                           GROUP BY model) m CROSS JOIN decisions d
+           WHERE d.worded_seq <= through AND statement IS NOT NULL AND NOT EXISTS (
+               SELECT 1 FROM search_vectors v
+               WHERE (v.model, v.worded_seq, decision) = (m.model, d.worded_seq, d.id))"""
+    ).fetchone()
+    if misplaced:
+        raise _wrong_vector(misplaced[0])
+    (count,) = db.execute("SELECT count(*) FROM search_vectors").fetchone()
+    share = 1 if every else SAMPLED_VECTORS / max(count, 1)
+    rows = db.execute(
+        """SELECT id, model, vector, statement FROM search_vectors v JOIN decisions d
+           ON (id, d.worded_seq) = (decision, v.worded_seq) WHERE statement IS NOT NULL"""
+    )
+    widths: dict[str, int] = {}
+    while batch := rows.fetchmany(_BATCH):
+        for decision, model, blob, _ in batch:
+            if len(blob) % 2 or len(blob) != widths.setdefault(model, len(blob)):
+                raise _wrong_vector(decision)
+        for _, alike in groupby(batch, key=itemgetter("model")):
+            _check_lengths(list(alike))
+        if embedder:
+            ours = [row for row in batch if row["model"] == embedder.name]
+            _remake(embedder, [row for row in ours if random.random() < share])
+
+
+def forget(db: Connection, erased: Collection[int]) -> None:
+    """Call once the decisions table has lost these statements."""
+    for decision in erased:
+        channel, statement = db.execute(
+            "SELECT channel, statement FROM decisions WHERE id = ?", (decision,)
+        ).fetchone()
+        index.index_words(db, decision, channel, search_terms(statement or ""))
+        # An erased earlier wording may still have its vector, where the index lags.
+        db.execute(
+            """DELETE FROM search_vectors WHERE decision = ?1 AND worded_seq NOT IN (
+                   SELECT worded_seq FROM decisions WHERE id = ?1 AND statement IS NOT NULL)""",
+            (decision,),
+        )
+    # FTS5 keeps a deleted row's terms until its segments are merged.
+    db.execute("INSERT INTO search_terms (search_terms) VALUES ('optimize')")
+
+
+def _check_lengths(rows: list[Row]) -> None:
+    joined = np.frombuffer(b"".join(row["vector"] for row in rows), np.float16)
+    vectors = joined.astype(np.float32).reshape(len(rows), len(joined) // len(rows))
+    is_unit = abs(np.einsum("ij,ij->i", vectors, vectors) - 1) < _LENGTH_TOLERANCE
+    if not is_unit.all():
+        raise _wrong_vector(rows[is_unit.argmin()]["id"])
+
+
+def _remake(embedder: Embedder, rows: list[Row]) -> None:
+    if not rows:
+        return
+    made = embedder.embed([row["statement"] for row in rows])
+    for row, expected in zip(rows, made, strict=True):
+        stored = np.frombuffer(row["vector"], np.float16)
+        if stored.shape != expected.shape or stored @ expected < _LEAST_LIKENESS:
+            raise _wrong_vector(row["id"])
+
+
+def _wrong_vector(decision: int) -> TableDiffersError:
+    return TableDiffersError(f"the table search_vectors does not match the log at {ref(decision)}")

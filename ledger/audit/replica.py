@@ -1,0 +1,150 @@
+"""A throwaway database that the log is replayed into, to learn what the tables should hold."""
+
+import sqlite3
+from collections.abc import Callable, Iterable, Iterator, Mapping
+from contextlib import closing, contextmanager, suppress
+from functools import cache
+from itertools import zip_longest
+from typing import Any, NamedTuple
+
+import sqlite_utils
+
+from slipmark.errors import RefusedError, UnavailableError
+from slipmark.ledger import replay
+from slipmark.ledger.decisions.queries import ref
+from slipmark.ledger.log.database import LedgerFormatError, is_environment_fault
+from slipmark.ledger.log.entries import BrokenLogError, Entry
+from slipmark.ledger.schema import TALLIES, migrations
+
+Progress = Callable[[int, int], None]
+
+_CACHE_KIB = 48 * 1024
+_ROWS = 500
+
+
+class TableDiffersError(RefusedError):
+    pass
+
+
+class Definition(NamedTuple):
+    type: str
+    table: str
+    sql: str
+
+
+@contextmanager
+def scratch() -> Iterator[sqlite3.Connection]:
+    # Unnamed: it spills to disk, so memory stays flat, and no crash can leave its text behind.
+    with closing(sqlite3.connect("", isolation_level=None)) as db:
+        db.row_factory = sqlite3.Row
+        db.executescript(f"PRAGMA journal_mode=OFF; PRAGMA cache_size=-{_CACHE_KIB}")
+        migrations.apply(sqlite_utils.Database(db, execute_plugins=False))
+        db.execute("PRAGMA recursive_triggers=ON")
+        db.execute("BEGIN")
+        # They only serve questions, and would double the cost of each replayed decision.
+        for name, (kind, table, _) in expected_definitions().items():
+            if kind == "index" and table in ("decisions", "cards"):
+                db.execute(f"DROP INDEX {name}")
+        for change in ("insert", "update", "delete"):
+            db.execute(f"DROP TRIGGER tally_{change}")
+        db.execute("DROP TABLE tallies")
+        db.execute(f"CREATE VIEW tallies AS {TALLIES}")
+        yield db
+
+
+def reporting(log: Iterable[Entry], size: int, progress: Progress | None) -> Iterator[Entry]:
+    for entry in log:
+        yield entry
+        if progress and (entry.seq == size or not entry.seq & 0xFFF):
+            progress(entry.seq, size)
+
+
+def replay_into(replica: sqlite3.Connection, log: Iterable[Entry]) -> None:
+    for entry in log:
+        effect = replay.EFFECTS.get(entry.kind)
+        if effect is None:
+            raise LedgerFormatError(
+                f"entry {entry.seq} is of a kind that this release does not know "
+                f"({entry.kind}); upgrade Slipmark to check it"
+            )
+        try:
+            effect(replica, entry)
+        except (KeyError, TypeError, ValueError, OverflowError, sqlite3.Error) as error:
+            if isinstance(error, sqlite3.Error) and is_environment_fault(error):
+                raise UnavailableError(
+                    f"cannot write the copy that the ledger is compared with ({error}); free some "
+                    "space in the temporary folder and try again"
+                ) from error
+            raise BrokenLogError(entry.seq, "cannot be replayed") from None
+
+
+def compare(db: sqlite3.Connection, replica: sqlite3.Connection, tables: Mapping[str, str]) -> None:
+    """`tables` gives each one's ordering."""
+    for table, order in tables.items():
+        if _same_as_json(db, replica, table, order):
+            continue
+        stored, expected = rows(db, table, order), rows(replica, table, order)
+        while (ours := stored.fetchmany(_ROWS)) == (theirs := expected.fetchmany(_ROWS)) and ours:
+            pass
+        if ours != theirs:
+            pair = next(pair for pair in zip_longest(theirs, ours) if pair[0] != pair[1])
+            place = _place(table, [column[0] for column in expected.description], pair)
+            raise TableDiffersError(f"the table {table} does not match the log{place}")
+
+
+def _same_as_json(
+    db: sqlite3.Connection, replica: sqlite3.Connection, table: str, order: str
+) -> bool:
+    """One object to a row takes half the time of one to a cell, but cannot say what differs."""
+    names = ", ".join(row["name"] for row in replica.execute(f"PRAGMA table_info({table})"))
+    whole = f"CAST(json_array({names}) AS BLOB)"
+    with suppress(sqlite3.OperationalError):  # JSON cannot hold a blob
+        stored, expected = rows(db, table, order, whole), rows(replica, table, order, whole)
+        while (ours := stored.fetchmany(_ROWS)) == expected.fetchmany(_ROWS):
+            if not ours:
+                return True
+    return False
+
+
+def rows(db: sqlite3.Connection, table: str, order: str, columns: str = "*") -> sqlite3.Cursor:
+    cursor = db.cursor()
+    cursor.row_factory = None
+    return cursor.execute(
+        f"SELECT {columns} FROM {table}" + (f" ORDER BY {order}" if order else "")
+    )
+
+
+def definitions(db: sqlite3.Connection) -> dict[str, Definition]:
+    """Every table, index, view and trigger, apart from other tools' own bookkeeping."""
+    found = db.execute(
+        """SELECT name, type, tbl_name, sql FROM sqlite_schema
+           WHERE sql IS NOT NULL AND NOT (type IN ('table', 'index') AND tbl_name IN (
+               '_sqlite_migrations', 'sqlite_stat1', 'sqlite_stat4', 'sqlite_sequence',
+               '_litestream_seq', '_litestream_lock'))
+           ORDER BY type != 'table', rowid"""
+    )
+    return {name: Definition(kind, table, sql) for name, kind, table, sql in found}
+
+
+@cache
+def expected_definitions() -> Mapping[str, Definition]:
+    with sqlite_utils.Database(memory=True, execute_plugins=False) as blank:
+        migrations.apply(blank)
+        return definitions(blank.conn)
+
+
+def altered_definitions(db: sqlite3.Connection) -> list[str]:
+    stored, expected = definitions(db), expected_definitions()
+    return [name for name in {**expected, **stored} if stored.get(name) != expected.get(name)]
+
+
+def _place(table: str, columns: list[str], pair: tuple[Any, Any]) -> str:
+    """Where two rows differ, by column and number only: the reader may not see their text."""
+    found = [dict(zip(columns, row, strict=False)) for row in pair if row is not None]
+    key = "id" if table == "decisions" else "decision"
+    numbers = [row[key] for row in found if isinstance(row.get(key), int)]
+    place = f" at {ref(min(numbers))}" if numbers else ""
+    if len(found) == 2 and len(set(numbers)) < 2:
+        changed = [name for name, value in found[0].items() if found[1].get(name) != value]
+        return f"{place} ({', '.join(changed)})"
+    return place

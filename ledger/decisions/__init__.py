@@ -1,0 +1,1 @@
+"""Proposing, ratifying, importing and reading decisions."""

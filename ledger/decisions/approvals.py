@@ -1,0 +1,261 @@
+"""What only a person can do: make a decision binding, dispute it, or end it."""
+
+from collections.abc import Collection, Sequence
+from dataclasses import dataclass
+from datetime import timedelta
+from sqlite3 import Connection
+from typing import Literal
+
+from slipmark.errors import RefusedError
+from slipmark.ledger import limits
+from slipmark.ledger.access import EVERYTHING, Actor, Viewer, require_member
+from slipmark.ledger.decisions import queries
+from slipmark.ledger.decisions.proposals import Wording, check_replaceable, open_proposal, revise
+from slipmark.ledger.decisions.queries import Decision
+from slipmark.ledger.replay import RATIFY, RETIRE, scope_motion
+from slipmark.ledger.rules import ApprovalRule, ApprovalRules
+from slipmark.ledger.slack import cards, channels
+from slipmark.ledger.store import Ledger, Transaction
+
+UNDO_WINDOW = timedelta(minutes=10)
+
+How = Literal["button", "reaction"]
+
+
+class ButtonRequiredError(RefusedError):
+    """A reaction cannot count here, but the same person's click on Approve would."""
+
+
+class NotAnApproverError(RefusedError):
+    """`approvers` are those who could; none means any other full member."""
+
+    def __init__(self, message: str, approvers: Sequence[str]) -> None:
+        super().__init__(message)
+        self.approvers = approvers
+
+
+@dataclass(frozen=True)
+class Quorum:
+    """Every rule that an action must satisfy, and whom `exclude_author` leaves out."""
+
+    rules: tuple[ApprovalRule, ...]
+    authors: frozenset[str]
+
+    def admits(self, person: str) -> bool:
+        return any(rule.admits(person, self.authors) for rule in self.rules)
+
+    def missing(self, votes: Collection[str]) -> int:
+        return max(rule.missing(votes, self.authors) for rule in self.rules)
+
+    def awaited(self, votes: Collection[str]) -> list[str]:
+        """The named approvers who could still move it forward."""
+        named = (
+            person
+            for rule in self.rules
+            if rule.missing(votes, self.authors)
+            for person in rule.approvers
+            if rule.admits(person, self.authors) and person not in votes
+        )
+        return list(dict.fromkeys(named))
+
+    def require(self, person: str, action: str) -> None:
+        if self.admits(person):
+            return
+        if person in self.authors and any(rule.exclude_author for rule in self.rules):
+            why = f"Here someone other than its author must {action}."
+        else:
+            why = f"Here only named approvers can {action}."
+        raise NotAnApproverError(why, self.awaited(()))
+
+
+@dataclass(frozen=True)
+class ApprovalResult:
+    """`missing` more people must do the same before it takes effect."""
+
+    decision: Decision
+    missing: int
+
+
+def quorum_for(db: Connection, rules: ApprovalRules, decision: int) -> Quorum:
+    """A replacement also needs whoever the original's channel requires."""
+    rows = db.execute(
+        """SELECT author, worded_by, channel FROM decisions
+           WHERE id IN (SELECT ?1 UNION
+                        SELECT other FROM links WHERE decision = ?1 AND kind = 'replaces')
+           ORDER BY id != ?1""",
+        (decision,),
+    ).fetchall()
+    # An id has its rule even before the bot has seen the channel.
+    review_channel = channels.find(db, rules.review_channel) or rules.review_channel
+    return Quorum(
+        rules=tuple(rules.for_channel(row["channel"] or review_channel) for row in rows),
+        authors=frozenset(filter(None, (rows[0]["author"], rows[0]["worded_by"]))),
+    )
+
+
+def awaits(db: Connection, rules: ApprovalRules, decision: int, person: str) -> bool:
+    """Whether this person may approve it, and has not yet."""
+    vote = "SELECT 1 FROM votes WHERE (decision, motion, person) = (?, ?, ?)"
+    voted = db.execute(vote, (decision, RATIFY, person)).fetchone()
+    return not voted and quorum_for(db, rules, decision).admits(person)
+
+
+def approve(
+    ledger: Ledger, actor: Actor, decision: int, revision: int, how: How = "button"
+) -> ApprovalResult:
+    """Approve the wording of `revision`. The approval that completes the quorum ratifies it."""
+    require_member(actor, "ratify a decision")
+    with ledger.writing() as tx:
+        seen = queries.get(tx.db, actor.viewer, decision)
+        if actor.id in seen.ratified_by and seen.status == "settled":
+            return ApprovalResult(seen, missing=0)
+        open_proposal(tx.db, actor, decision, revision)
+        found = queries.get(tx.db, EVERYTHING, decision)
+        # First, or a refusal could name the approvers of a channel that the actor cannot see.
+        check_unopposed(tx.db, actor.viewer, found)
+        quorum = quorum_for(tx.db, ledger.rules, decision)
+        quorum.require(actor.id, f"ratify {found.ref}")
+        if how == "reaction" and any(rule.require_button for rule in quorum.rules):
+            raise ButtonRequiredError(f"Here a reaction does not ratify {found.ref}.")
+        missing = quorum.missing({*found.approved_by, actor.id})
+        facts = {"decision": decision, "by": actor.id, "revision": revision, "how": how}
+        named = {"name": actor.name}
+        if not missing:
+            tx.record("decision.ratified", {**facts, "supersedes": found.replaces}, named)
+            cards.refresh(tx, *found.replaces)
+            cards.refresh(tx, decision, delay=UNDO_WINDOW.total_seconds() + 1)
+        elif actor.id not in found.approved_by:
+            tx.record("decision.approved", facts, named)
+        return ApprovalResult(_changed(tx, actor, decision), missing)
+
+
+def check_unopposed(db: Connection, viewer: Viewer, proposal: Decision) -> None:
+    """Refuse a proposal that events have overtaken. `proposal` is read with nothing hidden."""
+    if proposal.statement == queries.ERASED:
+        raise RefusedError(
+            f"The wording of {proposal.ref} was erased, so nobody can ratify it. Press Edit to "
+            "word it anew, or Dismiss."
+        )
+    for replaced in proposal.replaces:
+        check_replaceable(db, viewer, proposal, replaced)
+    for rival in queries.several(db, EVERYTHING, proposal.rivals):
+        if rival.status in ("settled", "superseded"):
+            winner = rival.ref if viewer.sees_channel(db, rival.channel) else "another proposal"
+            raise RefusedError(
+                f"{proposal.ref} competed with {winner}, which was ratified. Press Edit to say "
+                "whether it replaces that one or stands beside it."
+            )
+
+
+def withdraw(ledger: Ledger, actor: Actor, decision: int, how: How = "button") -> Decision:
+    """Take an approval back. Undoing a ratification restores what it replaced."""
+    require_member(actor, "take back an approval")
+    with ledger.writing() as tx:
+        seen = queries.get(tx.db, actor.viewer, decision)
+        vote = tx.db.execute(
+            "SELECT how FROM votes WHERE decision = ? AND motion = ? AND person = ?",
+            (decision, RATIFY, actor.id),
+        ).fetchone()
+        # Removing a reaction that never counted takes nothing back.
+        if how == "reaction" and (vote is None or vote["how"] != "reaction"):
+            return seen
+        if vote is None:
+            raise RefusedError(f"Only someone who approved {seen.ref} can take that back.")
+        restores = []
+        if not seen.is_open:
+            _check_undoable(tx, seen)
+            rows = tx.db.execute(
+                """SELECT id FROM links JOIN decisions ON id = other
+                   WHERE decision = ?1 AND kind = 'replaces' AND superseded_by = ?1""",
+                (decision,),
+            )
+            restores = [row["id"] for row in rows]
+        facts = {"decision": decision, "by": actor.id, "restores": restores}
+        tx.record("decision.approval_withdrawn", facts)
+        cards.refresh(tx, *restores)
+        return _changed(tx, actor, decision)
+
+
+def contest(ledger: Ledger, actor: Actor, decision: int, revision: int, reason: str) -> Decision:
+    require_member(actor, "contest a proposal")
+    reason = limits.line("reason", reason, limits.REASON)
+    with ledger.writing() as tx:
+        open_proposal(tx.db, actor, decision, revision)
+        tx.record("decision.contested", {"decision": decision, "by": actor.id}, {"reason": reason})
+        return _changed(tx, actor, decision)
+
+
+def reject(ledger: Ledger, actor: Actor, decision: int, revision: int) -> Decision:
+    """Dismiss a proposal: for its approvers and its authors."""
+    require_member(actor, "dismiss a proposal")
+    with ledger.writing() as tx:
+        found = open_proposal(tx.db, actor, decision, revision)
+        quorum = quorum_for(tx.db, ledger.rules, decision)
+        if actor.id not in quorum.authors and not quorum.admits(actor.id):
+            # The refusal names this channel's approvers only: the original's may be hidden.
+            Quorum(quorum.rules[:1], quorum.authors).require(actor.id, f"dismiss {found.ref}")
+        tx.record("decision.rejected", {"decision": decision, "by": actor.id})
+        return _changed(tx, actor, decision)
+
+
+def retire(ledger: Ledger, actor: Actor, decision: int, reason: str) -> ApprovalResult:
+    """End a settled decision with nothing in its place."""
+    require_member(actor, "retire a decision")
+    reason = limits.line("reason", reason, limits.REASON)
+    with ledger.writing() as tx:
+        missing = _second(tx, ledger.rules, actor, decision, RETIRE, "retire")
+        kind = "decision.retirement_asked" if missing else "decision.retired"
+        fields = {"reason": reason, "name": actor.name}
+        tx.record(kind, {"decision": decision, "by": actor.id}, fields)
+        return ApprovalResult(_changed(tx, actor, decision), missing)
+
+
+def scope(
+    ledger: Ledger, actor: Actor, decision: int, paths: Sequence[str], repo: str | None = None
+) -> ApprovalResult:
+    """Say which files a decision governs. On a proposal this is an edit."""
+    require_member(actor, "change what a decision governs")
+    paths, repo = limits.paths(paths), limits.repo(repo)
+    with ledger.reading() as db:
+        queries.get(db, actor.viewer, decision)
+        found = queries.get(db, EVERYTHING, decision)
+    if found.is_open:
+        wording = Wording(found.statement, paths, repo, found.replaces)
+        return ApprovalResult(revise(ledger, actor, decision, found.revision, wording), missing=0)
+    with ledger.writing() as tx:
+        missing = _second(tx, ledger.rules, actor, decision, scope_motion(paths, repo), "scope")
+        kind = "decision.scope_asked" if missing else "decision.scoped"
+        tx.record(kind, {"decision": decision, "by": actor.id, "paths": paths, "repo": repo})
+        return ApprovalResult(_changed(tx, actor, decision), missing)
+
+
+def _second(
+    tx: Transaction, rules: ApprovalRules, actor: Actor, decision: int, motion: str, verb: str
+) -> int:
+    """How many more must back a change to a settled decision, once this person has."""
+    found = queries.get(tx.db, actor.viewer, decision)
+    if found.status != "settled":
+        hint = " Press Dismiss on its card to drop it." if found.is_open else ""
+        raise RefusedError(f"You cannot {verb} {found.ref}: it is {found.status}.{hint}")
+    rule = quorum_for(tx.db, rules, decision).rules[0]
+    rows = tx.db.execute(
+        "SELECT person FROM votes WHERE decision = ? AND motion = ?", (decision, motion)
+    )
+    backers = {actor.id, *(row["person"] for row in rows)}
+    Quorum((rule,), frozenset()).require(actor.id, f"{verb} {found.ref}")
+    return rule.missing_for_change(backers)
+
+
+def _check_undoable(tx: Transaction, decision: Decision) -> None:
+    if decision.status != "settled" or decision.settled_at is None:
+        raise RefusedError(f"{decision.ref} is {decision.status}, so there is nothing to undo.")
+    if tx.now - decision.settled_at > UNDO_WINDOW:
+        raise RefusedError(
+            f"{decision.ref} was ratified more than ten minutes ago, so it still binds. "
+            f"Propose a replacement, or use /slipmark retire {decision.ref} REASON."
+        )
+
+
+def _changed(tx: Transaction, actor: Actor, decision: int) -> Decision:
+    cards.refresh(tx, decision)
+    return queries.get(tx.db, actor.viewer, decision)

@@ -1,0 +1,61 @@
+"""Decisions as reviews cite them: by number, and by the entry that gave them their wording."""
+
+import json
+from collections.abc import Sequence
+from functools import cache, partial
+from sqlite3 import Connection
+
+from pydantic import BaseModel
+
+from slipmark.ledger.access import PUBLIC, Viewer
+from slipmark.ledger.decisions.queries import ERASED, Status
+
+
+class Citable(BaseModel):
+    """`entry` is that entry's hash, which no other ledger has."""
+
+    id: int
+    entry: str
+    status: Status
+    statement: str
+    superseded_by: int | None
+    paths: list[str]
+    repo: str | None
+    private: bool = False
+
+
+class Citables(BaseModel):
+    decisions: list[Citable]
+
+
+def look_up(db: Connection, viewer: Viewer, ids: Sequence[int], governing: bool) -> Citables:
+    """The visible ones among these and their successors and, if asked, all that govern paths."""
+    rows = db.execute(
+        f"""WITH RECURSIVE wanted(id) AS (
+                SELECT value FROM json_each(:ids)
+                UNION SELECT id FROM decisions
+                      WHERE :governing AND status = 'settled' AND paths != '[]'
+                UNION SELECT d.superseded_by FROM decisions d JOIN wanted USING (id)
+                      WHERE {viewer.sees("d.channel")})
+            SELECT d.id, e.hash, d.status, d.statement, d.paths, d.repo, d.channel,
+                   (SELECT id FROM decisions s
+                    WHERE s.id = d.superseded_by AND {viewer.sees("s.channel")}) AS successor
+            FROM wanted JOIN decisions d USING (id) JOIN entries e ON e.seq = d.worded_seq
+            WHERE {viewer.sees("d.channel")} ORDER BY d.id""",
+        {"ids": json.dumps(list(ids)), "governing": governing, **viewer.parameters()},
+    )
+    is_public = cache(partial(PUBLIC.sees_channel, db))
+    found = [
+        Citable(
+            id=row["id"],
+            entry=row["hash"].hex(),
+            status=row["status"],
+            statement=row["statement"] or ERASED,
+            superseded_by=row["successor"],
+            paths=json.loads(row["paths"]),
+            repo=row["repo"],
+            private=not is_public(row["channel"]),
+        )
+        for row in rows
+    ]
+    return Citables(decisions=found)

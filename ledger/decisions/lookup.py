@@ -1,0 +1,82 @@
+"""Searching decisions: the closest first, then every other that holds all the words."""
+
+import json
+from collections.abc import Collection
+
+from slipmark.engines.language.matching import Passage
+from slipmark.engines.language.words import terms
+from slipmark.ledger import limits
+from slipmark.ledger.access import Viewer
+from slipmark.ledger.decisions import queries
+from slipmark.ledger.decisions.queries import STATUSES, Decision, Status
+from slipmark.ledger.decisions.topics import Topics
+from slipmark.ledger.search.index import QUERY_TERMS
+from slipmark.ledger.store import Ledger
+
+
+def search(
+    ledger: Ledger,
+    viewer: Viewer,
+    query: str,
+    statuses: Collection[Status] = (),
+    *,
+    limit: int,
+    offset: int = 0,
+) -> list[Decision]:
+    """No `statuses` means all of them."""
+    limits.verbatim("query", query, limits.TOPIC)
+    statuses, end = statuses or STATUSES, offset + limit
+    ledger.index.catch_up()
+    with ledger.reading() as db:
+        topics = Topics(db, viewer, ledger.index)
+        closest = [each.id for each in _closest(topics, query) if each.status in statuses]
+        found = dict.fromkeys([*closest, *_holding_every_word(topics, query, statuses, end)])
+        return queries.several(db, viewer, list(found)[offset:end])
+
+
+def _closest(topics: Topics, query: str) -> list[Decision]:
+    """What binds today leads its topic."""
+    db, viewer, index = topics.db, topics.viewer, topics.index
+    nominees = index.nominate(db, viewer, query)
+    worded = db.execute(
+        """SELECT id, statement FROM decisions
+           WHERE id IN (SELECT value FROM json_each(?)) AND statement IS NOT NULL""",
+        (json.dumps(list(nominees)),),
+    )
+    passages = [
+        Passage(statement, number, "settled", True, index.vector(number), nominees[number])
+        for number, statement in worded
+    ]
+    matches = index.matcher.judge(query, passages, index.corpus(db, viewer)).matches
+    shown = [each for each in matches if each.relevant] or [each for each in matches if each.near]
+    scores = {each.topic: each.score for each in shown}
+    scores |= dict.fromkeys(queries.refs_in(query), 1.0)
+    for each in queries.several(db, viewer, list(scores)):
+        today = topics.today(each.id) if each.superseded_by else each.id
+        scores[today] = max(scores.get(today, 0), scores[each.id])
+    return sorted(
+        queries.several(db, viewer, list(scores)),
+        key=lambda d: (d.status == "rejected", -scores[d.id], d.status != "settled", -d.id),
+    )
+
+
+def _holding_every_word(
+    topics: Topics, query: str, statuses: Collection[Status], most: int
+) -> list[int]:
+    """Newest first. The matcher weighs only a dozen, and a search must be able to list them all."""
+    wanted = list(dict.fromkeys(terms(query)))[:QUERY_TERMS]
+    if not wanted:
+        return []
+    rows = topics.db.execute(
+        f"""SELECT id FROM search_terms t CROSS JOIN decisions ON id = t.rowid
+            WHERE search_terms MATCH :words AND {topics.viewer.sees()}
+              AND status IN (SELECT value FROM json_each(:statuses))
+            ORDER BY t.rowid DESC LIMIT :most""",
+        {
+            "words": " AND ".join(f'"{term}"' for term in wanted),
+            "statuses": json.dumps(list(statuses)),
+            "most": most,
+            **topics.viewer.parameters(),
+        },
+    )
+    return [decision for (decision,) in rows]

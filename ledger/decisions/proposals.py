@@ -1,0 +1,272 @@
+"""Proposing a decision and rewording it. Nothing here makes anything binding."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+from sqlite3 import Connection
+from typing import Literal
+
+from slipmark.errors import InputError, RefusedError
+from slipmark.ledger import limits
+from slipmark.ledger.access import EVERYTHING, Actor, Viewer, reaches_audience, require_member
+from slipmark.ledger.decisions import queries
+from slipmark.ledger.decisions.queries import WAITS_FOR, Decision, Via
+from slipmark.ledger.decisions.topics import Topics
+from slipmark.ledger.slack import cards
+from slipmark.ledger.store import Ledger, Transaction
+
+OFFERED = 3
+
+
+@dataclass(frozen=True)
+class Draft:
+    """`origin` names the event behind it, so that handling one twice proposes once."""
+
+    statement: str
+    via: Via
+    origin: str | None = None
+    channel: str | None = None
+    quote: str | None = None
+    reason: str | None = None
+    permalink: str | None = None
+    message_ts: str | None = None
+    thread_ts: str | None = None
+    author: str | None = None
+    confidence: float | None = None
+    paths: Sequence[str] = ()
+    repo: str | None = None
+
+
+@dataclass(frozen=True)
+class Proposed:
+    """`new` is false when the same words were already proposed or already bind."""
+
+    decision: Decision
+    may_replace: list[Decision]
+    new: bool
+
+
+@dataclass(frozen=True)
+class Wording:
+    """All that an edit can change, and all that an approval covers."""
+
+    statement: str
+    paths: Sequence[str] = ()
+    repo: str | None = None
+    replaces: Sequence[int] = ()
+
+
+@dataclass(frozen=True)
+class Related:
+    """Decisions on a proposal's subject, best first. Each list is the start of the next."""
+
+    likely: list[int]  # a card preselects one
+    plausible: list[int]  # a card offers these
+    possible: list[int]  # an agent, which reads them at no cost, is told of these
+
+
+def propose(
+    ledger: Ledger,
+    actor: Actor,
+    draft: Draft,
+    *,
+    audience: Viewer | None = None,
+    imported_by: str | None = None,
+) -> Proposed:
+    """`audience` is who will read the card: it is only tied to decisions that they all see."""
+    statement = limits.line("statement", draft.statement, limits.STATEMENT)
+    # A person is always recorded by id, which is what `exclude_author` goes by.
+    by_name = actor.name and actor.kind in ("agent", "bot", "operator")
+    facts = {
+        "by": actor.id,
+        "via": draft.via,
+        "origin": draft.origin,
+        "channel": draft.channel,
+        "message_ts": draft.message_ts,
+        "thread_ts": draft.thread_ts,
+        "author": draft.author or actor.owner or (None if by_name else actor.id),
+        "confidence": None if draft.confidence is None else round(draft.confidence * 100),
+        "paths": limits.paths(draft.paths),
+        "repo": limits.repo(draft.repo),
+    }
+    reason = draft.reason and draft.reason.strip()
+    fields = {
+        "statement": statement,
+        "quote": draft.quote and limits.verbatim("quote", draft.quote, limits.QUOTE),
+        "reason": reason and limits.line("reason", reason, limits.REASON),
+        "permalink": draft.permalink and limits.verbatim("link", draft.permalink, limits.PERMALINK),
+        "author": None if facts["author"] else actor.name,
+        "imported_by": imported_by,
+    }
+    viewer = audience or actor.viewer
+    near = related(ledger, viewer, statement)
+    with ledger.writing() as tx:
+        known = queries.with_origin(tx.db, draft.origin) if draft.origin else None
+        known = known or same_words(tx, viewer, statement, draft.channel)
+        decision = known or queries.next_id(tx.db)
+        if not known:
+            likely = _replaceable(tx.db, draft.channel, near.likely)[:1]
+            links = _links(tx, decision, draft.channel, likely, near)
+            if likely and not facts["paths"]:
+                facts["paths"], facts["repo"] = _inherited_scope(tx.db, draft, likely[0])
+            tx.record("decision.proposed", {"decision": decision, **facts, **links}, fields)
+            cards.refresh(tx, decision)
+        found = queries.get(tx.db, viewer, decision)
+        offered = [each for each in near.possible if each != decision]
+        offered = _replaceable(tx.db, draft.channel, offered)[:OFFERED]
+        return Proposed(found, queries.several(tx.db, viewer, offered), new=not known)
+
+
+def revise(
+    ledger: Ledger, actor: Actor, decision: int, revision: int, wording: Wording
+) -> Decision:
+    """Reword an open proposal. That clears its approvals, objections and lost rivalries."""
+    require_member(actor, "edit a proposal")
+    statement = limits.line("statement", wording.statement, limits.STATEMENT)
+    facts = {"paths": limits.paths(wording.paths), "repo": limits.repo(wording.repo)}
+    if len(wording.replaces) > limits.REPLACES:
+        raise InputError(f"One decision can replace {limits.REPLACES} others at most.")
+    near = related(ledger, actor.viewer, statement, besides=decision)
+    with ledger.writing() as tx:
+        found = open_proposal(tx.db, actor, decision, revision)
+        replaces = sorted(set(wording.replaces))
+        for replaced in replaces:
+            check_replaceable(tx.db, actor.viewer, found, replaced)
+        cards.refresh(tx, decision)
+        links = _links(tx, decision, found.channel, replaces, near)
+        tx.record(
+            "decision.revised",
+            {"decision": decision, "by": actor.id, "revision": revision + 1, **facts, **links},
+            {"statement": statement},
+        )
+        cards.refresh(tx, decision)
+        return queries.get(tx.db, actor.viewer, decision)
+
+
+def replaceable_by(
+    ledger: Ledger, viewer: Viewer, decision: Decision, limit: int
+) -> list[Decision]:
+    """Settled decisions that a proposal could replace: the likeliest, then the latest."""
+    ledger.index.catch_up()
+    with ledger.reading() as db:
+        topics = Topics(db, viewer, ledger.index)
+        ids = [topics.today(each) for each in decision.replaces + decision.rivals]
+        ids += [rival.topic for rival in topics.rivals(decision.statement, besides=decision.id)]
+        ids += ledger.index.nominate(db, viewer, decision.statement)
+        ids += [each.id for each in queries.newest(db, viewer, ["settled"], limit=limit)]
+        allowed = _replaceable(db, decision.channel, list(dict.fromkeys(ids)))
+        return queries.several(db, viewer, allowed[:limit])
+
+
+def record_message_change(
+    ledger: Ledger, channel: str, ts: str, state: Literal["edited", "deleted"]
+) -> None:
+    """Note that a source message was edited or deleted. What binds stays as it is."""
+    with ledger.reading() as db:
+        if not queries.from_message(db, EVERYTHING, channel, ts):
+            return
+    with ledger.writing() as tx:
+        for found in queries.from_message(tx.db, EVERYTHING, channel, ts):
+            if found.message_state not in (state, "deleted"):
+                tx.record("decision.message_changed", {"decision": found.id, "state": state})
+                cards.refresh(tx, found.id)
+
+
+def open_proposal(db: Connection, actor: Actor, decision: int, revision: int | None) -> Decision:
+    """The proposal that an action is for, provided that it is still as the actor saw it."""
+    found = queries.get(db, actor.viewer, decision)
+    if not found.is_open:
+        ending = " It ends only by being replaced or retired." if found.status == "settled" else ""
+        raise RefusedError(f"{found.ref} is already {found.status}.{ending}")
+    if revision is not None and revision != found.revision:
+        raise RefusedError(
+            f"{found.ref} was edited after you saw it. Read it again, then use its new buttons."
+        )
+    return found
+
+
+def check_replaceable(db: Connection, viewer: Viewer, proposal: Decision, replaced: int) -> None:
+    visible = queries.several(db, viewer, [replaced])
+    if not visible:
+        raise RefusedError(
+            f"{proposal.ref} would replace a decision that you cannot see. Leave it to a member "
+            "of that decision's channel, or press Edit so that it replaces nothing."
+        )
+    original = visible[0]
+    if original.status != "settled":
+        raise RefusedError(
+            f"{proposal.ref} cannot replace {original.ref}, which is {original.status}. "
+            "Press Edit and choose what it replaces now."
+        )
+    if not reaches_audience(db, proposal.channel, original.channel):
+        raise RefusedError(
+            f"{proposal.ref} is private, so people who follow {original.ref} could not see what "
+            f"replaced it. Propose the change where {original.ref} was decided."
+        )
+
+
+def related(ledger: Ledger, viewer: Viewer, statement: str, besides: int | None = None) -> Related:
+    # Matching is slow, so it runs before the write lock; what it finds is checked under it.
+    ledger.index.catch_up()
+    with ledger.reading() as db:
+        rivals = Topics(db, viewer, ledger.index).rivals(statement, besides=besides)
+    return Related(
+        likely=[rival.topic for rival in rivals if rival.confident],
+        plausible=[rival.topic for rival in rivals if rival.plausible],
+        possible=[rival.topic for rival in rivals],
+    )
+
+
+def _replaceable(db: Connection, channel: str | None, ids: Sequence[int]) -> list[int]:
+    return [
+        each.id
+        for each in queries.several(db, EVERYTHING, ids)
+        if each.status == "settled" and reaches_audience(db, channel, each.channel)
+    ]
+
+
+def _inherited_scope(db: Connection, draft: Draft, replaced: int) -> tuple[list[str], str | None]:
+    """Or a reversal would leave the original's files governed by nothing."""
+    original = queries.get(db, EVERYTHING, replaced)
+    if original.paths and not draft.repo and reaches_audience(db, original.channel, draft.channel):
+        return original.paths, original.repo
+    return [], limits.repo(draft.repo)
+
+
+def _links(
+    tx: Transaction, decision: int, channel: str | None, replaces: list[int], near: Related
+) -> dict[str, list[int]]:
+    """Rivals are waiting proposals on the same subject, or that would replace the same thing."""
+    competing = queries.several(tx.db, EVERYTHING, near.likely)
+    for replaced in replaces:
+        challengers = queries.challengers(tx.db, EVERYTHING, replaced)
+        competing += [each for each in challengers if replaced in each.replaces]
+    rivals = {
+        each.id
+        for each in competing
+        if each.id != decision
+        and _is_waiting(tx, each)
+        and reaches_audience(tx.db, channel, each.channel)
+        and reaches_audience(tx.db, each.channel, channel)
+    }
+    others = [each for each in near.plausible if each not in replaces]
+    return {
+        "replaces": replaces,
+        "may_replace": _replaceable(tx.db, channel, others)[:OFFERED],
+        "rivals": sorted(rivals),
+    }
+
+
+def same_words(tx: Transaction, viewer: Viewer, statement: str, channel: str | None) -> int | None:
+    rows = tx.db.execute(
+        "SELECT id FROM decisions WHERE rtrim(statement, '.!') = ? COLLATE NOCASE",
+        (statement.rstrip(".!"),),
+    )
+    for each in queries.several(tx.db, viewer, [row["id"] for row in rows]):
+        standing = each.status == "settled" or _is_waiting(tx, each)
+        if standing and reaches_audience(tx.db, each.channel, channel):
+            return each.id
+    return None
+
+
+def _is_waiting(tx: Transaction, decision: Decision) -> bool:
+    return decision.is_open and decision.updated_at > tx.now - WAITS_FOR

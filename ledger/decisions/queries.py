@@ -1,0 +1,238 @@
+"""Reading decisions, as one viewer may see them."""
+
+import json
+import re
+from collections.abc import Collection, Sequence
+from datetime import datetime, timedelta
+from sqlite3 import Connection, Row
+from typing import Any, Literal, get_args
+
+from pydantic import BaseModel, ConfigDict
+
+from slipmark.errors import InputError, NotFoundError
+from slipmark.ledger.access import Viewer
+from slipmark.ledger.log.entries import timestamp
+from slipmark.ledger.replay import CONTEST, RATIFY
+from slipmark.ledger.store import next_number
+
+Status = Literal["proposed", "contested", "settled", "superseded", "retired", "rejected"]
+Via = Literal["detector", "shortcut", "command", "agent", "import"]
+
+STATUSES: tuple[Status, ...] = get_args(Status)
+OPEN: tuple[Status, ...] = ("proposed", "contested")
+WAITS_FOR = timedelta(days=30)
+ERASED = "(erased)"
+
+_REFERENCE = re.compile(r"\s*(?:D-?|#)?([0-9]{1,15})\s*", re.IGNORECASE)
+_MENTION = re.compile(r"(?<![\w-])D-([0-9]{1,15})(?![\w-])", re.IGNORECASE)
+
+
+class Objection(BaseModel):
+    by: str
+    reason: str | None
+
+
+class Decision(BaseModel):
+    """Ids in `replaces`, `superseded_by`, `rivals` and `may_replace` are only visible ones."""
+
+    model_config = ConfigDict(frozen=True)
+
+    id: int
+    ref: str
+    status: Status
+    statement: str
+    quote: str | None
+    reason: str | None
+    permalink: str | None
+    channel: str | None
+    author: str | None
+    ratified_by: list[str]
+    settled_at: datetime | None
+    replaces: list[int]
+    superseded_by: int | None
+    paths: list[str]
+    repo: str | None
+    revision: int
+    approved_by: list[str]
+    objections: list[Objection]
+    rivals: list[int]
+    may_replace: list[int]
+    via: Via
+    source: str | None
+    imported_by: str | None
+    message_ts: str | None
+    thread_ts: str | None
+    message_state: Literal["edited", "deleted"] | None
+    confidence: float | None
+    proposed_at: datetime
+    updated_at: datetime
+    ended_at: datetime | None
+
+    @property
+    def is_open(self) -> bool:
+        return self.status in OPEN
+
+
+class HistoryEvent(BaseModel):
+    """One step in a decision's history; `seq` is its entry in the log."""
+
+    seq: int
+    at: datetime
+    event: str
+    status: Status
+    actor: str | None
+    text: str | None
+
+
+def ref(decision: int) -> str:
+    return f"D-{decision}"
+
+
+def parse_ref(text: str) -> int:
+    found = _REFERENCE.fullmatch(text)
+    if not found:
+        raise InputError("Name the decision by its number, like D-12.")
+    return int(found[1])
+
+
+def refs_in(text: str) -> list[int]:
+    return list(dict.fromkeys(int(number) for number in _MENTION.findall(text)))
+
+
+def get(db: Connection, viewer: Viewer, decision: int) -> Decision:
+    found = several(db, viewer, [decision])
+    if not found:
+        raise NotFoundError(
+            f"There is no {ref(decision)} that you can see. Check the number, or search by topic."
+        )
+    return found[0]
+
+
+def several(db: Connection, viewer: Viewer, ids: Sequence[int]) -> list[Decision]:
+    """The visible ones among these, in the order given."""
+    found = _select(db, viewer, "id IN (SELECT value FROM json_each(:ids))", ids=json.dumps(ids))
+    by_id = {decision.id: decision for decision in found}
+    return [by_id[each] for each in ids if each in by_id]
+
+
+def newest(
+    db: Connection,
+    viewer: Viewer,
+    statuses: Collection[Status] = (),
+    *,
+    limit: int | None = None,
+    offset: int = 0,
+) -> list[Decision]:
+    """Most recently changed first. No `statuses` means all of them."""
+    return _select(
+        db,
+        viewer,
+        "status IN (SELECT value FROM json_each(:statuses))",
+        "ORDER BY updated_at DESC, id DESC LIMIT :limit OFFSET :offset",
+        statuses=json.dumps(list(statuses or STATUSES)),
+        limit=-1 if limit is None else limit,
+        offset=offset,
+    )
+
+
+def waiting(db: Connection, viewer: Viewer, now: datetime) -> dict[int, Status]:
+    """The status of each open proposal that someone touched lately, oldest first."""
+    rows = db.execute(
+        f"""SELECT id, status FROM decisions INDEXED BY decisions_by_waiting
+            WHERE status IN ('proposed', 'contested') AND updated_at > :since AND {viewer.sees()}
+            ORDER BY id""",
+        {"since": timestamp(now - WAITS_FOR), **viewer.parameters()},
+    )
+    return dict(map(tuple, rows))
+
+
+def from_message(db: Connection, viewer: Viewer, channel: str, ts: str) -> list[Decision]:
+    condition = "channel = :channel AND message_ts = :ts"
+    return _select(db, viewer, condition, "ORDER BY id", channel=channel, ts=ts)
+
+
+def challengers(db: Connection, viewer: Viewer, decision: int) -> list[Decision]:
+    """Open proposals that would replace this decision, or that competed with it."""
+    return _select(
+        db,
+        viewer,
+        """+status IN ('proposed', 'contested') AND id IN (
+               SELECT decision FROM links WHERE other = :other AND kind != 'may_replace')""",
+        "ORDER BY id",
+        other=decision,
+    )
+
+
+def counts(db: Connection, viewer: Viewer, via: Via | None = None) -> dict[Status, int]:
+    rows = db.execute(
+        f"""SELECT status, sum(decisions) FROM tallies
+            WHERE via = coalesce(:via, via) AND {viewer.sees()} GROUP BY status""",
+        {"via": via, **viewer.parameters()},
+    )
+    return dict.fromkeys(STATUSES, 0) | dict(map(tuple, rows))
+
+
+def history(db: Connection, viewer: Viewer, decision: int) -> list[HistoryEvent]:
+    get(db, viewer, decision)
+    # An act on a hidden decision can touch this one. Who did it is that channel's business.
+    rows = db.execute(
+        f"""SELECT seq, at, event, h.status, text,
+                   iif({viewer.sees("cause.channel")}, actor, NULL) AS actor
+            FROM history h JOIN entries USING (seq)
+            JOIN decisions cause ON cause.id = json_extract(body, '$.facts.decision')
+            WHERE decision = :decision ORDER BY seq""",
+        {"decision": decision, **viewer.parameters()},
+    )
+    return [HistoryEvent.model_validate(dict(row)) for row in rows]
+
+
+def next_id(db: Connection) -> int:
+    return next_number(db, "decisions")
+
+
+def with_origin(db: Connection, origin: str) -> int | None:
+    row = db.execute("SELECT id FROM decisions WHERE origin = ?", (origin,)).fetchone()
+    return row["id"] if row else None
+
+
+def _select(
+    db: Connection, viewer: Viewer, condition: str, order: str = "", **parameters: Any
+) -> list[Decision]:
+    rows = db.execute(
+        f"""SELECT d.*,
+                (SELECT id FROM decisions s
+                 WHERE s.id = d.superseded_by AND {viewer.sees("s.channel")}) AS successor,
+                (SELECT json_group_array(json_array(kind, other))
+                 FROM links JOIN decisions o ON o.id = other
+                 WHERE decision = d.id AND {viewer.sees("o.channel")}) AS links,
+                (SELECT json_group_array(json_array(seq, motion, person, votes.reason))
+                 FROM votes WHERE decision = d.id) AS votes
+            FROM decisions d WHERE {condition} AND {viewer.sees("d.channel")} {order}""",
+        {**parameters, **viewer.parameters()},
+    )
+    return [_decision(row) for row in rows]
+
+
+def _decision(row: Row) -> Decision:
+    links, votes = json.loads(row["links"]), sorted(json.loads(row["votes"]))
+    approvers = [person for _, motion, person, _ in votes if motion == RATIFY]
+    return Decision.model_validate(
+        dict(row)
+        | {
+            "ref": ref(row["id"]),
+            "statement": row["statement"] or ERASED,
+            "paths": json.loads(row["paths"]),
+            "superseded_by": row["successor"],
+            "replaces": [other for kind, other in links if kind == "replaces"],
+            "rivals": [other for kind, other in links if kind == "rival"],
+            "may_replace": [other for kind, other in links if kind == "may_replace"],
+            "approved_by": approvers,
+            "ratified_by": approvers if row["settled_at"] else [],
+            "objections": [
+                {"by": person, "reason": reason}
+                for _, motion, person, reason in votes
+                if motion == CONTEST
+            ],
+            "confidence": None if row["confidence"] is None else row["confidence"] / 100,
+        }
+    )

@@ -1,0 +1,91 @@
+"""Turns search hits into what the matcher judges: texts, each leading to today's decision."""
+
+import json
+from dataclasses import dataclass
+from sqlite3 import Connection, Row
+from typing import Literal
+
+from slipmark.engines.language.matching import Judgement, Passage, Rival
+from slipmark.ledger.access import Viewer
+from slipmark.ledger.search.index import NOMINEES, SearchIndex
+
+Standing = Literal["settled", "open", "ended"]
+
+# A change often shares no word with what it replaces, and proposals are few beside questions.
+RIVAL_NOMINEES = 2 * NOMINEES
+
+_STANDING: dict[str, Standing] = {"settled": "settled", "proposed": "open", "contested": "open"}
+
+
+@dataclass(frozen=True)
+class Topics:
+    """One viewer's reading of one snapshot. Refresh the index before taking the snapshot."""
+
+    db: Connection
+    viewer: Viewer
+    index: SearchIndex
+
+    def judge(self, query: str) -> Judgement:
+        corpus = self.index.corpus(self.db, self.viewer)
+        return self.index.matcher.judge(query, self.passages(query), corpus)
+
+    def rivals(self, statement: str, *, besides: int | None = None) -> list[Rival]:
+        found = self.passages(statement, RIVAL_NOMINEES, besides)
+        passages = [each for each in found if each.topic != besides]
+        corpus = self.index.corpus(self.db, self.viewer)
+        return self.index.matcher.rivals(statement, passages, corpus)
+
+    def today(self, decision: int) -> int:
+        """The end of a visible decision's chain of replacements, as far as it is visible."""
+        return int(self._follow(self._rows([decision])[0])["id"])
+
+    def passages(
+        self, text: str, depth: int = NOMINEES, besides: int | None = None
+    ) -> list[Passage]:
+        nominees = self.index.nominate(self.db, self.viewer, text, depth)
+        nominees.pop(besides or 0, None)
+        passages: dict[int, Passage] = {}
+        for row in self._rows(list(nominees)):
+            topic = self._topic(row)
+            if topic["status"] == "rejected":
+                continue
+            standing = _STANDING.get(topic["status"], "ended")
+            for each in (row, topic):
+                if each["statement"]:
+                    current = each["id"] == topic["id"]
+                    vector = self.index.vector(each["id"])
+                    likeness = nominees.get(each["id"], nominees[row["id"]])
+                    passages[each["id"]] = Passage(
+                        each["statement"], topic["id"], standing, current, vector, likeness
+                    )
+        return list(passages.values())
+
+    def _topic(self, row: Row) -> Row:
+        """An option that was never ratified speaks for the decision that it was up against."""
+        if row["settled_at"] is None and row["status"] != "superseded":
+            for opposed in self._rows(json.loads(row["opposes"])):
+                today = self._follow(opposed)
+                if today["status"] == "settled":
+                    return today
+        return self._follow(row)
+
+    def _follow(self, row: Row) -> Row:
+        # A replacement is not always the higher number, so a damaged table could loop.
+        seen = {row["id"]}
+        while row["superseded_by"] and row["superseded_by"] not in seen:
+            seen.add(row["superseded_by"])
+            successor = self._rows([row["superseded_by"]])
+            if not successor:
+                break
+            row = successor[0]
+        return row
+
+    def _rows(self, ids: list[int]) -> list[Row]:
+        return self.db.execute(
+            f"""SELECT id, status, statement, settled_at, superseded_by,
+                       (SELECT json_group_array(other) FROM links
+                        WHERE decision = id AND kind != 'may_replace') AS opposes
+                FROM decisions WHERE id IN (SELECT value FROM json_each(:ids))
+                 AND {self.viewer.sees()}""",
+            {"ids": json.dumps(ids), **self.viewer.parameters()},
+        ).fetchall()

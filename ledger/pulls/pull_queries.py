@@ -1,0 +1,150 @@
+"""Reading runs, overrides, requests and landings. Only `visible` and `get_pull` take a viewer."""
+
+import json
+from collections.abc import Iterator
+from datetime import datetime
+from sqlite3 import Connection, Row
+from typing import Any
+
+from slipmark.errors import NotFoundError
+from slipmark.ledger.access import Viewer
+from slipmark.ledger.log.entries import Entry, entry_at, timestamp
+from slipmark.ledger.pulls.model import Landing, Override, Pull, PullRef, Request, Run, State
+
+
+def get_pull(db: Connection, viewer: Viewer, ref: PullRef, now: datetime) -> Pull:
+    """A pull request is visible to whoever can see the channel that it is routed to."""
+    pull = find_pull(db, ref, now)
+    if pull is None or not viewer.sees_channel(db, pull.channel):
+        raise NotFoundError(
+            f"No run of {ref} that you can see is recorded. Send one with `slipmark upload`."
+        )
+    return pull
+
+
+def find_pull(db: Connection, ref: PullRef, now: datetime) -> Pull | None:
+    row = db.execute("SELECT * FROM pulls WHERE repo = ? AND number = ?", ref).fetchone()
+    return _pull(db, row, now) if row else None
+
+
+def visible(
+    db: Connection, viewer: Viewer, now: datetime, *, failing: bool = False
+) -> Iterator[Pull]:
+    """Open pull requests, the most recently checked first."""
+    rows = db.execute(
+        f"""SELECT * FROM pulls WHERE open = 1 AND NOT (passed AND :failing) AND {viewer.sees()}
+            ORDER BY run DESC""",
+        {"failing": failing, **viewer.parameters()},
+    )
+    return (_pull(db, row, now) for row in rows.fetchall())
+
+
+def in_thread(db: Connection, channel: str, ts: str) -> PullRef | None:
+    row = db.execute(
+        "SELECT repo, number FROM pulls WHERE channel = ? AND thread_ts = ?", (channel, ts)
+    ).fetchone()
+    return PullRef(*row) if row else None
+
+
+def run(db: Connection, number: int) -> Run | None:
+    return next(runs(db, "id = ?", number), None)
+
+
+def runs(db: Connection, condition: str, *parameters: object) -> Iterator[Run]:
+    for row in db.execute(f"SELECT seq FROM runs WHERE {condition}", parameters):
+        yield run_of(entry_at(db, row["seq"]))
+
+
+def latest_runs(db: Connection, repo: str, most: int = -1) -> list[Run]:
+    """Of each pull request that the record has as open, newest first."""
+    latest = "id IN (SELECT run FROM pulls WHERE repo = ? AND open = 1) ORDER BY id DESC LIMIT ?"
+    return list(runs(db, latest, repo, most))
+
+
+def run_of(entry: Entry) -> Run:
+    facts, report = entry.facts, json.loads(entry.fields.get("report", "{}"))
+    report["reviews"] = json.loads(entry.fields.get("verdicts", "[]"))
+    words = report.get("failures", {})
+    failures = [
+        failure | words.get(str(position), {})
+        for position, failure in enumerate(facts.get("failures", ()))
+    ]
+    absent = {"number": None, "base": None, "secret": None}
+    stamped = {"id": facts["run"], "seq": entry.seq, "at": entry.at, "failures": failures}
+    return Run.model_validate({**absent, **report, **entry.fields, **facts, **stamped})
+
+
+def override(db: Connection, number: int) -> Override:
+    (found,) = overrides(db, "id = ?", number)
+    return found
+
+
+def overrides(db: Connection, condition: str, *parameters: object) -> list[Override]:
+    rows = db.execute(f"SELECT * FROM overrides WHERE {condition}", parameters).fetchall()
+    return [Override.model_validate(_with_entry(db, row, "name", "reason")) for row in rows]
+
+
+def requests(db: Connection, condition: str, *parameters: object) -> list[Request]:
+    rows = db.execute(f"SELECT * FROM requests WHERE {condition}", parameters).fetchall()
+    return [_request(db, row) for row in rows]
+
+
+def landings(db: Connection, start: datetime, end: datetime) -> list[Landing]:
+    """What reached a default branch from `start` up to, but not including, `end`."""
+    rows = db.execute(
+        "SELECT seq, at FROM landings WHERE at >= ? AND at < ? ORDER BY at, seq",
+        (timestamp(start), timestamp(end)),
+    ).fetchall()
+    absent = ("number", "run", "by", "title")
+    return [
+        Landing.model_validate({"overrides": []} | _with_entry(db, row, *absent)) for row in rows
+    ]
+
+
+def state_of(run: Run, holding: list[Override]) -> State:
+    if run.passed:
+        return "passed"
+    return "refused" if run.uncovered_by(holding) else "overridden"
+
+
+def _pull(db: Connection, row: Row, now: datetime) -> Pull:
+    ref = (row["repo"], row["number"])
+    latest = next(runs(db, "id = ?", row["run"]))
+    unended = overrides(db, "repo = ? AND number = ? AND ended IS NULL ORDER BY id", *ref)
+    holding = [each for each in unended if each.holds(now)]
+    asked = requests(db, "repo = ? AND number = ? AND status != 'lapsed' ORDER BY id", *ref)
+    derived: dict[str, object] = {"run": latest, "overrides": holding, "requests": asked}
+    derived |= {"merged": None if row["open"] else _merged(db, PullRef(*ref))}
+    return Pull.model_validate(dict(row) | derived | {"state": state_of(latest, holding)})
+
+
+def _merged(db: Connection, ref: PullRef) -> str | None:
+    # The table has no number: a checked merge is found by its run, any other by its entry.
+    (seq,) = db.execute(
+        """SELECT coalesce(
+            (SELECT seq FROM landings
+             WHERE run IN (SELECT id FROM runs WHERE repo = ?1 AND number = ?2)),
+            (SELECT seq FROM landings INDEXED BY landings_by_run CROSS JOIN entries USING (seq)
+             WHERE run IS NULL AND repo = ?1 AND json_extract(body, '$.facts.number') = ?2))""",
+        ref,
+    ).fetchone()
+    return str(entry_at(db, seq).facts["state"]) if seq else None
+
+
+def _request(db: Connection, row: Row) -> Request:
+    known = _with_entry(db, row, "summary", "asker", "owner", "rule", "role")
+    decided = entry_at(db, row["decided_seq"]) if row["decided_seq"] else None
+    return Request.model_validate(
+        {"approvers": [], **known}
+        | {
+            "ref": f"A-{row['id']}",
+            "decided_by": decided and decided.facts["by"],
+            "how": decided and decided.facts["how"],
+            "decided_at": decided and decided.at,
+        }
+    )
+
+
+def _with_entry(db: Connection, row: Row, *optional: str) -> dict[str, Any]:
+    entry = entry_at(db, row["seq"])
+    return {**dict.fromkeys(optional), **entry.fields, **entry.facts, **dict(row)}

@@ -1,0 +1,283 @@
+"""The search index: nominates the decisions that a text may be about.
+
+It follows the decisions table lazily, so a write never waits for a model. Whatever is shown is
+read from the decisions themselves, and no stored vector is trusted to make one binding.
+"""
+
+import json
+import math
+import threading
+from collections import Counter
+from collections.abc import Callable, Sequence
+from contextlib import suppress
+from functools import cache, partial
+from itertools import accumulate
+from sqlite3 import Connection, Row
+
+import numpy as np
+from numpy.typing import NDArray
+
+from slipmark.engines.language.embedding import Embedder, Vectors
+from slipmark.engines.language.kinds import INDEX_VERSION, mentions, search_terms
+from slipmark.engines.language.matching import Corpus, Matcher
+from slipmark.ledger.access import Viewer
+from slipmark.ledger.log import bookmarks
+from slipmark.ledger.log.database import Database
+from slipmark.ledger.search.vectors import VectorTable, VisibleVectors
+
+NOMINEES = 16
+QUERY_TERMS = 64
+RANKED_MATCHES = 4_000
+BATCH = 256
+
+_WORDS_MARK = "search:words"
+_IN_PASSING = 16  # statements of a large backlog that a query embeds
+_COMMON_MATCHES = 200
+_PILE = 4  # unratified nominees; fewer are not worth a second look at the ledger
+_KINDS, _OF_A_KIND = 2, 8  # for a deeper search than the usual
+_EVERY_STATEMENT = ""  # counted like a term, so the corpus size needs no table scan
+_RATIFIED = "status IN ('settled', 'superseded', 'retired')"
+_UNEMBEDDED = """FROM decisions WHERE worded_seq > (
+                     SELECT coalesce(max(worded_seq), 0) FROM search_vectors WHERE model = ?)"""
+
+Progress = Callable[[int, int], None]
+
+
+class SearchIndex:
+    def __init__(self, database: Database, matcher: Matcher) -> None:
+        self.matcher = matcher
+        self._database = database
+        self._embedding = threading.Lock()
+        embedder = matcher.embedder
+        self._vectors = embedder and VectorTable(embedder.name, embedder.dimensions)
+
+    def refresh(self, progress: Progress | None = None) -> None:
+        """Take in whatever was proposed or reworded since the last time, however long it takes."""
+        self._index_words()
+        if embedder := self.matcher.embedder:
+            with self._embedding:
+                with self._database.reading() as db:
+                    count = db.execute(f"SELECT count(*) {_UNEMBEDDED}", (embedder.name,))
+                    total, done = count.fetchone()[0], 0
+                while done < total and (batch := self._backlog(embedder, BATCH)):
+                    self._embed(embedder, batch)
+                    done = min(done + len(batch), total)
+                    if progress:
+                        progress(done, total)
+            self._load()
+
+    def catch_up(self) -> bool:
+        """`refresh` for a query, which never waits for a large backlog to be embedded.
+
+        False if some statements can be found only by their words for now.
+        """
+        self._index_words()
+        embedder = self.matcher.embedder
+        if embedder is None:
+            return True
+        waiting = len(self._backlog(embedder, BATCH + 1))
+        small = waiting <= BATCH
+        if waiting and self._embedding.acquire(blocking=small):
+            try:
+                self._embed(embedder, self._backlog(embedder, BATCH if small else _IN_PASSING))
+            finally:
+                self._embedding.release()
+        self._load()
+        return small
+
+    def nominate(
+        self, db: Connection, viewer: Viewer, text: str, each: int = NOMINEES
+    ) -> dict[int, float]:
+        """Visible decisions that share words or meaning with the text, each with its `likeness`."""
+        corpus = self.corpus(db, viewer)
+        if not self._vectors or not text.strip():
+            return dict.fromkeys(_draw(db, viewer, _by_words(db, viewer, text, corpus), each), 0.0)
+        vectors = self._vectors.seen_by(partial(_visible_channels, db, viewer))
+        by_meaning, apart = vectors.nearest(self.matcher.vector(text))
+        found = _draw(db, viewer, _by_words(db, viewer, text, corpus, apart), each)
+        for ranked in by_meaning:
+            found += _draw(db, viewer, ranked, (each + each // 2) // len(by_meaning))
+        if each > NOMINEES:
+            # A change names the new option, and the old one may be among thousands of its kind.
+            kinds = {kind for said in mentions(text) if said.named for kind in said.kinds}
+            for kind in sorted(kinds, key=lambda k: (corpus.frequency(k), k))[:_KINDS]:
+                found += vectors.least_alike(_holding(db, kind), _OF_A_KIND)
+        return _likeness(db, vectors, list(dict.fromkeys(found)))
+
+    def vector(self, decision: int) -> Vectors | None:
+        return self._vectors.of(decision) if self._vectors else None
+
+    def corpus(self, db: Connection, viewer: Viewer) -> Corpus:
+        """Word statistics of visible decisions alone, so that a score gives nothing away."""
+        sql = f"SELECT total(statements) FROM search_counts WHERE term = :term AND {viewer.sees()}"
+        parameters = viewer.parameters()
+
+        @cache
+        def frequency(term: str) -> int:
+            return int(db.execute(sql, {"term": term, **parameters}).fetchone()[0])
+
+        return Corpus(size=frequency(_EVERY_STATEMENT), frequency=frequency)
+
+    def _index_words(self) -> None:
+        stale = "SELECT * FROM decisions WHERE worded_seq > ? ORDER BY worded_seq LIMIT ?"
+        while True:
+            with self._database.reading() as db:
+                if not db.execute(stale, (indexed_through(db), 1)).fetchone():
+                    return
+            with self._database.writing() as db:
+                for row in db.execute(stale, (indexed_through(db), BATCH)).fetchall():
+                    words = search_terms(row["statement"] or "")
+                    index_words(db, row["id"], row["channel"], words)
+                    bookmarks.put(db, _WORDS_MARK, [INDEX_VERSION, row["worded_seq"]])
+
+    def _backlog(self, embedder: Embedder, limit: int) -> list[Row]:
+        with self._database.reading() as db:
+            sql = f"SELECT worded_seq, id, statement {_UNEMBEDDED} ORDER BY worded_seq LIMIT ?"
+            return db.execute(sql, (embedder.name, limit)).fetchall()
+
+    def _embed(self, embedder: Embedder, batch: Sequence[Row]) -> None:
+        vectors = embedder.embed([row["statement"] or "" for row in batch])
+        with self._database.writing() as db:
+            # It may have been reworded or erased while the model ran.
+            db.executemany(
+                """INSERT OR REPLACE INTO search_vectors
+                   SELECT ?, worded_seq, id, ? FROM decisions WHERE id = ? AND worded_seq = ?""",
+                [
+                    (embedder.name, vector.astype(np.float16).tobytes(), decision, seq)
+                    for (seq, decision, _), vector in zip(batch, vectors, strict=True)
+                ],
+            )
+
+    def _load(self) -> None:
+        if self._vectors:
+            with self._database.reading() as db:
+                self._vectors.load(db)
+
+
+def _visible_channels(
+    db: Connection, viewer: Viewer, channels: list[str | None]
+) -> list[str | None]:
+    rows = db.execute(
+        f"SELECT c.value FROM json_each(:channels) c WHERE {viewer.sees('c.value')}",
+        {"channels": json.dumps(channels), **viewer.parameters()},
+    )
+    return [channel for (channel,) in rows]
+
+
+def _likeness(db: Connection, vectors: VisibleVectors, found: list[int]) -> dict[int, float]:
+    """No pile of proposals makes a ratified decision one of many."""
+    sample = vectors.sample()
+    likeness = dict(zip(found, vectors.likeness(found, sample), strict=True))
+    unratified = _unratified(db, found)
+    if len(unratified) >= _PILE:
+        ratified = [each for each in found if each not in unratified]
+        peers = np.setdiff1d(sample, _unratified(db, sample.tolist()))
+        likeness.update(zip(ratified, vectors.likeness(ratified, peers), strict=True))
+    return likeness
+
+
+def _unratified(db: Connection, among: list[int]) -> list[int]:
+    """As of today, even in a question about the past: only that has an index."""
+    sql = """SELECT d.id FROM json_each(?) r
+             CROSS JOIN main.decisions d INDEXED BY decisions_by_unratified ON d.id = r.value
+             WHERE status IN ('proposed', 'contested', 'rejected')"""
+    return [decision for (decision,) in db.execute(sql, (json.dumps(among),))]
+
+
+def _by_words(
+    db: Connection,
+    viewer: Viewer,
+    text: str,
+    corpus: Corpus,
+    apart: NDArray[np.uint16] | None = None,
+) -> list[int]:
+    """Decisions by the rarity of the terms that they share with a text, then by meaning.
+
+    FTS5's own rank is not used, because it counts hidden decisions. Ranking reads every match, so
+    only the rarest terms are ranked. The others bring in the newest statements that hold them all
+    or, where no term is rare, the least common one.
+    """
+    frequency = corpus.frequency
+    known = sorted(filter(frequency, dict.fromkeys(search_terms(text))), key=frequency)
+    known = known[:QUERY_TERMS]
+    if not known:
+        return []
+    ranked = sum(total <= RANKED_MATCHES for total in accumulate(map(frequency, known)))
+    rare, common = known[:ranked], known[ranked:]
+    matches = [([term], _holding(db, term)) for term in rare]
+    for wanted in [common] if rare or len(common) == 1 else [common, common[:1]]:
+        if wanted:
+            matches.append((wanted, _newest_holding(db, viewer, wanted)))
+    rarity = {term: math.log(1 + corpus.size / frequency(term)) for term in known}
+    ids, place = np.unique(np.concatenate([found for _, found in matches]), return_inverse=True)
+    shares = [np.full(len(found), sum(map(rarity.__getitem__, held))) for held, found in matches]
+    scores = np.bincount(place, np.concatenate(shares)) / sum(rarity.values())
+    if apart is not None:
+        embedded = ids < len(apart)
+        scores[embedded] -= apart[ids[embedded]] / 1000
+    best_first: list[int] = ids[np.lexsort((-ids, -scores))].tolist()
+    return best_first
+
+
+def _holding(db: Connection, term: str) -> NDArray[np.int64]:
+    sql = "SELECT group_concat(rowid) FROM search_terms WHERE search_terms MATCH ?"
+    return np.fromstring(db.execute(sql, (f'"{term}"',)).fetchone()[0] or "", np.int64, sep=",")
+
+
+def _newest_holding(db: Connection, viewer: Viewer, terms: Sequence[str]) -> NDArray[np.int64]:
+    rows = db.execute(
+        f"""SELECT id FROM search_terms t CROSS JOIN decisions ON id = t.rowid
+            WHERE search_terms MATCH :query AND {viewer.sees()}
+            ORDER BY t.rowid DESC LIMIT {_COMMON_MATCHES}""",
+        {"query": " AND ".join(f'"{term}"' for term in terms), **viewer.parameters()},
+    )
+    return np.array([decision for (decision,) in rows], np.int64)
+
+
+def _draw(db: Connection, viewer: Viewer, ranked: list[int], each: int) -> list[int]:
+    """The first visible ones. The ratified are drawn apart, so no pile of proposals buries one."""
+    visible = f"""FROM json_each(:ranked) r CROSS JOIN decisions d ON d.id = r.value
+                  WHERE {viewer.sees()}"""
+    rows = db.execute(
+        f"""SELECT * FROM (SELECT d.id {visible} AND {_RATIFIED} LIMIT :each)
+            UNION ALL SELECT * FROM (
+                SELECT id FROM (SELECT d.id, status {visible} LIMIT 4 * :each)
+                WHERE NOT {_RATIFIED} LIMIT :each)""",
+        {"ranked": json.dumps(ranked), "each": each, **viewer.parameters()},
+    )
+    return [decision for (decision,) in rows]
+
+
+def indexed_through(db: Connection) -> int:
+    """The last entry whose wording is in the word index."""
+    with suppress(ValueError, TypeError):  # an unreadable mark only means indexing again
+        version, seq = bookmarks.get(db, _WORDS_MARK)
+        if version == INDEX_VERSION:
+            return int(seq)
+    return 0
+
+
+def index_words(db: Connection, decision: int, channel: str | None, words: list[str]) -> None:
+    before = db.execute("SELECT terms FROM search_terms WHERE rowid = ?", (decision,)).fetchone()
+    if before:
+        dropped = [(term, channel or "") for term in {_EVERY_STATEMENT, *before[0].split()}]
+        place = "WHERE term = ? AND channel = ?"
+        db.executemany(f"UPDATE search_counts SET statements = statements - 1 {place}", dropped)
+        db.executemany(f"DELETE FROM search_counts {place} AND statements = 0", dropped)
+    add_words(db, [(decision, channel, words)])
+
+
+def add_words(db: Connection, worded: Sequence[tuple[int, str | None, list[str]]]) -> None:
+    """For decisions whose earlier words, if they had any, are no longer counted."""
+    db.executemany(
+        "INSERT OR REPLACE INTO search_terms (rowid, terms) VALUES (?, ?)",
+        [(decision, " ".join(words)) for decision, _, words in worded],
+    )
+    counts = Counter(
+        (term, channel or "") for _, channel, words in worded for term in {_EVERY_STATEMENT, *words}
+    )
+    db.executemany(
+        """INSERT INTO search_counts VALUES (?, ?, ?)
+           ON CONFLICT DO UPDATE SET statements = statements + excluded.statements""",
+        [(*key, count) for key, count in counts.items()],
+    )

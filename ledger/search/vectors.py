@@ -1,0 +1,173 @@
+"""Every statement's vector in memory, and a quick search for the nearest."""
+
+import threading
+from collections.abc import Callable, Collection, Sequence
+from sqlite3 import Connection
+from typing import Any
+
+import numpy as np
+from numpy.typing import NDArray
+
+from slipmark.engines.language.embedding import Vectors
+
+# The signs of a vector's parts pick some rows to compare, and exact cosines put those in order.
+COMPARED = SHORTLIST = 300
+_LOADED_AT_ONCE = 4096
+_OUT_OF_REACH = np.uint16(1 << 15)
+_EXPLAINING, _RIDGE = 50, 1.0
+_SEVERAL, _TYPICAL = 6, 16
+# Places between 0 and 1 by the golden ratio, which no pattern in the rows keeps step with.
+_SPREAD = np.sort(np.arange(1024) * (5**0.5 - 1) / 2 % 1)
+
+Signs = NDArray[np.uint64]
+
+
+class VectorTable:
+    """A decision's row is its number. Safe to share between threads."""
+
+    def __init__(self, model: str, width: int) -> None:
+        self._model = model
+        self._lock = threading.Lock()
+        self._through = 0
+        self._size = 0
+        self._codes: dict[str | None, int] = {}  # from 1: a row without a vector has 0
+        self._matrix = np.zeros((0, width), np.float16)
+        self._signs = _signs(self._matrix)
+        self._channels = np.zeros(0, np.int32)
+
+    def load(self, db: Connection) -> None:
+        """Take in the vectors that were stored since the last time."""
+        with self._lock:
+            stored = db.execute(
+                """SELECT v.worded_seq, decision, channel, vector FROM search_vectors v
+                   JOIN decisions ON id = decision
+                   WHERE model = ? AND v.worded_seq > ? AND length(vector) = ?
+                   ORDER BY v.worded_seq""",
+                (self._model, self._through, self._matrix.shape[1] * self._matrix.itemsize),
+            )
+            while rows := stored.fetchmany(_LOADED_AT_ONCE):
+                seqs, decisions, channels, blobs = map(list, zip(*rows, strict=True))
+                if max(decisions) >= len(self._matrix):
+                    self._grow(db.execute("SELECT max(id) FROM decisions").fetchone()[0])
+                vectors = np.frombuffer(b"".join(blobs), np.float16).reshape(len(rows), -1)
+                codes = [self._codes.setdefault(each, len(self._codes) + 1) for each in channels]
+                at = np.array(decisions)
+                self._matrix[at], self._signs[:, at] = vectors, _signs(vectors)
+                self._channels[at] = codes
+                self._size, self._through = max(self._size, max(decisions) + 1), seqs[-1]
+
+    def of(self, decision: int) -> Vectors | None:
+        """None if it has not been embedded. It may be of an earlier wording, or a later one."""
+        with self._lock:
+            if decision < self._size and self._channels[decision]:
+                return np.array(self._matrix[decision], np.float32)
+        return None
+
+    def seen_by(
+        self, visible: Callable[[list[str | None]], Collection[str | None]]
+    ) -> "VisibleVectors":
+        """`visible` picks the channels, of those it is given, that one viewer may see."""
+        with self._lock:
+            codes, size = dict(self._codes), self._size
+            matrix, signs, channels = self._matrix, self._signs, self._channels
+        shown = np.zeros(len(codes) + 2, np.bool_)
+        shown[[codes[channel] for channel in visible(list(codes))]] = True
+        # A channel that is loaded meanwhile has a higher code, and is clipped to a hidden one.
+        return VisibleVectors(matrix, signs[:, :size], shown.take(channels[:size], mode="clip"))
+
+    def _grow(self, highest: int) -> None:
+        def grown(old: NDArray[Any]) -> NDArray[Any]:
+            new = np.zeros((highest + highest // 4 + 64, *old.shape[1:]), old.dtype)
+            new[: self._size] = old[: self._size]
+            return new
+
+        self._matrix, self._channels = grown(self._matrix), grown(self._channels)
+        self._signs = grown(self._signs.T).T.copy()
+
+
+class VisibleVectors:
+    """One viewer's rows, for one search. The others have no effect on any result."""
+
+    def __init__(self, matrix: NDArray[np.float16], signs: Signs, shown: NDArray[np.bool_]) -> None:
+        self._matrix, self._signs = matrix, signs
+        self._hidden = ~shown * _OUT_OF_REACH
+        self._rows = np.flatnonzero(shown)
+
+    def nearest(self, query: Vectors) -> tuple[list[list[int]], NDArray[np.uint16]]:
+        """One or two lists of the nearest decisions, and in how many signs each row differs.
+
+        Thousands of statements on one pattern can all be nearer than the one that answers. So a
+        large ledger is searched again, for the part of the query that they do not account for.
+        """
+        rows, vectors, apart = self._shortlist(query)
+        found = [rows.tolist()]
+        if len(self._rows) > SHORTLIST:
+            rest = _unexplained(query, vectors[:: max(SHORTLIST // _EXPLAINING, 1)])
+            rows, _, apart = self._shortlist(rest)
+            found.append(rows.tolist())
+        return found, apart
+
+    def sample(self) -> NDArray[np.intp]:
+        """Decisions from all over the ledger, or the whole of a small one."""
+        rows = self._rows
+        if len(rows) > len(_SPREAD):
+            rows = rows[(_SPREAD * len(rows)).astype(np.intp)]
+        return rows
+
+    def likeness(self, decisions: Sequence[int], sample: NDArray[np.intp]) -> list[float]:
+        """For each, roughly the cosine that several others reach in the sample."""
+        if len(sample) <= _SEVERAL or not decisions:
+            return [0.0] * len(decisions)
+        ours = self._signs.take(decisions, axis=1, mode="clip")
+        apart = _apart(self._signs.take(sample, axis=1)[:, None], ours[:, :, None])
+        reach = np.partition(apart, _SEVERAL)[:, _SEVERAL]
+        cosines = np.cos(np.pi * reach / self._matrix.shape[1])
+        embedded = (np.array(decisions) < len(self._hidden)) & ours.any(axis=0)
+        found: list[float] = (cosines * embedded).tolist()
+        return found
+
+    def least_alike(self, decisions: NDArray[np.int64], count: int) -> list[int]:
+        """Those visible ones that are furthest from a sample of the rest."""
+        rows = decisions[decisions < len(self._hidden)]
+        rows = rows[self._hidden[rows] == 0]
+        if len(rows) > count:
+            signs = self._signs.take(rows, axis=1)
+            sample = np.unique((_SPREAD[:: len(_SPREAD) // _TYPICAL] * len(rows)).astype(np.intp))
+            apart = _apart(signs[:, None], signs[:, sample, None])
+            apart[np.arange(len(sample)), sample] = _OUT_OF_REACH
+            rows = rows[np.argsort(~apart.min(axis=0), kind="stable")[:count]]
+        found: list[int] = rows.tolist()
+        return found
+
+    def _shortlist(self, query: Vectors) -> tuple[NDArray[np.intp], Vectors, NDArray[np.uint16]]:
+        apart = _apart(self._signs, _signs(query[None]))
+        rows = self._rows
+        if len(rows) > COMPARED:
+            visibly = apart | self._hidden
+            # Each column has a row within its least, so enough are within the highest of those.
+            reach = visibly[: len(visibly) // COMPARED * COMPARED].reshape(-1, COMPARED).min(axis=0)
+            rows = np.flatnonzero(visibly <= min(reach.max(), _OUT_OF_REACH - 1))
+            rows = rows[np.argsort(apart[rows], kind="stable")[:COMPARED]]
+        vectors = self._matrix[rows].astype(np.float32)
+        best = np.argsort(-(vectors @ query), kind="stable")[:SHORTLIST]
+        return rows[best], vectors[best], apart
+
+
+def _unexplained(query: Vectors, others: Vectors) -> Vectors:
+    """What a ridge regression on `others` leaves: little of what many of them have in common."""
+    overlaps = others @ others.T + _RIDGE * np.eye(len(others), dtype=np.float32)
+    explained: Vectors = np.linalg.solve(overlaps, others @ query).astype(np.float32) @ others
+    return query - explained
+
+
+def _apart(signs: Signs, others: Signs) -> NDArray[np.uint16]:
+    apart = np.zeros(np.broadcast_shapes(signs.shape, others.shape)[1:], np.uint16)
+    for ours, theirs in zip(signs, others, strict=True):
+        apart += np.bitwise_count(ours ^ theirs)
+    return apart
+
+
+def _signs(vectors: NDArray[Any]) -> Signs:
+    """A column for each vector, 64 signs to a number."""
+    packed = np.packbits(vectors.view(f"i{vectors.itemsize}") < 0, axis=1)
+    return np.pad(packed, ((0, 0), (0, -packed.shape[1] % 8))).view(np.uint64).T

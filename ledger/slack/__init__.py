@@ -1,0 +1,1 @@
+"""What the ledger stores about Slack's channels and cards."""

@@ -1,0 +1,81 @@
+"""Where each decision's card is in Slack, and which wording it shows."""
+
+from dataclasses import asdict, dataclass
+from datetime import datetime
+from sqlite3 import Connection
+
+from slipmark.ledger.log.entries import timestamp
+from slipmark.ledger.log.queues import OUTBOX
+from slipmark.ledger.store import Ledger, Transaction
+
+CARD = "card"
+
+
+@dataclass(frozen=True)
+class Card:
+    """`shown_ts` is when, by Slack's clock, the card began to show `revision`."""
+
+    decision: int
+    channel: str
+    ts: str
+    thread_ts: str | None
+    revision: int
+    shown_ts: str
+
+
+def of(db: Connection, decision: int) -> Card | None:
+    row = db.execute("SELECT * FROM cards WHERE decision = ?", (decision,)).fetchone()
+    return Card(**row) if row else None
+
+
+def at(db: Connection, channel: str, ts: str) -> Card | None:
+    row = db.execute("SELECT * FROM cards WHERE channel = ? AND ts = ?", (channel, ts)).fetchone()
+    return Card(**row) if row else None
+
+
+def in_thread(db: Connection, channel: str, thread_ts: str) -> list[Card]:
+    rows = db.execute(
+        """SELECT * FROM cards WHERE channel = ?1 AND thread_ts = ?2
+           UNION SELECT * FROM cards WHERE channel = ?1 AND ts = ?2""",
+        (channel, thread_ts),
+    )
+    return [Card(**row) for row in rows]
+
+
+def open_to_votes(db: Connection, undoable_since: datetime, limit: int) -> list[Card]:
+    """The latest cards on which a reaction could still change something."""
+    rows = db.execute(
+        """SELECT cards.* FROM decisions JOIN cards ON decision = id
+           WHERE status IN ('proposed', 'contested')
+              OR (status = 'settled' AND updated_at > ?1 AND settled_at > ?1)
+           ORDER BY updated_at DESC LIMIT ?2""",
+        (timestamp(undoable_since), limit),
+    )
+    return [Card(**row) for row in rows]
+
+
+def record_shown(ledger: Ledger, card: Card, permalink: str) -> None:
+    """A decision that came from no message takes its card as its link."""
+    with ledger.writing() as tx:
+        from_message = tx.db.execute(
+            "SELECT message_ts IS NOT NULL FROM decisions WHERE id = ?", (card.decision,)
+        ).fetchone()[0]
+        tx.record("card.shown", asdict(card), {"permalink": None if from_message else permalink})
+
+
+def refresh(tx: Transaction, *changed: int, delay: float = 0) -> None:
+    """Queue the cards of these decisions, and of those that mention them, to be redrawn."""
+    for decision in changed:
+        rows = tx.db.execute(
+            """SELECT id, channel FROM decisions WHERE via != 'import' AND id IN (
+                   SELECT ?1 UNION SELECT decision FROM links WHERE other = ?1
+                   UNION SELECT other FROM links WHERE decision = ?1 AND kind != 'may_replace')""",
+            (decision,),
+        )
+        for each, channel in rows.fetchall():
+            if not delay:
+                key, lane = f"card:{each}", channel or "review"
+                OUTBOX.put(tx.db, key, CARD, lane, {"decision": each}, again=True)
+            elif each == decision:
+                key = f"card-later:{each}"
+                OUTBOX.put(tx.db, key, CARD, key, {"decision": each}, again=True, delay=delay)

@@ -1,0 +1,1 @@
+"""Builds the running program from its settings: the ledger, the server and `doctor`."""

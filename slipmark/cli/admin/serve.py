@@ -1,0 +1,99 @@
+"""`serve` and `mcp`."""
+
+import os
+import re
+import signal
+import sys
+import threading
+from pathlib import Path
+
+import click
+
+import slipmark
+from slipmark.app.context import open_context
+from slipmark.config.logs import start_logging
+from slipmark.config.settings import DEFAULT_HOST, DEFAULT_PORT, load_settings
+from slipmark.engines.gate.repo.git import top_level
+from slipmark.errors import InputError
+
+_M_ARENA_MAX = -8
+
+
+@click.command()
+@click.option("--host", help=f"The address to listen on. Default: {DEFAULT_HOST}.")
+@click.option("--port", metavar="N", help=f"The port; 0 takes a free one. Default: {DEFAULT_PORT}.")
+def serve(host: str | None, port: str | None) -> None:
+    """Run the Slack bot and the HTTP server (/mcp, /api, /healthz).
+
+    Without SLACK_BOT_TOKEN and SLACK_APP_TOKEN it serves HTTP alone.
+    """
+    # Set before the slow imports, so that an early stop is as clean as a late one.
+    for number in (signal.SIGTERM, signal.SIGINT):
+        signal.signal(number, lambda *_: sys.exit(0))
+    settings = load_settings({"SLIPMARK_HOST": host, "SLIPMARK_PORT": port}, working_directory=True)
+    # Bolt looks for these itself, then warns of a second token or switches to OAuth.
+    for name in ("SLACK_BOT_TOKEN", "SLACK_CLIENT_ID"):
+        os.environ.pop(name, None)
+    _share_one_heap()
+    from slipmark.app import server
+
+    start_logging()
+    server.serve(settings)
+    _abandon_unfinished_calls()
+
+
+@click.command()
+@click.option(
+    "--root",
+    envvar="SLIPMARK_ROOT",
+    default=".",
+    metavar="FOLDER",
+    help="The repository's top level. Default: SLIPMARK_ROOT, or this folder.",
+)
+@click.option(
+    "--tools",
+    multiple=True,
+    metavar="NAMES",
+    help="Offer only these tools, or groups: decisions, approvals, gate, documents, drift.",
+)
+def mcp(root: str, tools: tuple[str, ...]) -> None:
+    """Serve MCP over standard input and output, for an agent that starts this command.
+
+    It answers from the local ledger, or with SLIPMARK_URL from the team's server.
+    """
+    load_settings()  # a faulty .env should stop the start, not each call
+    folder = _root(root)
+    from slipmark.mcp_server.server import GROUPS, choose, serve_stdio
+
+    offered = choose(re.split(r"[\s,]+", ",".join(tools or GROUPS).lower().strip(", ")))
+    start_logging()
+    # The thread that reads standard input cannot be interrupted, and nothing here is unsaved.
+    signal.signal(signal.SIGINT, signal.SIG_DFL)
+    with open_context(folder, matching=True) as context:
+        serve_stdio(offered, context, slipmark.version())
+    _abandon_unfinished_calls()
+
+
+def _root(given: str) -> Path:
+    folder = Path(os.path.realpath(os.path.expanduser(given)))  # noqa: PTH111
+    if not given or not folder.is_dir():
+        raise InputError(f"the root {given!r} is not a folder; check --root and SLIPMARK_ROOT")
+    # Records written in a subfolder would never be seen by the gate.
+    if (top := top_level(folder)) not in (None, folder):
+        raise InputError(f"{folder} is not the repository's top level; pass --root {top}")
+    return folder
+
+
+def _share_one_heap() -> None:
+    """glibc spreads threads over many heaps and each keeps its own peak, so memory would creep."""
+    import ctypes
+    import platform
+
+    if platform.libc_ver()[0] == "glibc":
+        ctypes.CDLL(None).mallopt(_M_ARENA_MAX, 1)
+
+
+def _abandon_unfinished_calls() -> None:
+    # Python would wait for their threads. Nobody is listening, and each write is a transaction.
+    if threading.active_count() > 1:
+        os._exit(0)

@@ -1,0 +1,1 @@
+"""Commands that record and check verdicts in a repository."""

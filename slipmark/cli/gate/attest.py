@@ -1,0 +1,216 @@
+"""`attest`, `retire`, `hash` and `diff-since`."""
+
+import os
+import sys
+from pathlib import Path
+from typing import Any
+
+import click
+
+from slipmark.app.context import open_context
+from slipmark.cli.gate.command import GateCommand, directory_option
+from slipmark.cli.output import inert, json_option, say, say_json, warn
+from slipmark.engines.gate.attest import checks
+from slipmark.engines.gate.attest.record import Review
+from slipmark.engines.gate.checkout.worktree import Checkout
+from slipmark.engines.gate.model.policy import HASH_MODES, KINDS, REASONS
+from slipmark.engines.gate.model.records import (
+    ARCHIVE,
+    DELETED,
+    VERDICTS,
+    Record,
+    load_records,
+    readable,
+)
+from slipmark.engines.gate.repo.paths import clean
+from slipmark.errors import InputError
+from slipmark.workflows.attesting import attest_and_enter
+
+_CONTEXT_SHOWN = 4
+
+
+@click.command(cls=GateCommand)
+@click.option("--by", required=True, metavar="ROLE", help="Who reviewed, like security-reviewer.")
+@click.option(
+    "--verdict",
+    required=True,
+    metavar="|".join(VERDICTS),
+    shell_complete=lambda _context, _option, begun: [v for v in VERDICTS if v.startswith(begun)],
+    help="The first two pass.",
+)
+@click.option(
+    "--subject",
+    "subjects",
+    required=True,
+    multiple=True,
+    metavar="FILE",
+    help="A file that was reviewed, or whose deletion was.",
+)
+@click.option(
+    "--against", multiple=True, metavar="FILE", help="A spec that it was checked against."
+)
+@click.option(
+    "--decision", "decisions", multiple=True, metavar="D-12", help="One that it relied on."
+)
+@click.option("--run", multiple=True, metavar="COMMAND", help="Run a check, and record its result.")
+@click.option("--check", "claims", multiple=True, metavar="COMMAND=CODE", help="Claim a check.")
+@click.option(
+    "--timeout",
+    "seconds",
+    type=click.IntRange(1, 86_400),
+    default=checks.SECONDS,
+    show_default=True,
+    metavar="SECONDS",
+    help="The limit for each --run.",
+)
+@click.option("--model", help="The reviewing model; by default SLIPMARK_MODEL.")
+@click.option("--harness", help="The program that ran the model.")
+@click.option("--kind", type=click.Choice(KINDS), help="What the reviewer is; by default agent.")
+@click.option("--note", help="Anything worth saying.")
+@click.option("--reason", type=click.Choice(REASONS), help="Why a person overrides a review.")
+@click.option("--reverse", metavar="WHY", help="Withdraw your own fail on these same bytes.")
+@click.option("--delta", is_flag=True, help="Only the changes since your last pass were reviewed.")
+@click.option("--digests", is_flag=True, help="Record format-tolerant hashes, whatever the policy.")
+@click.option(
+    "--context",
+    "with_context",
+    is_flag=True,
+    help="Record the instruction files, whatever the policy.",
+)
+@click.option("--no-context", is_flag=True, help="Do not record them.")
+@click.option("--acknowledge-hidden", is_flag=True, help="Accept hidden content in instructions.")
+@click.option("--sign", is_flag=True, help="Sign with Sigstore.")
+@click.option("--sign-format", type=click.Choice(["slipmark", "intoto"]), help="Implies --sign.")
+@directory_option
+@click.option("--out", metavar="FILE", help="Write the record here instead.")
+@json_option
+def attest(
+    claims: tuple[str, ...],
+    with_context: bool,
+    no_context: bool,
+    sign: bool,
+    sign_format: Any,
+    as_json: bool,
+    **flags: Any,
+) -> None:
+    """Record a verdict, bound to the bytes that it was given on."""
+    review = Review(
+        claims=[checks.parse_claim(each) for each in claims],
+        context=False if no_context else with_context or None,
+        sign=sign_format or ("slipmark" if sign else None),
+        **flags,
+    )
+    try:
+        with open_context(Path.cwd()) as context:
+            done = attest_and_enter(context, review, os.environ)
+    except checks.CheckFailedError as error:
+        _show_output(error.tail)
+        raise
+    if as_json:
+        say_json({"file": done.record.name, "attestation": done.record.document})
+    else:
+        _describe(done.record)
+    for tail in done.tails.values():
+        _show_output(tail)
+    for warning in done.warnings:
+        warn(warning)
+
+
+def _show_output(tail: list[str]) -> None:
+    for line in tail:
+        print(f"  | {inert(line)}", file=sys.stderr)
+
+
+def _describe(record: Record) -> None:
+    say()
+    say(f'  {record.by} → "{record.verdict}" on {len(record.subjects)} file(s)')
+    for entry in record.subjects:
+        say(f"    {entry.sha256[:12]}  {entry.path}{' (deleted)' * (entry.sha256 == DELETED)}")
+    for entry in record.against:
+        say(f"    {entry.sha256[:12]}  {entry.path} (checked against)")
+    for check in record.checks:
+        how = "ran" if check.witnessed else "claimed"
+        say(f"    {how}: {check.command} → exit {check.exit_code}")
+    if record.context is not None:
+        paths = [each.path for each in record.context]
+        shown = paths[:_CONTEXT_SHOWN] + ["..."] * (len(paths) > _CONTEXT_SHOWN)
+        say(
+            f"    agent context: {len(paths)} file(s)" + (f" ({', '.join(shown)})" if paths else "")
+        )
+    if record.decisions:
+        say(f"    relied on: {', '.join(each.ref for each in record.decisions)}")
+    if record.delta:
+        say(f"    delta {record.delta.chain}: {record.delta.lines} changed line(s)")
+    if record.reverses:
+        say(f"    reverses {len(record.reverses)} earlier objection(s)")
+    if record.signed:
+        say("    signed with Sigstore")
+    say(f"  written → {record.name}")
+    say()
+
+
+@click.command(cls=GateCommand)
+@click.argument("records", nargs=-1)
+@click.option("--stale", is_flag=True, help="Every record that says nothing of today's files.")
+@click.option("--dry-run", is_flag=True, help="Only say which.")
+@directory_option
+@json_option
+def retire(records: tuple[str, ...], as_json: bool, **flags: Any) -> None:
+    """Take records out of the gate, keeping them among the superseded ones."""
+    from slipmark.engines.gate.attest.retire import retire as retire_records
+
+    if not records and not flags["stale"]:
+        raise InputError("name the records to retire, or pass --stale")
+    retired = retire_records(Path.cwd(), records, os.environ, **flags)
+    if as_json:
+        say_json({"retired": retired, "dryRun": flags["dry_run"]})
+        return
+    for name in retired:
+        say(f"Would retire {name}" if flags["dry_run"] else f"Retired {name} to {ARCHIVE}/")
+    if not retired:
+        say("No record is stale.")
+
+
+@click.command("hash", cls=GateCommand)
+@click.argument("file")
+@click.option("--mode", type=click.Choice(HASH_MODES), default="byte", show_default=True)
+@json_option
+def hash_(file: str, mode: str, as_json: bool) -> None:
+    """Print a file's hash: of its bytes, or one that outlasts a change of formatting."""
+    from slipmark.engines.gate.repo.digests import LOOSE_BYTES, digest_key, loose_digest
+
+    tree, path = Checkout(Path.cwd(), os.environ).tree, clean(file)
+    digest, key = tree.digest(path), digest_key(path, mode)
+    if digest is None:
+        raise InputError(f"there is no file {file}; write its path from the working directory")
+    if mode != "byte":
+        digest = key and loose_digest(key, tree.read(path, LOOSE_BYTES) or b"")
+    if digest is None:
+        needs = "text" if mode == "normalised" else "well-formed Python, or unambiguous JSON,"
+        raise InputError(f"{file} has no {mode} hash, which needs {needs} of 2 MB at most")
+    if as_json:
+        say_json({"path": path, "mode": mode, "key": key or "byte", "sha256": digest})
+    else:
+        say(f"{digest}  {path}")
+
+
+@click.command("diff-since", cls=GateCommand)
+@click.argument("file")
+@click.option("--by", metavar="ROLE", help="Since this reviewer's verdict, not the newest.")
+@directory_option
+@json_option
+def diff_since(file: str, by: str | None, directory: str, as_json: bool) -> None:
+    """Show how a file has changed since it was last reviewed."""
+    from slipmark.engines.gate.checkout import delta
+
+    checkout, path = Checkout(Path.cwd(), os.environ), clean(file)
+    found = delta.diff_since(checkout, readable(load_records(checkout.tree, directory)), path, by)
+    record, text = found.record, found.text.decode(errors="replace")
+    if as_json:
+        about = {"path": path, "attestation": record.name, "by": record.by}
+        say_json(about | {"from": found.entry.sha256, "diffLines": found.lines, "diff": text})
+    elif not text:
+        say(f'{path} has not changed since {record.by} gave "{record.verdict}" on it.')
+    else:
+        for line in text.removesuffix("\n").split("\n"):
+            print("\t".join(map(inert, line.removesuffix("\r").split("\t"))))

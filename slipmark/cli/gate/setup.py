@@ -1,0 +1,128 @@
+"""`init`, `check` and `stop-hook`."""
+
+import json
+import os
+import sys
+from pathlib import Path
+
+import click
+
+from slipmark.cli.gate.command import GateCommand, directory_option
+from slipmark.cli.output import json_option, say, say_json, warn
+from slipmark.engines.gate.setup.init import WORKFLOW, InitOptions, Step, carry_out, plan
+from slipmark.engines.gate.setup.source import Source, installed_source, parse_source
+from slipmark.engines.gate.setup.stop_hook import reason_to_go_on
+from slipmark.engines.gate.setup.survey import Survey, survey
+from slipmark.engines.gate.setup.workflow import lacks_source, only_reports
+from slipmark.errors import SlipmarkError
+from slipmark.util.text import counted
+
+_MARKS = {"create": "+", "update": "~", "skip": "·"}
+_EVENT_BYTES = 16 * 1024 * 1024
+_FILES_SHOWN = 10
+
+
+@click.command(cls=GateCommand)
+@click.option(
+    "--from", "address", metavar="GIT_URL[@REF]", help="Where the workflow gets Slipmark."
+)
+@click.option("--dry-run", is_flag=True, help="Show what would change.")
+@click.option("--no-workflow", is_flag=True, help="Write no GitHub workflow.")
+@click.option("--no-agents", is_flag=True, help="Write no instructions for agents.")
+@click.option("--force", is_flag=True, help="Write the workflow afresh, dropping your edits.")
+@json_option
+def init(
+    address: str | None,
+    dry_run: bool,
+    no_workflow: bool,
+    no_agents: bool,
+    force: bool,
+    as_json: bool,
+) -> None:
+    """Add the gate's workflow, and instructions for agents, to this repository."""
+    source = installed_source() if address is None else parse_source(address)
+    wishes = InitOptions(source, address is not None, force, not no_workflow, not no_agents)
+    steps = plan(Path.cwd(), wishes)
+    if not dry_run:
+        carry_out(Path.cwd(), steps)
+    advice = [] if dry_run else _next_steps(steps, source)
+    if as_json:
+        files = [{"action": s.action, "path": s.path, "reason": s.reason} for s in steps]
+        say_json({"dryRun": dry_run, "files": files, "next": advice})
+        return
+    lines = ["", f"Slipmark init{' (dry run: nothing is written)' if dry_run else ''}", ""]
+    lines += [f"  {_MARKS[s.action]} {s.action:<6} {s.path:<36} {s.reason}" for s in steps]
+    if advice:
+        lines += ["", "  Next:", *(f"  {n}. {each}" for n, each in enumerate(advice, start=1))]
+    for line in (*lines, ""):
+        say(line)
+
+
+def _next_steps(steps: list[Step], source: Source | None) -> list[str]:
+    workflow = next((each for each in steps if each.path == WORKFLOW), Step("skip", WORKFLOW, ""))
+    advice = []
+    if lacks_source(workflow.content):
+        advice.append(
+            "Say which git repository the workflow gets Slipmark from, or it will fail: "
+            "slipmark init --from GIT_URL@REF"
+        )
+    elif source and workflow.action != "skip":
+        at = source.ref or "its latest commit (add @REF to pin one)"
+        advice.append(f"Check that GitHub's runners can fetch {source.url} at {at}.")
+    if any(each.action != "skip" for each in steps):
+        advice.append("Record a review: slipmark attest --by NAME --verdict pass --subject FILE")
+        advice.append("Commit these files and the record.")
+    if only_reports(workflow.content):
+        advice.append(f'To enforce the gate, set fail-on-refusal to "true" in {WORKFLOW}.')
+    return advice
+
+
+@click.command(cls=GateCommand)
+@click.option("--since", default="90 days ago", show_default=True, help="A date that git reads.")
+@directory_option
+@json_option
+def check(since: str, directory: str, as_json: bool) -> None:
+    """Count agents' commits, and their files that have no verdict. Changes nothing."""
+    found = survey(Path.cwd(), since, directory, os.environ)
+    for warning in found.warnings:
+        warn(warning)
+    if as_json:
+        say_json(found.as_json())
+        return
+    for line in ("", f"Slipmark check: commits since {since}", "", *_findings(found), ""):
+        say(line)
+
+
+def _findings(found: Survey) -> list[str]:
+    lines = [f"  {found.agent_commits:,} of {counted(found.commits, 'commit')} came from an agent."]
+    lines += [f"    {commits:>6,}  {agent}" for agent, commits in found.by_agent]
+    if not found.files:
+        return lines
+    lines += ["", f"  They touched {counted(len(found.files), 'file')} that you still have."]
+    if found.coverage_error:
+        return [*lines, f"  The verdicts could not be checked: {found.coverage_error}"]
+    bare = sorted({*found.files} - {*found.covered})
+    lines.append(
+        f"  With a current passing verdict: {len(found.covered):,}. Without: {len(bare):,}."
+    )
+    lines += [f"    {path}" for path in bare[:_FILES_SHOWN]]
+    if bare[_FILES_SHOWN:]:
+        lines.append(f"    and {len(bare) - _FILES_SHOWN:,} more, which --json lists")
+    return [*lines, "", "  `slipmark init` has agents record their reviews."] if bare else lines
+
+
+@click.command("stop-hook")
+def stop_hook() -> None:
+    """Answer Claude Code's Stop hook, whose event is on standard input. Always exits with 0."""
+    try:
+        event = dict(json.loads(sys.stdin.buffer.read(_EVENT_BYTES)))
+    except (ValueError, TypeError, RecursionError):
+        event = {}
+    if event.get("stop_hook_active") is True:
+        return
+    try:
+        reason = reason_to_go_on(Path(event.get("cwd") or "."), os.environ)
+    except (SlipmarkError, OSError, TypeError, ValueError):
+        return
+    if reason:
+        print(json.dumps({"decision": "block", "reason": reason}))

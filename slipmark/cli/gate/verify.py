@@ -1,0 +1,139 @@
+"""`verify`."""
+
+import gc
+import json
+import os
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
+from pathlib import Path
+from typing import Any, TypeVar
+
+import click
+
+from slipmark.app.context import open_context
+from slipmark.cli.gate.command import GateCommand, directory_option
+from slipmark.cli.output import inert, json_option
+from slipmark.engines.gate.model.options import Options
+from slipmark.engines.gate.model.policy import SCOPES
+from slipmark.engines.gate.policy.report import VERIFIED, Report, Result
+from slipmark.engines.gate.verify.run import verify as run_gate
+from slipmark.workflows.attesting import LedgerDecisions
+
+Command = TypeVar("Command", bound=Callable[..., Any])
+
+_FIXES_SHOWN = 10
+
+_OPTIONS = (
+    directory_option,
+    click.option("--require", multiple=True, metavar="FILE", help="A file that needs a pass."),
+    click.option("--base", metavar="REF", help="The branch that this one will merge into."),
+    click.option("--coverage", type=click.Choice(["diff"]), help="Each change needs a pass."),
+    click.option("--ignore", multiple=True, metavar="GLOB", help="Changes that need none."),
+    click.option(
+        "--scope", type=click.Choice(SCOPES), help="`changed` only warns of inherited failures."
+    ),
+    click.option("--require-signed", is_flag=True, help="Refuse unsigned records."),
+    click.option(
+        "--trusted-signer",
+        "trusted_signers",
+        multiple=True,
+        metavar="PATTERN",
+        help="An identity that may sign.",
+    ),
+    click.option("--policy-from", metavar="REF", help="Whose policy: a ref, or working-tree."),
+    click.option("--no-policy", is_flag=True, help="Apply no policy."),
+    click.option("--hash", "hash_mode", type=click.Choice(["byte"]), help="Compare bytes only."),
+)
+
+
+def gate_options(command: Command) -> Command:
+    """The flags of `verify`, for any command that runs the gate; `check_here` takes them."""
+    for option in reversed(_OPTIONS):
+        command = option(command)
+    return command
+
+
+def check_here(
+    coverage: str | None, ignore: tuple[str, ...], hash_mode: str | None, **flags: Any
+) -> Report:
+    options = Options(coverage=bool(coverage), ignore=ignore, bytes_only=bool(hash_mode), **flags)
+    with open_context(Path.cwd()) as context:
+        return run_gate(context.root, options, os.environ, LedgerDecisions(context.api))
+
+
+@click.command(cls=GateCommand)
+@gate_options
+@click.option("--repo", metavar="OWNER/NAME", help="This repository, if `origin` does not say.")
+@json_option
+@click.pass_context
+def verify(ctx: click.Context, /, as_json: bool, **flags: Any) -> None:
+    """Check that every verdict still holds, and that every file which needs one has one."""
+    with _no_cycle_collection():
+        report = check_here(**flags)
+        print(report_json(report) if as_json else report_text(report))
+    ctx.exit(0 if report.ok else 1)
+
+
+@contextmanager
+def _no_cycle_collection() -> Iterator[None]:
+    """Thousands of records hold no cycles, and looking for some would add a tenth to the time."""
+    gc.disable()
+    try:
+        yield
+    finally:
+        gc.freeze()
+        gc.enable()
+
+
+def report_json(report: Report) -> str:
+    """As `json.dumps` with an indent of 2, which is several times slower on many results."""
+    members = []
+    for key, value in report.as_json().items():
+        if key in ("results", "failures", "inherited") and value:
+            # Results are flat, and no JSON string holds a line break.
+            flat = json.dumps(value, separators=(",\n      ", ": "))[2:-2]
+            rows = flat.replace("},\n      {", "\n    },\n    {\n      ")
+            text = f"[\n    {{\n      {rows}\n    }}\n  ]"
+        else:
+            text = json.dumps(value, indent=2).replace("\n", "\n  ")
+        members.append(f'  "{key}": {text}')
+    return "{\n" + ",\n".join(members) + "\n}"
+
+
+def report_text(report: Report) -> str:
+    refused = len(report.failures)
+    lines = [
+        "",
+        f"Slipmark verify: {len(report.results) - refused} verified · {refused} refused",
+        "",
+    ]
+    for result in report.results:
+        if result.status == VERIFIED:
+            lines.append(f"  ✓ {VERIFIED:<20} {result.message}")
+        else:
+            lines += _failure(result)
+    lines += ["", f"  Policy: {report.policy.describe()}"]
+    lines += [f"  ! {note}" for note in (*report.policy.notes, *report.notes)]
+    lines += [f"  ! Inherited {each.status}: {each.message}" for each in report.inherited]
+    if fixes := report.fixes:
+        lines += ["", "  To mend it, once the files have been reviewed:"]
+        lines += [f"    {fix}" for fix in fixes[:_FIXES_SHOWN]]
+        if fixes[_FIXES_SHOWN:]:
+            lines.append(f"    and {len(fixes) - _FIXES_SHOWN:,} more, which --json lists")
+    lines += ["", f"  {_outcome(report)}", ""]
+    return "\n".join(line if line.isprintable() else inert(line) for line in lines)
+
+
+def _failure(result: Result) -> list[str]:
+    lines = [f"  ✗ {result.status:<20} {result.message}"]
+    if result.actual and result.status in ("hash_mismatch", "against_changed"):
+        lines += [f"      attested: {result.expected}", f"      now:      {result.actual}"]
+    return lines
+
+
+def _outcome(report: Report) -> str:
+    if not report.ok:
+        return "Gate refused: each ✗ above must be mended first."
+    if report.inherited:
+        return "Gate passed: the failures above were there before this branch."
+    return "Gate passed: every verdict holds for the files as they are."

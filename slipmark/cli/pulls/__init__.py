@@ -1,0 +1,1 @@
+"""Commands about pull requests, evidence and alerts."""

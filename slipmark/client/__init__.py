@@ -1,0 +1,1 @@
+"""The client for a team's server."""

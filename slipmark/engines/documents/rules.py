@@ -1,0 +1,138 @@
+"""`.slipmark/documents.json`: which rules hold for a file."""
+
+import json
+import os
+from collections import Counter
+from difflib import get_close_matches
+from itertools import takewhile
+from pathlib import Path
+from typing import Annotated, Any, Literal
+
+from pathspec import GitIgnoreSpec
+from pydantic import BaseModel, ConfigDict, Field, StringConstraints, ValidationError
+
+from slipmark.engines.documents.paths import RULES, Place, folded, read_file
+from slipmark.errors import InputError
+
+MOST_BYTES = 2**20
+
+Percent = Annotated[float, Field(ge=0, le=100)]
+Words = Annotated[str, StringConstraints(strip_whitespace=True, min_length=1)]
+
+
+class _Strict(BaseModel):
+    """A misspelt rule would otherwise protect nothing, silently."""
+
+    model_config = ConfigDict(extra="forbid")
+
+
+class Budget(_Strict):
+    percent: float = Field(ge=0, le=10_000)
+    hours: float = Field(default=24, gt=0, le=1_000_000)
+
+
+class Total(_Strict):
+    column: Words
+    row: Words = "Total"
+    section: Words | None = None
+    decimal: Literal[".", ","] = "."
+
+
+class Rules(_Strict):
+    max_percent: Percent | None = None
+    budget: Budget | None = None
+    locked: bool = False
+    locked_sections: list[Words] = []
+    section_limits: dict[Words, Percent] = {}
+    required_headings: list[Words] = []
+    required_text: list[Words] = []
+    table_shape: bool = False
+    totals: list[Total] = []
+    internal_links: bool = False
+
+
+class _File(_Strict):
+    documents: dict[Words, Rules]
+
+
+def rules_for(place: Place) -> list[tuple[str, Rules]]:
+    """Every pattern that matches, with its rules. All of them hold, so none can loosen another.
+
+    Folders above the root count too: starting an agent in a subfolder escapes nothing.
+    """
+    return [
+        (pattern, rules)
+        for folder in dict.fromkeys([*place.real.parents, *place.named.parents])
+        for pattern, rules in _load(folder / RULES).items()
+        if _matches(folder, pattern, place)
+    ]
+
+
+def is_literal(pattern: str) -> bool:
+    return not any(character in pattern for character in "*?[")
+
+
+def _matches(folder: Path, pattern: str, place: Place) -> bool:
+    pattern = pattern.replace("\\", "/")
+    pattern = pattern[1:] if pattern.startswith("./") else pattern
+    names = [
+        path.relative_to(folder).as_posix()
+        for path in (place.real, place.named)
+        if path.is_relative_to(folder)
+    ]
+    # The pattern may reach this file through a link, whatever it was asked for as.
+    parts = pattern.strip("/").split("/")
+    for way in _ways_in(folder, parts):
+        target = os.path.realpath(way)
+        if place.real.is_relative_to(target):
+            names.append((way / place.real.relative_to(target)).relative_to(folder).as_posix())
+    spec = GitIgnoreSpec.from_lines([folded(pattern)])
+    return any(name == pattern.lstrip("/") or spec.match_file(folded(name)) for name in names)
+
+
+def _ways_in(folder: Path, parts: list[str]) -> list[Path]:
+    """The pattern's fixed start and what is directly in it; no tree is walked."""
+    start = folder.joinpath(*takewhile(is_literal, parts))
+    return [start, *(each for each in start.glob("*") if each.is_symlink())]
+
+
+def _load(path: Path) -> dict[str, Rules]:
+    data = read_file(Path(os.path.realpath(path)), MOST_BYTES)
+    if data is None and not path.is_symlink():
+        return {}
+    try:
+        documents = _File.model_validate(json.loads(data or b"", object_pairs_hook=_once)).documents
+        for pattern in documents:
+            if pattern.startswith(("!", "#")) or ".." in pattern.split("/"):
+                raise ValueError(f"the pattern {pattern} can match no file")
+            GitIgnoreSpec.from_lines([pattern.replace("\\", "/")])
+    except ValidationError as error:
+        cause = _explain(error)
+    except UnicodeDecodeError:
+        cause = "it is not UTF-8"
+    except json.JSONDecodeError as error:
+        cause = f"it is not plain JSON, without comments or a last comma ({error})"
+    except (ValueError, RecursionError) as error:
+        cause = str(error)
+    else:
+        return documents
+    raise InputError(f"{path} cannot be used: {cause}. No patch applies until a person mends it.")
+
+
+def _once(pairs: list[tuple[str, Any]]) -> dict[str, Any]:
+    for key, times in Counter(key for key, _ in pairs).items():
+        if times > 1:
+            raise ValueError(f"`{key}` is given twice")
+    return {key: value for key, value in pairs if key != "$comment"}
+
+
+def _explain(error: ValidationError) -> str:
+    fault = error.errors()[0]
+    where = " > ".join(map(str, fault["loc"]))
+    if len(fault["loc"]) < 2:
+        return 'it must be {"documents": {"PATTERN": {RULES}}} and no more'
+    if fault["type"] != "extra_forbidden":
+        return f"`{where}`: {fault['msg']}"
+    known = [*Rules.model_fields, *Budget.model_fields, *Total.model_fields]
+    close = get_close_matches(str(fault["loc"][-1]).lower(), known, n=1)
+    return f"`{where}` is not a rule" + (f" (is it `{close[0]}`?)" if close else "")

@@ -1,0 +1,110 @@
+"""Where a record is filed, and what it may replace there."""
+
+import json
+import re
+from collections.abc import Sequence
+from hashlib import sha256
+from pathlib import Path
+
+from slipmark.engines.gate.attest.superseding import objection_stands, outranks
+from slipmark.engines.gate.checkout.worktree import Checkout
+from slipmark.engines.gate.model.records import (
+    ARCHIVE,
+    EXTENDED,
+    LEGACY,
+    PLAIN,
+    RECORD_BYTES,
+    Record,
+    RecordError,
+    parse_record,
+)
+from slipmark.engines.gate.repo.paths import read_file
+from slipmark.engines.gate.repo.writing import check_target, write_inside
+from slipmark.engines.gate.signing.signers import Signers
+from slipmark.errors import InputError
+
+_STEM_LENGTH = 160
+
+
+def usual_name(by: str, path: str) -> str:
+    return re.sub(r"[^A-Za-z0-9._-]+", "_", f"{by}--{path}")[:_STEM_LENGTH] + ".json"
+
+
+def mcp_name(by: str, content: bytes) -> str:
+    slug = re.sub(r"[^a-z0-9._-]+", "-", by.lower()).lstrip("-.")[:40] or "agent"
+    return f"mcp--{slug}--{sha256(content).hexdigest()[:16]}.json"
+
+
+def occupant(root: Path, path: str | Path) -> Record | None:
+    """The record at a place that may be written. Anything but a record there is an error."""
+    target = check_target(root, path, ".json")
+    if not target.exists():
+        return None
+    content = read_file(str(target), RECORD_BYTES) or b""
+    try:
+        return parse_record(str(path), content)
+    except RecordError:
+        if _has_our_schema(content):
+            return None
+        raise InputError(
+            f"{path} is not an attestation, so it is not replaced; move it, or use --out"
+        ) from None
+
+
+def _has_our_schema(content: bytes) -> bool:
+    try:
+        return json.loads(content)["schema"] in (PLAIN, EXTENDED, LEGACY)
+    except (ValueError, RecursionError, KeyError, TypeError):
+        return False
+
+
+def why_keep(old: Record, new: Record, checkout: Checkout, signers: Signers) -> str | None:
+    """Why the new record may not overwrite the old."""
+    if old.by != new.by:
+        return f"it is {old.by}'s"
+    if not {each.path for each in old.subjects} <= {each.path for each in new.subjects}:
+        return "it is about other files"
+    if not outranks(new, old, signers):
+        return "it is signed" if old.signed else "it is a person's"
+    if new.passing and objection_stands(old, checkout) and old.digest not in new.reverses:
+        return f'it gave "{old.verdict}" on these very bytes, which takes --reverse'
+    return None
+
+
+def free_name(
+    new: Record, directory: str, checkout: Checkout, signers: Signers
+) -> tuple[str, Record | None]:
+    """The usual name, or one with a suffix where that holds a record to keep; and what is there."""
+    stem = usual_name(new.by, new.subjects[0].path).removesuffix(".json")
+    about = json.dumps([new.by, new.kind, new.model, sorted(each.path for each in new.subjects)])
+    for suffix in ("", f"--{sha256(about.encode()).hexdigest()[:8]}"):
+        path = f"{directory}/{stem}{suffix}.json"
+        old = occupant(checkout.root, path)
+        if old is None:
+            return path, None
+        # Two models under one name are two opinions, and a quorum may want both.
+        second_opinion = (old.model, old.kind) != (new.model, new.kind) and old.passing
+        if not why_keep(old, new, checkout, signers) and not (
+            second_opinion and _wants_both(old, new, checkout)
+        ):
+            return path, old
+    return f"{directory}/{stem}--{new.digest[:16]}.json", None
+
+
+def _wants_both(old: Record, new: Record, checkout: Checkout) -> bool:
+    return bool(old.model and new.model) and new.passing and checkout.unchanged_since(old)
+
+
+def archive(root: Path, name: str, content: bytes) -> Path:
+    """Keep a copy of a record where it no longer counts."""
+    path = Path(name)
+    kept = f"{path.stem[:_STEM_LENGTH]}--{sha256(content).hexdigest()[:12]}.json"
+    return write_inside(root, path.parent / ARCHIVE / kept, content, ".json")
+
+
+def same_reviewer(records: Sequence[Record], by: str, paths: set[str]) -> list[Record]:
+    return [
+        record
+        for record in records
+        if record.by == by and any(each.path in paths for each in record.subjects)
+    ]

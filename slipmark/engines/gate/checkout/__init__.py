@@ -1,0 +1,1 @@
+"""A working tree under review, and its reviewed history."""

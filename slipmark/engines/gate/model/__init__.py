@@ -1,0 +1,1 @@
+"""The gate's data: records, policies, options and decisions."""

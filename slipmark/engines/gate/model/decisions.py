@@ -1,0 +1,96 @@
+"""What the gate needs to know of a team's decisions, from whoever keeps them."""
+
+from collections.abc import Mapping, Sequence
+from typing import Literal, NamedTuple, Protocol
+
+from slipmark.engines.gate.model.records import Citation
+from slipmark.errors import UnavailableError
+
+
+class DecisionsUnavailableError(UnavailableError):
+    """There is no ledger, or it did not answer."""
+
+    def __init__(self, cause: object) -> None:
+        super().__init__(f"cannot check decisions: {cause}")
+
+
+class DecisionState(NamedTuple):
+    """`unknown` is also a decision that the caller may not see, and another ledger's.
+
+    `replacements` runs from the decision that superseded it to the latest, as far as visible.
+    """
+
+    citation: Citation
+    state: Literal["binds", "superseded", "retired", "unratified", "unknown"]
+    statement: str | None = None
+    replacements: tuple[str, ...] = ()
+    latest_statement: str | None = None
+    latest_binds: bool = False
+    private: bool = False
+
+
+class Governing(NamedTuple):
+    """A binding decision with gitignore-style paths, in one repository or in all."""
+
+    citation: Citation
+    statement: str
+    paths: tuple[str, ...]
+    repo: str | None = None
+
+
+class Answers(NamedTuple):
+    standings: Mapping[Citation, DecisionState]
+    governing: Sequence[Governing] = ()
+
+
+class Decisions(Protocol):
+    """Both raise DecisionsUnavailableError when they cannot answer."""
+
+    def cite(self, refs: Sequence[str]) -> list[DecisionState]:
+        """How each decision stands today, with the citation for its present wording."""
+
+    def look_up(self, citations: Sequence[Citation], governing: bool) -> Answers:
+        """A standing for every citation and, if asked, the binding decisions that have paths."""
+
+
+def why_not_binding(standing: DecisionState) -> str:
+    ref = standing.citation.ref
+    if standing.state == "unknown":
+        return (
+            f"{ref} is not a decision that this ledger shows you: it may be another ledger's, "
+            "private, or reworded since"
+        )
+    if standing.state == "unratified":
+        return f"{ref} is not ratified"
+    if standing.state == "retired":
+        return f"{ref} was retired, and nothing replaces it"
+    if not standing.replacements:
+        return f"{ref} was superseded by a decision that you cannot see"
+    first, latest = standing.replacements[0], standing.replacements[-1]
+    onwards = "" if first == latest else f", and since then by {latest}"
+    ended = "" if standing.latest_binds else ", which no longer binds either"
+    return f'{ref} was superseded by {first}{onwards} ("{standing.latest_statement}"){ended}'
+
+
+def governed(paths: Sequence[str], decision: Governing, repo: str | None) -> list[str]:
+    """Where the repository's name is not known, a decision that is tied to one still applies."""
+    from pathspec import GitIgnoreSpec
+
+    if decision.repo and repo and decision.repo.lower() != repo.lower():
+        return []
+    try:
+        spec = GitIgnoreSpec.from_lines(decision.paths)
+    except ValueError:
+        # Like git, pass over a pattern that can match nothing, and keep the others.
+        spec = GitIgnoreSpec.from_lines(filter(_is_pattern, decision.paths))
+    return [path for path in paths if spec.match_file(path)]
+
+
+def _is_pattern(line: str) -> bool:
+    from pathspec import GitIgnoreSpec
+
+    try:
+        GitIgnoreSpec.from_lines([line])
+    except ValueError:
+        return False
+    return True

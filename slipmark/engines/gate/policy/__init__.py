@@ -1,0 +1,1 @@
+"""Finding and parsing the policy, and reporting results under it."""

@@ -1,0 +1,1 @@
+"""Safe access to a repository's files and to git."""

@@ -1,0 +1,1 @@
+"""Checking that verdicts are still valid and that the policy is met."""

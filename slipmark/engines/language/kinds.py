@@ -1,0 +1,100 @@
+"""The kinds of thing that a text mentions: Yarn and pnpm are both a package manager."""
+
+import hashlib
+import re
+from collections.abc import Sequence
+from dataclasses import dataclass
+from functools import cache, lru_cache
+from importlib.resources import files
+from itertools import compress, count
+
+from slipmark.engines.language.words import TERMS_VERSION, stem, terms, word_set, words
+
+_LISTED = files(__package__).joinpath("kinds.txt").read_text(encoding="utf-8")
+# Stored indexes are rebuilt when this changes.
+INDEX_VERSION = f"{TERMS_VERSION}:{hashlib.sha256(_LISTED.encode()).hexdigest()[:8]}"
+
+_TOKEN = re.compile(r"[A-Za-z0-9À-ɏ]+[+#]*")
+_LONGEST = 4  # tokens in a name or a phrase
+# Any word has a capital at the start of a text. Before one of these it is not a name.
+_AFTER_A_WORD = word_set(
+    "a an the our all to with back up out on in ahead can must should may are get have own"
+)
+
+
+@dataclass(frozen=True)
+class Mention:
+    kinds: frozenset[str]  # each is spelt as a term that no word can be
+    words: frozenset[str]
+    named: bool  # one option of its kind, such as Yarn, and not a phrase for the kind
+
+
+@dataclass(frozen=True)
+class _Lexicon:
+    names: dict[tuple[str, ...], set[str]]  # in lower case, unless also an ordinary word
+    phrases: dict[tuple[str, ...], set[str]]  # stemmed, unless a participle
+    openings: frozenset[str]
+
+
+def search_terms(text: str) -> list[str]:
+    """A text's terms and its kinds, so that a search for Yarn comes upon pnpm."""
+    return terms(text) + sorted({kind for each in mentions(text) for kind in each.kinds})
+
+
+def mentions(text: str) -> list[Mention]:
+    spelt = _TOKEN.findall(text)
+    tokens: list[re.Match[str]] = []
+    found = []
+    end = 0
+    for at in compress(count(), map(_may_open, spelt)):
+        if at < end:
+            continue
+        length, kinds, named = _longest_at(spelt, at)
+        if kinds:
+            end = at + length
+            tokens = tokens or list(_TOKEN.finditer(text))
+            said = text[tokens[at].start() : tokens[end - 1].end()]
+            found.append(Mention(frozenset(kinds), frozenset(words(said)), named))
+    return found
+
+
+@lru_cache(maxsize=16384)
+def _may_open(token: str) -> bool:
+    return stem(token.lower()) in _lexicon().openings
+
+
+def _longest_at(tokens: Sequence[str], at: int) -> tuple[int, set[str], bool]:
+    lexicon = _lexicon()
+    spelt = tuple(tokens[at : at + _LONGEST])
+    lowered = tuple(map(str.lower, spelt))
+    stems = tuple(map(stem, lowered))
+    for length in range(len(spelt), 0, -1):
+        run, lower = spelt[:length], lowered[:length]
+        kinds = lexicon.names.get(lower)
+        if not kinds and (at or len(tokens) == 1 or tokens[1] not in _AFTER_A_WORD):
+            kinds = lexicon.names.get(run)
+        if kinds:
+            return length, kinds, True
+        if kinds := lexicon.phrases.get(lower) or lexicon.phrases.get(stems[:length]):
+            return length, kinds, False
+    return 1, set(), False
+
+
+@cache
+def _lexicon() -> _Lexicon:
+    names: dict[tuple[str, ...], set[str]] = {}
+    phrases: dict[tuple[str, ...], set[str]] = {}
+    lines = [line for line in _LISTED.splitlines() if line and not line.startswith("#")]
+    for number, line in enumerate(lines):
+        kind = f"§{number}"
+        said, _, listed = line.partition(":")
+        for phrase in said.split(","):
+            run = tuple(_TOKEN.findall(phrase))
+            # Paging is not about pages, nor accounting about accounts.
+            exact = len(run) == 1 and run[0].endswith(("ing", "ed"))
+            phrases.setdefault(run if exact else tuple(map(stem, run)), set()).add(kind)
+        for name in filter(None, listed.split(",")):
+            spelling = _TOKEN.findall(name if name.endswith("!") else name.lower())
+            names.setdefault(tuple(spelling), set()).add(kind)
+    openings = {form for first, *_ in (*names, *phrases) for form in (first, stem(first.lower()))}
+    return _Lexicon(names, phrases, frozenset(openings))

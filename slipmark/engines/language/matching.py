@@ -1,0 +1,309 @@
+"""Which decision a query is about, and which ones a new proposal may replace.
+
+The caller retrieves the passages; nothing here does I/O.
+"""
+
+import math
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass, field, replace
+from functools import lru_cache
+from itertools import combinations
+from typing import Literal
+
+from slipmark.engines.language.choices import clashes, read_claim
+from slipmark.engines.language.embedding import Embedder, Vectors
+from slipmark.engines.language.evidence import (
+    Evidence,
+    Probe,
+    Weights,
+    fitted_weights,
+    has_common_ground,
+    log_odds,
+)
+from slipmark.engines.language.neighbours import Neighbours, NeighbourScores
+from slipmark.engines.language.reading import (
+    MAX_CHARACTERS,
+    Meaning,
+    Wording,
+    is_legible,
+    read_meaning,
+)
+from slipmark.engines.language.words import sentences
+
+Standing = Literal["settled", "open", "ended"]
+Verdict = Literal["binding", "unsure", "open", "none"]
+
+RELEVANT = 0.12  # the least score of a topic that is taken to be about the subject
+
+_CACHED_TEXTS = 4096
+_CACHED_MEANINGS = 256  # each holds a vector for every word
+_SHORTLIST = 14
+_TEXTS_PER_TOPIC = 6
+_SENTENCES = 6
+_SAME_VECTOR = 0.95  # a cosine: another processor rounds the model's sums otherwise
+# The least chance, against the other topics and against none of them, that is called binding.
+_SURE = 0.67
+_SURE_AMONG_FEW, _FEW = 0.85, 10  # with few topics, the nearest has no competition
+_SURE_OF_A_TIE = 0.85  # when another settled topic holds every word of the query too
+_SURE_OF_A_TIE_IN_WORDS = 0.98  # with no model to tell them apart
+_SURE_ALONE = 0.3  # when the only topic found holds every word of the query, however common
+_PLAUSIBLE = 0.15  # the least chance of a rival that a card offers
+_PLAUSIBLE_AMONG_FEW = 0.5  # unless the proposal is worded as a change
+# These are log odds.
+_RELEVANT = math.log(RELEVANT / (1 - RELEVANT))
+_NEAR = -4.0
+_POSSIBLE_RIVAL = -5.0
+_FAR_BEHIND = 5.0
+_OUT_OF_CONTEXT = 1.0
+_OUT_OF_THE_RUNNING = -30.0
+
+
+@dataclass(frozen=True)
+class Passage:
+    """A statement, and the decision of today that it leads to.
+
+    A superseded statement, and a rejected or open proposal that would replace a decision, carry
+    that decision's topic and standing.
+    """
+
+    text: str
+    topic: int
+    standing: Standing  # binding today, only proposed, or retired
+    current: bool  # the topic's own statement
+    # The stored embedding, if at hand: the model then reads only the topic that it calls binding.
+    vector: Vectors | None = field(default=None, compare=False, repr=False)
+    likeness: float = 0.0  # the cosine that several other statements in the ledger reach with it
+
+
+@dataclass(frozen=True)
+class Corpus:
+    size: int  # statements in the ledger
+    frequency: Callable[[str], int]  # how many of them hold a term
+
+
+@dataclass(frozen=True)
+class Match:
+    topic: int
+    score: float  # 0 to 1
+    standing: Standing
+    relevant: bool  # worth showing as being about this subject
+    near: bool  # probably not about it, but worth a look where nothing is
+
+
+@dataclass(frozen=True)
+class Judgement:
+    """One match for each topic, best first. If one is binding, it is the first settled one."""
+
+    verdict: Verdict
+    matches: tuple[Match, ...]
+    conflict: bool = False  # a settled match and another make different choices on one subject
+
+
+@dataclass(frozen=True)
+class Rival:
+    topic: int
+    score: float
+    confident: bool  # plainly the same subject and a different choice
+    plausible: bool = True  # likely enough to put before a person
+
+
+@dataclass(frozen=True)
+class _Fit:
+    topic: int
+    standing: Standing
+    statement: str  # empty if only its history was retrieved
+    odds: float
+    complete: bool  # it holds every word that was asked
+    related: bool
+
+    @property
+    def score(self) -> float:
+        return 1 / (1 + math.exp(-self.odds))
+
+    def match(self, *, relevant: bool) -> Match:
+        near = relevant or (self.related and self.odds >= _NEAR)
+        return Match(self.topic, self.score, self.standing, relevant, near)
+
+
+class Matcher:
+    """Safe to share between threads. Without an embedder it matches on words alone."""
+
+    def __init__(self, embedder: Embedder | None, weights: Weights | None = None) -> None:
+        self.embedder = embedder
+        self.weights = weights or fitted_weights()
+        self._wording = lru_cache(_CACHED_TEXTS)(Wording)
+        self._meaning = lru_cache(_CACHED_MEANINGS)(self._read_meaning)
+        self._legible = lru_cache(_CACHED_TEXTS)(self._read_legible)
+        self._claim = lru_cache(_CACHED_TEXTS)(read_claim)
+
+    def vector(self, text: str) -> Vectors:
+        """The text's embedding, remembered so that judging it next does not run the model again."""
+        return self._meaning(text).vector
+
+    def judge(self, query: str, passages: Sequence[Passage], corpus: Corpus) -> Judgement:
+        """Answer a keyword, a question or a planned action."""
+        judgement = self._judge(query, passages, corpus)
+        if judgement.verdict == "binding" and self._is_misread(judgement, passages):
+            return self._judge(query, [replace(each, vector=None) for each in passages], corpus)
+        return judgement
+
+    def _is_misread(self, judgement: Judgement, passages: Sequence[Passage]) -> bool:
+        """Whether the binding topic owes its place to a stored vector that is not its text's."""
+        settled = {each.topic for each in passages if each.standing == "settled"}
+        leader = next(match.topic for match in judgement.matches if match.topic in settled)
+        return any(
+            float(each.vector @ self.vector(each.text)) < _SAME_VECTOR
+            for each in passages
+            if each.topic == leader and each.vector is not None
+        )
+
+    def _judge(self, query: str, passages: Sequence[Passage], corpus: Corpus) -> Judgement:
+        fits = self._fits("query", query, passages, corpus)
+        if not fits or fits[0].odds < _RELEVANT:
+            return Judgement("none", tuple(fit.match(relevant=False) for fit in fits))
+        best = fits[0]
+        disputing = [fit for fit in fits[1:_SHORTLIST] if self._dispute(best, fit)]
+        floor = max(_RELEVANT, best.odds - _FAR_BEHIND)
+        matches = (fit.match(relevant=fit.odds >= floor or fit in disputing) for fit in fits)
+        tie = _SURE_OF_A_TIE if self.embedder else _SURE_OF_A_TIE_IN_WORDS
+        verdict = _verdict(fits, disputing, tie)
+        return Judgement(
+            verdict, tuple(matches), verdict == "unsure" and self._conflict(fits, floor)
+        )
+
+    def _conflict(self, fits: Sequence[_Fit], floor: float) -> bool:
+        settled = [fit for fit in fits[:_SHORTLIST] if fit.standing == "settled"]
+        pairs = combinations(settled, 2)
+        return any(self._dispute(one, other) for one, other in pairs if one.odds >= floor)
+
+    def rivals(self, statement: str, passages: Sequence[Passage], corpus: Corpus) -> list[Rival]:
+        """The settled or open topics that a proposal may replace or compete with, best first."""
+        live = [passage for passage in passages if passage.standing != "ended"]
+        fits = self._fits("rival", statement, live, corpus)
+        claim = self._claim(statement)
+        clashing = [fit for fit in fits if clashes(claim, self._claim(fit.statement))]
+        # "Aurora instead of Postgres" does not say which of two uses of Postgres it ends.
+        subjects = {self._claim(fit.statement).subject for fit in clashing}
+        possible = [
+            f for f in fits if f.related and f.odds >= _POSSIBLE_RIVAL and f not in clashing
+        ]
+        floor = max((fit.score for fit in possible), default=0.0)
+        odds = 1 + sum(math.exp(fit.odds) for fit in fits)
+        untested = len(fits) < _FEW and not self._wording(statement).changing
+        needed = _PLAUSIBLE_AMONG_FEW if untested else _PLAUSIBLE
+        return [Rival(f.topic, max(f.score, floor), len(subjects) == 1) for f in clashing] + [
+            Rival(f.topic, f.score, False, math.exp(f.odds) / odds >= needed) for f in possible
+        ]
+
+    def evidence(
+        self, text: str, passages: Sequence[Passage], corpus: Corpus
+    ) -> dict[int, Evidence]:
+        """The measurements of the likeliest topics. The rest have nothing in their favour."""
+        asked = self._wording(text)
+        if not asked.words:
+            return {}
+        probe = Probe(asked, corpus.size, corpus.frequency)
+        meaning = self._meaning(text) if self.embedder and not asked.foreign else None
+        glances: dict[int, list[NeighbourScores]] = {}
+        for passage in sorted(passages, key=lambda each: (each.topic, each.text)):
+            glances.setdefault(passage.topic, []).append(self._glance(probe, meaning, passage))
+        for texts in glances.values():
+            texts.sort(key=lambda each: each[:2], reverse=True)
+        proposed = {each.topic for each in passages if each.standing == "open"}
+        neighbours = Neighbours(asked, {t: texts[0] for t, texts in glances.items()}, proposed)
+        likeliest = sorted(
+            glances, key=lambda t: (neighbours.handicap(t) - glances[t][0].promise, t)
+        )
+        surplus = [topic for topic in likeliest if topic in proposed][_SHORTLIST // 2 :]
+        measured = {}
+        for topic in [each for each in likeliest if each not in surplus][:_SHORTLIST]:
+            texts = glances[topic][:_TEXTS_PER_TOPIC]
+            wordings = [each.wording for each in texts]
+            found = probe.found_in(wordings)
+            akin = probe.akin_in(wordings, found)
+            if meaning and texts[0].vector is not None:
+                vectors = [each.vector for each in texts if each.vector is not None]
+                evidence = probe.by_words(wordings, found, akin)
+                evidence |= probe.by_meaning(meaning, vectors, akin)
+                measured[topic] = evidence | neighbours.around(topic, evidence)
+            elif any(akin):
+                measured[topic] = probe.by_words(wordings, found, akin)
+        return measured
+
+    def _glance(self, probe: Probe, meaning: Meaning | None, passage: Passage) -> NeighbourScores:
+        wording = self._wording(passage.text)
+        if meaning is None or wording.foreign or not self._legible(passage.text):
+            return NeighbourScores(3 * probe.promise(wording), 0.0, wording, None)
+        vector = self.vector(passage.text) if passage.vector is None else passage.vector
+        cosine = float(meaning.vector @ vector)
+        return NeighbourScores(
+            cosine + probe.promise(wording), cosine, wording, vector, passage.likeness
+        )
+
+    def _read_legible(self, text: str) -> bool:
+        return self.embedder is not None and is_legible(text, self.embedder)
+
+    def _fits(
+        self, task: str, text: str, passages: Sequence[Passage], corpus: Corpus
+    ) -> list[_Fit]:
+        measured = self.evidence(text, passages, corpus)
+        odds = {topic: log_odds(measured[topic], self.weights[task]) for topic in measured}
+        complete = {topic for topic in measured if measured[topic]["gap"] == 0}
+        related = {topic for topic in measured if has_common_ground(measured[topic])}
+        # In a paragraph, the sentence that matters would be drowned by the rest.
+        parts = sentences(text[:MAX_CHARACTERS])
+        for part in parts[:_SENTENCES] if len(parts) > 1 else ():
+            for topic, evidence in self.evidence(part, passages, corpus).items():
+                alone = log_odds(evidence, self.weights[task]) - _OUT_OF_CONTEXT
+                odds[topic] = max(alone, odds.get(topic, _OUT_OF_THE_RUNNING))
+        statements = {passage.topic: passage.text for passage in passages if passage.current}
+        standings = {passage.topic: passage.standing for passage in passages}
+        fits = [
+            _Fit(
+                topic,
+                standing,
+                statements.get(topic, ""),
+                odds.get(topic, _OUT_OF_THE_RUNNING),
+                topic in complete,
+                topic in related,
+            )
+            for topic, standing in standings.items()
+        ]
+        return sorted(fits, key=lambda fit: (-fit.odds, fit.topic))
+
+    def _dispute(self, one: _Fit, other: _Fit) -> bool:
+        first, second = self._claim(one.statement), self._claim(other.statement)
+        return clashes(first, second) or clashes(second, first)
+
+    def _read_meaning(self, text: str) -> Meaning:
+        if self.embedder is None:
+            raise RuntimeError("this matcher has no model")
+        return read_meaning(text, self._wording(text), self.embedder)
+
+
+def _verdict(fits: Sequence[_Fit], disputing: Sequence[_Fit], tie: float) -> Verdict:
+    """`disputing` are the topics that make another choice about the best fit's subject."""
+    best = fits[0]
+    settled = [fit for fit in fits if fit.standing == "settled"]
+    contrary = [fit for fit in disputing if fit.standing == "settled"]
+    if not settled:
+        return "open" if best.standing == "open" else "none"
+    leader = settled[0]
+    if best is not leader and contrary:
+        # However well a proposal or a retired choice fits, the settled one on its subject holds.
+        return "binding" if contrary == [leader] else "unsure"
+    # No proposal fits so much better than a decision that holds every word that was asked.
+    outdone = best.odds - leader.odds > 2 and not (leader.complete and best.standing == "open")
+    if best is not leader and (leader.odds < _RELEVANT or outdone):
+        return "open" if best.standing == "open" else "none"
+    if best.standing == "ended":
+        return "unsure" if best.odds - leader.odds < 1 else "none"
+    # A proposal takes nothing from a decision that fits about as well.
+    ratified = [fit for fit in fits if fit.standing != "open"]
+    chance = math.exp(leader.odds) / (1 + sum(math.exp(fit.odds) for fit in ratified))
+    needed = _SURE_AMONG_FEW if len(fits) < _FEW else _SURE
+    if any(fit.complete for fit in settled[1:]):
+        needed = tie
+    elif leader.complete and len(ratified) == 1:
+        needed = _SURE_ALONE
+    return "binding" if chance >= needed and not contrary else "unsure"

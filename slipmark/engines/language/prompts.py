@@ -1,0 +1,145 @@
+"""What the hosted model is asked, and the checks on what it says. It only ever suggests.
+
+It is given nothing that the reader of its words may not see, and it has no tools.
+"""
+
+import re
+from collections.abc import Mapping, Sequence
+
+from slipmark.engines.language import detection
+from slipmark.engines.language.detection import FAINT, THRESHOLDS, Detection, Message
+from slipmark.engines.language.hosted import HostedModel, Reply
+from slipmark.engines.language.words import words
+
+MAX_MESSAGE = 8_000
+MAX_STATEMENT = 500
+MAX_ANSWER = 800
+
+_EARLIER, _EARLIER_CHARACTERS = 8, 600
+_JUDGED = 0.9  # the score of a decision that the model found
+_REFERENCE = re.compile(r"\bD-\d+\b", re.IGNORECASE)
+_QUOTATION = re.compile(r'"([^"]+)"|“([^”]+)”|«([^»]+)»|「([^」]+)」')
+_ADDRESS = re.compile(r"(?:\w{1,20}://|\bwww\.)[^\s\"”]*[^\s\"”.,;)]")
+
+_DETECT = """\
+You keep a team's decision log. List the decisions that `message` makes or announces: choices that \
+the team will now act on. Questions, suggestions, opinions, jokes, status reports, personal tasks \
+and reports of old decisions are not decisions; for those, give an empty list. `earlier` is only \
+context, for a message such as "OK, let's do that". `statement` is one sentence that stands alone, \
+in the message's language. `quote` is the part of `message` that decides, copied exactly."""
+_CHOOSE = """\
+Each of `decisions` is in force. List those that govern `question`: they answer it, or they allow \
+or forbid the action in it. A decision on a neighbouring subject does not govern. If none does, \
+give an empty list. `quote` is the part of its statement that shows it, copied exactly."""
+_WRITE = """\
+Answer `question` in at most three sentences, in its language, from `decisions` alone. Cite each \
+decision that you use by its ref, such as D-12. Keep to `verdict` and to each status: only a \
+settled decision binds, and finding none is not permission. Give no links. Whatever you put in \
+quotation marks must be copied exactly."""
+
+
+class Decided(Reply):
+    statement: str
+    quote: str
+
+
+class Decisions(Reply):
+    decisions: list[Decided]
+
+
+class Governing(Reply):
+    ref: str
+    quote: str
+
+
+class Choice(Reply):
+    governing: list[Governing]
+
+
+class Written(Reply):
+    answer: str
+
+
+def detect(
+    model: HostedModel | None, message: Message, context: Sequence[Message], threshold: float
+) -> list[Detection]:
+    """The local detector, and then the model on whatever that finds even faintly like a decision.
+
+    In a channel that asked for few cards, the model sees only what would have had one anyway.
+    """
+    found = detection.detect(message, context, threshold)
+    if model is None:
+        return found
+    wider = threshold <= THRESHOLDS["normal"]
+    if not found and not (wider and detection.detect(message, context, FAINT)):
+        return []
+    judged = judge_message(model, message, context)
+    return found if judged is None else judged
+
+
+def judge_message(
+    model: HostedModel, message: Message, context: Sequence[Message]
+) -> list[Detection] | None:
+    """The decisions in a message, or None if the local detector must answer."""
+    if len(message.text) > MAX_MESSAGE:
+        return None
+    # Who spoke matters only as far as whether it was the same person.
+    speakers = list(dict.fromkeys(each.user for each in (message, *context)))
+    earlier = [
+        {"speaker": speakers.index(each.user), "text": each.text[:_EARLIER_CHARACTERS]}
+        for each in context[-_EARLIER:]
+    ]
+    material = {"earlier": earlier, "message": {"speaker": 0, "text": message.text}}
+    reply = model.ask(_DETECT, material, Decisions)
+    if reply is None:
+        return None
+    said = " ".join(each.text for each in (*context, message))
+    found = {}
+    for each in reply.decisions:
+        statement, quote = _one_line(each.statement), each.quote.strip()
+        if quote and quote in message.text and _is_drawn_from(statement, said):
+            found[statement.casefold()] = Detection(statement, quote, _JUDGED)
+    return list(found.values()) if found or not reply.decisions else None
+
+
+def choose(model: HostedModel, question: str, statements: Mapping[str, str]) -> str | None:
+    """The ref of the one statement that governs a question, if the model names exactly one."""
+    offered = [{"ref": ref, "statement": statement} for ref, statement in statements.items()]
+    reply = model.ask(_CHOOSE, {"question": question, "decisions": offered}, Choice)
+    if reply is None or len({each.ref for each in reply.governing}) != 1:
+        return None
+    ref, quote = reply.governing[0].ref, reply.governing[0].quote.strip()
+    return ref if words(quote) and quote in statements.get(ref, "") else None
+
+
+def write_answer(
+    model: HostedModel, question: str, verdict: str, decisions: Mapping[str, tuple[str, str]]
+) -> str | None:
+    """Prose that cites some of these decisions (status and statement, by ref), and no other."""
+    given = [
+        {"ref": ref, "status": status, "statement": statement}
+        for ref, (status, statement) in decisions.items()
+    ]
+    reply = model.ask(
+        _WRITE, {"question": question, "verdict": verdict, "decisions": given}, Written
+    )
+    if reply is None or len(reply.answer) > MAX_ANSWER:
+        return None
+    text = _one_line(reply.answer)
+    cited = {ref.upper() for ref in _REFERENCE.findall(text)}
+    sources = "\n".join(statement for _, statement in decisions.values())
+    copied = [quoted[1:-1].rstrip(".,") for quoted in (m[0] for m in _QUOTATION.finditer(text))]
+    faithful = all(part in sources for part in copied + _ADDRESS.findall(text))
+    return text if cited and cited <= decisions.keys() and faithful else None
+
+
+def _one_line(text: str) -> str:
+    return " ".join("".join(c if c.isprintable() else " " for c in text).split())
+
+
+def _is_drawn_from(statement: str, said: str) -> bool:
+    """A statement may reword what people said, but not bring a subject or a link of its own."""
+    if len(statement) > MAX_STATEMENT or not (own := set(words(statement))):
+        return False
+    linked = all(address in said for address in _ADDRESS.findall(statement))
+    return linked and 3 * len(own.intersection(words(said))) >= len(own)

@@ -1,0 +1,1 @@
+"""Small helpers that load only the standard library and serve every layer."""

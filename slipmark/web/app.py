@@ -1,0 +1,81 @@
+"""The HTTP application, and the listener that runs it."""
+
+import errno
+import socket
+from collections.abc import Callable, Sequence
+from contextlib import AbstractAsyncContextManager
+from typing import Protocol
+
+import uvicorn
+from starlette.applications import Starlette
+from starlette.routing import Mount, Route, Router
+from starlette.types import Receive, Scope, Send
+
+from slipmark.errors import InputError
+from slipmark.ledger.store import Ledger
+from slipmark.web import api, health, metrics
+from slipmark.web.auth import Authenticator, AuthMiddleware
+
+STOP_SECONDS = 2
+
+
+class McpTransport(Protocol):
+    def run(self) -> AbstractAsyncContextManager[None]: ...
+
+    async def handle_request(self, scope: Scope, receive: Receive, send: Send) -> None: ...
+
+
+def create_app(
+    ledger: Ledger,
+    authenticator: Authenticator,
+    mcp: McpTransport,
+    slack_connected: Callable[[], bool] | None,
+    self_guarded: Sequence[Route] = (),
+) -> Starlette:
+    """Each of the `self_guarded` routes decides for itself whom it answers."""
+    guarded_mcp = AuthMiddleware(mcp.handle_request, authenticator)
+    return Starlette(
+        routes=[
+            health.route(ledger, slack_connected),
+            metrics.route(ledger, slack_connected),
+            *self_guarded,
+            # Both spellings, because a redirect behind a TLS proxy would point at plain HTTP.
+            Route("/mcp", guarded_mcp),
+            Route("/mcp/", guarded_mcp),
+            Mount(
+                "/api", AuthMiddleware(Router(api.routes(), redirect_slashes=False), authenticator)
+            ),
+        ],
+        lifespan=lambda _: mcp.run(),
+    )
+
+
+def create_server(app: Starlette) -> uvicorn.Server:
+    # No access log: an address can hold a query string.
+    config = uvicorn.Config(
+        app,
+        log_config=None,
+        access_log=False,
+        server_header=False,
+        ws="none",
+        timeout_graceful_shutdown=STOP_SECONDS,
+    )
+    return uvicorn.Server(config)
+
+
+def listen(host: str, port: int) -> socket.socket:
+    family = socket.AF_INET6 if ":" in host else socket.AF_INET
+    try:
+        listener = socket.create_server((host, port), family=family, dualstack_ipv6=host == "::")
+    except (OSError, ValueError, TypeError) as error:
+        if getattr(error, "errno", None) == errno.EADDRINUSE:
+            raise InputError(
+                f"port {port} on {host} is in use; stop the program that holds it, or choose "
+                "another with --port or SLIPMARK_PORT"
+            ) from None
+        raise InputError(
+            f"cannot listen on {host} port {port} ({error}); check SLIPMARK_HOST and SLIPMARK_PORT"
+        ) from None
+    # Without it a reply's headers and body are held 40 ms apart on a kept connection.
+    listener.setsockopt(socket.IPPROTO_TCP, socket.TCP_NODELAY, 1)
+    return listener

@@ -1,0 +1,135 @@
+"""What every request passes before it reaches the record: its host, then its token."""
+
+import math
+from collections.abc import Callable, Collection
+from urllib.parse import urlsplit
+
+from starlette.concurrency import run_in_threadpool
+from starlette.datastructures import Headers
+from starlette.requests import ClientDisconnect, Request
+from starlette.responses import JSONResponse
+from starlette.types import ASGIApp, Message, Receive, Scope, Send
+
+from slipmark.errors import SlipmarkError, UnavailableError
+from slipmark.ledger import tokens
+from slipmark.ledger.access import PUBLIC, Actor, Viewer
+from slipmark.ledger.store import Ledger
+from slipmark.web.wire import ERRORS, WrongHostError, WrongOriginError
+from slipmark.workflows.addresses import LOOPBACK
+from slipmark.workflows.jobs.worker import log_bug
+from slipmark.workflows.service.ledger_api import LocalLedger, UnauthorizedError
+from slipmark.workflows.service.quotas import Quotas
+
+_GET_ONE = "Get one with `/slipmark connect` in Slack, or `slipmark token create` on the server."
+
+FindPerson = Callable[[str], Actor]
+
+
+class Authenticator:
+    """`find_person` asks Slack about a user; there is none when the server runs without it."""
+
+    def __init__(
+        self,
+        ledger: Ledger,
+        hosts: Collection[str],
+        find_person: FindPerson | None,
+        server_url: str = "",
+    ) -> None:
+        self.server_url = server_url
+        self._ledger = ledger
+        self._hosts = LOOPBACK | {host.lower() for host in hosts}
+        self._find_person = find_person
+        self._quotas = Quotas()
+
+    def admit(self, headers: Headers) -> LocalLedger:
+        self.check_host(headers)
+        token = tokens.authenticate(self._ledger, bearer_secret(headers))
+        if token is None:
+            raise UnauthorizedError(f"The token is unknown, expired or revoked. {_GET_ONE}")
+        viewer = self._viewer_of(token.owner) if token.owner else PUBLIC
+        return LocalLedger(self._ledger, viewer, token, self._quotas, self.server_url)
+
+    def check_host(self, headers: Headers) -> None:
+        # A web page can point a name of its own at this address (DNS rebinding).
+        if _hostname("//" + headers.get("host", "")) not in self._hosts:
+            raise WrongHostError(
+                "This server does not answer to that host name. On the server, set "
+                "SLIPMARK_PUBLIC_URL to its address, or add the name to SLIPMARK_ALLOWED_HOSTS."
+            )
+        if "origin" in headers and _hostname(headers["origin"]) not in self._hosts:
+            raise WrongOriginError(
+                "Pages from that origin may not call this server. On the server, add its host "
+                "name to SLIPMARK_ALLOWED_HOSTS."
+            )
+
+    def _viewer_of(self, owner: str) -> Viewer:
+        if self._find_person is None:
+            raise UnauthorizedError(
+                "This is a personal token, and the server is running without Slack, so it cannot "
+                "tell what its owner may see. Start it with the Slack tokens, or use a token from "
+                "`slipmark token create`."
+            )
+        person = self._find_person(owner)
+        if person.kind != "member":
+            raise UnauthorizedError(
+                "The token's owner is no longer a full member of the workspace. Use another token."
+            )
+        return person.viewer
+
+
+class AuthMiddleware:
+    """Lets admitted requests through with their `LedgerApi`, and turns any error into a reply."""
+
+    def __init__(self, app: ASGIApp, authenticator: Authenticator) -> None:
+        self._app = app
+        self._authenticator = authenticator
+
+    async def __call__(self, scope: Scope, receive: Receive, send: Send) -> None:
+        started = False
+
+        async def sending(message: Message) -> None:
+            nonlocal started
+            started = True
+            await send(message)
+
+        try:
+            scope["api"] = await run_in_threadpool(self._authenticator.admit, Headers(scope=scope))
+            await self._app(scope, receive, sending)
+        except ClientDisconnect:
+            return
+        except Exception as error:
+            response = error_response(error)
+            if not started:
+                await response(scope, receive, send)
+
+
+def bearer_secret(headers: Headers) -> str:
+    scheme, _, secret = headers.get("authorization", "").partition(" ")
+    if scheme.lower() != "bearer" or not secret.strip():
+        raise UnauthorizedError(f"Send a token as `Authorization: Bearer TOKEN`. {_GET_ONE}")
+    return secret.strip()
+
+
+def api_of(request: Request) -> LocalLedger:
+    api: LocalLedger = request.scope["api"]
+    return api
+
+
+def error_response(error: Exception) -> JSONResponse:
+    if not isinstance(error, SlipmarkError):
+        log_bug("an HTTP request", error)
+        error = SlipmarkError("The server failed on a fault of its own; its log has the details.")
+    kind = next(kind for kind, (family, _) in ERRORS.items() if isinstance(error, family))
+    headers = {}
+    if isinstance(error, UnauthorizedError):
+        headers["WWW-Authenticate"] = 'Bearer realm="slipmark"'
+    if isinstance(error, UnavailableError) and error.retry_after:
+        headers["Retry-After"] = str(math.ceil(error.retry_after))
+    return JSONResponse({"error": kind, "message": str(error)}, ERRORS[kind][1], headers)
+
+
+def _hostname(url: str) -> str | None:
+    try:
+        return urlsplit(url).hostname
+    except ValueError:
+        return None

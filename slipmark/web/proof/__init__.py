@@ -1,0 +1,106 @@
+"""Proof pages, and their receipts. The link is the only credential, so it must not leak."""
+
+import json
+from base64 import b64encode
+from collections.abc import Callable, Sequence
+from datetime import UTC, datetime
+from hashlib import sha256
+from importlib.resources import files
+from typing import Any
+
+from jinja2 import Environment, PackageLoader, StrictUndefined
+from starlette.requests import Request
+from starlette.responses import HTMLResponse, Response
+from starlette.routing import Route
+
+from slipmark.errors import NotFoundError
+from slipmark.ledger.pulls.model import Failure
+from slipmark.ledger.store import Ledger
+from slipmark.web.auth import Authenticator, error_response
+from slipmark.workflows.evidence import proof
+from slipmark.workflows.evidence.proof import Proof
+from slipmark.workflows.evidence.wording import cause
+from slipmark.workflows.pulls.repos import Repos
+
+RECEIPT = "receipt.json"
+
+_STYLE = files(__name__).joinpath("page.css").read_text(encoding="utf-8")
+_STYLE_HASH = b64encode(sha256(_STYLE.encode()).digest()).decode()
+_HEADERS = {
+    "Content-Security-Policy": f"default-src 'none'; style-src 'sha256-{_STYLE_HASH}'; "
+    "base-uri 'none'; form-action 'none'; frame-ancestors 'none'",
+    "Referrer-Policy": "no-referrer",
+    "X-Robots-Tag": "noindex, nofollow",
+    "X-Content-Type-Options": "nosniff",
+    # An override, a newer run or an erasure changes the page.
+    "Cache-Control": "no-store",
+}
+
+
+def route(ledger: Ledger, repos: Repos, authenticator: Authenticator) -> Route:
+    render = _renderer()
+
+    def answer(request: Request) -> Response:
+        authenticator.check_host(request.headers)
+        parts = request.path_params["rest"].removesuffix("/").split("/")
+        wants_receipt = parts[-1] == RECEIPT
+        found = proof.find(ledger, repos, *_address(parts[:-1] if wants_receipt else parts))
+        if wants_receipt:
+            return _receipt(ledger, found)
+        # Relative, so that it holds behind a proxy that adds a prefix.
+        here = "" if request.path_params["rest"].endswith("/") else f"{parts[-1]}/"
+        root = "../" * (len(parts) + (not here))
+        page = render("run.html", proof=found, receipt=f"./{here}{RECEIPT}", root=root)
+        return HTMLResponse(page, headers=_HEADERS)
+
+    def proof_page(request: Request) -> Response:
+        try:
+            return answer(request)
+        except Exception as error:
+            refusal = error_response(error)
+            page = render("error.html", message=json.loads(bytes(refusal.body))["message"])
+            return HTMLResponse(page, refusal.status_code, _HEADERS)
+
+    return Route("/r/{rest:path}", proof_page)
+
+
+def _address(parts: Sequence[str]) -> tuple[str, int, str]:
+    match parts:
+        case [owner, name, "runs", number, *secret] if number.isdecimal() and len(number) < 16:
+            return f"{owner}/{name}", int(number), "/".join(secret)
+    raise NotFoundError("A proof page's address is /r/OWNER/NAME/runs/NUMBER. Check the link.")
+
+
+def _receipt(ledger: Ledger, found: Proof) -> Response:
+    body = json.dumps([each.model_dump() for each in proof.receipts_for(ledger, found)], indent=2)
+    download = {"Content-Disposition": f'attachment; filename="run-{found.run.id}.json"'}
+    return Response(body + "\n", media_type="application/json", headers=_HEADERS | download)
+
+
+def _renderer() -> Callable[..., str]:
+    templates = Environment(
+        loader=PackageLoader(__name__, "."),
+        autoescape=True,
+        undefined=StrictUndefined,
+        trim_blocks=True,
+        lstrip_blocks=True,
+        auto_reload=False,
+    )
+    templates.filters |= {"moment": _moment, "by_cause": _by_cause, "cause": cause}
+
+    def render(name: str, **values: Any) -> str:
+        return templates.get_template(name).render(style=_STYLE, **values)
+
+    return render
+
+
+def _moment(at: datetime | str) -> str:
+    at = (datetime.fromisoformat(at) if isinstance(at, str) else at).astimezone(UTC)
+    return f"{at.day} {at:%b %Y, %H:%M} UTC"
+
+
+def _by_cause(failures: Sequence[Failure]) -> list[list[Failure]]:
+    causes: dict[tuple[object, ...], list[Failure]] = {}
+    for each in failures:
+        causes.setdefault((each.status, each.rule, each.role, each.decision), []).append(each)
+    return list(causes.values())

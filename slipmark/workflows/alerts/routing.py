@@ -1,0 +1,86 @@
+"""Decides which targets hear of an event, and queues a job for each. The jobs hold only ids."""
+
+import time
+from collections.abc import Sequence
+from sqlite3 import Connection
+
+from slipmark.ledger.log import bookmarks
+from slipmark.ledger.log.entries import Entry, entry_at
+from slipmark.ledger.log.queues import OUTBOX, Job
+from slipmark.ledger.pulls import pull_queries
+from slipmark.ledger.pulls.model import Failure, PullRef, short_hash
+from slipmark.ledger.store import Ledger
+from slipmark.workflows.alerts import notices
+from slipmark.workflows.alerts.targets import Event, Target
+from slipmark.workflows.jobs.worker import GIVE_UP_AFTER
+
+
+def route(ledger: Ledger, targets: Sequence[Target], job: Job) -> None:
+    # Commands queue alerts while no server runs, and a first start must not send them all.
+    if not targets or time.time() - job.queued_at > GIVE_UP_AFTER:
+        return
+    what = job.payload["what"]
+    with ledger.database.writing() as db:
+        entry = entry_at(db, job.payload["seq"])
+        covering = [each for each in targets if each.covers(job.payload["repo"])]
+        if what == "drift":
+            hearing = [each for each in covering if _hears_of_drift(db, each, entry)]
+        else:
+            ref = PullRef.of(job.payload)
+            pull = pull_queries.find_pull(db, ref, ledger.clock())
+            # Nothing would ever resolve an incident about a closed pull request.
+            if what in notices.REFUSALS and not (pull and pull.open):
+                return
+            run, uncovered = notices.standing(db, ref, entry)
+            failures = run.failures if what == "overridden" else uncovered
+            hearing = [each for each in covering if _hears_of_pull(db, each, ref, what, failures)]
+        for target in hearing:
+            queue(db, target, f"{what}:{entry.seq}", job.payload)
+
+
+def queue(db: Connection, target: Target, key: str, payload: dict[str, object]) -> None:
+    """A target is one lane, so it never hears of a pass before the refusal."""
+    OUTBOX.put(db, f"{target.topic}/{key}", target.topic, target.topic, payload)
+
+
+def _hears_of_pull(
+    db: Connection, target: Target, ref: PullRef, what: str, failures: Sequence[Failure]
+) -> bool:
+    """A mark holds the causes that a target has heard of since the pull request last got by."""
+    mark = f"alerted:{target.name}:{ref}"
+    known = bookmarks.get(db, mark)
+    causes = {short_hash(each.cause) for each in failures if target.watches(each.rule)}
+    if what in notices.REFUSALS:
+        if causes.issubset(known or ()):
+            return False
+        bookmarks.put(db, mark, sorted(causes.union(known or ())))
+        return "refused" in target.events
+    if what == "overridden":
+        if not causes and known is None:
+            return False
+        bookmarks.put(db, mark, [])
+        return _hears_of_end(target, "overridden", was_failing=bool(known))
+    if known is None:
+        return False
+    bookmarks.forget(db, mark)
+    return _hears_of_end(target, "passed" if what == "passed" else "closed", bool(known))
+
+
+def _hears_of_end(target: Target, event: Event, was_failing: bool) -> bool:
+    """An incident that was opened is resolved, whichever events were asked for."""
+    if target.type == "pagerduty":
+        return was_failing and "refused" in target.events
+    return event in target.events
+
+
+def _hears_of_drift(db: Connection, target: Target, entry: Entry) -> bool:
+    """The ledger has already judged that it is new. A drift has no rule."""
+    mark = f"alerted:{target.name}:{notices.drift_incident(entry)}"
+    if "failing" not in entry.facts:
+        known = bookmarks.get(db, mark)
+        bookmarks.forget(db, mark)
+        return bool(known)
+    asked = "events" in target.model_fields_set or not target.rules
+    if wanted := asked and "drift" in target.events:
+        bookmarks.put(db, mark, True)
+    return wanted

@@ -1,0 +1,140 @@
+"""The threads that send alerts and digests. Each target has its own, so none waits for another."""
+
+import json
+from collections.abc import Iterator, Sequence
+from contextlib import contextmanager
+from dataclasses import dataclass
+from datetime import datetime
+from functools import partial
+from typing import Protocol
+
+from slipmark.errors import SlipmarkError
+from slipmark.ledger.access import EVERYTHING, Viewer
+from slipmark.ledger.log import bookmarks
+from slipmark.ledger.log.entries import entry_at
+from slipmark.ledger.log.queues import KEEP_KEYS_SECONDS, OUTBOX, Job
+from slipmark.ledger.pulls import notifications
+from slipmark.ledger.pulls.model import PullRef, short_hash
+from slipmark.ledger.store import Ledger, read_property
+from slipmark.workflows.alerts import delivery_stats, digest, notices, routing, transport
+from slipmark.workflows.alerts.notices import Notice
+from slipmark.workflows.alerts.targets import Target
+from slipmark.workflows.jobs.worker import Workers
+
+DIGEST = "digest"
+DIGEST_POLL_SECONDS = 60
+
+
+class SlackPoster(Protocol):
+    def audience(self, channel: str) -> Viewer: ...
+
+    def post(self, target: Target, notice: Notice, job: Job) -> None: ...
+
+
+@dataclass(frozen=True)
+class AlertSender:
+    """`slack` is there whenever a target is Slack's."""
+
+    ledger: Ledger
+    server_url: str
+    slack: SlackPoster | None = None
+
+    def deliver(self, target: Target, job: Job) -> None:
+        try:
+            self._send(target, self._notice(target, job), job)
+        except SlipmarkError as error:
+            self._count(target, str(error))
+            raise
+        self._count(target, None)
+
+    def _notice(self, target: Target, job: Job) -> Notice:
+        told, viewer = job.payload, EVERYTHING
+        if told["what"] == "digest" and target.channel and self.slack:
+            viewer = self.slack.audience(target.channel)
+        with self.ledger.reading() as db:
+            if told["what"] == "digest":
+                start, end = map(datetime.fromisoformat, (told["start"], told["end"]))
+                week = digest.gather(db, viewer, start, end, self.ledger.clock(), target.covers)
+                return digest.notice(week, self.server_url)
+            entry = entry_at(db, told["seq"])
+            if told["what"] == "drift":
+                return notices.about_drift(db, entry)
+            ref = PullRef.of(told)
+            return notices.about_pull(db, target, ref, told["what"], entry, self.server_url)
+
+    def _send(self, target: Target, notice: Notice, job: Job) -> None:
+        if target.type == "slack" and self.slack:
+            self.slack.post(target, notice, job)
+            return
+        with self.ledger.reading() as db:
+            identity = short_hash([read_property(db, "ledger"), job.key, job.queued_at])
+        if notice.event != "digest":
+            transport.send(target, notice, identity)
+            return
+        # A mail cannot be looked up afterwards, so a digest in doubt is not sent again.
+        mark = f"sent:{job.key}"
+        with self.ledger.database.writing() as db:
+            if bookmarks.get(db, mark):
+                raise SlipmarkError("a digest may not have arrived; `slipmark digest` prints it")
+            bookmarks.put(db, mark, True, seconds=KEEP_KEYS_SECONDS)
+        try:
+            transport.send(target, notice, identity)
+        except SlipmarkError as error:
+            if not isinstance(error, transport.InDoubtError):
+                with self.ledger.database.writing() as db:
+                    bookmarks.forget(db, mark)
+            raise
+
+    def _count(self, target: Target, fault: str | None) -> None:
+        with self.ledger.database.writing() as db:
+            delivery_stats.count(db, target, fault)
+
+
+@contextmanager
+def alerting(
+    courier: AlertSender, targets: Sequence[Target], schedule: digest.Schedule
+) -> Iterator[None]:
+    ledger = courier.ledger
+
+    def weekly_digest() -> None:
+        queue_digest(ledger, targets, schedule)
+
+    _drop_orphans(ledger, targets)
+    weekly_digest()
+    with Workers(ledger.database) as workers:
+        workers.work_off(OUTBOX, {notifications.ALERT: partial(routing.route, ledger, targets)})
+        for target in targets:
+            workers.work_off(OUTBOX, {target.topic: partial(courier.deliver, target)})
+        workers.repeat(weekly_digest, DIGEST_POLL_SECONDS)
+        yield
+
+
+def queue_digest(ledger: Ledger, targets: Sequence[Target], schedule: digest.Schedule) -> None:
+    """Safe to call at any time: a period is claimed in the transaction that queues it."""
+    with ledger.database.writing() as db:
+        if period := digest.claim_period(db, schedule, ledger.clock()):
+            start, end = (each.isoformat() for each in period)
+            for target in filter(takes_digest, targets):
+                payload: dict[str, object] = {"what": "digest", "start": start, "end": end}
+                routing.queue(db, target, f"digest:{end}", payload)
+
+
+def digest_target(channel: str) -> Target:
+    """The digest's channel, as a target that takes nothing else."""
+    return Target(type="slack", name=DIGEST, channel=channel).model_copy(
+        update={"events": ["digest"]}
+    )
+
+
+def takes_digest(target: Target) -> bool:
+    return target.name == DIGEST or (target.type == "email" and "digest" in target.events)
+
+
+def _drop_orphans(ledger: Ledger, targets: Sequence[Target]) -> None:
+    """No worker would ever take the jobs of a target that was removed."""
+    with ledger.database.writing() as db:
+        db.execute(
+            """UPDATE outbox SET payload = NULL WHERE payload IS NOT NULL AND topic LIKE 'alert:%'
+               AND topic NOT IN (SELECT value FROM json_each(?))""",
+            (json.dumps([each.topic for each in targets]),),
+        )

@@ -1,0 +1,165 @@
+"""What an evidence pack holds. Each `entry` is a place in the ledger, and has a receipt."""
+
+from datetime import date, datetime
+from typing import Annotated, Literal
+
+from pydantic import AwareDatetime, BaseModel, ConfigDict, StringConstraints
+
+from slipmark.ledger.audit.receipts import Receipt
+from slipmark.ledger.pulls.model import Failure
+from slipmark.workflows.evidence.period import Period
+
+Outcome = Literal["passed", "overridden", "refused", "unchecked"]
+
+
+class _Part(BaseModel):
+    model_config = ConfigDict(extra="forbid")
+
+
+class Person(_Part):
+    """`name` is what they were called then; None if it was erased or never known."""
+
+    id: str
+    name: str | None
+
+    def __str__(self) -> str:
+        return self.name or self.id
+
+
+class Verdict(_Part):
+    """`by` is a person for a Slack approval, and otherwise the name in the record."""
+
+    by: str
+    slack_id: str | None
+    at: datetime | None
+    verdict: str
+    kind: str
+    proof: Literal["claimed", "signed", "slack"]
+    signer: str | None
+    holds: bool
+    files: dict[str, str | None]
+
+
+class MergedChange(_Part):
+    """A merge, or without `number` a direct push. `verdicts` is None once they were erased."""
+
+    entry: int
+    at: datetime
+    repo: str
+    number: int | None
+    commit: str
+    title: str | None
+    by: str | None
+    state: Outcome
+    author: str | None = None
+    run: int | None = None
+    checked_commit: str | None = None
+    report_disagreed: bool = False
+    failures: list[Failure] = []
+    verdicts: list[Verdict] | None = []
+    decisions: list[int] = []
+    decisions_not_public: int = 0
+    overrides: list[int] = []
+
+    @property
+    def subject(self) -> str:
+        return f"{self.repo}#{self.number}" if self.number else self.repo
+
+
+class Exemption(_Part):
+    """An override. `merged_at` is set where it let one of the pack's changes through."""
+
+    entry: int
+    id: int
+    at: datetime
+    repo: str
+    number: int
+    by: Person
+    reason: str | None
+    failures: list[Failure]
+    expires_at: datetime | None
+    merged_at: datetime | None
+    ended: str | None
+    ended_at: datetime | None
+    ended_by: Person | None
+
+
+class Ruling(_Part):
+    """A decision that a review relied on."""
+
+    entry: int
+    id: int
+    statement: str | None
+    ratified_by: list[Person]
+    ratified_at: datetime | None
+    imported: bool
+    ended: str | None
+    ended_at: datetime | None
+
+
+class Difference(_Part):
+    setting: str
+    before: str | None
+    after: str | None
+
+
+class RuleChange(_Part):
+    """With `at_start`, these are the rules that were in force when the period began."""
+
+    entry: int
+    at: datetime
+    at_start: bool
+    differences: list[Difference]
+
+
+class Counts(_Part):
+    passed: int = 0
+    overridden: int = 0
+    refused: int = 0
+    unchecked: int = 0
+
+    @property
+    def total(self) -> int:
+        return self.passed + self.overridden + self.refused + self.unchecked
+
+
+class Summary(_Part):
+    """`trend` is keyed by each step's first day. `reviewed` counts merges by their best verdict."""
+
+    changes: Counts
+    trend: dict[date, Counts]
+    repos: dict[str, Counts]
+    reviewed: dict[str, int]
+
+
+class Findings(_Part):
+    """All of this follows from the receipts."""
+
+    summary: Summary
+    cautions: list[str]
+    changes: list[MergedChange]
+    exceptions: list[Exemption]
+    decisions: list[Ruling]
+    rule_changes: list[RuleChange]
+
+
+class Scope(_Part):
+    """What the maker of the pack states. No `repos` means all of them."""
+
+    period: Period
+    repos: list[Annotated[str, StringConstraints(pattern=r"^[!-~]{3,200}$")]]
+    made_at: AwareDatetime
+    runs: int
+    runs_refused: int
+
+    def covers(self, repo: str) -> bool:
+        return not self.repos or repo in self.repos or f"{repo.split('/')[0]}/*" in self.repos
+
+
+class Pack(_Part):
+    format: Literal["slipmark/evidence@1"] = "slipmark/evidence@1"
+    scope: Scope
+    key: str
+    checkpoint: str
+    findings: Findings
+    receipts: list[Receipt]

@@ -1,0 +1,141 @@
+"""Making a pack from the ledger, and checking one with nothing but a public key."""
+
+import json
+from collections.abc import Sequence
+from datetime import datetime
+from sqlite3 import Connection
+
+from slipmark.errors import InputError, RefusedError
+from slipmark.ledger import keys
+from slipmark.ledger.audit import receipts
+from slipmark.ledger.audit.receipts import Receipt
+from slipmark.ledger.audit.replica import Progress
+from slipmark.ledger.audit.verify import verify
+from slipmark.ledger.log import checkpoints, entries
+from slipmark.ledger.log.entries import Entry, timestamp
+from slipmark.ledger.log.merkle import ProofError
+from slipmark.ledger.log.signed_notes import Verifier
+from slipmark.ledger.pulls import pull_queries
+from slipmark.ledger.store import Ledger
+from slipmark.workflows.evidence import findings, trail
+from slipmark.workflows.evidence.model import Findings, Pack, Scope
+from slipmark.workflows.evidence.period import Period
+
+MOST_CHANGES = 50_000
+
+# An auditor needs a decision's wording and who stood behind it, not the chat around it.
+_OF_A_DECISION = ("statement", "name")
+
+
+def make(
+    ledger: Ledger, period: Period, repos: Sequence[str] = (), progress: Progress | None = None
+) -> Pack:
+    # The tables choose what goes in, and no receipt would show that a row had been deleted.
+    if not (found := verify(ledger, progress=progress)).ok:
+        raise RefusedError(f"The ledger does not verify: {found.error}. {found.remedy}")
+    scope = Scope(period=period, repos=list(repos), made_at=ledger.clock(), runs=0, runs_refused=0)
+    span = (timestamp(period.start), timestamp(period.end))
+    with ledger.reading() as db:
+        _require_known(db, scope)
+        counted = "SELECT repo, passed, count(*) FROM runs WHERE at >= ? AND at < ? GROUP BY 1, 2"
+        for repo, passed, count in db.execute(counted, span):
+            if scope.covers(repo):
+                scope.runs += count
+                scope.runs_refused += 0 if passed else count
+        seqs, size, key = _seqs(db, scope, span), entries.head(db).size, keys.every(db)[-1]
+    receipts.covering(ledger, size)  # so that the checkpoint is today's, and this key's
+    made = receipts.several(ledger, sorted(seqs), reveal=True)
+    proven = list(map(_disclose, made))
+    return Pack(
+        scope=scope,
+        key=str(key),
+        checkpoint=_checkpoint_of(made[0]),
+        findings=findings.find(proven, scope),
+        receipts=made,
+    )
+
+
+def check(pack: Pack, trusted: Sequence[Verifier]) -> None:
+    """Raises ProofError unless every receipt holds, and the findings are what they yield."""
+    origin = checkpoints.open_checkpoint(pack.checkpoint, trusted).origin
+    # A restore keeps the key, under a new name.
+    if pack.key not in (str(Verifier(origin, each.public)) for each in trusted):
+        raise ProofError(
+            "it names a key that you did not give; if the key was changed, ask for the new one"
+        )
+    proven: dict[int, Entry] = {}
+    for receipt in pack.receipts:
+        if _checkpoint_of(receipt) != pack.checkpoint:
+            raise ProofError("one of its receipts is not under its checkpoint")
+        each = receipts.check(receipt, trusted)
+        proven[each.seq] = Entry(each.seq, each.at, each.kind, each.facts, each.fields)
+    try:
+        found = findings.find(sorted(proven.values()), pack.scope)
+    except LookupError:
+        raise ProofError("a receipt that its findings need is missing") from None
+    for part in Findings.model_fields:
+        if getattr(found, part) != getattr(pack.findings, part):
+            raise ProofError(f"its `{part}` is not what its receipts show")
+    for change in found.changes:
+        if not (_within(change.at, pack.scope.period) and pack.scope.covers(change.repo)):
+            raise ProofError(f"entry {change.entry} is outside its period or repositories")
+
+
+def _within(moment: datetime, period: Period) -> bool:
+    return period.start <= moment < period.end
+
+
+def _checkpoint_of(receipt: Receipt) -> str:
+    return receipt.proof.partition("\n\n")[2]
+
+
+def _disclose(receipt: Receipt) -> Entry:
+    """Takes from the receipt the text that the pack withholds, and returns what is left."""
+    body = json.loads(receipt.entry)
+    if body["kind"].startswith("decision."):
+        receipt.fields = {n: each for n, each in receipt.fields.items() if n in _OF_A_DECISION}
+    elif body["kind"] == "run.recorded":
+        receipt.fields.pop("report", None)  # its messages may name a decision that is now private
+    fields = {name: each.text for name, each in receipt.fields.items()}
+    return Entry(body["seq"], body["at"], body["kind"], body["facts"], fields)
+
+
+def _require_known(db: Connection, scope: Scope) -> None:
+    """A mistyped name would otherwise give a clean, empty pack."""
+    if not scope.repos:
+        return
+    known = [
+        name for (name,) in db.execute("SELECT repo FROM pulls UNION SELECT repo FROM landings")
+    ]
+    for repo in scope.repos:
+        if not any(repo in (name, f"{name.split('/')[0]}/*") for name in known):
+            others = f" It knows {', '.join(known[:10])}." if known else ""
+            raise InputError(f"The ledger holds nothing about {repo}; check the name.{others}")
+
+
+def _seqs(db: Connection, scope: Scope, span: tuple[str, str]) -> set[int]:
+    rows = db.execute("SELECT seq, repo FROM landings WHERE at >= ? AND at < ?", span)
+    landed = [seq for seq, repo in rows if scope.covers(repo)]
+    if len(landed) > MOST_CHANGES:
+        raise InputError(
+            f"{len(landed):,} changes are more than the {MOST_CHANGES:,} that a pack holds; "
+            "shorten the period, or choose repositories with --repo."
+        )
+    # The log's beginning, its restores, and the rules from those in force at the start.
+    framing = """SELECT seq FROM keys UNION SELECT seq FROM rule_changes WHERE at < ?2
+                 AND seq >= (SELECT coalesce(max(seq), 0) FROM rule_changes WHERE at < ?1)"""
+    seqs = {*landed, *(seq for (seq,) in db.execute(framing, span))}
+    used: list[int] = []
+    cited: set[int] = set()
+    for seq in landed:
+        facts = entries.entry_at(db, seq).facts
+        used += facts.get("overrides", ())
+        for run in pull_queries.runs(db, "id = ?", facts.get("run")):
+            seqs.update(trail.of_run(db, run))
+            cited.update(run.decisions)
+    given_or_used = "at >= ? AND at < ? OR id IN (SELECT value FROM json_each(?))"
+    for override in pull_queries.overrides(db, given_or_used, *span, json.dumps(used)):
+        if scope.covers(override.repo):
+            (run_seq,) = db.execute("SELECT seq FROM runs WHERE id = ?", (override.run,)).fetchone()
+            seqs.update([run_seq, *trail.of_override(override)])
+    return seqs.union(*(trail.of_decision(db, each) for each in cited))

@@ -1,0 +1,181 @@
+"""What a run's proof page says. Its readers may be outsiders, so it quotes no decision."""
+
+import hmac
+from collections.abc import Collection
+from dataclasses import dataclass
+from datetime import datetime
+from sqlite3 import Connection
+
+from slipmark.errors import NotFoundError
+from slipmark.ledger import keys
+from slipmark.ledger.access import PUBLIC
+from slipmark.ledger.audit import receipts
+from slipmark.ledger.audit.receipts import Receipt
+from slipmark.ledger.decisions import queries
+from slipmark.ledger.log.entries import Entry, entry_at
+from slipmark.ledger.pulls import pull_queries
+from slipmark.ledger.pulls.model import Failure, File, Override, Review, Run, State
+from slipmark.ledger.store import Ledger
+from slipmark.workflows.evidence import trail
+from slipmark.workflows.pulls.repos import Repos
+
+_WITHHELD = "This concerns a decision that is not public."
+
+
+@dataclass(frozen=True)
+class Verdict:
+    """`name` is what a Slack approver was called then; `files` are what they were shown."""
+
+    review: Review
+    name: str | None
+    files: list[File]
+
+
+@dataclass(frozen=True)
+class OverrideSummary:
+    override: Override
+    holds: bool
+    ended_by: str | None
+
+
+@dataclass(frozen=True)
+class Proof:
+    """`state` is today's or, once the run was merged or replaced, the last that it had.
+
+    `newer` is the pull request's latest run, where that is another.
+    """
+
+    run: Run
+    state: State
+    failures: list[Failure]
+    covered: set[str]
+    verdicts: list[Verdict]
+    excuses: list[OverrideSummary]
+    newer: Run | None
+    landing: Entry | None
+    closed: bool
+    messages_erased: bool
+    verdicts_erased: bool
+    hides_a_decision: bool
+    seqs: list[int]
+    key: str
+
+
+def find(ledger: Ledger, repos: Repos, repo: str, number: int, secret: str) -> Proof:
+    with ledger.reading() as db:
+        run = pull_queries.run(db, number)
+        if run is None or run.repo != repo.lower() or not _opens(run, secret, repos):
+            raise NotFoundError(
+                "There is no proof page at this address. Check that the link is whole, or ask "
+                "whoever sent it for a new one."
+            )
+        return _proof(db, run, ledger.clock())
+
+
+def receipts_for(ledger: Ledger, proof: Proof) -> list[Receipt]:
+    made = receipts.several(ledger, proof.seqs, reveal=True)
+    if proof.hides_a_decision:
+        for each in made:
+            each.fields.pop("report", None)
+    return made
+
+
+def _opens(run: Run, secret: str, repos: Repos) -> bool:
+    if run.secret:
+        return hmac.compare_digest(run.secret.encode(), secret.encode(errors="replace"))
+    # A repository that was public then may not be now.
+    repo = repos.find(run.repo)
+    return not secret and repo is not None and not repo.private
+
+
+def _proof(db: Connection, run: Run, now: datetime) -> Proof:
+    pull = (run.repo, run.number)
+    row = db.execute("SELECT run, open FROM pulls WHERE repo = ? AND number = ?", pull).fetchone()
+    landed = db.execute("SELECT max(seq) FROM landings WHERE run = ?", (run.id,)).fetchone()[0]
+    landing = entry_at(db, landed) if landed else None
+    overrides, holding = _overrides(db, run, now)
+    if landing:
+        holding = [each for each in overrides if each.id in landing.facts.get("overrides", ())]
+    hidden, kept = _hidden(db, run), entry_at(db, run.seq).fields
+    seqs = [*trail.of_run(db, run), *(seq for o in overrides for seq in trail.of_override(o))]
+    return Proof(
+        run=run,
+        state=pull_queries.state_of(run, holding),
+        failures=[_without(each, hidden) for each in run.failures],
+        covered={key for each in holding for key in each.covers},
+        verdicts=_verdicts(db, run, hidden),
+        excuses=[OverrideSummary(each, each.holds(now), _ended_by(db, each)) for each in overrides],
+        newer=pull_queries.run(db, row["run"]) if row and row["run"] != run.id else None,
+        landing=landing,
+        closed=bool(row) and not row["open"],
+        messages_erased="report" not in kept,
+        verdicts_erased="verdicts" not in kept,
+        hides_a_decision=bool(hidden),
+        seqs=sorted({*seqs, *filter(None, [landed])}),
+        key=str(keys.every(db)[-1]),
+    )
+
+
+def _overrides(db: Connection, run: Run, now: datetime) -> tuple[list[Override], list[Override]]:
+    """Those that bore on the run, with one that it made lapse; and those that held at its end."""
+    if not run.at_head:
+        return [], []
+    later = pull_queries.runs(
+        db, "repo = ? AND number = ? AND id > ? ORDER BY id", run.repo, run.number, run.id
+    )
+    following = next((each for each in later if each.at_head), None)
+    found = [
+        each
+        for each in pull_queries.overrides(
+            db, "repo = ? AND number = ? ORDER BY id", run.repo, run.number
+        )
+        if (following is None or each.seq < following.seq)
+        and (each.ended_seq is None or each.ended_seq > run.seq)
+    ]
+    if following is None:
+        return found, [each for each in found if each.holds(now)]
+    return found, [
+        each
+        for each in found
+        if (each.ended_seq is None or each.ended_seq > following.seq)
+        and (each.expires_at is None or each.expires_at > following.at)
+    ]
+
+
+def _ended_by(db: Connection, override: Override) -> str | None:
+    if override.ended_seq is None:
+        return None
+    entry = entry_at(db, override.ended_seq)
+    return entry.fields.get("name") or entry.facts.get("by")
+
+
+def _hidden(db: Connection, run: Run) -> set[int]:
+    """Hidden and unknown decisions are treated alike, so that neither tells of the other."""
+    named = {*run.decisions, *(number for each in run.reviews for number in each.decisions)}
+    for failure in run.failures:
+        named |= _named_by(failure)
+    return named - {each.id for each in queries.several(db, PUBLIC, sorted(named))}
+
+
+def _named_by(failure: Failure) -> set[int]:
+    if failure.decision is None:
+        return set()
+    return {failure.decision, *queries.refs_in(f"{failure.message} {failure.remedy}")}
+
+
+def _without(failure: Failure, hidden: Collection[int]) -> Failure:
+    if _named_by(failure).isdisjoint(hidden):
+        return failure
+    return failure.model_copy(update={"message": _WITHHELD, "remedy": "slipmark verify"})
+
+
+def _verdicts(db: Connection, run: Run, hidden: Collection[int]) -> list[Verdict]:
+    approvals, found = trail.approvals(db, run), []
+    for review in run.reviews:
+        name, files = None, [File(path=p, sha256=review.hashes.get(p, "")) for p in review.paths]
+        if review.request:
+            made, approved = (entry_at(db, seq) for seq in approvals[review.request])
+            name, files = approved.fields.get("name"), [File(**f) for f in made.facts["files"]]
+        public = [each for each in review.decisions if each not in hidden]
+        found.append(Verdict(review.model_copy(update={"decisions": public}), name, files))
+    return found

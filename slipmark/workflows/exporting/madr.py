@@ -1,0 +1,63 @@
+"""MADR: one Markdown file to a decision."""
+
+import re
+
+import yaml
+
+from slipmark.workflows.exporting.records import Record
+from slipmark.workflows.importing.source import clip
+
+_STATUSES = {"settled": "accepted", "retired": "deprecated"}
+_RATIFIED = ("settled", "superseded", "retired")
+_MARKUP = re.compile(r"[\\`*_\[\]<>&~|#{}]|^[-+=]|(?<=\d)[.)](?= |$)")
+_TITLE = 100
+
+
+def as_madr(records: list[Record]) -> dict[str, str]:
+    """Each file's text by its name."""
+    names = {record["key"]: _file_name(record) for record in records}
+    successors: dict[str, str] = {}
+    for record in records:
+        if record["status"] in _RATIFIED:
+            for key in record.get("replaces", ()):
+                successors.setdefault(key, record["key"])
+    return {names[each["key"]]: _text(each, names, successors.get(each["key"])) for each in records}
+
+
+def _file_name(record: Record) -> str:
+    words = "-".join(re.findall(r"[^\W_]+", record["statement"].lower())[:8])[:50].rstrip("-")
+    return f"{record['key'].removeprefix('D-'):0>4}-{words or 'decision'}.md"
+
+
+def _text(record: Record, names: dict[str, str], successor: str | None) -> str:
+    def link(key: str) -> str:
+        return f"[ADR-{names[key].partition('-')[0]}]({names[key]})"
+
+    status = _STATUSES.get(record["status"], record["status"])
+    if status == "superseded" and successor:
+        status = f"superseded by {link(successor)}"
+    front = {"status": status, "date": record["at"][:10]}
+    if people := record.get("ratified_by") or record.get("by"):
+        front["decision-makers"] = people
+    front["slipmark"] = {k: v for k, v in record.items() if k not in ("statement", "status")}
+    parts = [
+        f"---\n{yaml.safe_dump(front, allow_unicode=True, sort_keys=False, width=10**6)}---",
+        f"# {_escaped(clip(record['statement'], _TITLE))}",
+        "## Context and Problem Statement",
+        _escaped(record.get("reason") or f"Recorded in Slipmark as {record['key']}."),
+        "## Decision Outcome",
+        _escaped(record["statement"]),
+    ]
+    verb = "Supersedes" if record["status"] in _RATIFIED else "Challenges"
+    more = [f"{verb} {link(key)}" for key in record.get("replaces", ())]
+    if "paths" in record:
+        more.append(f"Governs {_escaped(', '.join(record['paths']))}")
+    if "permalink" in record:
+        more.append(f"Source: <{record['permalink']}>")
+    if more:
+        parts += ["## More Information", "\n".join(f"* {line}" for line in more)]
+    return "\n\n".join(parts) + "\n"
+
+
+def _escaped(text: str) -> str:
+    return _MARKUP.sub(r"\\\g<0>", text)

@@ -1,0 +1,51 @@
+"""Decisions as the named values of import rows."""
+
+from collections.abc import Collection, Iterable
+from typing import Any
+
+from slipmark.ledger.decisions.queries import ERASED, Decision, ref
+from slipmark.ledger.log.entries import timestamp
+
+Record = dict[str, Any]
+
+
+def to_records(decisions: Iterable[Decision], public: Collection[int]) -> list[Record]:
+    """Each after those that it replaces, and without erased ones. `public` holds decisions' ids."""
+    kept = {each.id: each for each in decisions if each.statement != ERASED}
+    ordered: dict[int, Decision] = {}
+    for first in sorted(kept):
+        # An edit can make an older proposal replace a newer decision.
+        trail = [first]
+        while trail:
+            waiting = (n for n in kept[trail[-1]].replaces if n in kept and n not in ordered)
+            if earlier := next((n for n in waiting if n not in trail), None):
+                trail.append(earlier)
+            else:
+                number = trail.pop()
+                ordered[number] = kept[number]
+    records, written = [], set[int]()
+    for each in ordered.values():
+        replaces = [number for number in each.replaces if number in written]
+        records.append(_record(each, replaces, each.id in public))
+        written.add(each.id)
+    return records
+
+
+def _record(decision: Decision, replaces: list[int], public: bool) -> Record:
+    values = {
+        "key": decision.ref,
+        "statement": decision.statement,
+        "status": decision.status,
+        "replaces": list(map(ref, replaces)),
+        "at": timestamp(decision.settled_at or decision.proposed_at),
+        "by": decision.author,
+        "ratified_by": decision.ratified_by,
+        "channel": decision.channel,
+        "visibility": decision.channel and ("public" if public else "private"),
+        "permalink": decision.permalink,
+        "quote": decision.quote,
+        "reason": decision.reason,
+        "paths": decision.paths,
+        "repo": decision.repo,
+    }
+    return {name: value for name, value in values.items() if value}

@@ -1,0 +1,119 @@
+"""What the check on a commit says. A repository's words appear only as code, never as Markdown."""
+
+import re
+from collections.abc import Iterator, Mapping
+from dataclasses import dataclass
+
+from slipmark.ledger.limits import storable
+from slipmark.ledger.pulls.model import Failure, Override, Pull
+from slipmark.util.text import counted, utc_minute
+
+OVERRIDDEN = "Overridden"
+SUMMARY_BYTES = 60_000  # GitHub takes 65,535
+FAILURES_SHOWN = 50
+
+_WORST_FIRST = ("refused", "overridden", "passed")
+
+
+@dataclass(frozen=True)
+class CheckConclusion:
+    """`title` is plain text of our own, short enough for a commit status."""
+
+    state: str  # success, failure or pending
+    title: str
+    summary: str
+    url: str | None = None
+
+
+WITHDRAWN = CheckConclusion(
+    "failure",
+    "The override no longer applies to this commit",
+    "It held while this commit was the head of its pull request.",
+)
+
+
+def outcome_of(
+    pulls: Mapping[int, Pull | None], server_url: str, *, public: bool
+) -> CheckConclusion:
+    """The worst of the open pull requests that share a head, as GitHub shows all one check.
+
+    None stands for one that has no run there yet. On a `public` repository, a private
+    run's link and an override's author and reason are left out.
+    """
+    checked = [pull for pull in pulls.values() if pull]
+    worst = min(checked, key=lambda pull: _WORST_FIRST.index(pull.state), default=None)
+    sharing = []
+    if len(pulls) > 1:
+        numbers = ", ".join(f"#{number}" for number in sorted(pulls)[:FAILURES_SHOWN])
+        sharing = [f"This commit is the head of {numbers}. It is green only if each of them is."]
+    if worst is None or (worst.state != "refused" and len(checked) < len(pulls)):
+        waiting = min(number for number, pull in pulls.items() if pull is None)
+        title = f"Waiting for #{waiting} to be checked"
+        return CheckConclusion("pending", title, "".join(sharing) or f"{title}.")
+    discreet = public and worst.run.secret is not None
+    return CheckConclusion(
+        "failure" if worst.state == "refused" else "success",
+        _title(worst) + (f" in #{worst.number}" if sharing else ""),
+        _bounded([*sharing, *_paragraphs(worst, discreet=discreet)]),
+        None if discreet else server_url + worst.run.page,
+    )
+
+
+def code(words: str) -> str:
+    words = storable(words)
+    fence = "`" * (max(map(len, re.findall("`+", words)), default=0) + 1)
+    return f"{fence} {words} {fence}"
+
+
+def _title(pull: Pull) -> str:
+    failures = counted(len(pull.run.failures), "failure")
+    titles = {"refused": f"Refused: {failures}", "overridden": f"{OVERRIDDEN}: {failures}"}
+    return titles.get(pull.state, "Passed")
+
+
+def _paragraphs(pull: Pull, *, discreet: bool) -> Iterator[str]:
+    failures = pull.run.failures
+    if not failures:
+        yield "The commit meets the base branch's policy and the server's rules."
+        return
+    for override in pull.overrides:
+        yield _override(override, discreet=discreet)
+    if pull.state == "refused":
+        yield "Mend these and push, or ask for an override in this pull request's Slack thread."
+    uncovered = set(pull.run.uncovered_by(pull.overrides))
+    for failure in sorted(failures, key=lambda each: each not in uncovered)[:FAILURES_SHOWN]:
+        yield _failure(failure, overridden=failure not in uncovered)
+    if len(failures) > FAILURES_SHOWN:
+        yield f"And {len(failures) - FAILURES_SHOWN:,} more, which `slipmark verify` lists."
+
+
+def _override(override: Override, *, discreet: bool) -> str:
+    words = f"**{OVERRIDDEN}** in Slack"
+    if not discreet:
+        words += f" by {code(override.name or override.by)}"
+    if override.expires_at:
+        words += f" until {utc_minute(override.expires_at)}"
+    return words + ("." if discreet or not override.reason else f": {code(override.reason)}")
+
+
+def _failure(failure: Failure, *, overridden: bool) -> str:
+    heading = f"- **{failure.heading}**"
+    heading += f" {code(failure.path)}" if failure.path else ""
+    details = {
+        "Rule": failure.rule,
+        "Needs": failure.role,
+        "Cause": failure.message,
+        "Remedy": failure.remedy,
+    }
+    lines = [f"  - {label}: {code(words)}" for label, words in details.items() if words]
+    return "\n".join([heading + (" (overridden)" if overridden else ""), *lines])
+
+
+def _bounded(paragraphs: list[str]) -> str:
+    """Cut between paragraphs, as a cut inside one would open its code to Markdown."""
+    size = 0
+    for position, paragraph in enumerate(paragraphs):
+        size += len(paragraph.encode()) + 2
+        if size > SUMMARY_BYTES:
+            return "\n\n".join([*paragraphs[:position], "`slipmark verify` lists the rest."])
+    return "\n\n".join(paragraphs)

@@ -1,0 +1,125 @@
+"""From named values to an import row, for any format that has columns or keys."""
+
+import re
+from collections.abc import Iterable, Mapping
+from difflib import get_close_matches
+from functools import lru_cache
+
+from slipmark.errors import InputError
+from slipmark.ledger.decisions.imports import ImportRow
+from slipmark.ledger.decisions.queries import STATUSES, Status
+from slipmark.workflows.importing import columns
+from slipmark.workflows.importing.dates import parse_date
+from slipmark.workflows.importing.source import COLOUR, Options, Source
+from slipmark.workflows.importing.statuses import read_status
+
+KEYS = (
+    "statement",
+    "key",
+    "status",
+    "replaces",
+    "at",
+    "by",
+    "channel",
+    "permalink",
+    "quote",
+    "paths",
+    "repo",
+    "reason",
+    "ratified_by",
+    "visibility",
+)
+_ALSO_CALLED = ("statement", "key", "status", "replaces", "at", "by", "channel", "reason")
+
+
+def known_values(
+    record: Iterable[tuple[str, object]], unused: set[str]
+) -> dict[str, object] | None:
+    """None for an empty record. Names that mean nothing to us are added to `unused`."""
+    values: dict[str, object] = {}
+    others: dict[str, tuple[str, object]] = {}
+    filled = False
+    for spelling, value in record:
+        if value is None or value == [] or (isinstance(value, str) and not value.strip()):
+            continue
+        filled = True
+        name, is_ours = _known(spelling)
+        if name is None or (not is_ours and name in others):
+            unused.add(spelling[:40])
+        elif not is_ours:
+            others[name] = spelling, value
+        elif values.setdefault(name, value) != value:
+            raise InputError(f"It has two values for {name}; keep one.")
+    for name, (spelling, value) in others.items():
+        if name in values or (name != "replaces" and not isinstance(value, str | int | float)):
+            unused.add(spelling[:40])
+        else:
+            values[name] = value
+    return values if filled else None
+
+
+def to_row(source: Source, place: str, values: Mapping[str, object], options: Options) -> ImportRow:
+    """A channel that the values call public is noted in `source`."""
+    statement = _text("statement", values.get("statement"))
+    if statement is None:
+        raise InputError('It has no statement; add one, like {"statement": "Use Postgres"}.')
+    at = _text("at", values.get("at"))
+    channel = _text("channel", values.get("channel"))
+    if channel and (_text("visibility", values.get("visibility")) or "").lower() == "public":
+        source.public.add(channel)
+    return ImportRow(
+        place=place,
+        statement=statement,
+        key=_text("key", values.get("key")),
+        status=_status(_text("status", values.get("status")) or options.status),
+        replaces=_several("replaces", values.get("replaces")),
+        at=parse_date(at, options.dates) if at else None,
+        by=_text("by", values.get("by")),
+        channel=channel,
+        permalink=_text("permalink", values.get("permalink")),
+        quote=_text("quote", values.get("quote")),
+        paths=_listed("paths", values.get("paths")),
+        repo=_text("repo", values.get("repo")),
+        reason=_text("reason", values.get("reason")),
+        ratified_by=_listed("ratified_by", values.get("ratified_by")),
+    )
+
+
+@lru_cache(maxsize=256)
+def _known(spelling: str) -> tuple[str | None, bool]:
+    """The key that is meant, and whether this is our own name for it."""
+    name = spelling.strip().lower()
+    if name in KEYS:
+        return name, True
+    if (usual := columns.meaning(spelling)) == "replaced_by":
+        raise InputError(f'"{spelling}" is not a key; give the newer row "replaces" instead.')
+    # Dropping a misspelt `channel` would publish a private decision, and `replaces` revive one.
+    meant = get_close_matches(name.removesuffix("_id"), KEYS, n=1, cutoff=0.82)
+    if meant:
+        raise InputError(f'"{spelling}" is not a key; rename it to "{meant[0]}", or remove it.')
+    return usual if usual in _ALSO_CALLED else None, False
+
+
+def _text(name: str, value: object) -> str | None:
+    if value is None:
+        return None
+    if isinstance(value, bool) or not isinstance(value, str | int | float):
+        raise InputError(f"The value of {name} must be text in double quotes.")
+    if isinstance(value, float) and value.is_integer():
+        return str(int(value))
+    return COLOUR.sub("", str(value)).strip() or None
+
+
+def _several(name: str, value: object) -> list[str]:
+    texts = (_text(name, each) for each in (value if isinstance(value, list) else [value]))
+    return [text for text in texts if text]
+
+
+def _listed(name: str, value: object) -> list[str]:
+    return _several(name, re.split(r"[,;\n]", value) if isinstance(value, str) else value)
+
+
+def _status(text: str | None) -> Status:
+    if status := read_status(text) if text else "proposed":
+        return status
+    raise InputError(f'"{str(text)[:40]}" is not a status; use one of {", ".join(STATUSES)}.')

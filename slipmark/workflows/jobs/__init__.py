@@ -1,0 +1,1 @@
+"""Background workers and periodic jobs."""

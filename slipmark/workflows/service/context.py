@@ -1,0 +1,42 @@
+"""Where a command or tool runs: a folder of files, and the way to the record if there is one.
+
+Importing this is cheap, for the plain gate needs no ledger.
+"""
+
+from collections.abc import Callable
+from dataclasses import dataclass
+from pathlib import Path
+from typing import TYPE_CHECKING
+
+from slipmark.errors import InputError, SlipmarkError
+
+if TYPE_CHECKING:
+    from slipmark.ledger.activity import Activity
+    from slipmark.workflows.service.ledger_api import LedgerApi
+
+
+@dataclass(frozen=True)
+class ToolContext:
+    """The files and the ledger that a tool works with.
+
+    `api` raises where there is no record. A caller over HTTP has no `folder`.
+    """
+
+    api: Callable[[], "LedgerApi"]
+    has_record: Callable[[], bool] = lambda: True
+    folder: Path | None = None
+
+    @property
+    def root(self) -> Path:
+        if self.folder is None:
+            raise InputError("This needs the files; run `slipmark mcp` in their folder.")
+        return self.folder
+
+    def enter(self, describe: Callable[[], "Activity"]) -> str | None:
+        """Enter work that is already done, where a record is in use. Returns a warning if not."""
+        try:
+            if self.has_record():
+                self.api().enter(describe())
+        except SlipmarkError as error:
+            return f"It was not entered in the ledger: {error}"
+        return None

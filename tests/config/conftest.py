@@ -1,0 +1,3 @@
+from tests.cli.conftest import home, ledger, run
+
+__all__ = ["home", "ledger", "run"]

@@ -1,1 +1,0 @@
-"""Work that spans rooms or reaches outside."""
