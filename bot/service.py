@@ -1,7 +1,6 @@
 """The running bot: one socket, and the workers behind the inbox and the outbox."""
 
 import logging
-from functools import partial
 
 from slipmark.bot.client.context import BotContext
 from slipmark.bot.client.directory import FRESH_SECONDS, Directory
@@ -18,13 +17,12 @@ from slipmark.bot.inbound.listeners import build_app
 from slipmark.bot.outbound import checkpoints, sending
 from slipmark.errors import SlipmarkError
 from slipmark.ledger.admin.posts import RETRACT
-from slipmark.ledger.log.queues import INBOX, OUTBOX
 from slipmark.ledger.pulls import notifications
 from slipmark.ledger.slack import channels
 from slipmark.ledger.slack.cards import CARD
 from slipmark.ledger.store import Ledger
 from slipmark.workflows.jobs.witness import WITNESS
-from slipmark.workflows.jobs.worker import Handler, Workers
+from slipmark.workflows.jobs.worker import Workers
 
 log = logging.getLogger("slipmark.bot")
 
@@ -78,38 +76,32 @@ class Bot:
     def _work_off_queues(self) -> None:
         bot, recent, stopping = self.context, self._recent, self._workers.stopping
         # Each group has a thread, so that a flood of chat delays no click and no private reply.
-        inbox: list[dict[str, Handler]] = [
-            {
-                messages.MESSAGE: partial(messages.handle_message, bot, recent),
-                messages.EDIT: partial(messages.handle_edit, bot, recent),
-                messages.MISSED_EDIT: partial(messages.handle_edit, bot, recent),
-                messages.DELETION: partial(messages.handle_deletion, bot, recent),
-                reactions.REACTION: partial(reactions.handle, bot),
-            },
-            {
-                clicks.CLICK: partial(clicks.handle_click, bot),
-                clicks.HOME: partial(clicks.handle_home, bot),
-                commands.COMMAND: partial(commands.handle, bot),
-            },
-            {routing.CHANGE: partial(routing.handle_change, bot)},
-            {catch_up.CATCH_UP: partial(catch_up.handle, bot, stopping)},
-        ]
-        outbox: list[dict[str, Handler]] = [
-            {
-                CARD: partial(cards.show, bot),
-                notifications.THREAD: partial(threads.show_thread, bot),
-                notifications.REQUEST_CARD: partial(threads.show_request, bot),
-                sending.POST: partial(sending.send_post, bot),
-                # Beside the senders, so that it follows any post that is already on its way.
-                RETRACT: partial(erasure.handle, bot),
-                WITNESS: partial(checkpoints.post, bot),
-            },
-            {sending.PRIVATE: partial(sending.send_private, bot)},
-        ]
-        for handlers in inbox:
-            self._workers.work_off(INBOX, handlers, in_bulk=messages.MESSAGE)
-        for handlers in outbox:
-            self._workers.work_off(OUTBOX, handlers)
+        work_off = self._workers.work_off
+        work_off(
+            messages.MESSAGE.handler(messages.handle_message, bot, recent),
+            messages.EDIT.handler(messages.handle_edit, bot, recent),
+            messages.MISSED_EDIT.handler(messages.handle_edit, bot, recent),
+            messages.DELETION.handler(messages.handle_deletion, bot, recent),
+            reactions.REACTION.handler(reactions.handle, bot),
+            in_bulk=messages.MESSAGE,
+        )
+        work_off(
+            clicks.CLICK.handler(clicks.handle_click, bot),
+            clicks.HOME.handler(clicks.handle_home, bot),
+            commands.COMMAND.handler(commands.handle, bot),
+        )
+        work_off(routing.CHANGE.handler(routing.handle_change, bot))
+        work_off(catch_up.CATCH_UP.handler(catch_up.handle, bot, stopping))
+        work_off(
+            CARD.handler(cards.show, bot),
+            notifications.THREAD.handler(threads.show_thread, bot),
+            notifications.REQUEST_CARD.handler(threads.show_request, bot),
+            sending.POST.handler(sending.send_post, bot),
+            # Beside the senders, so that it follows any post that is already on its way.
+            RETRACT.handler(erasure.handle, bot),
+            WITNESS.handler(checkpoints.post, bot),
+        )
+        work_off(sending.PRIVATE.handler(sending.send_private, bot))
 
     def _survey_groups(self) -> None:
         for group in self.context.settings.repos.groups():

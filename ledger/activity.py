@@ -8,8 +8,7 @@ from pydantic import BaseModel, ConfigDict, Field, StringConstraints
 
 from slipmark.ledger import limits
 from slipmark.ledger.access import Actor
-from slipmark.ledger.log.queues import OUTBOX
-from slipmark.ledger.pulls.notifications import ALERT
+from slipmark.ledger.pulls.notifications import ALERT, DriftAlert
 from slipmark.ledger.store import Ledger
 
 Kind = Literal["attestation", "document", "drift"]
@@ -61,16 +60,18 @@ def enter(ledger: Ledger, actor: Actor, activity: Activity) -> ActivityResult:
     facts = activity.model_dump(exclude={"details"}, exclude_none=True)
     with ledger.writing() as tx:
         facts |= {"by": actor.id, "repo": limits.repo(activity.repo)}
-        is_news = False
+        has_changed = False
         if activity.kind == "drift":
             known = _failing_before(tx.db, activity.digest, facts["repo"])
-            is_news = not known.issuperset(activity.failing) if activity.failing else bool(known)
+            has_changed = (
+                not known.issuperset(activity.failing) if activity.failing else bool(known)
+            )
             if activity.failing:
-                facts["outcome"] = "new_drift" if is_news else "drifted"
+                facts["outcome"] = "new_drift" if has_changed else "drifted"
         seq = tx.record("activity.entered", facts, fields).seq
-        if is_news:
-            told = {"what": "drift", "repo": facts["repo"], "seq": seq}
-            OUTBOX.put(tx.db, f"alert:drift:{seq}", ALERT, ALERT, told)
+        if has_changed:
+            alert: DriftAlert = {"what": "drift", "repo": facts["repo"], "seq": seq}
+            ALERT.put(tx.db, f"alert:drift:{seq}", ALERT.name, alert)
         return ActivityResult(seq=seq)
 
 

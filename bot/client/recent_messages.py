@@ -1,8 +1,10 @@
 """What was said just before a message. Kept in memory alone, and bounded."""
 
 from collections import OrderedDict
+from collections.abc import Mapping, Sequence
 from decimal import Decimal
 from threading import Lock
+from typing import Any, NotRequired, TypedDict
 
 from slipmark.bot.client.slack import Json, Slack
 from slipmark.errors import SlipmarkError
@@ -14,7 +16,21 @@ LONGEST = 2_000
 _HUMAN_SUBTYPES = (None, "thread_broadcast", "file_share", "me_message")
 
 
-def is_from_a_person(message: Json) -> bool:
+class MessagePayload(TypedDict):
+    """The keys of a Slack message that the inbox keeps."""
+
+    channel: str
+    channel_type: NotRequired[str]
+    ts: str
+    thread_ts: NotRequired[str | None]
+    user: str
+    subtype: NotRequired[str]
+    bot_id: NotRequired[str]
+    app_id: NotRequired[str]
+    text: str
+
+
+def is_from_a_person(message: Mapping[str, Any]) -> bool:
     """An app that posts with someone's token carries their `user` as well as its own id."""
     return (
         message.get("subtype") in _HUMAN_SUBTYPES
@@ -29,7 +45,7 @@ class RecentMessages:
         self._lock = Lock()
         self._recent: OrderedDict[tuple[str, str | None], list[Json]] = OrderedDict()
 
-    def before(self, channel: str, message: Json) -> list[Json]:
+    def before(self, channel: str, message: MessagePayload) -> list[Json]:
         """People's latest messages in its thread, or in its channel, oldest first."""
         thread = thread_of(message)
         with self._lock:
@@ -59,7 +75,9 @@ class RecentMessages:
             # Most decisions stand without their thread; waiting would hold up the channel.
             return None
 
-    def _keep(self, channel: str, thread: str | None, messages: list[Json]) -> None:
+    def _keep(
+        self, channel: str, thread: str | None, messages: Sequence[Mapping[str, Any]]
+    ) -> None:
         latest = sorted({each["ts"]: each for each in messages}.values(), key=_time)[-CONTEXT - 1 :]
         with self._lock:
             self._recent[channel, thread] = [
@@ -71,11 +89,11 @@ class RecentMessages:
                 self._recent.popitem(last=False)
 
 
-def thread_of(message: Json) -> str | None:
+def thread_of(message: Mapping[str, Any]) -> str | None:
     """The parent of a reply. A parent carries its own `ts` as `thread_ts`."""
     thread: str | None = message.get("thread_ts")
     return None if thread == message["ts"] else thread
 
 
-def _time(message: Json) -> Decimal:
+def _time(message: Mapping[str, Any]) -> Decimal:
     return Decimal(message["ts"])

@@ -13,7 +13,7 @@ from slipmark.ledger.decisions import queries
 from slipmark.ledger.decisions.queries import Decision
 from slipmark.ledger.log.queues import Job
 from slipmark.ledger.slack import cards
-from slipmark.ledger.slack.cards import Card
+from slipmark.ledger.slack.cards import Card, CardPayload
 
 
 @dataclass(frozen=True)
@@ -23,7 +23,7 @@ class _Drawing:
     brief: Json
 
 
-def show(bot: BotContext, job: Job) -> None:
+def show(bot: BotContext, job: Job[CardPayload]) -> None:
     """Post the card, or redraw it. The job only names the decision, so it is never stale."""
     with bot.ledger.reading() as db:
         decision = queries.get(db, EVERYTHING, job.payload["decision"])
@@ -38,7 +38,9 @@ def show(bot: BotContext, job: Job) -> None:
         _post(bot, job, decision, channel, f"card:{decision.id}:{card.ts if card else ''}")
 
 
-def _post(bot: BotContext, job: Job, decision: Decision, channel: str, key: str) -> None:
+def _post(
+    bot: BotContext, job: Job[CardPayload], decision: Decision, channel: str, key: str
+) -> None:
     thread = decision.thread_ts or decision.message_ts
     earlier = sending.find_earlier(bot, job, key, channel, thread)
     if decision.message_state == "deleted" and thread == decision.message_ts:

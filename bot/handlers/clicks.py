@@ -1,6 +1,7 @@
 """Approve, Dismiss and Undo, wherever they were pressed, and drawing App Home."""
 
 from collections.abc import Sequence
+from typing import TypedDict
 
 from slipmark.bot.client.context import BotContext
 from slipmark.bot.client.slack import Json
@@ -15,12 +16,31 @@ from slipmark.errors import InputError, RefusedError
 from slipmark.ledger.access import Actor
 from slipmark.ledger.admin import posts
 from slipmark.ledger.decisions import approvals
-from slipmark.ledger.log.queues import Job
-
-CLICK, HOME = "click", "home"
+from slipmark.ledger.log.queues import INBOX, Job, Topic
 
 
-def from_body(body: Json) -> Json:
+class ClickPayload(TypedDict):
+    """`home` is the App Home position, if the click was there."""
+
+    user: str
+    action: str
+    value: str
+    home: str | None
+    response_url: str | None
+    channel: str | None
+    thread_ts: str | None
+
+
+class HomePayload(TypedDict):
+    user: str
+    place: str | None
+
+
+CLICK = Topic[ClickPayload](INBOX, "click")
+HOME = Topic[HomePayload](INBOX, "home")
+
+
+def from_body(body: Json) -> ClickPayload:
     """What we keep of a click: no text, only who pressed what and where."""
     action, container = body["actions"][0], body.get("container") or {}
     view, message = body.get("view") or {}, body.get("message") or {}
@@ -35,7 +55,7 @@ def from_body(body: Json) -> Json:
     }
 
 
-def handle_click(bot: BotContext, job: Job) -> None:
+def handle_click(bot: BotContext, job: Job[ClickPayload]) -> None:
     click = job.payload
     actor = bot.directory.actor(click["user"])
     try:
@@ -47,12 +67,12 @@ def handle_click(bot: BotContext, job: Job) -> None:
         tell(bot, job.key, actor, click, outcome)
 
 
-def handle_home(bot: BotContext, job: Job) -> None:
+def handle_home(bot: BotContext, job: Job[HomePayload]) -> None:
     actor = bot.directory.actor(job.payload["user"])
     publish_home(bot, actor, HomePosition.loads(job.payload["place"]))
 
 
-def tell(bot: BotContext, key: str, actor: Actor, click: Json, message: Message) -> None:
+def tell(bot: BotContext, key: str, actor: Actor, click: ClickPayload, message: Message) -> None:
     """Answer where the button was."""
     if click["home"]:
         publish_home(bot, actor, HomePosition.loads(click["home"]), message.blocks)
@@ -70,7 +90,7 @@ def publish_home(
     posts.note(bot.ledger, posts.Post(actor.id, None), sending.subjects_of(bot, view))
 
 
-def _act(bot: BotContext, actor: Actor, click: Json) -> str:
+def _act(bot: BotContext, actor: Actor, click: ClickPayload) -> str:
     ledger = bot.ledger
     if click["action"] in (pulls.REVOKE, pulls.APPROVE, pulls.DENY):
         return actions.click(bot, actor, click["action"], click["value"])

@@ -2,6 +2,7 @@
 
 from collections.abc import Callable
 from dataclasses import dataclass
+from typing import TypedDict
 
 from slipmark.bot.client.context import BotContext
 from slipmark.bot.handlers import grammar, questions
@@ -16,11 +17,19 @@ from slipmark.ledger.audit.verify import verify_quickly
 from slipmark.ledger.decisions import approvals, proposals, queries
 from slipmark.ledger.decisions.approvals import ApprovalResult
 from slipmark.ledger.decisions.proposals import Draft
-from slipmark.ledger.log.queues import Job
+from slipmark.ledger.log.queues import INBOX, Job, Topic
 from slipmark.ledger.pulls import pull_queries
 from slipmark.ledger.pulls.model import PullRef
 
-COMMAND = "command"
+
+class CommandPayload(TypedDict):
+    user_id: str
+    channel_id: str
+    text: str
+    response_url: str
+
+
+COMMAND = Topic[CommandPayload](INBOX, "command")
 
 
 @dataclass(frozen=True)
@@ -33,7 +42,7 @@ class _Request:
     arguments: str
 
 
-def handle(bot: BotContext, job: Job) -> None:
+def handle(bot: BotContext, job: Job[CommandPayload]) -> None:
     command = job.payload
     actor = bot.directory.actor(command["user_id"])
     text = bot.plain(command["text"]).strip()
@@ -124,7 +133,7 @@ def _connect(request: _Request) -> None:
     bot = request.bot
     token = tokens.create_personal(bot.ledger, request.actor)
     message = answers.connection(token, bot.settings.server_url)
-    bot.slack.respond(request.response_url, sending.private_response(message))
+    bot.slack.respond(request.response_url, dict(sending.private_response(message)))
 
 
 def _verify(request: _Request) -> Message:

@@ -15,7 +15,7 @@ log = logging.getLogger("slipmark.bot")
 RETRACTED = notice("This message is withdrawn: text that it may have shown has been erased.")
 
 
-def handle(bot: BotContext, job: Job) -> None:
+def handle(bot: BotContext, job: Job[posts.RetractPayload]) -> None:
     """Each post is forgotten once it is done, so a second try goes on where the first stopped."""
     ledger = bot.ledger
     with ledger.reading() as db:

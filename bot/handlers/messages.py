@@ -1,7 +1,15 @@
 """Messages: a decision gets a card, a question an answer, a typed approval the button."""
 
+from collections.abc import Mapping
+from typing import Any, TypedDict
+
 from slipmark.bot.client.context import BotContext
-from slipmark.bot.client.recent_messages import RecentMessages, is_from_a_person, thread_of
+from slipmark.bot.client.recent_messages import (
+    MessagePayload,
+    RecentMessages,
+    is_from_a_person,
+    thread_of,
+)
 from slipmark.bot.client.slack import Json
 from slipmark.bot.handlers import grammar, questions, reactions
 from slipmark.bot.handlers.offers import offer_button
@@ -15,18 +23,28 @@ from slipmark.ledger.access import EVERYTHING, Actor
 from slipmark.ledger.decisions import proposals, queries
 from slipmark.ledger.decisions.proposals import Draft, Proposed
 from slipmark.ledger.decisions.queries import Via
-from slipmark.ledger.log.queues import Job
+from slipmark.ledger.log.queues import INBOX, Job, Topic
 from slipmark.ledger.pulls import notifications, pull_queries, requests
 from slipmark.ledger.slack import cards
 
-MESSAGE, EDIT, MISSED_EDIT, DELETION = "message", "edit", "missed_edit", "deletion"
+
+class DeletionPayload(TypedDict):
+    channel: str
+    ts: str
+
+
+MESSAGE = Topic[MessagePayload](INBOX, "message")
+EDIT = Topic[MessagePayload](INBOX, "edit")
+MISSED_EDIT = Topic[MessagePayload](INBOX, "missed_edit")
+DELETION = Topic[DeletionPayload](INBOX, "deletion")
+
 MOST_CARDS = 10
 
 # The detector is no person: what it proposes is attributed to the message's author.
 _DETECTOR = "detector"
 
 
-def handle_message(bot: BotContext, threads: RecentMessages, job: Job) -> None:
+def handle_message(bot: BotContext, threads: RecentMessages, job: Job[MessagePayload]) -> None:
     message, channel = job.payload, job.payload["channel"]
     if is_direct(message):
         questions.answer_directly(bot, message)
@@ -42,7 +60,7 @@ def handle_message(bot: BotContext, threads: RecentMessages, job: Job) -> None:
         questions.answer_in_channel(bot, message, text)
 
 
-def handle_edit(bot: BotContext, threads: RecentMessages, job: Job) -> None:
+def handle_edit(bot: BotContext, threads: RecentMessages, job: Job[MessagePayload]) -> None:
     message, channel = job.payload, job.payload["channel"]
     threads.forget(channel, message["ts"])
     with bot.ledger.reading() as db:
@@ -50,11 +68,11 @@ def handle_edit(bot: BotContext, threads: RecentMessages, job: Job) -> None:
     if not is_source and is_from_a_person(message):
         _detect(bot, message, [], edited=True)
     # A missed edit is queued for a message with no decision, so any that it has now quotes it.
-    elif is_source and job.topic != MISSED_EDIT:
+    elif is_source and job.topic != MISSED_EDIT.name:
         proposals.record_message_change(bot.ledger, channel, message["ts"], "edited")
 
 
-def handle_deletion(bot: BotContext, threads: RecentMessages, job: Job) -> None:
+def handle_deletion(bot: BotContext, threads: RecentMessages, job: Job[DeletionPayload]) -> None:
     channel, ts, ledger = job.payload["channel"], job.payload["ts"], bot.ledger
     threads.forget(channel, ts)
     proposals.record_message_change(ledger, channel, ts, "deleted")
@@ -67,14 +85,14 @@ def handle_deletion(bot: BotContext, threads: RecentMessages, job: Job) -> None:
             notifications.redraw_request(tx, request.id, request.pull)
 
 
-def is_direct(message: Json) -> bool:
+def is_direct(message: Mapping[str, Any]) -> bool:
     return message.get("channel_type") == "im" or message["channel"].startswith("D")
 
 
 def propose_from(
     bot: BotContext,
     actor: str,
-    message: Json,
+    message: Mapping[str, Any],
     statement: str,
     quote: str,
     via: Via,
@@ -104,8 +122,11 @@ def already_there(proposed: Proposed) -> str:
     return f"That is already {proposed.decision.status}, as {proposed.decision.ref}."
 
 
-def _detect(bot: BotContext, message: Json, earlier: list[Json], edited: bool = False) -> bool:
-    said = [detection.Message(m["user"], bot.plain(m["text"])) for m in (*earlier, message)]
+def _detect(
+    bot: BotContext, message: MessagePayload, earlier: list[Json], edited: bool = False
+) -> bool:
+    thread: list[Mapping[str, Any]] = [*earlier, message]
+    said = [detection.Message(m["user"], bot.plain(m["text"])) for m in thread]
     threshold = bot.settings.sensitivity.threshold(message["channel"])
     found = prompts.detect(bot.ledger.hosted, said[-1], said[:-1], threshold)
     for position, each in enumerate(found[:MOST_CARDS]):
@@ -133,7 +154,7 @@ _TOO_MANY = (
 )
 
 
-def _decide(bot: BotContext, message: Json, text: str) -> None:
+def _decide(bot: BotContext, message: MessagePayload, text: str) -> None:
     try:
         user = message["user"]
         proposed = propose_from(bot, user, message, text, text, "command", origin="0")
@@ -144,7 +165,7 @@ def _decide(bot: BotContext, message: Json, text: str) -> None:
         _tell(bot, message, already_there(proposed))
 
 
-def _offer(bot: BotContext, message: Json) -> bool:
+def _offer(bot: BotContext, message: MessagePayload) -> bool:
     channel, thread = message["channel"], thread_of(message)
     if thread is None:
         return False
@@ -156,11 +177,11 @@ def _offer(bot: BotContext, message: Json) -> bool:
     return actions.offer_in_thread(bot, key, user, channel, thread, why) or bool(carded)
 
 
-def _tell(bot: BotContext, message: Json, text: str) -> None:
+def _tell(bot: BotContext, message: MessagePayload, text: str) -> None:
     _whisper(bot, message, notice(text))
 
 
-def _whisper(bot: BotContext, message: Json, reply: Message) -> None:
+def _whisper(bot: BotContext, message: MessagePayload, reply: Message) -> None:
     channel = message["channel"]
     key = f"notice:{channel}:{message['ts']}"
     sending.whisper(bot, key, message["user"], channel, thread_of(message), reply)

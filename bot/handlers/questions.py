@@ -4,8 +4,7 @@ from collections.abc import Iterator
 from contextlib import contextmanager, suppress
 
 from slipmark.bot.client.context import BotContext
-from slipmark.bot.client.recent_messages import thread_of
-from slipmark.bot.client.slack import Json
+from slipmark.bot.client.recent_messages import MessagePayload, thread_of
 from slipmark.bot.handlers import grammar
 from slipmark.bot.outbound import sending
 from slipmark.bot.views import answers
@@ -43,7 +42,7 @@ def _written(bot: BotContext, found: Answer) -> str | None:
     return write_answer(bot.ledger.hosted, found.topic, found.verdict, given)
 
 
-def answer_directly(bot: BotContext, message: Json) -> None:
+def answer_directly(bot: BotContext, message: MessagePayload) -> None:
     channel, thread = message["channel"], thread_of(message)
     _, text = bot.addressed(message["text"])
     if _bare(text) in _THANKS:
@@ -61,7 +60,7 @@ def answer_directly(bot: BotContext, message: Json) -> None:
         sending.say(bot, _key(message), channel, thread, reply)
 
 
-def answer_in_channel(bot: BotContext, message: Json, question: str) -> None:
+def answer_in_channel(bot: BotContext, message: MessagePayload, question: str) -> None:
     """In the thread if everyone there would get the same answer; otherwise to the asker alone."""
     channel, user, directory = message["channel"], message["user"], bot.directory
     if _bare(question) in _THANKS:
@@ -94,7 +93,7 @@ def _bare(text: str) -> str:
     return text.strip(" !?.,").lower()
 
 
-def _key(message: Json) -> str:
+def _key(message: MessagePayload) -> str:
     return f"answer:{message['channel']}:{message['ts']}"
 
 

@@ -8,9 +8,10 @@ import time
 from dataclasses import dataclass, replace
 from decimal import Decimal
 from sqlite3 import Connection
+from typing import TypedDict, cast
 
 from slipmark.bot.client.context import BotContext
-from slipmark.bot.client.recent_messages import is_from_a_person
+from slipmark.bot.client.recent_messages import MessagePayload, is_from_a_person
 from slipmark.bot.client.slack import Json, SlackRefusedError
 from slipmark.bot.handlers import messages, reactions
 from slipmark.bot.handlers.reactions import Reaction
@@ -20,11 +21,16 @@ from slipmark.ledger.access import EVERYTHING
 from slipmark.ledger.decisions import queries
 from slipmark.ledger.decisions.approvals import UNDO_WINDOW
 from slipmark.ledger.log import bookmarks
-from slipmark.ledger.log.queues import INBOX, Job
+from slipmark.ledger.log.queues import INBOX, Job, Topic
 from slipmark.ledger.pulls import requests
 from slipmark.ledger.slack import cards
 
-CATCH_UP = "catch_up"
+
+class CatchUpPayload(TypedDict):
+    since: float
+
+
+CATCH_UP = Topic[CatchUpPayload](INBOX, "catch_up")
 
 OVERLAP = 300  # events come out of order, so the newest one heard is not a clean edge
 REACH = 30 * 24 * 3600  # both the longest outage covered and the oldest thread looked into
@@ -48,10 +54,10 @@ def schedule(db: Connection) -> None:
         bookmarks.put(db, _HEARD, heard := [time.time(), None])
     first, last = heard
     since = max(first, (last or first) - OVERLAP)
-    INBOX.put(db, f"catch-up:{since}", CATCH_UP, CATCH_UP, {"since": since}, again=True)
+    CATCH_UP.put(db, f"catch-up:{since}", CATCH_UP.name, {"since": since}, again=True)
 
 
-def handle(bot: BotContext, stopping: threading.Event, job: Job) -> None:
+def handle(bot: BotContext, stopping: threading.Event, job: Job[CatchUpPayload]) -> None:
     since = job.payload["since"]
     reader = _Reader(bot, stopping, Decimal(f"{since:.6f}"))
     for channel in bot.directory.survey_channels(stopping):
@@ -121,8 +127,8 @@ class _Reader:
             quoted = queries.from_message(db, EVERYTHING, channel, ts)
             may_be_source = is_from_a_person(message) and not quoted
             if was_edited and may_be_source:
-                kept = {name: message.get(name) for name in _KEPT}
-                INBOX.put(db, f"edit:{channel}:{ts}:{edited}", messages.MISSED_EDIT, channel, kept)
+                kept = cast(MessagePayload, {name: message.get(name) for name in _KEPT})
+                messages.MISSED_EDIT.put(db, f"edit:{channel}:{ts}:{edited}", channel, kept)
             elif was_edited and any(d.proposed_at.timestamp() < float(edited) for d in quoted):
                 routing.edit(db, message, edited)
         # It has no card yet, so `read_reactions` may pass it by.
@@ -142,7 +148,7 @@ class _Reader:
                     routing.deletion(db, channel, ts)
             return
         present = self._counted(message)
-        news = [
+        changes = [
             replace(each, present=False, at=None, handled=False)
             for key, each in known.items()
             if each.present and key not in present
@@ -150,10 +156,10 @@ class _Reader:
         for user, emoji in present:
             before = known.get((user, emoji))
             if not before or not before.present:
-                news.append(Reaction(channel, ts, user, emoji, present=True, at=None))
+                changes.append(Reaction(channel, ts, user, emoji, present=True, at=None))
             elif not before.handled:
-                news.append(before)
-        for reaction in news:
+                changes.append(before)
+        for reaction in changes:
             doubtful = reaction.present and "edited" in message
             with database.writing() as db:
                 reactions.enqueue(db, replace(reaction, doubtful=doubtful), again=True)

@@ -37,8 +37,12 @@ def build_app(bot: BotContext) -> App:
 
     @app.command(_ANY)
     def on_command(ack: Ack, command: Json) -> None:
-        kept = ("user_id", "channel_id", "text", "response_url")
-        payload = {name: command.get(name) or "" for name in kept}
+        payload = commands.CommandPayload(
+            user_id=command["user_id"],
+            channel_id=command.get("channel_id") or "",
+            text=command.get("text") or "",
+            response_url=command.get("response_url") or "",
+        )
         with database.writing() as db:
             routing.interaction(db, commands.COMMAND, command["user_id"], payload)
         ack()

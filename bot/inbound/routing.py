@@ -1,19 +1,28 @@
 """Sorts each Slack event into an inbox job, under a key that a redelivery will share."""
 
 from sqlite3 import Connection
+from typing import TypedDict, cast
 from uuid import uuid4
 
 from slipmark.bot.client.context import BotContext
-from slipmark.bot.client.recent_messages import is_from_a_person
+from slipmark.bot.client.recent_messages import MessagePayload, is_from_a_person
 from slipmark.bot.client.slack import Json
 from slipmark.bot.handlers import clicks, messages, reactions
 from slipmark.ledger import tokens
-from slipmark.ledger.log.queues import INBOX, Job
+from slipmark.ledger.log.queues import INBOX, Job, Payload, Topic
 from slipmark.ledger.slack import channels
 
-CHANGE = "workspace_change"
 
-_KEPT = ("channel", "channel_type", "ts", "thread_ts", "user", "subtype", "bot_id", "app_id")
+class ChangePayload(TypedDict):
+    """`kind` is the type of Slack's event."""
+
+    kind: str
+    user: str | None
+    channel: str | None
+
+
+CHANGE = Topic[ChangePayload](INBOX, "workspace_change")
+
 _TURNED_PRIVATE = "channel_convert_to_private"
 _CHANNEL_CHANGES = {
     _TURNED_PRIVATE,
@@ -51,30 +60,28 @@ def receive(bot: BotContext, db: Connection, event: Json) -> None:
 
 
 def go_home(db: Connection, user: str, place: str | None) -> None:
-    payload = {"user": user, "place": place}
-    INBOX.put(db, f"home:{user}", clicks.HOME, f"home:{user}", payload, again=True)
+    clicks.HOME.put(db, f"home:{user}", f"home:{user}", {"user": user, "place": place}, again=True)
 
 
-def interaction(db: Connection, topic: str, user: str, payload: Json) -> None:
-    INBOX.put(db, f"{topic}:{uuid4().hex}", topic, f"user:{user}", payload)
+def interaction(db: Connection, topic: Topic[Payload], user: str, payload: Payload) -> None:
+    topic.put(db, f"{topic.name}:{uuid4().hex}", f"user:{user}", payload)
 
 
 def deletion(db: Connection, channel: str, ts: str) -> None:
-    payload = {"channel": channel, "ts": ts}
-    INBOX.put(db, f"deletion:{channel}:{ts}", messages.DELETION, channel, payload)
+    messages.DELETION.put(db, f"deletion:{channel}:{ts}", channel, {"channel": channel, "ts": ts})
 
 
 def edit(db: Connection, message: Json, edited_at: str | None) -> None:
     _put(db, messages.EDIT, f"edit:{message['channel']}:{message['ts']}:{edited_at}", message)
 
 
-def handle_change(bot: BotContext, job: Job) -> None:
+def handle_change(bot: BotContext, job: Job[ChangePayload]) -> None:
     """A person or a channel changed: enter in the ledger what follows from that."""
     change, directory = job.payload, bot.directory
-    if change["kind"] == _TURNED_PRIVATE:
+    if change["kind"] == _TURNED_PRIVATE and change["channel"]:
         channels.record_channel(bot.ledger, change["channel"], private=True)
     elif change["kind"] == "user_change":
-        if directory.person(change["user"]).deactivated:
+        if change["user"] and directory.person(change["user"]).deactivated:
             tokens.revoke_owned(bot.ledger, change["user"])
     elif change["channel"]:
         directory.channel(change["channel"])
@@ -84,9 +91,9 @@ def _change(bot: BotContext, db: Connection, event: Json, kind: str) -> None:
     user, channel = _id(event.get("user")), _id(event.get("channel"))
     # Forgotten now, not when the job runs: a backlog must not keep anyone's access alive.
     bot.directory.forget(user=user, channel=channel)
-    payload = {"kind": kind, "user": user, "channel": channel}
+    payload: ChangePayload = {"kind": kind, "user": user, "channel": channel}
     key = f"change:{kind}:{channel or user}"
-    INBOX.put(db, key, CHANGE, key, payload, again=True)
+    CHANGE.put(db, key, key, payload, again=True)
 
 
 def _edit(bot: BotContext, db: Connection, event: Json) -> None:
@@ -103,9 +110,10 @@ def _edit(bot: BotContext, db: Connection, event: Json) -> None:
         edit(db, message, (message.get("edited") or {}).get("ts") or event.get("event_ts"))
 
 
-def _put(db: Connection, topic: str, key: str, message: Json) -> None:
-    payload = {name: message[name] for name in _KEPT if name in message}
-    INBOX.put(db, key, topic, message["channel"], payload | {"text": message.get("text") or ""})
+def _put(db: Connection, topic: Topic[MessagePayload], key: str, message: Json) -> None:
+    kept = {name: message[name] for name in MessagePayload.__annotations__ if name in message}
+    payload = cast(MessagePayload, kept | {"text": message.get("text") or ""})
+    topic.put(db, key, message["channel"], payload)
 
 
 def _id(value: Json | str | None) -> str | None:

@@ -24,7 +24,7 @@ class AlertPoster:
         bot, found = self._find(channel)
         return bot.directory.audience(found)
 
-    def post(self, target: Target, notice: Notice, job: Job) -> None:
+    def post(self, target: Target, notice: Notice, job: Job[object]) -> None:
         if target.channel is None:
             post_to_webhook(target, notice)
             return
@@ -42,7 +42,7 @@ class AlertPoster:
 
 
 def post_to_webhook(target: Target, notice: Notice) -> None:
-    transport.post(target, messages(notice, notice.mentions(target))[0].payload())
+    transport.post(target, dict(messages(notice, notice.mentions(target))[0].payload()))
 
 
 def post_now(slack: Slack, channel: str, target: Target, notice: Notice) -> None:

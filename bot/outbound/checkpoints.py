@@ -1,7 +1,5 @@
 """Posts the daily checkpoint, so that Slack holds a copy that the data folder's owner does not."""
 
-from dataclasses import replace
-
 from slipmark.bot.client.context import BotContext
 from slipmark.bot.outbound import sending
 from slipmark.bot.views.blocks import Message, context, markup
@@ -9,16 +7,16 @@ from slipmark.errors import UnavailableError
 from slipmark.ledger.log import checkpoints
 from slipmark.ledger.log.queues import Job
 from slipmark.ledger.slack import channels
+from slipmark.workflows.jobs.witness import WitnessPayload
 
 
-def post(bot: BotContext, job: Job) -> None:
+def post(bot: BotContext, job: Job[WitnessPayload]) -> None:
     name, note = job.payload["channel"], job.payload["checkpoint"]
     with bot.ledger.reading() as db:
         channel = channels.find(db, name)
     if not channel:
         raise UnavailableError(f"invite the bot to the witness channel, {name}")
-    payload = {"channel": channel, "thread_ts": None, **_message(note).payload()}
-    sending.send_post(bot, replace(job, payload=payload))
+    sending.post_once(bot, job, job.key, channel, None, _message(note))
 
 
 def _message(note: str) -> Message:

@@ -2,20 +2,18 @@
 
 import json
 from collections.abc import Callable, Collection
-from typing import TypeVar
+from typing import Literal, TypeVar
 
 from slipmark.bot.client.context import BotContext
 from slipmark.bot.client.slack import Json, RateLimitedError, SlackRefusedError
-from slipmark.bot.views.blocks import Message
+from slipmark.bot.views.blocks import Message, MessageContent
 from slipmark.errors import UnavailableError
 from slipmark.ledger.admin import posts
 from slipmark.ledger.log import bookmarks
-from slipmark.ledger.log.queues import OUTBOX, Job
+from slipmark.ledger.log.queues import OUTBOX, Job, Payload, Topic
 from slipmark.ledger.store import read_property
 
 T = TypeVar("T")
-
-POST, PRIVATE = "post", "private"
 
 METADATA_TYPE = "slipmark_post"
 CLOCK_SLACK = 300  # how far Slack's clock may be behind ours
@@ -24,9 +22,31 @@ PRIVATE_LIFE = 30 * 60  # as long as a response URL lasts
 _TOO_LONG = ("msg_blocks_too_long", "msg_too_long", "invalid_blocks")
 
 
+class PostPayload(MessageContent):
+    channel: str
+    thread_ts: str | None
+
+
+class EphemeralPayload(PostPayload):
+    user: str
+
+
+class PrivateResponse(MessageContent):
+    response_type: Literal["ephemeral"]
+    replace_original: bool
+
+
+class ResponsePayload(PrivateResponse):
+    url: str
+
+
+POST = Topic[PostPayload](OUTBOX, "post")
+PRIVATE = Topic[EphemeralPayload | ResponsePayload](OUTBOX, "private")
+
+
 def say(bot: BotContext, key: str, channel: str, thread: str | None, message: Message) -> None:
     """Queue a message, once for each `key`."""
-    payload = {"channel": channel, "thread_ts": thread, **message.payload()}
+    payload: PostPayload = {"channel": channel, "thread_ts": thread, **message.payload()}
     _queue(bot, key, POST, channel, payload)
 
 
@@ -34,7 +54,12 @@ def whisper(
     bot: BotContext, key: str, user: str, channel: str, thread: str | None, message: Message
 ) -> None:
     """Queue a message that only `user` sees."""
-    payload = {"user": user, "channel": channel, "thread_ts": thread, **message.payload()}
+    payload: EphemeralPayload = {
+        "user": user,
+        "channel": channel,
+        "thread_ts": thread,
+        **message.payload(),
+    }
     _queue(bot, key, PRIVATE, f"user:{user}", payload)
 
 
@@ -42,21 +67,21 @@ def respond(
     bot: BotContext, key: str, user: str, url: str, message: Message, *, replace: bool = False
 ) -> None:
     """Queue the private reply to a command, or to a click on a private message."""
-    payload = {"url": url, **private_response(message, replace=replace)}
+    payload: ResponsePayload = {"url": url, **private_response(message, replace=replace)}
     _queue(bot, key, PRIVATE, f"user:{user}", payload)
 
 
-def private_response(message: Message, *, replace: bool = False) -> Json:
+def private_response(message: Message, *, replace: bool = False) -> PrivateResponse:
     return {"response_type": "ephemeral", "replace_original": replace, **message.payload()}
 
 
-def send_post(bot: BotContext, job: Job) -> None:
+def send_post(bot: BotContext, job: Job[PostPayload]) -> None:
     _once(bot, job, job.key, job.payload)
 
 
 def post_once(
     bot: BotContext,
-    job: Job,
+    job: Job[object],
     key: str,
     channel: str,
     thread: str | None,
@@ -67,13 +92,18 @@ def post_once(
 
     An erasure in one of the subjects that it `shows` retracts it; by default, in any that it names.
     """
-    payload = {"channel": channel, "thread_ts": thread, **message.payload()}
+    payload: PostPayload = {"channel": channel, "thread_ts": thread, **message.payload()}
     return str(_once(bot, job, key, payload, shows)["ts"])
 
 
 def _once(
-    bot: BotContext, job: Job, key: str, message: Json, shows: Collection[str] | None = None
+    bot: BotContext,
+    job: Job[object],
+    key: str,
+    payload: PostPayload,
+    shows: Collection[str] | None = None,
 ) -> Json:
+    message: Json = dict(payload)
     earlier = find_earlier(bot, job, key, message["channel"], message["thread_ts"])
     shorter = summary_only(message)
     posted = earlier or or_shorter(lambda each: post(bot, key, each), message, shorter)
@@ -89,14 +119,14 @@ def subjects_of(bot: BotContext, drawn: Json) -> set[str]:
         return posts.named_in(db, text)
 
 
-def send_private(bot: BotContext, job: Job) -> None:
+def send_private(bot: BotContext, job: Job[EphemeralPayload | ResponsePayload]) -> None:
     """A private message cannot be looked up afterwards, so one in doubt is not sent again."""
     database, mark = bot.ledger.database, f"sent:{job.key}"
     with database.writing() as db:
         if bookmarks.get(db, mark):
             return
         bookmarks.put(db, mark, True, seconds=PRIVATE_LIFE)
-    message = dict(job.payload)
+    message: Json = dict(job.payload)
     url = message.pop("url", None)
 
     def send(each: Json) -> None:
@@ -133,7 +163,7 @@ def post(bot: BotContext, key: str, message: Json, **facts: int) -> Json:
 
 
 def find_earlier(
-    bot: BotContext, job: Job, key: str, channel: str, thread: str | None
+    bot: BotContext, job: Job[object], key: str, channel: str, thread: str | None
 ) -> Json | None:
     """The post from an earlier attempt, whose answer was lost to a timeout or a crash."""
     if not job.attempts:
@@ -190,6 +220,6 @@ def _unique(bot: BotContext, key: str) -> str:
         return f"{read_property(db, 'ledger')}:{key}"
 
 
-def _queue(bot: BotContext, key: str, topic: str, lane: str, payload: Json) -> None:
+def _queue(bot: BotContext, key: str, topic: Topic[Payload], lane: str, payload: Payload) -> None:
     with bot.ledger.database.writing() as db:
-        OUTBOX.put(db, key, topic, lane, payload)
+        topic.put(db, key, lane, payload)

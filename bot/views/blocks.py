@@ -1,12 +1,18 @@
 """Block Kit parts. Users' words go through `words`, `quotation` or `aside`, never `markup`."""
 
 from dataclasses import dataclass
+from typing import TypedDict
 
 from slipmark.bot.client.markup import clip, pieces
 from slipmark.bot.client.slack import Json
 
 SECTION = 3_000
 FALLBACK = 1_000
+
+
+class MessageContent(TypedDict):
+    text: str
+    blocks: list[Json]
 
 
 @dataclass(frozen=True)
@@ -16,7 +22,7 @@ class Message:
     summary: str
     blocks: list[Json]
 
-    def payload(self) -> Json:
+    def payload(self) -> MessageContent:
         return {"text": clip(self.summary, FALLBACK), "blocks": self.blocks}
 
 

@@ -207,7 +207,7 @@ def _drop_jobs(db: Connection, erased: Iterable[str], about: list[int], target: 
     for queue in (INBOX, OUTBOX):
         waiting = db.execute(
             f"SELECT id, payload FROM {queue.table} WHERE payload IS NOT NULL AND topic != ?",
-            (cards.CARD,),
+            (cards.CARD.name,),
         )
         for job, payload in waiting.fetchall():
             held = map(_words, _prose(json.loads(payload)))

@@ -6,23 +6,29 @@ A post is noted by its subjects: D-12, A-3, acme/api#7 or entry:41. None of its 
 import re
 from collections.abc import Collection, Iterable
 from sqlite3 import Connection
-from typing import NamedTuple
+from typing import NamedTuple, TypedDict
 
 from slipmark.ledger.decisions.queries import ref
 from slipmark.ledger.log import bookmarks, entries
-from slipmark.ledger.log.queues import OUTBOX
+from slipmark.ledger.log.queues import OUTBOX, Topic
 from slipmark.ledger.pulls import notifications
 from slipmark.ledger.pulls.model import PullRef
 from slipmark.ledger.slack import cards
 from slipmark.ledger.store import Ledger, Transaction
 
-RETRACT = "retract"
 ENTRY = "entry:"
 LATE_SECONDS = 60
 
 _MARK = "post:"
 _NUMBERED = re.compile(r"\b[DA]-[0-9]{1,15}\b")
 _PULL = re.compile(r"(?<![\w.-])([\w.-]{1,100}/[\w.-]{1,100})#([0-9]{1,15})")
+
+
+class RetractPayload(TypedDict):
+    subjects: list[str]
+
+
+RETRACT = Topic[RetractPayload](OUTBOX, "retract")
 
 
 class Post(NamedTuple):
@@ -88,4 +94,4 @@ def queue_erasure(tx: Transaction, erasure: int, touched: Iterable[int]) -> None
     # A reply may have been worded already, and be waiting for this very transaction to end.
     for delay in (0, LATE_SECONDS):
         key = f"retract:{erasure}:{delay}"
-        OUTBOX.put(tx.db, key, RETRACT, key, {"subjects": sorted(subjects)}, delay=delay)
+        RETRACT.put(tx.db, key, key, {"subjects": sorted(subjects)}, delay=delay)

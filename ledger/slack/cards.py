@@ -3,12 +3,18 @@
 from dataclasses import asdict, dataclass
 from datetime import datetime
 from sqlite3 import Connection
+from typing import TypedDict
 
 from slipmark.ledger.log.entries import timestamp
-from slipmark.ledger.log.queues import OUTBOX
+from slipmark.ledger.log.queues import OUTBOX, Topic
 from slipmark.ledger.store import Ledger, Transaction
 
-CARD = "card"
+
+class CardPayload(TypedDict):
+    decision: int
+
+
+CARD = Topic[CardPayload](OUTBOX, "card")
 
 
 @dataclass(frozen=True)
@@ -75,7 +81,7 @@ def refresh(tx: Transaction, *changed: int, delay: float = 0) -> None:
         for each, channel in rows.fetchall():
             if not delay:
                 key, lane = f"card:{each}", channel or "review"
-                OUTBOX.put(tx.db, key, CARD, lane, {"decision": each}, again=True)
+                CARD.put(tx.db, key, lane, {"decision": each}, again=True)
             elif each == decision:
                 key = f"card-later:{each}"
-                OUTBOX.put(tx.db, key, CARD, key, {"decision": each}, again=True, delay=delay)
+                CARD.put(tx.db, key, key, {"decision": each}, again=True, delay=delay)

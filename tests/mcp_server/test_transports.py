@@ -4,6 +4,7 @@ import pytest
 from mcp import MCPError
 
 from slipmark.ledger import tokens
+from slipmark.ledger.slack.cards import CARD
 from tests.jobs import next_job
 from tests.mcp_server.clients import MODES, over_http, over_stdio
 from tests.web.hosting import application, hosting
@@ -42,7 +43,7 @@ def test_an_agent_learns_of_the_reversal_and_proposes(ledger, url, tmp_path, tra
         assert agent.ask("verify_audit_log")["ok"]
         assert "empty" in agent.refusal("propose_decision", statement=" ")
     with ledger.reading() as db:
-        assert next_job(db, "card").key == "card:6"
+        assert next_job(db, CARD).key == "card:6"
     assert not (tmp_path / "none").exists()
 
 

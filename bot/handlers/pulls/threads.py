@@ -3,7 +3,6 @@
 from sqlite3 import Connection
 
 from slipmark.bot.client.context import BotContext
-from slipmark.bot.client.slack import Json
 from slipmark.bot.handlers import reactions
 from slipmark.bot.outbound import sending
 from slipmark.bot.views import pulls as views
@@ -13,30 +12,31 @@ from slipmark.ledger.log.entries import entry_at
 from slipmark.ledger.log.queues import Job
 from slipmark.ledger.pulls import pull_queries, requests, runs
 from slipmark.ledger.pulls.model import Pull, PullRef
+from slipmark.ledger.pulls.notifications import Happening, RequestPayload, ThreadPayload
 
 
-def show_thread(bot: BotContext, job: Job) -> None:
-    """Redraw the top message, and post the job's news, if it has any, under it."""
+def show_thread(bot: BotContext, job: Job[ThreadPayload]) -> None:
+    """Redraw the top message, and post the job's event, if it has one, under it."""
     pull = _pull(bot, PullRef.of(job.payload))
     is_new = pull.thread_ts is None
     place = _top_message(bot, job, pull, wanted=job.payload.get("what") == "refused")
-    if place is None or is_new:
+    if place is None or is_new or "what" not in job.payload:
         return
+    what, seq = job.payload["what"], job.payload["seq"]
     with bot.ledger.reading() as db:
-        news = _news(db, job.payload)
-    if news:
-        has_reason = job.payload["what"] == "overridden"
-        shows = [f"{posts.ENTRY}{job.payload['seq']}"] if has_reason else []
-        sending.post_once(bot, job, job.key, place[0], place[1], news, shows)
+        reply = _thread_reply(db, what, seq)
+    if reply:
+        shows = [f"{posts.ENTRY}{seq}"] if what == "overridden" else []
+        sending.post_once(bot, job, job.key, place[0], place[1], reply, shows)
 
 
 def redraw_override(db: Connection, subjects: list[str]) -> Message | None:
-    """The news of an override as it now reads, if that is what a post with these subjects is."""
-    _, is_news, seq = subjects[0].partition(posts.ENTRY)
-    return _news(db, {"what": "overridden", "seq": int(seq)}) if is_news else None
+    """Return an override's thread reply as it now reads, if a post with these subjects is one."""
+    _, is_override, seq = subjects[0].partition(posts.ENTRY)
+    return _thread_reply(db, "overridden", int(seq)) if is_override else None
 
 
-def show_request(bot: BotContext, job: Job) -> None:
+def show_request(bot: BotContext, job: Job[RequestPayload]) -> None:
     with bot.ledger.reading() as db:
         request = requests.get(db, job.payload["request"])
         card = requests.card_of(db, request.id)
@@ -64,7 +64,9 @@ def _pull(bot: BotContext, ref: PullRef) -> Pull:
     return pull
 
 
-def _top_message(bot: BotContext, job: Job, pull: Pull, *, wanted: bool) -> tuple[str, str] | None:
+def _top_message(
+    bot: BotContext, job: Job[object], pull: Pull, *, wanted: bool
+) -> tuple[str, str] | None:
     """Where the thread is. One is started by a refusal or a request, or if it was deleted."""
     message = views.top(pull, bot.settings.server_url)
     if pull.channel and pull.thread_ts:
@@ -86,13 +88,11 @@ def _update(bot: BotContext, channel: str, ts: str, message: Message) -> bool:
     return sending.update(bot, full, sending.summary_only(full)) is not None
 
 
-def _news(db: Connection, told: Json) -> Message | None:
-    if "what" not in told:
-        return None
-    facts = entry_at(db, told["seq"]).facts
-    if told["what"] == "closed":
+def _thread_reply(db: Connection, what: Happening, seq: int) -> Message | None:
+    facts = entry_at(db, seq).facts
+    if what == "closed":
         return views.merge_news(facts.get("state", ""))
-    if told["what"] in ("refused", "passed"):
+    if what in ("refused", "passed"):
         return views.run_news(next(pull_queries.runs(db, "id = ?", facts["run"])))
     override = pull_queries.override(db, facts["override"])
-    return views.override_news(told["what"], override, facts.get("by"))
+    return views.override_news(what, override, facts.get("by"))

@@ -36,5 +36,4 @@ def count(db: Connection, target: Target, fault: str | None) -> None:
 
 
 def waiting(db: Connection, target: Target) -> int:
-    query = "SELECT count(*) FROM outbox WHERE payload IS NOT NULL AND topic = ?"
-    return int(db.execute(query, (target.topic,)).fetchone()[0])
+    return target.topic.count_unfinished(db)

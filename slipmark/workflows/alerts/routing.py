@@ -6,16 +6,17 @@ from sqlite3 import Connection
 
 from slipmark.ledger.log import bookmarks
 from slipmark.ledger.log.entries import Entry, entry_at
-from slipmark.ledger.log.queues import OUTBOX, Job
+from slipmark.ledger.log.queues import Job
 from slipmark.ledger.pulls import pull_queries
 from slipmark.ledger.pulls.model import Failure, PullRef, short_hash
+from slipmark.ledger.pulls.notifications import DriftAlert, PullAlert
 from slipmark.ledger.store import Ledger
 from slipmark.workflows.alerts import notices
-from slipmark.workflows.alerts.targets import Event, Target
+from slipmark.workflows.alerts.targets import Delivery, Event, Target
 from slipmark.workflows.jobs.worker import GIVE_UP_AFTER
 
 
-def route(ledger: Ledger, targets: Sequence[Target], job: Job) -> None:
+def route(ledger: Ledger, targets: Sequence[Target], job: Job[PullAlert | DriftAlert]) -> None:
     # Commands queue alerts while no server runs, and a first start must not send them all.
     if not targets or time.time() - job.queued_at > GIVE_UP_AFTER:
         return
@@ -38,9 +39,10 @@ def route(ledger: Ledger, targets: Sequence[Target], job: Job) -> None:
             queue(db, target, f"{what}:{entry.seq}", job.payload)
 
 
-def queue(db: Connection, target: Target, key: str, payload: dict[str, object]) -> None:
+def queue(db: Connection, target: Target, key: str, payload: Delivery) -> None:
     """A target is one lane, so it never hears of a pass before the refusal."""
-    OUTBOX.put(db, f"{target.topic}/{key}", target.topic, target.topic, payload)
+    topic = target.topic
+    topic.put(db, f"{topic.name}/{key}", topic.name, payload)
 
 
 def _hears_of_pull(

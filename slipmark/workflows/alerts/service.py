@@ -1,11 +1,9 @@
 """The threads that send alerts and digests. Each target has its own, so none waits for another."""
 
-import json
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
 from dataclasses import dataclass
 from datetime import datetime
-from functools import partial
 from typing import Protocol
 
 from slipmark.errors import SlipmarkError
@@ -18,7 +16,7 @@ from slipmark.ledger.pulls.model import PullRef, short_hash
 from slipmark.ledger.store import Ledger, read_property
 from slipmark.workflows.alerts import delivery_stats, digest, notices, routing, transport
 from slipmark.workflows.alerts.notices import Notice
-from slipmark.workflows.alerts.targets import Target
+from slipmark.workflows.alerts.targets import TOPIC_PREFIX, Delivery, DigestPayload, Target
 from slipmark.workflows.jobs.worker import Workers
 
 DIGEST = "digest"
@@ -28,7 +26,7 @@ DIGEST_POLL_SECONDS = 60
 class SlackPoster(Protocol):
     def audience(self, channel: str) -> Viewer: ...
 
-    def post(self, target: Target, notice: Notice, job: Job) -> None: ...
+    def post(self, target: Target, notice: Notice, job: Job[object]) -> None: ...
 
 
 @dataclass(frozen=True)
@@ -39,7 +37,7 @@ class AlertSender:
     server_url: str
     slack: SlackPoster | None = None
 
-    def deliver(self, target: Target, job: Job) -> None:
+    def deliver(self, target: Target, job: Job[Delivery]) -> None:
         try:
             self._send(target, self._notice(target, job), job)
         except SlipmarkError as error:
@@ -47,22 +45,22 @@ class AlertSender:
             raise
         self._count(target, None)
 
-    def _notice(self, target: Target, job: Job) -> Notice:
-        told, viewer = job.payload, EVERYTHING
-        if told["what"] == "digest" and target.channel and self.slack:
+    def _notice(self, target: Target, job: Job[Delivery]) -> Notice:
+        payload, viewer = job.payload, EVERYTHING
+        if payload["what"] == "digest" and target.channel and self.slack:
             viewer = self.slack.audience(target.channel)
         with self.ledger.reading() as db:
-            if told["what"] == "digest":
-                start, end = map(datetime.fromisoformat, (told["start"], told["end"]))
+            if payload["what"] == "digest":
+                start, end = map(datetime.fromisoformat, (payload["start"], payload["end"]))
                 week = digest.gather(db, viewer, start, end, self.ledger.clock(), target.covers)
                 return digest.notice(week, self.server_url)
-            entry = entry_at(db, told["seq"])
-            if told["what"] == "drift":
+            entry = entry_at(db, payload["seq"])
+            if payload["what"] == "drift":
                 return notices.about_drift(db, entry)
-            ref = PullRef.of(told)
-            return notices.about_pull(db, target, ref, told["what"], entry, self.server_url)
+            ref = PullRef.of(payload)
+            return notices.about_pull(db, target, ref, payload["what"], entry, self.server_url)
 
-    def _send(self, target: Target, notice: Notice, job: Job) -> None:
+    def _send(self, target: Target, notice: Notice, job: Job[object]) -> None:
         if target.type == "slack" and self.slack:
             self.slack.post(target, notice, job)
             return
@@ -92,9 +90,9 @@ class AlertSender:
 
 @contextmanager
 def alerting(
-    courier: AlertSender, targets: Sequence[Target], schedule: digest.Schedule
+    sender: AlertSender, targets: Sequence[Target], schedule: digest.Schedule
 ) -> Iterator[None]:
-    ledger = courier.ledger
+    ledger = sender.ledger
 
     def weekly_digest() -> None:
         queue_digest(ledger, targets, schedule)
@@ -102,9 +100,9 @@ def alerting(
     _drop_orphans(ledger, targets)
     weekly_digest()
     with Workers(ledger.database) as workers:
-        workers.work_off(OUTBOX, {notifications.ALERT: partial(routing.route, ledger, targets)})
+        workers.work_off(notifications.ALERT.handler(routing.route, ledger, targets))
         for target in targets:
-            workers.work_off(OUTBOX, {target.topic: partial(courier.deliver, target)})
+            workers.work_off(target.topic.handler(sender.deliver, target))
         workers.repeat(weekly_digest, DIGEST_POLL_SECONDS)
         yield
 
@@ -115,7 +113,7 @@ def queue_digest(ledger: Ledger, targets: Sequence[Target], schedule: digest.Sch
         if period := digest.claim_period(db, schedule, ledger.clock()):
             start, end = (each.isoformat() for each in period)
             for target in filter(takes_digest, targets):
-                payload: dict[str, object] = {"what": "digest", "start": start, "end": end}
+                payload: DigestPayload = {"what": "digest", "start": start, "end": end}
                 routing.queue(db, target, f"digest:{end}", payload)
 
 
@@ -133,8 +131,4 @@ def takes_digest(target: Target) -> bool:
 def _drop_orphans(ledger: Ledger, targets: Sequence[Target]) -> None:
     """No worker would ever take the jobs of a target that was removed."""
     with ledger.database.writing() as db:
-        db.execute(
-            """UPDATE outbox SET payload = NULL WHERE payload IS NOT NULL AND topic LIKE 'alert:%'
-               AND topic NOT IN (SELECT value FROM json_each(?))""",
-            (json.dumps([each.topic for each in targets]),),
-        )
+        OUTBOX.drop_topics(db, TOPIC_PREFIX, keep=[each.topic.name for each in targets])

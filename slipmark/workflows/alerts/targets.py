@@ -3,7 +3,7 @@
 import re
 from base64 import b64decode
 from fnmatch import fnmatchcase
-from typing import Annotated, Literal, Self, get_args
+from typing import Annotated, Literal, Self, TypedDict, get_args
 from urllib.parse import urlsplit
 
 from pydantic import (
@@ -16,9 +16,22 @@ from pydantic import (
     model_validator,
 )
 
+from slipmark.ledger.log.queues import OUTBOX, Topic
+from slipmark.ledger.pulls.notifications import DriftAlert, PullAlert
+
 Kind = Literal["slack", "teams", "discord", "google_chat", "pagerduty", "email", "webhook"]
 Event = Literal["refused", "overridden", "passed", "closed", "drift", "digest"]
 
+
+class DigestPayload(TypedDict):
+    what: Literal["digest"]
+    start: str
+    end: str
+
+
+Delivery = PullAlert | DriftAlert | DigestPayload
+
+TOPIC_PREFIX = "alert:"
 MOST_TARGETS = 50
 PAGERDUTY_URL = "https://events.pagerduty.com/v2/enqueue"
 SMTP_PORTS = {"smtp": 587, "smtps": 465, "smtp+plain": 25}
@@ -64,8 +77,8 @@ class Target(BaseModel):
     mentions: list[str] = Field(default=[], max_length=20)
 
     @property
-    def topic(self) -> str:
-        return f"alert:{self.name}"
+    def topic(self) -> Topic[Delivery]:
+        return Topic(OUTBOX, TOPIC_PREFIX + self.name)
 
     @property
     def address(self) -> str:

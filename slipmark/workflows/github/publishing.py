@@ -10,6 +10,7 @@ from slipmark.ledger.log import bookmarks
 from slipmark.ledger.log.queues import Job
 from slipmark.ledger.pulls import pull_queries
 from slipmark.ledger.pulls.model import Pull, PullRef
+from slipmark.ledger.pulls.notifications import PullPayload
 from slipmark.ledger.store import Ledger
 from slipmark.workflows.github.client import GitHub
 from slipmark.workflows.github.credentials import App
@@ -30,7 +31,7 @@ class Publisher:
     github: GitHub
     server_url: str
 
-    def publish(self, job: Job) -> None:
+    def publish(self, job: Job[PullPayload]) -> None:
         ref = PullRef.of(job.payload)
         repo = self.repos.find(ref.repo)
         repository = self.github.repository(ref.repo, repo) if repo else None

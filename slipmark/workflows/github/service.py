@@ -9,13 +9,13 @@ from dataclasses import dataclass
 from functools import partial
 
 from slipmark.errors import SlipmarkError
-from slipmark.ledger.log.queues import OUTBOX
+from slipmark.ledger.log.queues import Job
 from slipmark.ledger.pulls import notifications
 from slipmark.ledger.store import Ledger
 from slipmark.workflows.github.client import GitHub
 from slipmark.workflows.github.polling import Poller
 from slipmark.workflows.github.publishing import Publisher
-from slipmark.workflows.jobs.worker import Handler, Workers, log_bug
+from slipmark.workflows.jobs.worker import Workers, log_bug
 from slipmark.workflows.pulls.checker import Checker
 
 log = logging.getLogger("slipmark.github")
@@ -30,10 +30,14 @@ def watching(
 ) -> Iterator[None]:
     """Without GitHub, git is watched and checks go nowhere."""
     publisher = github and Publisher(ledger, checker.repos, github, server_url)
-    publish: Handler = publisher.publish if publisher else lambda job: None
+
+    def publish(job: Job[notifications.PullPayload]) -> None:
+        if publisher:
+            publisher.publish(job)
+
     with Workers(ledger.database) as workers:
         workers.start(Watcher(ledger, checker, github, seconds, workers.stopping))
-        workers.work_off(OUTBOX, {notifications.GITHUB_CHECK: publish})
+        workers.work_off(notifications.GITHUB_CHECK.handler(publish))
         yield
 
 

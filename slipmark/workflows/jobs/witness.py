@@ -4,10 +4,9 @@ import json
 from collections.abc import Iterator
 from contextlib import contextmanager
 from dataclasses import dataclass
-from functools import partial
 from hashlib import sha256
 from pathlib import Path
-from typing import Any
+from typing import Any, TypedDict
 
 import httpx2
 from cryptography.hazmat.primitives import hashes, serialization
@@ -16,18 +15,30 @@ from cryptography.hazmat.primitives.asymmetric import ec
 from slipmark.errors import SlipmarkError, UnavailableError
 from slipmark.ledger.log import checkpoints, files, merkle, signed_notes
 from slipmark.ledger.log.merkle import ProofError
-from slipmark.ledger.log.queues import OUTBOX, Job
+from slipmark.ledger.log.queues import OUTBOX, Job, Topic
 from slipmark.ledger.log.signed_notes import Signer, Verifier
 from slipmark.ledger.store import Ledger
 from slipmark.workflows.jobs.worker import Workers
 
-WITNESS, ANCHOR = "witness", "anchor"
 ANCHORS = "anchors"
 SIGN_SECONDS = 1
 DAILY_POLL_SECONDS = 60
 REKOR_SECONDS = 30
 
 _REPLY_BYTES = 256 * 1024
+
+
+class AnchorPayload(TypedDict):
+    checkpoint: str
+
+
+class WitnessPayload(TypedDict):
+    checkpoint: str
+    channel: str
+
+
+ANCHOR = Topic[AnchorPayload](OUTBOX, "anchor")
+WITNESS = Topic[WitnessPayload](OUTBOX, "witness")
 
 
 @dataclass(frozen=True)
@@ -47,7 +58,7 @@ def witnessing(
     def daily_checkpoint() -> None:
         queue_daily(ledger, channel, anchor=rekor is not None)
 
-    def send(log: Rekor, job: Job) -> None:
+    def send(log: Rekor, job: Job[AnchorPayload]) -> None:
         anchor(ledger, log, job.payload["checkpoint"])
 
     if at_once:
@@ -56,7 +67,7 @@ def witnessing(
         workers.repeat(ledger.sign_pending, SIGN_SECONDS)
         workers.repeat(daily_checkpoint, DAILY_POLL_SECONDS)
         if rekor:
-            workers.work_off(OUTBOX, {ANCHOR: partial(send, rekor)})
+            workers.work_off(ANCHOR.handler(send, rekor))
         ledger.sign_each_write = False
         try:
             yield
@@ -66,14 +77,15 @@ def witnessing(
 
 def queue_daily(ledger: Ledger, channel: str | None, *, anchor: bool) -> None:
     """Safe to call at any time: the outbox remembers each day's key, also across restarts."""
-    jobs = [(WITNESS, {"channel": channel})] * bool(channel) + [(ANCHOR, {})] * anchor
-    if not jobs:
+    if not (channel or anchor):
         return
-    checkpoint, day = ledger.checkpoint(), ledger.clock().date()
+    checkpoint = ledger.checkpoint()
+    note, day = checkpoint.note, f"{ledger.clock().date()}:{checkpoint.origin}"
     with ledger.database.writing() as db:
-        for topic, payload in jobs:
-            key = f"{topic}:{day}:{checkpoint.origin}"
-            OUTBOX.put(db, key, topic, topic, {"checkpoint": checkpoint.note, **payload})
+        if channel:
+            WITNESS.put(db, f"witness:{day}", "witness", {"checkpoint": note, "channel": channel})
+        if anchor:
+            ANCHOR.put(db, f"anchor:{day}", "anchor", {"checkpoint": note})
 
 
 def anchor(ledger: Ledger, rekor: Rekor, note: str) -> Path:

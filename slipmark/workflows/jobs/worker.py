@@ -4,15 +4,15 @@ import logging
 import threading
 import time
 import traceback
-from collections.abc import Callable, Iterator, Mapping
+from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager
 from dataclasses import dataclass
 from itertools import takewhile
-from typing import Self
+from typing import Any, Self
 
 from slipmark.errors import InputError, RefusedError, SlipmarkError, UnavailableError
 from slipmark.ledger.log.database import Database
-from slipmark.ledger.log.queues import OUTBOX, Job, Queue
+from slipmark.ledger.log.queues import OUTBOX, Handler, Job, Topic
 
 log = logging.getLogger("slipmark.worker")
 
@@ -25,8 +25,6 @@ PAUSE_AFTER_A_BUG = 3600
 BULK_JOBS, BULK_SECONDS = 50, 0.5
 MOST_IN_PARALLEL = 8
 STOP_SECONDS = 2
-
-Handler = Callable[[Job], None]
 
 
 class Workers:
@@ -43,10 +41,9 @@ class Workers:
     def __exit__(self, *_: object) -> None:
         self.stop()
 
-    def work_off(
-        self, queue: Queue, handlers: Mapping[str, Handler], in_bulk: str | None = None
-    ) -> None:
-        self.start(Worker(self._database, queue, handlers, self.stopping, in_bulk))
+    def work_off(self, *handlers: Handler, in_bulk: Topic[Any] | None = None) -> None:
+        """Start one thread for these handlers, whose topics must share a queue."""
+        self.start(Worker(self._database, handlers, self.stopping, in_bulk))
 
     def repeat(self, chore: Callable[[], object], seconds: float) -> None:
         def repeating() -> None:
@@ -81,23 +78,22 @@ class Worker(threading.Thread):
     """Runs each job at least once, so a handler must be safe to repeat.
 
     UnavailableError postpones the job. Any other SlipmarkError drops it. After a bug the job
-    leaves its lane and is kept, so that it blocks nothing and a mended release can still run it.
+    leaves its lane and is kept, so that it blocks nothing and a fixed release can still run it.
     Jobs of the topic `in_bulk` are marked as done many at a time, so a crash repeats several.
     """
 
     def __init__(
         self,
         database: Database,
-        queue: Queue,
-        handlers: Mapping[str, Handler],
+        handlers: Sequence[Handler],
         stopping: threading.Event,
-        in_bulk: str | None = None,
+        in_bulk: Topic[Any] | None = None,
     ) -> None:
-        super().__init__(name=f"{queue.table}:{'+'.join(handlers)}", daemon=True)
+        (self._queue,) = {each.topic.queue for each in handlers}
+        self._handlers = {each.topic.name: each.run for each in handlers}
+        super().__init__(name=f"{self._queue.table}:{'+'.join(self._handlers)}", daemon=True)
         self._database = database
-        self._queue = queue
-        self._handlers = handlers
-        self._in_bulk = in_bulk if in_bulk in handlers else None
+        self._in_bulk = in_bulk.name if in_bulk and in_bulk.name in self._handlers else None
         self._stopping = stopping
 
     def run(self) -> None:
@@ -131,7 +127,7 @@ class Worker(threading.Thread):
             self._run_all(list(takewhile(lambda job: job.topic == self._in_bulk, jobs)) or jobs[:1])
         return bool(jobs)
 
-    def _run_all(self, jobs: list[Job]) -> None:
+    def _run_all(self, jobs: list[Job[Any]]) -> None:
         until = time.monotonic() + BULK_SECONDS
         outcomes = []
         for job in jobs:
@@ -145,7 +141,7 @@ class Worker(threading.Thread):
                 else:
                     self._queue.finish(db, job)
 
-    def _run(self, job: Job) -> _Retry | None:
+    def _run(self, job: Job[Any]) -> _Retry | None:
         if self._queue is OUTBOX:
             # Counted first, so that after a crash the sender knows it may already have sent.
             with self._database.writing() as db:
@@ -156,7 +152,7 @@ class Worker(threading.Thread):
             return None
         return retry
 
-    def _attempt(self, job: Job) -> _Retry | None:
+    def _attempt(self, job: Job[Any]) -> _Retry | None:
         backoff = 0.5 * 2 ** min(job.attempts, 20)
         try:
             self._handlers[job.topic](job)
@@ -182,12 +178,11 @@ class ParallelWorker(Worker):
     def __init__(
         self,
         database: Database,
-        queue: Queue,
-        handlers: Mapping[str, Handler],
+        handlers: Sequence[Handler],
         stopping: threading.Event,
-        group_of: Callable[[Job], str],
+        group_of: Callable[[Job[Any]], str],
     ) -> None:
-        super().__init__(database, queue, handlers, stopping)
+        super().__init__(database, handlers, stopping)
         self._group_of = group_of
         self._running: dict[str, threading.Thread] = {}
 
@@ -209,7 +204,7 @@ class ParallelWorker(Worker):
             thread.start()
         return bool(jobs)
 
-    def _run_aside(self, job: Job) -> None:
+    def _run_aside(self, job: Job[Any]) -> None:
         with self._pausing_after_a_fault():
             self._run_all([job])
         del self._running[self._group_of(job)]

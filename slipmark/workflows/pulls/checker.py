@@ -13,6 +13,7 @@ from slipmark.ledger.log import entries
 from slipmark.ledger.log.queues import Job
 from slipmark.ledger.pulls import notifications, pull_queries, runs
 from slipmark.ledger.pulls.model import Pull, PullCheck, PullRef, Run, Trigger
+from slipmark.ledger.pulls.notifications import RecheckPayload
 from slipmark.ledger.pulls.runs import Provenance
 from slipmark.ledger.slack import channels
 from slipmark.ledger.store import Ledger
@@ -87,7 +88,7 @@ class Checker:
         with self._fetched(ref.repo, ref.number) as fetched:
             return self._check(fetched, str(fetched.tips.head), trigger, None)
 
-    def handle_recheck(self, job: Job) -> None:
+    def handle_recheck(self, job: Job[RecheckPayload]) -> None:
         ref = PullRef.of(job.payload)
         try:
             self.check_head(ref, job.payload["trigger"])

@@ -3,7 +3,6 @@
 from collections.abc import Iterator
 from contextlib import contextmanager
 
-from slipmark.ledger.log.queues import INBOX
 from slipmark.ledger.pulls import merges, notifications, overrides, requests, runs
 from slipmark.ledger.store import Ledger
 from slipmark.workflows.jobs.worker import ParallelWorker, Workers
@@ -31,9 +30,9 @@ def rechecking(ledger: Ledger, checker: Checker) -> Iterator[None]:
         runs.recheck_newly_governed(ledger)
 
     with Workers(ledger.database) as workers:
-        handlers, stopping = {notifications.RECHECK: checker.handle_recheck}, workers.stopping
+        handlers = [notifications.RECHECK.handler(checker.handle_recheck)]
         workers.start(
-            ParallelWorker(ledger.database, INBOX, handlers, stopping, notifications.repo_lanes)
+            ParallelWorker(ledger.database, handlers, workers.stopping, notifications.repo_lanes)
         )
         workers.repeat(watch_pull_requests, WATCH_SECONDS)
         workers.repeat(watch_governing_decisions, GOVERNING_SECONDS)

@@ -7,7 +7,7 @@ from itertools import pairwise
 import pytest
 
 from slipmark.errors import UnavailableError
-from slipmark.ledger.log.queues import INBOX
+from slipmark.ledger.log.queues import Topic
 from tests.bot.team import ANA, BEN, CAI, ENG, POSTGRES
 from tests.needs import shared
 
@@ -29,7 +29,7 @@ def test_an_event_that_cannot_be_stored_is_not_acknowledged(team, monkeypatch):
         raise UnavailableError("the disk is full")
 
     with monkeypatch.context() as patch:
-        patch.setattr(type(INBOX), "put", full_disk)
+        patch.setattr(Topic, "put", full_disk)
         ts = team.slack.say(ANA, ENG, POSTGRES)
         time.sleep(0.5)
         assert not team.slack.acked(ENG, ts)

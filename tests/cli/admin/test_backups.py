@@ -10,7 +10,7 @@ from filelock import FileLock
 from slipmark.ledger import tokens
 from slipmark.ledger.admin import erasure
 from slipmark.ledger.log import bookmarks
-from slipmark.ledger.log.queues import INBOX, OUTBOX
+from slipmark.ledger.log.queues import OUTBOX
 from slipmark.ledger.pulls import notifications, overrides, requests
 from slipmark.ledger.slack import channels
 from slipmark.ledger.store import Ledger
@@ -114,7 +114,7 @@ def test_an_override_or_approval_that_was_taken_back_does_not_return(team, run):
     requests.decide(team.ledger, BEN, ADMIN, 1, approve=False)
     assert run("ledger", "restore", "copy", "--accept-loss", "--json").json["ended_again"] == 2
     assert (pull(team).state, team.read(requests.get, 1).status) == ("refused", "lapsed")
-    assert team.read(next_job, notifications.RECHECK, INBOX).payload["number"] == PULL.number
+    assert team.read(next_job, notifications.RECHECK).payload["number"] == PULL.number
     assert run("ledger", "verify").code == 0
 
 

@@ -4,6 +4,8 @@ import threading
 
 import pytest
 
+from slipmark.bot.handlers.messages import MESSAGE
+from slipmark.bot.outbound.sending import POST
 from slipmark.engines.language.matching import Matcher
 from slipmark.errors import RefusedError, UnavailableError
 from slipmark.ledger import keys, tokens
@@ -14,7 +16,6 @@ from slipmark.ledger.audit import receipts
 from slipmark.ledger.audit.rebuild import rebuild
 from slipmark.ledger.audit.verify import verify
 from slipmark.ledger.decisions.imports import ImportRow, import_decisions
-from slipmark.ledger.log.queues import INBOX, OUTBOX
 from slipmark.ledger.pulls.model import Review
 from tests import model
 from tests.jobs import next_job
@@ -51,9 +52,9 @@ def test_a_decision_leaves_every_file_and_every_proof_still_holds(team, tmp_path
             team.approve(decision)
     team.ledger.index.refresh()
     with team.ledger.database.writing() as db:
-        INBOX.put(db, "m", "message", "C1", {"text": "So: let the Quokka &amp; its team go at…"})
-        OUTBOX.put(db, "p", "post", "C1", {"blocks": [{"text": "D-1 hr: Quokka draft"}]})
-        OUTBOX.put(db, "other", "post", "C1", {"text": "Unrelated"})
+        MESSAGE.put(db, "m", "C1", {"text": "So: let the Quokka &amp; its team go at…"})
+        POST.put(db, "p", "C1", {"blocks": [{"text": "D-1 hr: Quokka draft"}]})
+        POST.put(db, "other", "C1", {"text": "Unrelated"})
     before, early = (
         receipts.for_decision(team.ledger, EVERYTHING, decision, reveal=True),
         team.ledger.checkpoint(),
@@ -70,7 +71,7 @@ def test_a_decision_leaves_every_file_and_every_proof_still_holds(team, tmp_path
     assert rebuild(team.ledger) == []
     team.search("Quokka")
     assert files_holding(tmp_path, "quokk") == []
-    assert team.read(next_job, "post").key == "other"
+    assert team.read(next_job, POST).key == "other"
 
 
 @pytest.mark.parametrize("target", [{"decision": 1}, {"person": ANA.id}])
@@ -114,7 +115,7 @@ def test_a_person_loses_what_they_wrote_and_others_keep_theirs(team, tmp_path):
     team.contest(theirs, CAN, "quokka objects")
     team.contest(theirs, BEN, "Too costly")
     with team.ledger.database.writing() as db:
-        INBOX.put(db, "unread", "message", "C1", {"user": CAN.id, "text": "quokkas, again"})
+        MESSAGE.put(db, "unread", "C1", {"user": CAN.id, "text": "quokkas, again"})
     assert erase(team, person="u3").decisions == [own, quoted, by_agent, theirs]
     assert files_holding(tmp_path, "quokk") == []
     kept = team.get(theirs)

@@ -4,8 +4,10 @@ from types import SimpleNamespace
 import pytest
 
 from slipmark.ledger.log import bookmarks, queues
-from slipmark.ledger.log.queues import INBOX, OUTBOX
+from slipmark.ledger.log.queues import INBOX, OUTBOX, Topic
 from tests.jobs import next_job
+
+POST = Topic(OUTBOX, "post")
 
 
 @pytest.fixture
@@ -19,20 +21,20 @@ def clock(monkeypatch):
 def put(db, *keys, **options):
     """A key's first letter is its lane."""
     for key in keys:
-        OUTBOX.put(db, key, "post", key[0], {"key": key}, **options)
+        POST.put(db, key, key[0], {"key": key}, **options)
 
 
 def drain(db):
     done = []
-    while job := next_job(db, "post"):
+    while job := next_job(db, POST):
         OUTBOX.finish(db, job)
         done.append(job.key)
     return done
 
 
 def test_jobs_run_in_order_by_queue_and_topic(db):
-    OUTBOX.put(db, "other", "mail", "a", {})
-    INBOX.put(db, "event", "post", "a", {})
+    Topic(OUTBOX, "mail").put(db, "other", "a", {})
+    Topic(INBOX, "post").put(db, "event", "a", {})
     put(db, "b1", "a1", "b2")
     assert drain(db) == ["b1", "a1", "b2"]
     assert (OUTBOX.backlog(db), INBOX.backlog(db)) == (1, 1)
@@ -40,10 +42,10 @@ def test_jobs_run_in_order_by_queue_and_topic(db):
 
 def test_a_postponed_job_holds_back_its_own_lane_only(db, clock):
     put(db, "a1", "a2", "b1")
-    OUTBOX.postpone(db, next_job(db, "post"), 30)
+    OUTBOX.postpone(db, next_job(db, POST), 30)
     assert (drain(db), OUTBOX.backlog(db)) == (["b1"], 2)
     clock.now += 30
-    assert next_job(db, "post").attempts == 1
+    assert next_job(db, POST).attempts == 1
     assert drain(db) == ["a1", "a2"]
 
 
@@ -69,7 +71,7 @@ def test_a_finished_job_that_is_queued_again_joins_the_back(db):
 
 def test_a_job_queued_again_while_it_runs_has_another_round(db):
     put(db, "a1")
-    running = next_job(db, "post")
+    running = next_job(db, POST)
     put(db, "a1", again=True)
     OUTBOX.finish(db, running)
     assert drain(db) == ["a1"]

@@ -7,7 +7,6 @@ import pytest
 
 from slipmark.ledger.access import EVERYTHING, Actor
 from slipmark.ledger.audit.verify import verify
-from slipmark.ledger.log.queues import INBOX, OUTBOX
 from slipmark.ledger.pulls import notifications, overrides, pull_queries
 from slipmark.ledger.pulls.model import PullRef
 from slipmark.ledger.store import Ledger
@@ -38,19 +37,19 @@ class Rig:
 
     def poll(self):
         self.poller.poll()
-        self._drain(INBOX, notifications.RECHECK, self.checker.handle_recheck)
+        self._drain(notifications.RECHECK, self.checker.handle_recheck)
         if self.github:
             self.publish()
 
     def publish(self):
         publisher = Publisher(self.ledger, self.checker.repos, self.github, PUBLIC_URL)
-        self._drain(OUTBOX, notifications.GITHUB_CHECK, publisher.publish)
+        self._drain(notifications.GITHUB_CHECK, publisher.publish)
 
-    def _drain(self, queue, topic, handle):
-        while job := self.read(next_job, topic, queue):
+    def _drain(self, topic, handle):
+        while job := self.read(next_job, topic):
             handle(job)
             with self.ledger.database.writing() as db:
-                queue.finish(db, job)
+                topic.queue.finish(db, job)
 
     def read(self, function, *arguments):
         with self.ledger.reading() as db:

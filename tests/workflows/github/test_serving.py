@@ -9,7 +9,6 @@ import pytest
 from slipmark.config.github import check_github, open_github
 from slipmark.config.settings import load_settings
 from slipmark.errors import InputError
-from slipmark.ledger.log.queues import OUTBOX
 from slipmark.ledger.pulls import notifications
 from slipmark.ledger.store import Ledger
 from slipmark.seed.slack import Sandbox, text_of
@@ -90,9 +89,7 @@ def test_serve_takes_a_pull_request_from_refusal_to_merge(hub, repo, home, until
 def test_without_github_git_is_watched_and_checks_go_nowhere(repo, home, until):
     (home / "slipmark.toml").write_text(f'[repos."acme/api"]\nurl = "{repo.project.remote}"')
     with Ledger(home, create=True) as ledger, ledger.writing() as tx:
-        OUTBOX.put(
-            tx.db, "check", notifications.GITHUB_CHECK, "check", {"repo": "acme/api", "number": 1}
-        )
+        notifications.GITHUB_CHECK.put(tx.db, "check", "check", {"repo": "acme/api", "number": 1})
     with serving(home, SLIPMARK_POLL_SECONDS="1"):
         until(lambda: repo.project.main in str(rows(home, "SELECT value FROM marks")))
         pushed = repo.push(direct="1")

@@ -6,7 +6,7 @@ import pytest
 
 from slipmark.errors import RefusedError, UnavailableError
 from slipmark.ledger.log.database import Database
-from slipmark.ledger.log.queues import INBOX, OUTBOX
+from slipmark.ledger.log.queues import INBOX, OUTBOX, Topic
 from slipmark.ledger.schema import migrations
 from slipmark.workflows.jobs import worker
 from slipmark.workflows.jobs.housekeeping import tidy
@@ -28,7 +28,7 @@ def database(tmp_path, monkeypatch):
 def put(database, *keys, box=OUTBOX):
     with database.writing() as db:
         for key in keys:
-            box.put(db, key, "post", key[0], {"text": CHAT})
+            Topic(box, "post").put(db, key, key[0], {"text": CHAT})
 
 
 def work_off(database, faults=(), box=OUTBOX, during=None, in_bulk=None):
@@ -42,7 +42,7 @@ def work_off(database, faults=(), box=OUTBOX, during=None, in_bulk=None):
         if faults:
             raise faults.pop(0)
 
-    thread = Worker(database, box, {"post": handle}, stopping, in_bulk)
+    thread = Worker(database, [Topic(box, "post").handler(handle)], stopping, in_bulk)
     thread.start()
     for _ in range(2000):
         with database.reading() as db:
@@ -95,7 +95,7 @@ def test_a_job_that_meets_a_bug_is_kept_and_blocks_nothing(database, caplog):
 def test_a_send_is_counted_before_it_starts_so_that_a_crash_cannot_hide_it(database):
     def after_a_crash(job):
         with database.reading() as db:
-            attempts.append(next_job(db, "post").attempts)
+            attempts.append(next_job(db, Topic(OUTBOX, "post")).attempts)
 
     attempts = []
     put(database, "a1")
@@ -125,7 +125,7 @@ def test_a_commit_wakes_an_idle_worker(database, monkeypatch):
     monkeypatch.setattr(worker, "POLL_SECONDS", 600)
     jobs = queue.Queue()
     with Workers(database) as workers:
-        workers.work_off(OUTBOX, {"post": jobs.put})
+        workers.work_off(Topic(OUTBOX, "post").handler(jobs.put))
         for key in ("a1", "a2"):
             time.sleep(0.02)
             put(database, key)
@@ -158,6 +158,6 @@ def test_tidying_leaves_no_handled_chat_on_disk(database):
 def test_jobs_in_bulk_share_a_commit_and_keep_their_order(database):
     put(database, *(f"a{number}" for number in range(20)), box=INBOX)
     before = database.commits
-    tried = work_off(database, [UnavailableError("down")], INBOX, in_bulk="post")
+    tried = work_off(database, [UnavailableError("down")], INBOX, in_bulk=Topic(INBOX, "post"))
     assert [key for key, _ in tried] == ["a0", *(f"a{number}" for number in range(20))]
     assert database.commits - before < 10

@@ -14,7 +14,6 @@ from slipmark.bot.service import Bot
 from slipmark.cli import cli
 from slipmark.config.settings import SETTINGS
 from slipmark.ledger import tokens
-from slipmark.ledger.log.queues import OUTBOX
 from slipmark.ledger.pulls import notifications, pull_queries
 from slipmark.ledger.pulls.model import PullRef
 from slipmark.mcp_server.server import http_transport
@@ -125,14 +124,14 @@ def serving(slack, folder, *, policy=None, people=None, forge=None, issuer=None,
     ledger, alerts = team.ledger, []
     repos = Repos(configured={REPO: Repo(url=str(project.remote), **repo)}, people=people or {})
     checker = Checker(ledger, repos, forge or PlainGit())
-    elsewhere = {
-        notifications.ALERT: lambda job: alerts.append(job.payload),
-        notifications.GITHUB_CHECK: lambda job: None,
-    }
+    elsewhere = [
+        notifications.ALERT.handler(lambda job: alerts.append(job.payload)),
+        notifications.GITHUB_CHECK.handler(lambda job: None),
+    ]
     with ExitStack() as stack:
         stack.enter_context(ledger)
         stack.enter_context(rechecking(ledger, checker))
-        stack.enter_context(Workers(ledger.database)).work_off(OUTBOX, elsewhere)
+        stack.enter_context(Workers(ledger.database)).work_off(*elsewhere)
         if bot:
             slack.add_user(ADMIN, "Ada", kind="admin")
             slack.join(ADMIN, "CREVIEW")
