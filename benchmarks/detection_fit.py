@@ -4,12 +4,13 @@ A logistic model over sentences. Labels are given to whole messages, so a decisi
 its likeliest sentence, while every sentence of other chat is a counter-example.
 """
 
+import hashlib
 import json
 import random
 import re
 from collections import Counter, defaultdict
 from collections.abc import Iterator, Sequence
-from dataclasses import replace
+from dataclasses import astuple, replace
 from itertools import chain
 from pathlib import Path
 
@@ -23,6 +24,7 @@ from slipmark.engines.language.detection.tags import mark
 from slipmark.engines.language.detection.thread import read_thread
 
 WEIGHTS = Path(detection.__file__).parent / "weights.json"
+FINGERPRINT = DATA / "fingerprint.txt"
 
 STEPS = 150
 RATE = 0.1
@@ -52,7 +54,8 @@ def fit(written: Sequence[Example]) -> dict[str, float]:
     cells = [
         (row, column[name], value)
         for row, seen in enumerate(sentences)
-        for name, value in seen.items()
+        # Sorted, because dropout is drawn by position and a set's order differs between runs.
+        for name, value in sorted(seen.items())
         if name in column
     ]
     rows, columns, values = (np.array(each) for each in zip(*cells, strict=True))
@@ -135,10 +138,25 @@ def _common(examples: Sequence[tuple[Example, list[Features]]]) -> list[str]:
     return sorted(name for name, found in lines.items() if len(found) >= FEWEST_LINES)
 
 
+def fingerprint(written: Sequence[Example], weights: bytes) -> str:
+    """Return a digest of the weights and of what they were fitted from.
+
+    It covers this file, the examples, and the features of each written line. So a change to the
+    engine calls for a new fit only if the model sees something different.
+    """
+    digest = hashlib.sha256(Path(__file__).read_text("utf-8").encode())
+    digest.update(json.dumps([json.loads(weights), [astuple(each) for each in written]]).encode())
+    for example in {each.line: each for each in written}.values():
+        rounded = [{name: f"{x:.4f}" for name, x in seen.items()} for seen in _sentences(example)]
+        digest.update(json.dumps(rounded, sort_keys=True).encode())
+    return digest.hexdigest()
+
+
 def main() -> None:
     examples = read_examples(DATA / "training")
     weights = fit(examples)
     WEIGHTS.write_text(json.dumps(weights, ensure_ascii=False, indent=0) + "\n", "utf-8")
+    FINGERPRINT.write_text(fingerprint(examples, WEIGHTS.read_bytes()) + "\n", "utf-8")
     lines = len({each.line for each in examples})
     print(f"{len(weights):,} weights from {len(examples):,} examples ({lines:,} written lines)")
 
