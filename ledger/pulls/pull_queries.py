@@ -46,6 +46,37 @@ def in_thread(db: Connection, channel: str, ts: str) -> PullRef | None:
     return PullRef(*row) if row else None
 
 
+def checked_at(db: Connection, repo: str, commit: str) -> list[int]:
+    """Return the numbers of the pull requests that have ever had a run at this commit."""
+    query = "SELECT DISTINCT number FROM runs WHERE repo = ? AND commit_sha = ? AND number"
+    return [number for (number,) in db.execute(query, (repo, commit))]
+
+
+def open_at(db: Connection, repo: str, commit: str) -> set[int]:
+    """Return the numbers of the open pull requests whose latest run is at this commit."""
+    query = """SELECT p.number FROM pulls p JOIN runs r ON r.id = p.run
+               WHERE p.repo = ? AND p.open = 1 AND r.commit_sha = ?"""
+    return {number for (number,) in db.execute(query, (repo, commit))}
+
+
+def latest_run_and_closed(db: Connection, run: Run) -> tuple[int, bool]:
+    """Return the latest run of this run's pull request, and whether that has been closed."""
+    query = "SELECT run, open FROM pulls WHERE repo = ? AND number = ?"
+    row = db.execute(query, (run.repo, run.number)).fetchone()
+    return (row["run"], not row["open"]) if row else (run.id, False)
+
+
+def known_repos(db: Connection) -> list[str]:
+    """Return the repositories that have a pull request or a landing."""
+    rows = db.execute("SELECT repo FROM pulls UNION SELECT repo FROM landings")
+    return [repo for (repo,) in rows]
+
+
+def repos_with_runs(db: Connection, glob: str) -> list[str]:
+    rows = db.execute("SELECT DISTINCT repo FROM runs WHERE repo GLOB ?", (glob,))
+    return [repo for (repo,) in rows]
+
+
 def run(db: Connection, number: int) -> Run | None:
     return next(runs(db, "id = ?", number), None)
 
@@ -59,6 +90,21 @@ def latest_runs(db: Connection, repo: str, most: int = -1) -> list[Run]:
     """Of each pull request that the record has as open, newest first."""
     latest = "id IN (SELECT run FROM pulls WHERE repo = ? AND open = 1) ORDER BY id DESC LIMIT ?"
     return list(runs(db, latest, repo, most))
+
+
+def runs_up_to(db: Connection, ref: PullRef, seq: int) -> Iterator[Run]:
+    """Return a pull request's runs up to and including entry `seq`, newest first."""
+    return runs(db, "repo = ? AND number = ? AND seq <= ? ORDER BY id DESC", *ref, seq)
+
+
+def runs_after(db: Connection, run: Run) -> Iterator[Run]:
+    """Return the later runs of the same pull request, oldest first."""
+    return runs(db, "repo = ? AND number = ? AND id > ? ORDER BY id", run.repo, run.number, run.id)
+
+
+def runs_of_commit(db: Connection, repo: str, commit: str) -> Iterator[Run]:
+    """Return the runs of any pull request at this commit, oldest first."""
+    return runs(db, "repo = ? AND commit_sha = ? AND number ORDER BY id", repo, commit)
 
 
 def run_of(entry: Entry) -> Run:
@@ -84,6 +130,25 @@ def overrides(db: Connection, condition: str, *parameters: object) -> list[Overr
     return [Override.model_validate(_with_entry(db, row, "name", "reason")) for row in rows]
 
 
+def overrides_beside(db: Connection, run: Run) -> list[Override]:
+    """Return every override of this run's pull request, oldest first."""
+    return overrides(db, "repo = ? AND number = ? ORDER BY id", run.repo, run.number)
+
+
+def overrides_as_of(db: Connection, ref: PullRef, entry: Entry) -> list[Override]:
+    """Return a pull request's overrides that had been granted, and had not ended, at an entry."""
+    unended = "repo = ? AND number = ? AND seq <= ? AND (ended_at IS NULL OR ended_at > ?)"
+    return overrides(db, unended, *ref, entry.seq, entry.at)
+
+
+def newest_overrides(db: Connection, most: int) -> list[Override]:
+    return overrides(db, "1 ORDER BY id DESC LIMIT ?", most)
+
+
+def newest_pending_requests(db: Connection, most: int) -> list[Request]:
+    return requests(db, "status = 'pending' ORDER BY id DESC LIMIT ?", most)
+
+
 def requests(db: Connection, condition: str, *parameters: object) -> list[Request]:
     rows = db.execute(f"SELECT * FROM requests WHERE {condition}", parameters).fetchall()
     return [_request(db, row) for row in rows]
@@ -99,6 +164,12 @@ def landings(db: Connection, start: datetime, end: datetime) -> list[Landing]:
     return [
         Landing.model_validate({"overrides": []} | _with_entry(db, row, *absent)) for row in rows
     ]
+
+
+def landing_of(db: Connection, run: Run) -> Entry | None:
+    """Return the latest entry that records this run's commit reaching a default branch."""
+    (seq,) = db.execute("SELECT max(seq) FROM landings WHERE run = ?", (run.id,)).fetchone()
+    return entry_at(db, seq) if seq else None
 
 
 def state_of(run: Run, holding: list[Override]) -> State:

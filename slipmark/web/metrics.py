@@ -1,7 +1,6 @@
 """`/metrics`, for Prometheus. Anyone may ask, so it holds counts, under labels of our own."""
 
 import threading
-import time
 from collections import Counter
 from collections.abc import Callable, Iterator, Mapping
 from sqlite3 import Connection
@@ -12,6 +11,7 @@ from starlette.responses import Response
 from starlette.routing import Route
 
 from slipmark.errors import SlipmarkError
+from slipmark.ledger import statistics
 from slipmark.ledger.access import PUBLIC
 from slipmark.ledger.decisions import queries
 from slipmark.ledger.log import entries
@@ -62,44 +62,31 @@ class Collector:
             return [*self._of_record, *self._work(db)]
 
     def _count_new_rows(self, db: Connection, size: int) -> None:
-        runs, passed, last = db.execute(
-            "SELECT count(*), total(passed), max(id) FROM runs WHERE id > ?", (self._last_run,)
-        ).fetchone()
-        outcomes = db.execute(
-            "SELECT outcome, count(*) FROM activity WHERE seq > ? AND kind = 'drift' GROUP BY 1",
-            (self._size,),
-        ).fetchall()
-        self._runs.update(passed=int(passed), failed=runs - int(passed))
+        runs = statistics.count_runs_after(db, self._last_run)
+        outcomes = statistics.count_drift_runs_after(db, self._size).items()
+        self._runs.update(passed=runs.passed, failed=runs.failed)
         # An outcome is its caller's word, and must not become a label.
         self._drift_runs.update({word: n for word, n in outcomes if word in _DRIFT_OUTCOMES})
-        self._size, self._last_run = size, last or self._last_run
+        self._size, self._last_run = size, runs.last_id
 
     def _record(self, db: Connection) -> Iterator["Metric"]:
-        def number(query: str) -> int:
-            return int(db.execute(query).fetchone()[0])
-
         yield _one("ledger_entries", "Entries in the log.", self._size)
         yield _by("runs_total", "Runs recorded.", "result", self._runs)
         yield _by("drift_runs_total", "Runs of drift packs.", "outcome", self._drift_runs)
         counts = {str(status): n for status, n in queries.counts(db, PUBLIC).items()}
         yield _by("decisions", "Public decisions.", "status", counts)
-        opened = "SELECT count(*) FROM pulls INDEXED BY pulls_open WHERE open = 1 AND passed = "
-        pulls = {"passed": number(opened + "1"), "failed": number(opened + "0")}
+        pulls = {
+            "passed": statistics.count_open_pulls(db, passed=True),
+            "failed": statistics.count_open_pulls(db, passed=False),
+        }
         yield _by("open_pull_requests", "Open pull requests, by their last run.", "result", pulls)
-        yield _one("overrides_total", "Overrides given.", number("SELECT count(*) FROM overrides"))
-        pending = number("SELECT count(*) FROM requests WHERE status = 'pending'")
+        yield _one("overrides_total", "Overrides given.", statistics.count_overrides(db))
+        pending = statistics.count_pending_requests(db)
         yield _one("pending_approvals", "Requests that wait for a person.", pending)
 
     def _work(self, db: Connection) -> Iterator["Metric"]:
-        now, jobs, ages = time.time(), {}, {}
-        for queue in (INBOX, OUTBOX):
-            jobs[queue.table] = queue.backlog(db)
-            (oldest,) = db.execute(
-                f"""SELECT min(queued_at) FROM {queue.table}
-                    WHERE payload IS NOT NULL AND (not_before <= ? OR attempts > 0)""",
-                (now,),
-            ).fetchone()
-            ages[queue.table] = max(0, now - (oldest or now))
+        jobs = {queue.table: queue.backlog(db) for queue in (INBOX, OUTBOX)}
+        ages = {queue.table: queue.backlog_age(db) for queue in (INBOX, OUTBOX)}
         yield _by("queue_jobs", "Unfinished jobs.", "queue", jobs)
         yield _by("queue_oldest_seconds", "The age of the oldest unfinished job.", "queue", ages)
         sent, failed = (dict.fromkeys(get_args(Kind), 0) for _ in range(2))

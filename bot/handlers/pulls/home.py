@@ -21,12 +21,10 @@ def sections(bot: BotContext, actor: Actor) -> list[Json]:
     with ledger.reading() as db:
         failing = islice(pull_queries.visible(db, actor.viewer, now, failing=True), LOOKED_AT)
         blocked = [pull for pull in failing if pull.state == "refused"]
-        pending = pull_queries.requests(
-            db, "status = 'pending' ORDER BY id DESC LIMIT ?", LOOKED_AT
-        )
+        pending = pull_queries.newest_pending_requests(db, LOOKED_AT)
         recent = [
             each
-            for each in pull_queries.overrides(db, "1 ORDER BY id DESC LIMIT ?", OVERRIDES * 10)
+            for each in pull_queries.newest_overrides(db, OVERRIDES * 10)
             if (pull := pull_queries.find_pull(db, each.pull, now))
             and actor.viewer.sees_channel(db, pull.channel)
         ]

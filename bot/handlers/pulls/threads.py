@@ -93,6 +93,7 @@ def _thread_reply(db: Connection, what: Happening, seq: int) -> Message | None:
     if what == "closed":
         return views.merge_news(facts.get("state", ""))
     if what in ("refused", "passed"):
-        return views.run_news(next(pull_queries.runs(db, "id = ?", facts["run"])))
+        run = pull_queries.run(db, facts["run"])
+        return views.run_news(run) if run else None
     override = pull_queries.override(db, facts["override"])
     return views.override_news(what, override, facts.get("by"))

@@ -1,8 +1,7 @@
 """The weekly digest: when one is due, and what it says."""
 
-import json
 from collections import Counter
-from collections.abc import Callable
+from collections.abc import Callable, Iterable
 from dataclasses import dataclass
 from datetime import UTC, datetime, time, timedelta, tzinfo
 from sqlite3 import Connection
@@ -12,11 +11,11 @@ from zoneinfo import ZoneInfo
 from pydantic import BaseModel, ConfigDict, Field, field_validator
 
 from slipmark.engines.gate.policy.report import STALE
+from slipmark.ledger import statistics
 from slipmark.ledger.access import PUBLIC, Viewer
 from slipmark.ledger.decisions import queries
 from slipmark.ledger.decisions.queries import ERASED, Decision
 from slipmark.ledger.log import bookmarks
-from slipmark.ledger.log.entries import timestamp
 from slipmark.ledger.pulls import pull_queries
 from slipmark.ledger.pulls.model import Override, Pull
 from slipmark.ledger.slack import channels
@@ -106,32 +105,13 @@ def gather(
     covers: Callable[[str], bool] = lambda repo: True,
 ) -> Digest:
     """`viewer` decides which pull requests are in it. A private channel's decisions never are."""
-    period = {"start": timestamp(start), "end": timestamp(end)}
-    counts = _count_runs(db, viewer, period, covers)
-    granted = db.execute(
-        f"""SELECT id FROM overrides JOIN pulls USING (repo, number)
-            WHERE at >= :start AND at < :end AND {viewer.sees()} ORDER BY id""",
-        period | viewer.parameters(),
-    ).fetchall()
-    overrides = [pull_queries.override(db, number) for (number,) in granted]
-    drifts = db.execute(
-        """SELECT repo FROM activity
-           WHERE kind = 'drift' AND outcome = 'new_drift' AND at >= :start AND at < :end""",
-        period,
-    )
+    counts = _count_runs(statistics.run_outcomes(db, viewer, start, end), covers)
+    overrides = statistics.overrides_granted(db, viewer, start, end)
+    drifts = statistics.repos_of_new_drifts(db, start, end)
     failing = pull_queries.visible(db, viewer, now, failing=True)
     reader = PUBLIC
     if not viewer.public:
         reader = Viewer(viewer.channels & channels.public_channels(db), public=False)
-
-    def dated(column: str, statuses: str) -> list[Decision]:
-        rows = db.execute(
-            f"""SELECT id FROM decisions WHERE {column} >= :start AND {column} < :end
-                AND status IN ({statuses}) ORDER BY {column}, id""",
-            period,
-        )
-        return queries.several(db, reader, [number for (number,) in rows])
-
     return Digest(
         start=start,
         end=end,
@@ -139,11 +119,11 @@ def gather(
         failed_runs=counts["failed"],
         refused_pulls=counts["pulls"],
         stale_verdicts=counts["stale"],
-        new_drifts=sum(viewer.public and covers(repo or "") for (repo,) in drifts),
+        new_drifts=sum(viewer.public and covers(repo or "") for repo in drifts),
         blocked=[each for each in failing if each.state == "refused" and covers(each.repo)],
         overrides=[each for each in overrides if covers(each.repo)],
-        made=dated("settled_at", "'settled', 'superseded', 'retired'"),
-        reversed=dated("ended_at", "'superseded', 'retired'"),
+        made=queries.several(db, reader, statistics.decisions_ratified(db, start, end)),
+        reversed=queries.several(db, reader, statistics.decisions_ended(db, start, end)),
         waiting=queries.several(db, reader, list(queries.waiting(db, reader, now))),
     )
 
@@ -175,26 +155,18 @@ def notice(week: Digest, server_url: str) -> Notice:
 
 
 def _count_runs(
-    db: Connection, viewer: Viewer, period: dict[str, str], covers: Callable[[str], bool]
+    runs: Iterable[statistics.RunOutcome], covers: Callable[[str], bool]
 ) -> Counter[str]:
     """A stale verdict counts once, however many files it covers and runs it fails."""
-    channel = "coalesce(pulls.channel, json_extract(body, '$.facts.channel'))"
-    rows = db.execute(
-        f"""SELECT repo, number, json_extract(body, '$.facts.at_head'),
-                   json_extract(body, '$.facts.failures')
-            FROM runs CROSS JOIN entries USING (seq) LEFT JOIN pulls USING (repo, number)
-            WHERE at >= :start AND at < :end AND {viewer.sees(channel)}""",
-        period | viewer.parameters(),
-    )
     counts: Counter[str] = Counter()
     refused, stale = set(), set()
-    for repo, number, at_head, failures in rows:
+    for repo, number, at_head, failures in runs:
         if not covers(repo):
             continue
         counts.update(runs=1, failed=bool(failures))
         if failures and at_head:
             refused.add((repo, number))
-        for each in json.loads(failures or "[]"):
+        for each in failures:
             if each["status"] in _STALE:
                 stale.add((repo, each.get("record") or each.get("path")))
     counts.update(pulls=len(refused), stale=len(stale))

@@ -78,18 +78,8 @@ def line(label: str, text: str, limit: int = 300, url: str | None = None) -> Lin
 
 def standing(db: Connection, ref: PullRef, entry: Entry) -> tuple[Run, list[Failure]]:
     """A pull request's run as of an entry, and its failures that no override covered then."""
-    earlier = pull_queries.runs(
-        db, "repo = ? AND number = ? AND seq <= ? ORDER BY id DESC", *ref, entry.seq
-    )
-    run = next(each for each in earlier if each.at_head)
-    holding = pull_queries.overrides(
-        db,
-        "repo = ? AND number = ? AND seq <= ? AND (ended_at IS NULL OR ended_at > ?)",
-        *ref,
-        entry.seq,
-        entry.at,
-    )
-    return run, run.uncovered_by(holding)
+    run = next(each for each in pull_queries.runs_up_to(db, ref, entry.seq) if each.at_head)
+    return run, run.uncovered_by(pull_queries.overrides_as_of(db, ref, entry))
 
 
 def about_pull(

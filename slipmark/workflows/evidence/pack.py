@@ -6,18 +6,18 @@ from datetime import datetime
 from sqlite3 import Connection
 
 from slipmark.errors import InputError, RefusedError
-from slipmark.ledger import keys
-from slipmark.ledger.audit import receipts
+from slipmark.ledger import keys, statistics
+from slipmark.ledger.audit import receipts, trail
 from slipmark.ledger.audit.receipts import Receipt
 from slipmark.ledger.audit.replica import Progress
 from slipmark.ledger.audit.verify import verify
 from slipmark.ledger.log import checkpoints, entries
-from slipmark.ledger.log.entries import Entry, timestamp
+from slipmark.ledger.log.entries import Entry
 from slipmark.ledger.log.merkle import ProofError
 from slipmark.ledger.log.signed_notes import Verifier
 from slipmark.ledger.pulls import pull_queries
 from slipmark.ledger.store import Ledger
-from slipmark.workflows.evidence import findings, trail
+from slipmark.workflows.evidence import findings
 from slipmark.workflows.evidence.model import Findings, Pack, Scope
 from slipmark.workflows.evidence.period import Period
 
@@ -34,15 +34,13 @@ def make(
     if not (found := verify(ledger, progress=progress)).ok:
         raise RefusedError(f"The ledger does not verify: {found.error}. {found.remedy}")
     scope = Scope(period=period, repos=list(repos), made_at=ledger.clock(), runs=0, runs_refused=0)
-    span = (timestamp(period.start), timestamp(period.end))
     with ledger.reading() as db:
         _require_known(db, scope)
-        counted = "SELECT repo, passed, count(*) FROM runs WHERE at >= ? AND at < ? GROUP BY 1, 2"
-        for repo, passed, count in db.execute(counted, span):
+        for repo, passed, count in statistics.count_runs_by_repo(db, period.start, period.end):
             if scope.covers(repo):
                 scope.runs += count
                 scope.runs_refused += 0 if passed else count
-        seqs, size, key = _seqs(db, scope, span), entries.head(db).size, keys.every(db)[-1]
+        seqs, size, key = _seqs(db, scope), entries.head(db).size, keys.every(db)[-1]
     receipts.covering(ledger, size)  # so that the checkpoint is today's, and this key's
     made = receipts.several(ledger, sorted(seqs), reveal=True)
     proven = list(map(_disclose, made))
@@ -104,38 +102,19 @@ def _require_known(db: Connection, scope: Scope) -> None:
     """A mistyped name would otherwise give a clean, empty pack."""
     if not scope.repos:
         return
-    known = [
-        name for (name,) in db.execute("SELECT repo FROM pulls UNION SELECT repo FROM landings")
-    ]
+    known = pull_queries.known_repos(db)
     for repo in scope.repos:
         if not any(repo in (name, f"{name.split('/')[0]}/*") for name in known):
             others = f" It knows {', '.join(known[:10])}." if known else ""
             raise InputError(f"The ledger holds nothing about {repo}; check the name.{others}")
 
 
-def _seqs(db: Connection, scope: Scope, span: tuple[str, str]) -> set[int]:
-    rows = db.execute("SELECT seq, repo FROM landings WHERE at >= ? AND at < ?", span)
-    landed = [seq for seq, repo in rows if scope.covers(repo)]
+def _seqs(db: Connection, scope: Scope) -> set[int]:
+    start, end = scope.period.start, scope.period.end
+    landed = trail.landings(db, start, end, scope.covers)
     if len(landed) > MOST_CHANGES:
         raise InputError(
             f"{len(landed):,} changes are more than the {MOST_CHANGES:,} that a pack holds; "
             "shorten the period, or choose repositories with --repo."
         )
-    # The log's beginning, its restores, and the rules from those in force at the start.
-    framing = """SELECT seq FROM keys UNION SELECT seq FROM rule_changes WHERE at < ?2
-                 AND seq >= (SELECT coalesce(max(seq), 0) FROM rule_changes WHERE at < ?1)"""
-    seqs = {*landed, *(seq for (seq,) in db.execute(framing, span))}
-    used: list[int] = []
-    cited: set[int] = set()
-    for seq in landed:
-        facts = entries.entry_at(db, seq).facts
-        used += facts.get("overrides", ())
-        for run in pull_queries.runs(db, "id = ?", facts.get("run")):
-            seqs.update(trail.of_run(db, run))
-            cited.update(run.decisions)
-    given_or_used = "at >= ? AND at < ? OR id IN (SELECT value FROM json_each(?))"
-    for override in pull_queries.overrides(db, given_or_used, *span, json.dumps(used)):
-        if scope.covers(override.repo):
-            (run_seq,) = db.execute("SELECT seq FROM runs WHERE id = ?", (override.run,)).fetchone()
-            seqs.update([run_seq, *trail.of_override(override)])
-    return seqs.union(*(trail.of_decision(db, each) for each in cited))
+    return trail.of_period(db, start, end, landed, scope.covers)

@@ -9,14 +9,13 @@ from sqlite3 import Connection
 from slipmark.errors import NotFoundError
 from slipmark.ledger import keys
 from slipmark.ledger.access import PUBLIC
-from slipmark.ledger.audit import receipts
+from slipmark.ledger.audit import receipts, trail
 from slipmark.ledger.audit.receipts import Receipt
 from slipmark.ledger.decisions import queries
 from slipmark.ledger.log.entries import Entry, entry_at
 from slipmark.ledger.pulls import pull_queries
 from slipmark.ledger.pulls.model import Failure, File, Override, Review, Run, State
 from slipmark.ledger.store import Ledger
-from slipmark.workflows.evidence import trail
 from slipmark.workflows.pulls.repos import Repos
 
 _WITHHELD = "This concerns a decision that is not public."
@@ -89,10 +88,8 @@ def _opens(run: Run, secret: str, repos: Repos) -> bool:
 
 
 def _proof(db: Connection, run: Run, now: datetime) -> Proof:
-    pull = (run.repo, run.number)
-    row = db.execute("SELECT run, open FROM pulls WHERE repo = ? AND number = ?", pull).fetchone()
-    landed = db.execute("SELECT max(seq) FROM landings WHERE run = ?", (run.id,)).fetchone()[0]
-    landing = entry_at(db, landed) if landed else None
+    latest, closed = pull_queries.latest_run_and_closed(db, run)
+    landing = pull_queries.landing_of(db, run)
     overrides, holding = _overrides(db, run, now)
     if landing:
         holding = [each for each in overrides if each.id in landing.facts.get("overrides", ())]
@@ -105,13 +102,13 @@ def _proof(db: Connection, run: Run, now: datetime) -> Proof:
         covered={key for each in holding for key in each.covers},
         verdicts=_verdicts(db, run, hidden),
         excuses=[OverrideSummary(each, each.holds(now), _ended_by(db, each)) for each in overrides],
-        newer=pull_queries.run(db, row["run"]) if row and row["run"] != run.id else None,
+        newer=pull_queries.run(db, latest) if latest != run.id else None,
         landing=landing,
-        closed=bool(row) and not row["open"],
+        closed=closed,
         messages_erased="report" not in kept,
         verdicts_erased="verdicts" not in kept,
         hides_a_decision=bool(hidden),
-        seqs=sorted({*seqs, *filter(None, [landed])}),
+        seqs=sorted({*seqs, *([landing.seq] if landing else [])}),
         key=str(keys.every(db)[-1]),
     )
 
@@ -120,15 +117,11 @@ def _overrides(db: Connection, run: Run, now: datetime) -> tuple[list[Override],
     """Those that bore on the run, with one that it made lapse; and those that held at its end."""
     if not run.at_head:
         return [], []
-    later = pull_queries.runs(
-        db, "repo = ? AND number = ? AND id > ? ORDER BY id", run.repo, run.number, run.id
-    )
+    later = pull_queries.runs_after(db, run)
     following = next((each for each in later if each.at_head), None)
     found = [
         each
-        for each in pull_queries.overrides(
-            db, "repo = ? AND number = ? ORDER BY id", run.repo, run.number
-        )
+        for each in pull_queries.overrides_beside(db, run)
         if (following is None or each.seq < following.seq)
         and (each.ended_seq is None or each.ended_seq > run.seq)
     ]

@@ -11,6 +11,7 @@ from pydantic import BaseModel
 from slipmark.errors import NotFoundError, RefusedError
 from slipmark.ledger.limits import storable
 from slipmark.ledger.log import bookmarks
+from slipmark.ledger.pulls import pull_queries
 from slipmark.ledger.pulls.merges import NewCommit, landed_at, record_landing
 from slipmark.ledger.pulls.model import PullRef
 from slipmark.ledger.store import Ledger
@@ -120,12 +121,11 @@ class MergeReader:
 
     def _fast_forwarded(self, commit: str) -> PullRequest | None:
         """The checked pull request into this branch whose very head was pushed."""
-        checked = "SELECT DISTINCT number FROM runs WHERE repo = ? AND commit_sha = ? AND number"
         with self._ledger.reading() as db:
-            rows = db.execute(checked, (self._name, commit)).fetchall()
-        for row in rows:
+            numbers = pull_queries.checked_at(db, self._name, commit)
+        for number in numbers:
             with suppress(NotFoundError):
-                pull = self._github.pull(PullRef(self._name, row["number"]))
+                pull = self._github.pull(PullRef(self._name, number))
                 abandoned = pull.state == "closed" and not pull.merged_at
                 if (pull.base.ref, pull.head.sha) == (self._branch, commit) and not abandoned:
                     return pull

@@ -70,8 +70,7 @@ def _merged(ledger: Ledger, mirror: Mirror, name: str, step: Step) -> Run | None
 
 
 def _first_run(ledger: Ledger, name: str, commit: str) -> Run | None:
-    condition = "repo = ? AND commit_sha = ? AND number ORDER BY id"
     with ledger.reading() as db:
         return next(
-            (run for run in pull_queries.runs(db, condition, name, commit) if run.at_head), None
+            (run for run in pull_queries.runs_of_commit(db, name, commit) if run.at_head), None
         )

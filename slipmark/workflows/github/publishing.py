@@ -78,10 +78,8 @@ class Publisher:
     def _sharing(self, name: str, commit: str, own: PullRequest) -> dict[int, Pull | None]:
         """The open pull requests with this head; None for one that is not checked as it stands."""
         listed = {each.number: each for each in self.github.open_pulls(name)}
-        recorded = """SELECT p.number FROM pulls p JOIN runs r ON r.id = p.run
-                      WHERE p.repo = ? AND p.open = 1 AND r.commit_sha = ?"""
         with self.ledger.reading() as db:
-            numbers = {row[0] for row in db.execute(recorded, (name, commit))}
+            numbers = pull_queries.open_at(db, name, commit)
         # A listing can be behind, and can skip one when another closes between two pages.
         for number in numbers - listed.keys() - {own.number}:
             listed[number] = self.github.pull(PullRef(name, number))

@@ -10,7 +10,7 @@ from functools import partial
 
 from slipmark.errors import SlipmarkError
 from slipmark.ledger.log.queues import Job
-from slipmark.ledger.pulls import notifications
+from slipmark.ledger.pulls import notifications, pull_queries
 from slipmark.ledger.store import Ledger
 from slipmark.workflows.github.client import GitHub
 from slipmark.workflows.github.polling import Poller
@@ -99,8 +99,7 @@ class Watcher(threading.Thread):
     def _search(self, key: str) -> None:
         """The repositories of a table: those that have had a run, and those that GitHub lists."""
         with self._ledger.reading() as db:
-            rows = db.execute("SELECT DISTINCT repo FROM runs WHERE repo GLOB ?", (key,))
-            names = [row["repo"] for row in rows]
+            names = pull_queries.repos_with_runs(db, key)
         self._found[key] = [*dict.fromkeys([*self._found.get(key, ()), *names])]
         if self._github:
             listed = self._github.repositories(key.removesuffix("/*"))

@@ -1,12 +1,50 @@
-"""Which entries tell the story of a run, an override or a decision."""
+"""Which entries are the evidence for a period, a run, an override or a decision."""
 
-from collections.abc import Iterator
+import json
+from collections.abc import Callable, Iterator
+from datetime import datetime
 from sqlite3 import Connection
 
 from slipmark.ledger.access import PUBLIC
 from slipmark.ledger.decisions import queries
+from slipmark.ledger.log.entries import entry_at, timestamp
+from slipmark.ledger.pulls import pull_queries
 from slipmark.ledger.pulls.model import Override, Run
 from slipmark.ledger.replay import RATIFY
+
+
+def landings(
+    db: Connection, start: datetime, end: datetime, covers: Callable[[str], bool]
+) -> list[int]:
+    """Return the entries of what reached a covered repository's default branch in a period."""
+    span = (timestamp(start), timestamp(end))
+    rows = db.execute("SELECT seq, repo FROM landings WHERE at >= ? AND at < ?", span)
+    return [seq for seq, repo in rows if covers(repo)]
+
+
+def of_period(
+    db: Connection, start: datetime, end: datetime, landed: list[int], covers: Callable[[str], bool]
+) -> set[int]:
+    """Return the `landed` entries, those behind them, and those of the period's overrides."""
+    span = (timestamp(start), timestamp(end))
+    # The log's beginning, its restores, and the rules from those in force at the start.
+    framing = """SELECT seq FROM keys UNION SELECT seq FROM rule_changes WHERE at < ?2
+                 AND seq >= (SELECT coalesce(max(seq), 0) FROM rule_changes WHERE at < ?1)"""
+    seqs = {*landed, *(seq for (seq,) in db.execute(framing, span))}
+    used: list[int] = []
+    cited: set[int] = set()
+    for seq in landed:
+        facts = entry_at(db, seq).facts
+        used += facts.get("overrides", ())
+        for run in pull_queries.runs(db, "id = ?", facts.get("run")):
+            seqs.update(of_run(db, run))
+            cited.update(run.decisions)
+    granted_or_used = "at >= ? AND at < ? OR id IN (SELECT value FROM json_each(?))"
+    for override in pull_queries.overrides(db, granted_or_used, *span, json.dumps(used)):
+        if covers(override.repo):
+            (run_seq,) = db.execute("SELECT seq FROM runs WHERE id = ?", (override.run,)).fetchone()
+            seqs.update([run_seq, *of_override(override)])
+    return seqs.union(*(of_decision(db, each) for each in cited))
 
 
 def approvals(db: Connection, run: Run) -> dict[int, tuple[int, int]]:
