@@ -15,7 +15,7 @@ from platformdirs import user_data_path
 
 from slipmark.errors import InputError
 from slipmark.ledger import FILE_NAME
-from slipmark.util.files import decode
+from slipmark.util.decoding import decode
 
 if TYPE_CHECKING:
     from slipmark.engines.language.hosted import ModelSettings

@@ -1,16 +1,10 @@
-"""Reading text as people save it, and replacing a file whole or not at all."""
+"""Replacing a file whole or not at all."""
 
-import json
 import os
 from collections.abc import Iterator
 from contextlib import contextmanager
 from io import BufferedWriter
 from pathlib import Path
-
-
-def decode(content: bytes) -> str:
-    """UTF-8, -16 or -32, with or without a BOM. A bad byte becomes U+FFFD."""
-    return content.decode(json.detect_encoding(content), errors="replace")
 
 
 def replace(path: Path, content: bytes, *, mode: int | None = None, sync: bool = True) -> None:

@@ -9,8 +9,10 @@ from typing import Any
 
 from slipmark.engines.language.detection import Message
 from slipmark.errors import InputError
+from slipmark.util.decoding import encoding_of
 
 LONGEST_ROW = 1_000_000
+_HEAD_BYTES = 32  # all that is looked at for the encoding, since a pipe may have no more yet
 _MOST_TITLE_LINES = 3
 _BETWEEN = " \t\r\n,[]\ufeff\x1a\x1e"
 _SHAPE = 'write one object to a line, like {"id": 1, "user": "ana", "text": "We ship on Monday"}'
@@ -39,7 +41,7 @@ def read_rows(file: io.BufferedReader) -> Iterator[Row]:
 
 
 def _lines(file: io.BufferedReader) -> Iterator[tuple[int, str]]:
-    encoding = json.detect_encoding(file.peek(4)[:4])
+    encoding = encoding_of(file.peek()[:_HEAD_BYTES])
     # Bad bytes are let through and refused below, where their line is known.
     errors = "surrogateescape" if encoding.startswith("utf-8") else "replace"
     text = io.TextIOWrapper(file, encoding, errors)

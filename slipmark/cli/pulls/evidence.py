@@ -1,6 +1,5 @@
 """`evidence` and `check-evidence`."""
 
-import json
 import sys
 from pathlib import Path
 
@@ -14,6 +13,7 @@ from slipmark.cli.output import json_option, progress, say, say_json, warn
 from slipmark.errors import InputError
 from slipmark.ledger import limits
 from slipmark.ledger.log.merkle import ProofError
+from slipmark.util.decoding import decode
 from slipmark.util.files import replacing
 from slipmark.util.text import counted
 from slipmark.workflows.evidence import pack as packs
@@ -156,7 +156,7 @@ def _read(path: Path) -> Pack:
         else:
             content = file.read(-1 if path.is_file() else PACK_BYTES)  # a pipe has no size
     try:
-        return Pack.model_validate_json(content.decode(json.detect_encoding(content)))
+        return Pack.model_validate_json(decode(content, "strict"))
     except (ValidationError, UnicodeError, InputError):
         raise InputError(
             f"{path} is not a whole evidence pack; give the PDF or JSON that "

@@ -6,6 +6,7 @@ from collections.abc import Iterator
 from dataclasses import replace
 
 from slipmark.errors import InputError
+from slipmark.util.decoding import encoding_of
 from slipmark.workflows.importing.dates import order_of
 from slipmark.workflows.importing.records import known_values, to_row
 from slipmark.workflows.importing.source import Options, Source, at_place, check_count, decode
@@ -23,7 +24,7 @@ class _Pairs(tuple[tuple[str, object], ...]):
 
 
 def recognises(content: bytes) -> bool:
-    head = content[:_HEAD_BYTES].decode(json.detect_encoding(content), errors="replace")
+    head = content[:_HEAD_BYTES].decode(encoding_of(content), errors="replace")
     head = head.replace("\r", "\n")
     return bool(_TITLE.match(head) and _OPENING.search(head))
 

@@ -13,6 +13,7 @@ from itertools import islice
 
 from slipmark.errors import InputError
 from slipmark.ledger.decisions.imports import LINK, MEMBER_ID
+from slipmark.util.decoding import encoding_of
 from slipmark.util.text import some
 from slipmark.workflows.importing import columns
 from slipmark.workflows.importing.dates import order_of, parse_cell
@@ -53,7 +54,7 @@ class _Header:
 
 
 def recognises(content: bytes) -> bool:
-    head = content[:_HEAD].decode(json.detect_encoding(content), errors="replace")
+    head = content[:_HEAD].decode(encoding_of(content), errors="replace")
     return _find_header(re.sub(r"\r\n?", "\n", head), {}) is not None
 
 

@@ -1,15 +1,15 @@
 """What every format's reader gives back, and how it reads text."""
 
-import json
 import re
 from collections.abc import Iterator, Sequence
-from contextlib import contextmanager, suppress
+from contextlib import contextmanager
 from dataclasses import dataclass, field
 from pathlib import Path
 
 from slipmark.errors import InputError
 from slipmark.ledger.decisions.imports import ImportRow
 from slipmark.ledger.decisions.queries import Status
+from slipmark.util.decoding import UNICODE_OR_WINDOWS, encoding_of
 from slipmark.workflows.importing.dates import DateOrder
 
 FILE_BYTES = 200 * 1024 * 1024
@@ -18,8 +18,10 @@ LINES = 5_000_000  # Excel may save a million empty rows, and a JSON object may 
 LINE = 1_000_000  # characters, in CSV
 COLOUR = re.compile(r"\x1b\[[0-9;]*m")  # in text that was pasted from a terminal
 
-# What other code pages turn into when they are read as Western European.
+# What other code pages turn into when they are read as Western European. The record is
+# append-only, so such text is refused.
 _NOT_WESTERN = re.compile(r"[^\x00-\x7f]{4}|[ðþýÐÞÝ¤¥¦¨¬¯¸ƒ†‡ˆ‰˜]|\w[³¹¼½¾¿£]\w|[ÃÂ][\x80-\xbf]")
+_READ_AS_WINDOWS = "Text that is not UTF-8 was read as Windows-1252; --encoding names another."
 
 
 @dataclass(frozen=True)
@@ -80,32 +82,38 @@ def read_bytes(path: Path) -> bytes:
 
 
 def decode(content: bytes, encoding: str | None = None) -> str:
-    """UTF-8, -16 or -32 unless told otherwise, with any line ending."""
+    """Return the text with LF line endings. It is UTF-8, -16 or -32 unless told otherwise."""
+    return _text(content, encoding or encoding_of(content), encoding)
+
+
+def decode_document(content: bytes, encoding: str | None, notes: list[str]) -> str:
+    """As `decode`, but also takes what Windows saves by default, if it reads as Western text."""
+    used = encoding or encoding_of(content, UNICODE_OR_WINDOWS)
+    text = _text(content, used, encoding)
+    if used == "cp1252" and not encoding and not text.isascii():
+        if odd := _NOT_WESTERN.search(text):
+            raise _wrong_encoding(text.count("\n", 0, odd.start()) + 1, None)
+        if _READ_AS_WINDOWS not in notes:
+            notes.append(_READ_AS_WINDOWS)
+    return text
+
+
+def _text(content: bytes, encoding: str, named: str | None) -> str:
     try:
-        text = content.decode(encoding or json.detect_encoding(content))
+        text = content.decode(encoding)
     except LookupError:
         raise InputError(f"There is no encoding {encoding}; name one like cp1252.") from None
     except UnicodeError as error:
         line = content.count(b"\n", 0, getattr(error, "start", 0)) + 1
-        raise InputError(
-            f"line {line}: The text is not {encoding or 'UTF-8'}; save the file as UTF-8, or name "
-            "its encoding, like --encoding cp1254."
-        ) from None
+        raise _wrong_encoding(line, named) from None
     text = text.replace("\r\n", "\n").replace("\r", "\n").rstrip("\x1a").lstrip("\ufeff")
     if text.count("\n") > LINES:
         raise InputError(f"There are over {LINES:,} lines; import them in several files.")
     return text
 
 
-def decode_document(content: bytes, encoding: str | None, notes: list[str]) -> str:
-    """As `decode`, but also takes what Windows saves by default, if it reads as Western text."""
-    try:
-        return decode(content, encoding)
-    except InputError:
-        with suppress(InputError):
-            if not encoding and not _NOT_WESTERN.search(text := decode(content, "cp1252")):
-                note = "Text that is not UTF-8 was read as Windows-1252; --encoding names another."
-                if note not in notes:
-                    notes.append(note)
-                return text
-        raise
+def _wrong_encoding(line: int, named: str | None) -> InputError:
+    return InputError(
+        f"line {line}: The text is not {named or 'UTF-8'}; save the file as UTF-8, or name "
+        "its encoding, like --encoding cp1254."
+    )

@@ -157,7 +157,7 @@ def test_sigstore_is_installed_only_for_a_signature(project, step, job):
         "signed/a.json", shared("data/slipmark/signed/signed-attestation.json").read_text()
     )
     ran = step(dir="signed", require_signed="true", trusted_signers="x\nhttps://github.com/*")
-    assert (ran.code, ran.added[-1]) == (0, "sigstore>=4.6,<5"), ran.log
+    assert (ran.code, ran.added[-1]) == (0, "sigstore>=4.6,<4.7"), ran.log
 
 
 @pytest.mark.parametrize("depth", [[], ["--depth=1"]])

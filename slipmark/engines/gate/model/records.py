@@ -150,15 +150,12 @@ def _no_constant(name: str) -> NoReturn:
     raise ValueError(f"{name} is not a number")
 
 
-_decode = json.JSONDecoder(parse_constant=_no_constant).decode
-
-
 def parse_record(name: str, content: bytes) -> Record:
     if len(content) > RECORD_BYTES:
         raise RecordError(f"it is over {RECORD_BYTES >> 20} MB")
     try:
-        encoding = "utf-8" if content[:2] == b"{\n" else json.detect_encoding(content)
-        document = _decode(content.decode(encoding))
+        # Given bytes, json reads UTF-8, -16 and -32 by fixed rules, so every machine agrees.
+        document = json.loads(content, parse_constant=_no_constant)
     except (ValueError, RecursionError) as error:
         raise RecordError(f"it is not JSON ({error})") from None
     return as_record(name, document, content)

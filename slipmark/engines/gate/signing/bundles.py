@@ -17,7 +17,7 @@ from slipmark.engines.gate.signing.payloads import (
 )
 from slipmark.engines.gate.signing.signatures import check_bundle, matches_identity
 from slipmark.errors import InputError, SlipmarkError
-from slipmark.util.files import decode
+from slipmark.util.decoding import decode
 
 FILE_BYTES = 64 * 2**20
 LINES = 10_000

@@ -15,7 +15,7 @@ from slipmark.engines.gate.signing.payloads import (
 )
 from slipmark.errors import InputError, RefusedError
 
-REQUIREMENT = "sigstore>=4.6,<5"
+REQUIREMENT = "sigstore>=4.6,<4.7"
 
 _FORMATS: dict[str, Format] = {SLIPMARK_PAYLOAD: "slipmark", INTOTO_PAYLOAD: "intoto"}
 
