@@ -16,12 +16,12 @@ from slipmark.config.settings import Settings, read_variable
 from slipmark.errors import InputError
 from slipmark.ledger.slack import channels
 from slipmark.ledger.store import Ledger, system_clock
+from slipmark.util.validation import explain
 from slipmark.workflows.addresses import is_exposed
 from slipmark.workflows.alerts import delivery_stats, notices, service, transport
 from slipmark.workflows.alerts.digest import Schedule
 from slipmark.workflows.alerts.targets import MOST_TARGETS, Target
 from slipmark.workflows.checks import DoctorCheck
-from slipmark.workflows.service.arguments import explain
 
 if TYPE_CHECKING:
     from slipmark.bot.service import Bot

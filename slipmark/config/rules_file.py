@@ -11,8 +11,8 @@ from slipmark.config.settings import Settings, read_text
 from slipmark.engines.language.detection import THRESHOLDS, Sensitivity
 from slipmark.errors import InputError
 from slipmark.ledger.rules import CHANNEL_ID, ApprovalRule, ApprovalRules
-from slipmark.workflows.pulls.repos import Repo, RepoRule, Repos
-from slipmark.workflows.service.arguments import explain
+from slipmark.util.validation import explain
+from slipmark.workflows.pulls.repos import Repo, Repos
 
 FILE_NAME = "slipmark.toml"
 TABLES = ("approval", "channels", "detection", "repos", "people", "alerts", "digest")
@@ -116,8 +116,7 @@ def _repo(file: RulesFile, table: str, given: dict[str, Any]) -> Repo:
     try:
         return Repo.model_validate(given)
     except ValidationError as error:
-        in_rule = len(error.errors()[0]["loc"]) > 2
-        raise file.wrong(f"in [{table}], {explain(error, RepoRule if in_rule else Repo)}") from None
+        raise file.wrong(f"in [{table}], {explain(error, Repo)}") from None
 
 
 def _rule(file: RulesFile, table: str, given: dict[str, Any]) -> ApprovalRule:

@@ -92,7 +92,7 @@ def test_the_pack_is_told_from_options_and_mistyped_commands(run, project):
     assert "--emit needs a value" in run("pack.json", "--emit", "--json").error
     assert "not both" in run("pack.json", "--git", "g.json", "--since", "HEAD").error
     assert "overwritten" in run("pack.json", "--junit", "./pack.json").error
-    assert "runs is required" in run("pack.json", "--history", "g.json").error
+    assert "`runs` is required" in run("pack.json", "--history", "g.json").error
     assert "--command" in run("bisect", "--range", "a..b").error
     assert "--from" in run("dashboard").error
     assert run("pack.json", "--help").out.startswith("Usage: slipmark PACK")
@@ -172,7 +172,7 @@ def test_the_dashboard_shows_a_history_as_text_and_errors_as_errors(run, project
     page.locator("summary").click()
     assert page.locator("pre").inner_text() == nasty
     project.write("h.json", {"runs": [latest | {"total": nasty}]})
-    assert "runs[0].total" in run("dashboard", "--from", path).error
+    assert "runs.0.total" in run("dashboard", "--from", path).error
 
 
 def test_bisect_names_the_commit_and_feeds_the_report(run, project):

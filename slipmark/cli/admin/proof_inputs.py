@@ -14,7 +14,7 @@ from slipmark.ledger.audit.receipts import Receipt
 from slipmark.ledger.log.signed_notes import Verifier
 from slipmark.ledger.preflight.receipt import PreflightReceipt
 from slipmark.util.decoding import decode
-from slipmark.workflows.service.arguments import explain
+from slipmark.util.validation import explain
 
 FILE_BYTES = 16 * 2**20
 

@@ -3,7 +3,6 @@
 import json
 import os
 from collections import Counter
-from difflib import get_close_matches
 from itertools import takewhile
 from pathlib import Path
 from typing import Annotated, Any, Literal
@@ -13,6 +12,7 @@ from pydantic import BaseModel, ConfigDict, Field, StringConstraints, Validation
 
 from slipmark.engines.documents.paths import RULES, Place, folded, read_file
 from slipmark.errors import InputError
+from slipmark.util.validation import explain
 
 MOST_BYTES = 2**20
 
@@ -107,7 +107,10 @@ def _load(path: Path) -> dict[str, Rules]:
                 raise ValueError(f"the pattern {pattern} can match no file")
             GitIgnoreSpec.from_lines([pattern.replace("\\", "/")])
     except ValidationError as error:
-        cause = _explain(error)
+        if len(error.errors()[0]["loc"]) < 2:
+            cause = 'it must be {"documents": {"PATTERN": {RULES}}} and no more'
+        else:
+            cause = explain(error, _File).removesuffix(".")
     except UnicodeDecodeError:
         cause = "it is not UTF-8"
     except json.JSONDecodeError as error:
@@ -124,15 +127,3 @@ def _once(pairs: list[tuple[str, Any]]) -> dict[str, Any]:
         if times > 1:
             raise ValueError(f"`{key}` is given twice")
     return {key: value for key, value in pairs if key != "$comment"}
-
-
-def _explain(error: ValidationError) -> str:
-    fault = error.errors()[0]
-    where = " > ".join(map(str, fault["loc"]))
-    if len(fault["loc"]) < 2:
-        return 'it must be {"documents": {"PATTERN": {RULES}}} and no more'
-    if fault["type"] != "extra_forbidden":
-        return f"`{where}`: {fault['msg']}"
-    known = [*Rules.model_fields, *Budget.model_fields, *Total.model_fields]
-    close = get_close_matches(str(fault["loc"][-1]).lower(), known, n=1)
-    return f"`{where}` is not a rule" + (f" (is it `{close[0]}`?)" if close else "")

@@ -5,17 +5,17 @@ import re
 from collections import Counter
 from difflib import get_close_matches
 from pathlib import Path
-from typing import Any, ClassVar, NoReturn, Self
+from typing import ClassVar, NoReturn, Self
 
 from pydantic import BaseModel, ConfigDict, ValidationError, model_validator
 from pydantic.alias_generators import to_camel
 
 from slipmark.errors import InputError
 from slipmark.util import files
+from slipmark.util.validation import explain
 
 FILE_BYTES = 64 * 2**20
 _DEEPEST = 200
-_FAULTS_SHOWN = 3
 
 
 class Shape(BaseModel):
@@ -57,20 +57,8 @@ class Written(Shape):
         try:
             return cls.model_validate(given)
         except ValidationError as error:
-            faults = "; ".join(_fault(dict(each)) for each in error.errors()[:_FAULTS_SHOWN])
+            faults = explain(error, cls, quote_values=True)
             raise InputError(f"{path} cannot be used: {faults}") from None
-
-
-def _fault(fault: dict[str, Any]) -> str:
-    place = "".join(f"[{p}]" if isinstance(p, int) else f".{p}" for p in fault["loc"]).lstrip(".")
-    place = place or "the top level"
-    if fault["type"] == "missing":
-        return f"{place} is required"
-    if fault["type"] == "model_type":
-        return f"{place} must be an object"
-    cause = fault["msg"].removeprefix("Value error, ").replace("Input should", "should")
-    given = f", not {str(fault['input'])[:60]!r}" if fault["type"] == "literal_error" else ""
-    return f"{place}: {cause}{given}"
 
 
 def read_bytes(path: Path) -> bytes:

@@ -1,40 +1,30 @@
-"""Checking what a caller sent, with a message that says how to mend it."""
+"""Checking what a caller sent, with a message that says how to fix it."""
 
-from typing import Self
+from typing import Self, TypeVar
 
 from pydantic import BaseModel, ConfigDict, ValidationError
 
 from slipmark.errors import InputError
+from slipmark.util.validation import explain
 
-_FAULTS_SHOWN = 3
+Model = TypeVar("Model", bound=BaseModel)
 
 
 class Arguments(BaseModel):
-    """An unknown name is refused: a misspelt filter would otherwise give an unfiltered answer."""
+    """Named arguments. An unknown name is refused, so a misspelt filter is never ignored."""
 
     model_config = ConfigDict(extra="forbid")
 
     @classmethod
-    def parse(cls, given: object) -> Self:
-        if not isinstance(given, dict):
-            raise InputError("Send the arguments as one JSON object.")
-        try:
-            return cls.model_validate(given)
-        except ValidationError as error:
-            raise InputError(explain(error, cls)) from None
+    def parse(cls, arguments: object) -> Self:
+        return parse_arguments(cls, arguments)
 
 
-def explain(error: ValidationError, model: type[BaseModel]) -> str:
-    faults = []
-    for fault in error.errors()[:_FAULTS_SHOWN]:
-        name = ".".join(str(part) for part in fault["loc"])[:60]
-        if fault["type"] == "extra_forbidden":
-            known = ", ".join(model.model_fields)
-            remedy = f"use only {known}" if known else "this takes nothing"
-            faults.append(f"`{name}` is not known; {remedy}.")
-        elif fault["type"] == "missing":
-            faults.append(f"`{name}` is required.")
-        else:
-            cause = fault["msg"].removeprefix("Value error, ").rstrip(".")
-            faults.append(f"`{name}`: {cause}." if name else f"{cause}.")
-    return " ".join(faults)
+def parse_arguments(model: type[Model], arguments: object) -> Model:
+    """Return the JSON object as a `model`, or raise an InputError that names its faults."""
+    if not isinstance(arguments, dict):
+        raise InputError("Send the arguments as one JSON object.")
+    try:
+        return model.model_validate(arguments)
+    except ValidationError as error:
+        raise InputError(explain(error, model)) from None
