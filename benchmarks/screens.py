@@ -31,7 +31,8 @@ from slipmark.ledger.log import entries
 from slipmark.ledger.store import Ledger, Transaction
 from slipmark.seed.slack import Sandbox
 from slipmark.workflows.pulls.status import StatusQuestion
-from slipmark.workflows.service.ledger_api import LocalLedger, SearchRequest
+from slipmark.workflows.service.ledger_api import SearchRequest
+from slipmark.workflows.service.local_ledger import LocalLedger
 
 SMALL, ROUNDS = 10_000, 200
 CHANNELS = 40

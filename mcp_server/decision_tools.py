@@ -11,14 +11,9 @@ from slipmark.mcp_server.tool import Tool
 from slipmark.workflows.service.arguments import Arguments
 from slipmark.workflows.service.briefs import Brief, BriefAnswer
 from slipmark.workflows.service.context import ToolContext
-from slipmark.workflows.service.ledger_api import ProposalRequest, SearchRequest
+from slipmark.workflows.service.ledger_api import BindingRequest, ProposalRequest, SearchRequest
 
 LARGEST_PAGE = 200
-
-
-class Topic(Arguments):
-    topic: str = Field(description="A keyword, a question, the action you plan, or D-12.")
-    as_of: str | None = Field(default=None, description="A past time, like 2026-03-01T09:00:00Z.")
 
 
 class Query(Arguments):
@@ -47,8 +42,8 @@ class Submitted(BaseModel):
     advice: str
 
 
-def is_binding(context: ToolContext, given: Topic) -> BriefAnswer:
-    return BriefAnswer.of(context.api().is_binding(given.topic, given.as_of))
+def is_binding(context: ToolContext, given: BindingRequest) -> BriefAnswer:
+    return BriefAnswer.of(context.api().is_binding(given))
 
 
 def query_decisions(context: ToolContext, given: Query) -> Found:
@@ -93,7 +88,7 @@ TOOLS: tuple[Tool[Any], ...] = (
         "or process. Follows reversals to today's decision. `verdict` is binding (follow "
         "`decision`), unsure (read `candidates`), open (only unratified proposals) or none "
         "(nothing found, which is not permission).",
-        Topic,
+        BindingRequest,
         BriefAnswer,
         is_binding,
         for_settled=True,

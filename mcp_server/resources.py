@@ -12,6 +12,7 @@ from slipmark.mcp_server import settled
 from slipmark.mcp_server.tool import compact
 from slipmark.workflows.service.ledger_api import (
     DecisionPage,
+    DecisionRequest,
     LedgerApi,
     PageRequest,
     SearchRequest,
@@ -80,7 +81,7 @@ def _page(api: LedgerApi, name: str, cursor: str | None) -> DecisionPage:
 
 def _one(api: LedgerApi, name: str) -> object:
     try:
-        detail = api.detail(parse_ref(name))
+        detail = api.detail(DecisionRequest(decision=parse_ref(name)))
     except (InputError, NotFoundError) as error:
         # Settled's clients look for this key, and do not expect a protocol error.
         return {"error": str(error)}

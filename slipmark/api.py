@@ -8,6 +8,7 @@ from slipmark.errors import SlipmarkError
 from slipmark.ledger.decisions.queries import Decision
 from slipmark.workflows.service.briefs import BriefAnswer
 from slipmark.workflows.service.ledger_api import (
+    BindingRequest,
     PageRequest,
     ProposalRequest,
     ProposalResult,
@@ -20,7 +21,7 @@ __all__ = ["SlipmarkError", "decisions", "is_binding", "propose"]
 def is_binding(topic: str, *, as_of: str | None = None) -> BriefAnswer:
     """What binds on a keyword, question, planned action or reference. True only if one does."""
     with open_api(load_settings(), matching=True) as api:
-        return BriefAnswer.of(api.is_binding(topic, as_of))
+        return BriefAnswer.of(api.is_binding(BindingRequest(topic=topic, as_of=as_of)))
 
 
 def decisions(*statuses: str) -> list[Decision]:

@@ -20,6 +20,7 @@ from slipmark.errors import SlipmarkError, UnavailableError
 from slipmark.ledger.audit.verify import verify
 from slipmark.ledger.decisions import model_quota
 from slipmark.ledger.slack import channels
+from slipmark.ledger.tokens import Token
 from slipmark.workflows.addresses import is_exposed
 from slipmark.workflows.checks import DoctorCheck
 
@@ -96,7 +97,7 @@ def _team_server(name: str, settings: Settings) -> Iterator[DoctorCheck]:
     if server is None:
         return
     with closing(RemoteLedger(server)) as api:
-        token = api.token()
+        token: Token = api.current_token()
     yield DoctorCheck(
         name, "ok", f"{server.url} knows the token {token.name} ({', '.join(token.scopes)})"
     )

@@ -18,7 +18,8 @@ from slipmark.ledger.access import EVERYTHING, PUBLIC
 from slipmark.ledger.decisions import model_quota
 from slipmark.ledger.rules import ApprovalRules
 from slipmark.ledger.store import Ledger
-from slipmark.workflows.service.ledger_api import LedgerApi, LocalLedger
+from slipmark.workflows.service.ledger_api import LedgerApi
+from slipmark.workflows.service.local_ledger import LocalLedger
 
 if TYPE_CHECKING:
     from slipmark.bot.client.settings import BotSettings

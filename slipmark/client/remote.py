@@ -1,49 +1,28 @@
 """The `LedgerApi` of a team's server, over HTTP."""
 
 import json
-from typing import TypeVar
+from collections.abc import Callable, Mapping
+from typing import Any
 
 import httpx2
 from pydantic import BaseModel, ValidationError
+from pydantic_core import to_jsonable_python
 
 from slipmark.config.settings import TeamServer
 from slipmark.errors import SlipmarkError, UnavailableError
-from slipmark.ledger.activity import Activity, ActivityResult
-from slipmark.ledger.audit.verify import Verification
-from slipmark.ledger.decisions.binding import Answer
-from slipmark.ledger.decisions.citations import Citables
-from slipmark.ledger.preflight.applicable import ApplicableDecisions
-from slipmark.ledger.preflight.check_receipt import ReceiptCheck
-from slipmark.ledger.preflight.receipt import PreflightReceipt
-from slipmark.ledger.tokens import Token
-from slipmark.web.wire import ERRORS, Uploaded
+from slipmark.web.wire import API_PREFIX, ERRORS, UPLOAD, Uploaded
 from slipmark.workflows.addresses import is_loopback
-from slipmark.workflows.pulls.status import (
-    Approval,
-    AskApproval,
-    PullStatus,
-    RequestQuestion,
-    StatusQuestion,
-)
 from slipmark.workflows.service.ledger_api import (
-    ApplicableRequest,
-    CitationsRequest,
-    DecisionDetail,
-    DecisionPage,
-    PageRequest,
-    ProposalRequest,
-    ProposalResult,
-    SearchRequest,
+    OPERATIONS,
 )
+from slipmark.workflows.service.operations import Operation, Reply
 
 CONNECT_SECONDS = 5
-ANSWER_SECONDS = 30
-VERIFY_SECONDS = 600
-
-Reply = TypeVar("Reply", bound=BaseModel)
 
 
 class RemoteLedger:
+    """Has a method for each operation. Annotate it as `LedgerApi` to have calls type-checked."""
+
     def __init__(self, server: TeamServer) -> None:
         self._url = server.url
         self._http = httpx2.Client(
@@ -53,63 +32,30 @@ class RemoteLedger:
             trust_env=not is_loopback(server.url),
         )
 
-    def is_binding(self, topic: str, as_of: str | None = None) -> Answer:
-        return self._ask(Answer, "binding", {"topic": topic, "as_of": as_of})
+    def __getattr__(self, name: str) -> Callable[..., Any]:
+        if name not in OPERATIONS:
+            raise AttributeError(f"LedgerApi has no operation {name!r}")
 
-    def search(self, search: SearchRequest) -> DecisionPage:
-        return self._ask(DecisionPage, "search", dict(search))
+        def call(request: BaseModel | None = None) -> BaseModel:
+            return self._send(OPERATIONS[name], request.model_dump() if request else {})
 
-    def waiting(self, paging: PageRequest) -> DecisionPage:
-        return self._ask(DecisionPage, "waiting", dict(paging))
+        return call
 
-    def detail(self, decision: int) -> DecisionDetail:
-        return self._ask(DecisionDetail, f"decisions/{decision}")
-
-    def citations(self, cited: CitationsRequest) -> Citables:
-        return self._ask(Citables, "citations", dict(cited))
-
-    def applicable(self, plan: ApplicableRequest) -> ApplicableDecisions:
-        return self._ask(ApplicableDecisions, "preflight", dict(plan))
-
-    def check_receipt(self, receipt: PreflightReceipt) -> ReceiptCheck:
-        return self._ask(ReceiptCheck, "preflight/check", receipt.model_dump())
-
-    def propose(self, proposal: ProposalRequest) -> ProposalResult:
-        return self._ask(ProposalResult, "proposals", dict(proposal))
-
-    def enter(self, done: Activity) -> ActivityResult:
-        return self._ask(ActivityResult, "activity", done.model_dump(mode="json"))
-
-    def pull_status(self, asked: StatusQuestion) -> PullStatus:
-        return self._ask(PullStatus, "status", asked.model_dump())
-
-    def request_approval(self, asked: AskApproval) -> Approval:
-        return self._ask(Approval, "approvals", asked.model_dump())
-
-    def approval_status(self, asked: RequestQuestion) -> Approval:
-        return self._ask(Approval, "approvals/status", asked.model_dump())
-
-    def upload(self, body: object) -> Uploaded:
-        return self._ask(Uploaded, "ingest", body, VERIFY_SECONDS)
-
-    def verify(self) -> Verification:
-        return self._ask(Verification, "verify", {}, VERIFY_SECONDS)
-
-    def token(self) -> Token:
-        return self._ask(Token, "token")
+    def upload(self, body: Mapping[str, object]) -> Uploaded:
+        return self._send(UPLOAD, body)
 
     def close(self) -> None:
         self._http.close()
 
-    def _ask(
-        self, reply: type[Reply], path: str, body: object = None, seconds: float = ANSWER_SECONDS
-    ) -> Reply:
+    def _send(self, operation: Operation[Reply], arguments: Mapping[str, object]) -> Reply:
+        # Unlike pydantic, json.dumps passes on text that is not valid Unicode, for a clear refusal.
+        body = json.dumps(arguments, default=to_jsonable_python)
         try:
             response = self._http.request(
-                "GET" if body is None else "POST",
-                f"{self._url}/api/{path}",
-                content=None if body is None else json.dumps(body),
-                timeout=httpx2.Timeout(seconds, connect=CONNECT_SECONDS),
+                operation.method,
+                self._url + API_PREFIX + operation.path.format_map(arguments),
+                content=body if operation.method == "POST" else None,
+                timeout=httpx2.Timeout(operation.timeout, connect=CONNECT_SECONDS),
             )
         except (httpx2.HTTPError, httpx2.InvalidURL) as error:
             raise UnavailableError(
@@ -119,7 +65,7 @@ class RemoteLedger:
         if not response.is_success:
             raise self._error(response)
         try:
-            return reply.model_validate_json(response.content)
+            return operation.reply.model_validate_json(response.content)
         except ValidationError:
             raise SlipmarkError(
                 f"{self._url} did not answer as this release of Slipmark does; check SLIPMARK_URL, "
@@ -135,8 +81,8 @@ class RemoteLedger:
                 "your team's server, set SLIPMARK_URL to it"
             )
         try:
-            told = response.json()
-            error = ERRORS[told["error"]][0](str(told["message"]))
+            body = response.json()
+            error = ERRORS[body["error"]][0](str(body["message"]))
         except (ValueError, KeyError, TypeError):
             family = UnavailableError if status >= 500 or status == 429 else SlipmarkError
             error = family(

@@ -13,8 +13,9 @@ from starlette.types import Receive, Scope, Send
 
 from slipmark.errors import InputError
 from slipmark.ledger.store import Ledger
-from slipmark.web import api, health, metrics
+from slipmark.web import api, health, metrics, openapi
 from slipmark.web.auth import Authenticator, AuthMiddleware
+from slipmark.web.wire import API_PREFIX
 
 STOP_SECONDS = 2
 
@@ -38,12 +39,14 @@ def create_app(
         routes=[
             health.route(ledger, slack_connected),
             metrics.route(ledger, slack_connected),
+            openapi.route(),
             *self_guarded,
             # Both spellings, because a redirect behind a TLS proxy would point at plain HTTP.
             Route("/mcp", guarded_mcp),
             Route("/mcp/", guarded_mcp),
             Mount(
-                "/api", AuthMiddleware(Router(api.routes(), redirect_slashes=False), authenticator)
+                API_PREFIX,
+                AuthMiddleware(Router(api.routes(), redirect_slashes=False), authenticator),
             ),
         ],
         lifespan=lambda _: mcp.run(),

@@ -17,7 +17,8 @@ from slipmark.ledger.store import Ledger
 from slipmark.web.wire import ERRORS, WrongHostError, WrongOriginError
 from slipmark.workflows.addresses import LOOPBACK
 from slipmark.workflows.jobs.worker import log_bug
-from slipmark.workflows.service.ledger_api import LocalLedger, UnauthorizedError
+from slipmark.workflows.service.ledger_api import UnauthorizedError
+from slipmark.workflows.service.local_ledger import LocalLedger
 from slipmark.workflows.service.quotas import Quotas
 
 _GET_ONE = "Get one with `/slipmark connect` in Slack, or `slipmark token create` on the server."

@@ -2,10 +2,8 @@
 
 import asyncio
 from dataclasses import dataclass, field
-from typing import Any
 from weakref import WeakValueDictionary
 
-from pydantic import ConfigDict, Field
 from starlette.concurrency import run_in_threadpool
 from starlette.datastructures import Headers
 from starlette.requests import ClientDisconnect, Request
@@ -21,25 +19,16 @@ from slipmark.ledger.store import Ledger
 from slipmark.web.api import read_json
 from slipmark.web.auth import Authenticator, bearer_secret, error_response
 from slipmark.web.oidc import OidcVerifier, Workflow
-from slipmark.web.wire import UPLOAD_BYTES, Uploaded, looks_like_jwt
+from slipmark.web.wire import (
+    API_PREFIX,
+    UPLOAD,
+    UPLOAD_BYTES,
+    Uploaded,
+    UploadRequest,
+    looks_like_jwt,
+)
 from slipmark.workflows.pulls.checker import Checker, Upload
-from slipmark.workflows.service.arguments import Arguments
-from slipmark.workflows.service.ledger_api import LocalLedger
-
-PATH = "/api/ingest"
-
-
-class _Body(Arguments):
-    """Of the report only `ok` is read. The records sent beside it are not read at all."""
-
-    model_config = ConfigDict(extra="ignore")
-
-    report: dict[str, Any]
-    repo: str | None = None
-    pr: int | None = Field(default=None, ge=1, lt=10**9)
-    commit: str | None = Field(default=None, pattern=r"^[0-9a-f]{40}$")
-    head: str | None = Field(default=None, pattern=r"^[0-9a-f]{40}$")
-    upload_id: str | None = Field(default=None, max_length=200)
+from slipmark.workflows.service.local_ledger import LocalLedger
 
 
 @dataclass(frozen=True)
@@ -51,13 +40,13 @@ class UploadHandler:
     _repo_locks: WeakValueDictionary[str, asyncio.Lock] = field(default_factory=WeakValueDictionary)
 
     def route(self) -> Route:
-        return Route(PATH, self._ingest, methods=["POST"])
+        return Route(API_PREFIX + UPLOAD.path, self._ingest, methods=[UPLOAD.method])
 
     async def _ingest(self, request: Request) -> Response:
         try:
             # The caller is known before a byte of the body is read.
             caller = await run_in_threadpool(self._admit, request.headers)
-            upload = _upload(caller, _Body.parse(await read_json(request, UPLOAD_BYTES)))
+            upload = _upload(caller, UploadRequest.parse(await read_json(request, UPLOAD_BYTES)))
             # Waiting here takes no thread, so a slow remote cannot use up those of every request.
             async with self._repo_locks.setdefault(upload.repo, asyncio.Lock()):
                 answer = await run_in_threadpool(self._check, upload)
@@ -65,7 +54,7 @@ class UploadHandler:
             return Response(status_code=400)
         except Exception as error:
             return error_response(error)
-        return JSONResponse(answer.model_dump(mode="json"), 201)
+        return JSONResponse(answer.model_dump(mode="json"), UPLOAD.status)
 
     def _admit(self, headers: Headers) -> LocalLedger | Workflow:
         self.authenticator.check_host(headers)
@@ -95,7 +84,7 @@ class UploadHandler:
         )
 
 
-def _upload(caller: LocalLedger | Workflow, body: _Body) -> Upload:
+def _upload(caller: LocalLedger | Workflow, body: UploadRequest) -> Upload:
     ok = body.report.get("ok")
     if not isinstance(ok, bool):
         raise InputError("`report.ok` must be true or false; send what `verify --json` prints.")

@@ -1,12 +1,16 @@
 """What the API and its client agree on. It loads no web library, so the client stays light."""
 
-from pydantic import BaseModel
+from typing import Any
+
+from pydantic import BaseModel, ConfigDict, Field
 
 from slipmark.errors import InputError, NotFoundError, RefusedError, SlipmarkError, UnavailableError
 from slipmark.workflows.service.arguments import Arguments
 from slipmark.workflows.service.ledger_api import ScopeError, UnauthorizedError
+from slipmark.workflows.service.operations import LONG_TIMEOUT_SECONDS, Operation
 from slipmark.workflows.service.quotas import QuotaError
 
+API_PREFIX = "/api"
 BODY_BYTES = 256 * 1024
 UPLOAD_BYTES = 5 * 1024 * 1024
 OIDC_AUDIENCE = "slipmark"
@@ -24,9 +28,17 @@ class WrongOriginError(SlipmarkError):
     pass
 
 
-class Question(Arguments):
-    topic: str
-    as_of: str | None = None
+class UploadRequest(Arguments):
+    """Of the report only `ok` is read. The records sent beside it are not read at all."""
+
+    model_config = ConfigDict(extra="ignore")
+
+    report: dict[str, Any]
+    repo: str | None = None
+    pr: int | None = Field(default=None, ge=1, lt=10**9)
+    commit: str | None = Field(default=None, pattern=r"^[0-9a-f]{40}$")
+    head: str | None = Field(default=None, pattern=r"^[0-9a-f]{40}$")
+    upload_id: str | None = Field(default=None, max_length=200)
 
 
 class Uploaded(BaseModel):
@@ -36,6 +48,20 @@ class Uploaded(BaseModel):
     url: str | None
     state: str | None = None
     note: str | None = None
+
+
+# Not a method of `LedgerApi`: only a server takes uploads, and it has its own way to authenticate.
+UPLOAD = Operation(
+    "upload",
+    "Have the server check a commit and record the run. Scope: upload.\n\n"
+    f"The bearer may also be a GitHub Actions OIDC token with the audience `{OIDC_AUDIENCE}`.",
+    "POST",
+    "/ingest",
+    UploadRequest,
+    Uploaded,
+    status=201,
+    timeout=LONG_TIMEOUT_SECONDS,
+)
 
 
 def looks_like_jwt(secret: str) -> bool:

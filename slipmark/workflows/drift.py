@@ -56,7 +56,10 @@ def _enforced(context: ToolContext, number: int) -> Enforced:
 
 
 def _look_up(api: "LedgerApi", number: int) -> Enforced:
-    decision = api.detail(number).decision
+    # Imported here so that a run that names no decision does not load the ledger.
+    from slipmark.workflows.service.ledger_api import BindingRequest, DecisionRequest
+
+    decision = api.detail(DecisionRequest(decision=number)).decision
     enforced = Enforced(
         ref=decision.ref,
         standing="binding",
@@ -69,7 +72,8 @@ def _look_up(api: "LedgerApi", number: int) -> Enforced:
         enforced.standing = "unratified"
         enforced.remark = f"It is {decision.status}, and does not bind until a person ratifies it."
     elif decision.status != "settled":
-        today = api.is_binding(decision.ref).decision if decision.superseded_by else None
+        request = BindingRequest(topic=decision.ref)
+        today = api.is_binding(request).decision if decision.superseded_by else None
         successor = f'; what binds today is {today.ref}: "{today.statement}"' if today else ""
         enforced.standing = "ended"
         enforced.remark = f"It was {decision.status}{successor}."

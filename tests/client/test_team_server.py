@@ -11,11 +11,13 @@ from slipmark.config.settings import TeamServer
 from slipmark.errors import SlipmarkError
 from slipmark.ledger import tokens
 from slipmark.workflows.service.ledger_api import (
-    LocalLedger,
+    BindingRequest,
+    DecisionRequest,
     PageRequest,
     ProposalRequest,
     SearchRequest,
 )
+from slipmark.workflows.service.local_ledger import LocalLedger
 from tests.web.hosting import application, hosting
 from tests.workflows.sample import open_sample
 
@@ -40,14 +42,14 @@ def test_the_server_answers_and_refuses_as_the_ledger_does(team):
     ledger, server = team
     with closing(RemoteLedger(server)) as remote:
         for ask in [
-            lambda api: api.is_binding("Postgres"),
-            lambda api: api.is_binding("x" * 5000),
+            lambda api: api.is_binding(BindingRequest(topic="Postgres")),
+            lambda api: api.is_binding(BindingRequest(topic="x" * 5000)),
             lambda api: api.search(SearchRequest(query="datastore", limit=1)),
             lambda api: api.search(SearchRequest(statuses=["settled"])),
             lambda api: api.search(SearchRequest(cursor="wrong")),
             lambda api: api.waiting(PageRequest()),
-            lambda api: api.detail(1),
-            lambda api: api.detail(3),
+            lambda api: api.detail(DecisionRequest(decision=1)),
+            lambda api: api.detail(DecisionRequest(decision=3)),
             lambda api: api.propose(ProposalRequest(statement="Adopt Okta for SSO")),
             lambda api: api.verify(),
         ]:

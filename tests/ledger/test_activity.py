@@ -4,7 +4,8 @@ from pydantic import ValidationError
 from slipmark.ledger import activity
 from slipmark.ledger.activity import Activity
 from slipmark.workflows.service.context import ToolContext
-from slipmark.workflows.service.ledger_api import LocalLedger, ScopeError
+from slipmark.workflows.service.ledger_api import ScopeError
+from slipmark.workflows.service.local_ledger import LocalLedger
 from tests.ledger.team import AGENT
 
 PATCH = Activity(kind="document", outcome="patched", details={"reason": "A typo"})

@@ -11,7 +11,7 @@ from mcp.client.streamable_http import streamable_http_client
 
 from slipmark.mcp_server.server import STDIO_TOOLS, build
 from slipmark.workflows.service.context import ToolContext
-from slipmark.workflows.service.ledger_api import LocalLedger
+from slipmark.workflows.service.local_ledger import LocalLedger
 from tests.cli.running import COMMAND, environment
 from tests.web.hosting import bearer
 

@@ -9,7 +9,7 @@ from slipmark.errors import UnavailableError
 from slipmark.mcp_server.document_tools import TOOLS
 from slipmark.mcp_server.server import HTTP_TOOLS, STDIO_TOOLS, build
 from slipmark.workflows.service.context import ToolContext
-from slipmark.workflows.service.ledger_api import LocalLedger
+from slipmark.workflows.service.local_ledger import LocalLedger
 from tests.engines.documents.folder import PLAN
 from tests.mcp_server.clients import _agent
 

@@ -8,7 +8,7 @@ from slipmark.config.settings import load_settings
 from slipmark.ledger.decisions.queries import STATUSES, Decision, Status, parse_ref, ref
 from slipmark.util.text import utc_minute
 from slipmark.workflows.service.briefs import Brief, BriefAnswer
-from slipmark.workflows.service.ledger_api import every_decision
+from slipmark.workflows.service.ledger_api import BindingRequest, DecisionRequest, every_decision
 
 _HEADLINES = {
     "binding": "Binding",
@@ -38,7 +38,7 @@ def binding(
     Exits with 0 only if a decision binds, with 1 if none clearly does.
     """
     with open_api(load_settings(), matching=True) as api:
-        answer = BriefAnswer.of(api.is_binding(" ".join(topic), as_of))
+        answer = BriefAnswer.of(api.is_binding(BindingRequest(topic=" ".join(topic), as_of=as_of)))
     if as_json:
         say_json(answer)
     else:
@@ -82,7 +82,7 @@ def history(reference: str, all_channels: bool, as_json: bool) -> None:
     """Show one decision and what happened to it."""
     number = parse_ref(reference)
     with open_api(load_settings(), all_channels=all_channels) as api:
-        detail = api.detail(number)
+        detail = api.detail(DecisionRequest(decision=number))
     if as_json:
         say_json(detail)
         return

@@ -22,7 +22,7 @@ from slipmark.workflows.pulls.findings import Inspection, unverifiable
 from slipmark.workflows.pulls.forge import Description, Forge
 from slipmark.workflows.pulls.mirror import Mirror, Tips
 from slipmark.workflows.pulls.repos import Repo, Repos
-from slipmark.workflows.service.ledger_api import LocalLedger
+from slipmark.workflows.service.local_ledger import LocalLedger
 
 FOLDER = "repos"
 

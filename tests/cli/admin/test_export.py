@@ -5,7 +5,8 @@ import pytest
 
 from slipmark.ledger import tokens
 from slipmark.ledger.access import Viewer
-from slipmark.workflows.service.ledger_api import LocalLedger, every_decision
+from slipmark.workflows.service.ledger_api import every_decision
+from slipmark.workflows.service.local_ledger import LocalLedger
 from tests.web.hosting import application, hosting
 from tests.workflows.sample import open_sample
 

@@ -4,7 +4,12 @@ from slipmark.errors import RefusedError
 from slipmark.ledger import tokens
 from slipmark.ledger.access import Actor, Viewer
 from slipmark.workflows.service import ledger_api
-from slipmark.workflows.service.ledger_api import LocalLedger, ProposalRequest, every_decision
+from slipmark.workflows.service.ledger_api import (
+    DecisionRequest,
+    ProposalRequest,
+    every_decision,
+)
+from slipmark.workflows.service.local_ledger import LocalLedger
 from slipmark.workflows.service.quotas import PER_MINUTE, QuotaError, Quotas
 from tests.workflows.sample import open_sample
 
@@ -20,10 +25,10 @@ def test_a_public_proposal_is_never_tied_to_a_private_decision(ledger):
     token = tokens.authenticate(ledger, tokens.create_personal(ledger, ana))
     api = LocalLedger(ledger, ana.viewer, token)
     made = api.propose(ProposalRequest(statement="Acquire Initech in April instead of March"))
-    seen = api.detail(made.decision.id).decision
+    seen = api.detail(DecisionRequest(decision=made.decision.id)).decision
     assert (seen.author, seen.via, seen.channel) == ("U1", "agent", None)
     assert seen.replaces == seen.may_replace == made.may_replace == []
-    assert api.detail(3).challengers == []
+    assert api.detail(DecisionRequest(decision=3)).challengers == []
 
 
 def test_a_token_proposes_only_for_its_repositories(ledger):

@@ -1,0 +1,218 @@
+"""`LedgerApi` on a ledger on this machine, with the scopes and quotas of a token."""
+
+import re
+from collections.abc import Sequence
+from datetime import datetime
+
+from slipmark.errors import InputError, RefusedError
+from slipmark.ledger import activity, limits
+from slipmark.ledger.access import EVERYTHING, PUBLIC, Actor, Viewer
+from slipmark.ledger.activity import Activity, ActivityResult
+from slipmark.ledger.audit import verify
+from slipmark.ledger.audit.verify import Verification
+from slipmark.ledger.decisions import binding, citations, lookup, point_in_time, proposals, queries
+from slipmark.ledger.decisions.binding import Answer
+from slipmark.ledger.decisions.citations import Citables
+from slipmark.ledger.decisions.queries import Decision
+from slipmark.ledger.preflight import applicable, check_receipt
+from slipmark.ledger.preflight.applicable import ApplicableDecisions
+from slipmark.ledger.preflight.check_receipt import ReceiptCheck
+from slipmark.ledger.preflight.receipt import PreflightReceipt
+from slipmark.ledger.pulls import pull_queries, requests
+from slipmark.ledger.pulls.model import PullRef
+from slipmark.ledger.store import Ledger
+from slipmark.ledger.tokens import Scope, Token
+from slipmark.workflows.pulls.status import (
+    Approval,
+    AskApproval,
+    PullStatus,
+    RequestQuestion,
+    StatusQuestion,
+)
+from slipmark.workflows.service.ledger_api import (
+    ApplicableRequest,
+    BindingRequest,
+    CitationsRequest,
+    DecisionDetail,
+    DecisionPage,
+    DecisionRequest,
+    PageRequest,
+    ProposalRequest,
+    ProposalResult,
+    ScopeError,
+    SearchRequest,
+    UnauthorizedError,
+)
+from slipmark.workflows.service.quotas import Quotas, Spending
+
+
+class LocalLedger:
+    """Without a token the caller can open the data folder, so no scope or quota applies."""
+
+    def __init__(
+        self,
+        ledger: Ledger,
+        viewer: Viewer = PUBLIC,
+        token: Token | None = None,
+        quotas: Quotas | None = None,
+        server_url: str = "",
+    ) -> None:
+        self.token = token
+        self._ledger = ledger
+        self._viewer = viewer
+        self._quotas = quotas
+        self._server_url = server_url
+
+    def is_binding(self, request: BindingRequest) -> Answer:
+        self.require("read")
+        return binding.is_binding(self._ledger, self._viewer, request.topic, _moment(request.as_of))
+
+    def search(self, request: SearchRequest) -> DecisionPage:
+        self.require("read")
+        start = _offset(request.cursor)
+        viewer = Viewer(public=self._viewer.public) if request.public_only else self._viewer
+        if request.query is not None:
+            if request.as_of is not None:
+                raise InputError("`as_of` is for a listing; ask is_binding about a topic's past.")
+            hits = lookup.search(
+                self._ledger,
+                viewer,
+                request.query,
+                request.statuses,
+                limit=request.limit + 1,
+                offset=start,
+            )
+            return _page(hits, start, request.limit)
+        with point_in_time.reading(self._ledger, _moment(request.as_of)) as db:
+            found = queries.newest(
+                db, viewer, request.statuses, limit=request.limit + 1, offset=start
+            )
+        return _page(found, start, request.limit)
+
+    def waiting(self, request: PageRequest) -> DecisionPage:
+        self.require("read")
+        start = _offset(request.cursor)
+        with self._ledger.reading() as db:
+            waiting = queries.waiting(db, self._viewer, self._ledger.clock())
+            ids = [each for each in waiting if waiting[each] in (request.statuses or queries.OPEN)]
+            found = queries.several(db, self._viewer, ids[start : start + request.limit + 1])
+        return _page(found, start, request.limit)
+
+    def detail(self, request: DecisionRequest) -> DecisionDetail:
+        self.require("read")
+        with self._ledger.reading() as db:
+            return DecisionDetail(
+                decision=queries.get(db, self._viewer, request.decision),
+                history=queries.history(db, self._viewer, request.decision),
+                challengers=queries.challengers(db, self._viewer, request.decision),
+            )
+
+    def citations(self, request: CitationsRequest) -> Citables:
+        self.require("read")
+        with self._ledger.reading() as db:
+            return citations.look_up(db, self._viewer, request.decisions, request.governing)
+
+    def applicable(self, request: ApplicableRequest) -> ApplicableDecisions:
+        self.require("read")
+        action = applicable.PlannedAction(
+            request.action, request.paths, limits.repo(request.repo), request.cited
+        )
+        return applicable.find_applicable(self._ledger, self._viewer, action)
+
+    def check_receipt(self, request: PreflightReceipt) -> ReceiptCheck:
+        self.require("read")
+        return check_receipt.check(self._ledger, self._viewer, request)
+
+    def propose(self, request: ProposalRequest) -> ProposalResult:
+        self.require("propose")
+        self.require_repo(request.repo)
+        self._spend("proposals")
+        draft = proposals.Draft(via="agent", **dict(request))
+        # The card is public, so it must not be tied to a decision that only this caller sees.
+        made = proposals.propose(self._ledger, self._actor(), draft, audience=PUBLIC)
+        related = made.may_replace if self._allows("read") else []
+        return ProposalResult(decision=made.decision, may_replace=related, new=made.new)
+
+    def enter(self, request: Activity) -> ActivityResult:
+        self.require("attest")
+        self.require_repo(request.repo)
+        self._spend("activities")
+        return activity.enter(self._ledger, self._actor(), request)
+
+    def pull_status(self, request: StatusQuestion) -> PullStatus:
+        ref, viewer = PullRef.parse(request.pull), self._viewer
+        self.require_repo(ref.repo)
+        # Whoever may send a repository's runs may read their result, wherever it is routed.
+        if self.token and self._allows("upload"):
+            viewer = EVERYTHING
+        else:
+            self.require("read")
+        with self._ledger.reading() as db:
+            pull = pull_queries.get_pull(db, viewer, ref, self._ledger.clock())
+        return PullStatus.of(pull, self._server_url)
+
+    def request_approval(self, request: AskApproval) -> Approval:
+        self.require("propose")
+        self._spend("requests for approval")
+        return Approval.of(
+            requests.ask(self._ledger, self._actor(), request.summary, request.subjects)
+        )
+
+    def approval_status(self, request: RequestQuestion) -> Approval:
+        self.require("propose")
+        hashes = {file.path: file.sha256 for file in request.subjects}
+        number = requests.parse_ref(request.id)
+        return Approval.of(requests.status(self._ledger, self._actor(), number, hashes))
+
+    def verify(self) -> Verification:
+        self.require("read")
+        self._spend("verifications")
+        return verify.verify_quickly(self._ledger)
+
+    def current_token(self) -> Token:
+        if self.token is None:
+            raise UnauthorizedError("A local ledger is opened without a token; set SLIPMARK_URL.")
+        return self.token
+
+    def _actor(self) -> Actor:
+        if self.token is None:
+            return Actor("agent:local", "agent", self._viewer, name="local agent")
+        token = self.token
+        return Actor(f"token:{token.id}", "agent", self._viewer, name=token.name, owner=token.owner)
+
+    def _spend(self, what: Spending) -> None:
+        if self.token and self._quotas:
+            self._quotas.spend(self.token.id, what)
+
+    def _allows(self, scope: Scope) -> bool:
+        return self.token is None or scope in self.token.scopes
+
+    def require(self, scope: Scope) -> None:
+        if not self._allows(scope):
+            raise ScopeError(
+                f"This token lacks the {scope} scope. Ask the server's operator for one made "
+                f"with `slipmark token create NAME --scope {scope}`."
+            )
+
+    def require_repo(self, repo: str | None) -> None:
+        allowed = self.token.repos if self.token else []
+        if repo and allowed and repo.lower() not in map(str.lower, allowed):
+            raise RefusedError(f"This token is only for {', '.join(allowed)}; name one of those.")
+
+
+def _moment(as_of: str | None) -> datetime | None:
+    return None if as_of is None else point_in_time.parse_moment(as_of)
+
+
+def _offset(cursor: str | None) -> int:
+    if not cursor:
+        return 0
+    found = re.fullmatch(r"after-([0-9]{1,12})", cursor)
+    if not found:
+        raise InputError("That cursor is not one of ours; pass `next_cursor` as it was given.")
+    return int(found[1])
+
+
+def _page(rest: Sequence[Decision], start: int, limit: int) -> DecisionPage:
+    cursor = f"after-{start + limit}" if len(rest) > limit else None
+    return DecisionPage(decisions=list(rest[:limit]), next_cursor=cursor)
