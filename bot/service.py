@@ -56,9 +56,9 @@ class Bot:
         except SlipmarkError:
             self.stop()
             raise
-        self._work_off_queues()
-        self._workers.repeat(self.directory.survey_channels, FRESH_SECONDS)
-        self._workers.repeat(self._survey_groups, GROUPS_SECONDS)
+        self._start_consumers()
+        self._workers.repeat(self.directory.sync_channels, FRESH_SECONDS)
+        self._workers.repeat(self._sync_groups, GROUPS_SECONDS)
         self._workers.repeat(connection.replace_if_silent, PING_SECONDS)
         log.info("connected to the Slack workspace %s", self.context.identity.team)
 
@@ -73,11 +73,11 @@ class Bot:
         with self.context.ledger.database.writing() as db:
             catch_up.schedule(db)
 
-    def _work_off_queues(self) -> None:
+    def _start_consumers(self) -> None:
         bot, recent, stopping = self.context, self._recent, self._workers.stopping
         # Each group has a thread, so that a flood of chat delays no click and no private reply.
-        work_off = self._workers.work_off
-        work_off(
+        consume = self._workers.consume
+        consume(
             messages.MESSAGE.handler(messages.handle_message, bot, recent),
             messages.EDIT.handler(messages.handle_edit, bot, recent),
             messages.MISSED_EDIT.handler(messages.handle_edit, bot, recent),
@@ -85,14 +85,14 @@ class Bot:
             reactions.REACTION.handler(reactions.handle, bot),
             in_bulk=messages.MESSAGE,
         )
-        work_off(
+        consume(
             clicks.CLICK.handler(clicks.handle_click, bot),
             clicks.HOME.handler(clicks.handle_home, bot),
             commands.COMMAND.handler(commands.handle, bot),
         )
-        work_off(routing.CHANGE.handler(routing.handle_change, bot))
-        work_off(catch_up.CATCH_UP.handler(catch_up.handle, bot, stopping))
-        work_off(
+        consume(routing.CHANGE.handler(routing.handle_change, bot))
+        consume(catch_up.CATCH_UP.handler(catch_up.handle, bot, stopping))
+        consume(
             CARD.handler(cards.show, bot),
             notifications.THREAD.handler(threads.show_thread, bot),
             notifications.REQUEST_CARD.handler(threads.show_request, bot),
@@ -101,8 +101,8 @@ class Bot:
             RETRACT.handler(erasure.handle, bot),
             WITNESS.handler(checkpoints.post, bot),
         )
-        work_off(sending.PRIVATE.handler(sending.send_private, bot))
+        consume(sending.PRIVATE.handler(sending.send_private, bot))
 
-    def _survey_groups(self) -> None:
+    def _sync_groups(self) -> None:
         for group in self.context.settings.repos.groups():
             actions.members_of(self.context, group)

@@ -28,7 +28,7 @@ class Backfill:
     def __init__(self, slack: Slack, sensitivity: Sensitivities) -> None:
         self._slack = slack
         self._sensitivity = sensitivity
-        self._patience = threading.Event()
+        self._retry_until = threading.Event()
         self.identity = slack.identify()
 
     def find(self, name_or_id: str) -> Channel:
@@ -70,19 +70,19 @@ class Backfill:
             progress(done, len(threads))
 
     def _pages(self, method: str, key: str, **query: str) -> Iterator[Json]:
-        return self._slack.pages(method, key, patience=self._patience, **query)
+        return self._slack.pages(method, key, retry_until=self._retry_until, **query)
 
     def _user_name(self, user: str) -> str:
         try:
-            info = self._slack.call_patiently("users.info", self._patience, user=user)["user"]
+            info = self._slack.call_with_retry("users.info", self._retry_until, user=user)["user"]
         except SlackRefusedError:
             return user
         return slack_export.display_name(info)
 
     def _channel_name(self, channel: str) -> str:
         with suppress(SlackRefusedError):
-            reply = self._slack.call_patiently(
-                "conversations.info", self._patience, channel=channel
+            reply = self._slack.call_with_retry(
+                "conversations.info", self._retry_until, channel=channel
             )
             if reply["channel"].get("is_private") is False:
                 return str(reply["channel"]["name"])

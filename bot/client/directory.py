@@ -123,10 +123,10 @@ class Directory:
             self._channels.forget(channel)
             self._members.forget(channel)
 
-    def survey_channels(self, patience: threading.Event | None = None) -> list[str]:
+    def sync_channels(self, retry_until: threading.Event | None = None) -> list[str]:
         """Bring the ledger's idea of what is private up to date. Returns the bot's channels."""
         listing = self._slack.pages(
-            "users.conversations", "channels", types=_BOTH_KINDS, patience=patience
+            "users.conversations", "channels", types=_BOTH_KINDS, retry_until=retry_until
         )
         joined = []
         for info in listing:
@@ -138,9 +138,9 @@ class Directory:
             self._channels.get(channel, UNJOINED_SECONDS)
         return joined
 
-    def survey_people(self, patience: threading.Event) -> None:
+    def sync_people(self, retry_until: threading.Event) -> None:
         """Learn everyone at once, so that a large channel's audience costs no lookups."""
-        for user in self._slack.pages("users.list", "members", patience=patience):
+        for user in self._slack.pages("users.list", "members", retry_until=retry_until):
             self._people.put(user["id"], self._person(user))
 
     def _fetch_person(self, user: str) -> Person:

@@ -86,29 +86,36 @@ class Slack:
         return data
 
     def pages(
-        self, method: str, key: str, *, patience: threading.Event | None = None, **parameters: Any
+        self,
+        method: str,
+        key: str,
+        *,
+        retry_until: threading.Event | None = None,
+        **parameters: Any,
     ) -> Iterator[Any]:
-        """Every item of a listing. With `patience`, rate limits are waited out until it is set."""
+        """Yield every item of a listing. Rate limits are waited out until `retry_until` is set."""
         cursor = None
         while True:
-            reply = self.call_patiently(method, patience, limit=PAGE, cursor=cursor, **parameters)
+            reply = self.call_with_retry(
+                method, retry_until, limit=PAGE, cursor=cursor, **parameters
+            )
             yield from reply.get(key) or ()
             cursor = (reply.get("response_metadata") or {}).get("next_cursor")
             if not cursor:
                 return
 
-    def call_patiently(
-        self, method: str, patience: threading.Event | None, **parameters: Any
+    def call_with_retry(
+        self, method: str, retry_until: threading.Event | None, **parameters: Any
     ) -> Json:
         while True:
-            if patience and patience.is_set():
+            if retry_until and retry_until.is_set():
                 raise UnavailableError("the server is stopping", retry_after=0.1)
             try:
                 return self.call(method, **parameters)
             except RateLimitedError as error:
-                if patience is None:
+                if retry_until is None:
                     raise
-                patience.wait(error.retry_after)
+                retry_until.wait(error.retry_after)
 
     def respond(self, url: str, message: Json) -> None:
         """Answer a command or a click through its response URL."""
@@ -133,11 +140,11 @@ class Slack:
         rest = self._resting_until.get(limit, 0) - time.monotonic()
         if rest > 0:
             raise _rate_limited(method, rest)
-        given = {name: value for name, value in parameters.items() if value is not None}
+        arguments = {name: value for name, value in parameters.items() if value is not None}
         try:
             if method.startswith(_JSON_BODIES):
-                return self.client.api_call(method, json=given)
-            return self.client.api_call(method, params=given)
+                return self.client.api_call(method, json=arguments)
+            return self.client.api_call(method, params=arguments)
         except (OSError, HTTPException) as error:
             raise UnavailableError(f"Slack did not answer {method} ({error})") from None
         except SlackApiError as error:

@@ -50,7 +50,7 @@ def _post(
     revision = int(posted["metadata"]["event_payload"]["revision"])
     card = Card(decision.id, channel, ts, thread, revision, shown_ts=ts)
     _record(bot, card)
-    reactions.take_up_early(bot, channel, ts)
+    reactions.requeue_early(bot, channel, ts)
     if earlier:
         _redraw(bot, card)
 

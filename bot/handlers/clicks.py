@@ -64,7 +64,7 @@ def handle_click(bot: BotContext, job: Job[ClickPayload]) -> None:
         outcome, refused = refusal(error), True
     # On a card, success shows in the card itself.
     if refused or click["home"] or click["response_url"]:
-        tell(bot, job.key, actor, click, outcome)
+        answer_click(bot, job.key, actor, click, outcome)
 
 
 def handle_home(bot: BotContext, job: Job[HomePayload]) -> None:
@@ -72,7 +72,9 @@ def handle_home(bot: BotContext, job: Job[HomePayload]) -> None:
     publish_home(bot, actor, HomePosition.loads(job.payload["place"]))
 
 
-def tell(bot: BotContext, key: str, actor: Actor, click: ClickPayload, message: Message) -> None:
+def answer_click(
+    bot: BotContext, key: str, actor: Actor, click: ClickPayload, message: Message
+) -> None:
     """Answer where the button was."""
     if click["home"]:
         publish_home(bot, actor, HomePosition.loads(click["home"]), message.blocks)

@@ -23,7 +23,7 @@ def handle(bot: BotContext, job: Job[posts.RetractPayload]) -> None:
     for post, subjects in found.items():
         if post.ts is None:
             with ledger.database.writing() as db:
-                routing.go_home(db, post.channel, None)
+                routing.queue_home_refresh(db, post.channel, None)
             continue
         with ledger.reading() as db:
             redrawn = redraw_override(db, subjects)

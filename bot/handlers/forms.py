@@ -34,7 +34,7 @@ def open_for_card(bot: BotContext, body: Json) -> None:
     try:
         _open(bot, body, _form(bot, actor, click["action"], click["value"]))
     except (InputError, RefusedError) as error:
-        clicks.tell(bot, f"form:{body['trigger_id']}", actor, click, refusal(error))
+        clicks.answer_click(bot, f"form:{body['trigger_id']}", actor, click, refusal(error))
 
 
 def _form(bot: BotContext, actor: Actor, action: str, value: str) -> Json:

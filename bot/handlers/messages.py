@@ -141,10 +141,10 @@ def _detect(
             confidence=each.score,
         )
     if len(found) > MOST_CARDS:
-        _tell(bot, message, _TOO_MANY)
+        _reply_with_notice(bot, message, _TOO_MANY)
     # A ✅ from before an edit was given to other words.
     if found and not edited:
-        reactions.take_up_early(bot, message["channel"], message["ts"])
+        reactions.requeue_early(bot, message["channel"], message["ts"])
     return bool(found)
 
 
@@ -159,10 +159,10 @@ def _decide(bot: BotContext, message: MessagePayload, text: str) -> None:
         user = message["user"]
         proposed = propose_from(bot, user, message, text, text, "command", origin="0")
     except InputError as error:
-        _whisper(bot, message, refusal(error))
+        _reply_ephemeral(bot, message, refusal(error))
         return
     if proposed.decision.message_ts != message["ts"]:
-        _tell(bot, message, already_there(proposed))
+        _reply_with_notice(bot, message, already_there(proposed))
 
 
 def _offer(bot: BotContext, message: MessagePayload) -> bool:
@@ -177,11 +177,11 @@ def _offer(bot: BotContext, message: MessagePayload) -> bool:
     return actions.offer_in_thread(bot, key, user, channel, thread, why) or bool(carded)
 
 
-def _tell(bot: BotContext, message: MessagePayload, text: str) -> None:
-    _whisper(bot, message, notice(text))
+def _reply_with_notice(bot: BotContext, message: MessagePayload, text: str) -> None:
+    _reply_ephemeral(bot, message, notice(text))
 
 
-def _whisper(bot: BotContext, message: MessagePayload, reply: Message) -> None:
+def _reply_ephemeral(bot: BotContext, message: MessagePayload, reply: Message) -> None:
     channel = message["channel"]
     key = f"notice:{channel}:{message['ts']}"
     sending.whisper(bot, key, message["user"], channel, thread_of(message), reply)

@@ -38,8 +38,10 @@ def _written(bot: BotContext, found: Answer) -> str | None:
     shown = [*leading, *found.replaced[:3], *found.pending[:3]]
     if bot.ledger.hosted is None or not shown:
         return None
-    given: dict[str, tuple[str, str]] = {each.ref: (each.status, each.statement) for each in shown}
-    return write_answer(bot.ledger.hosted, found.topic, found.verdict, given)
+    decisions: dict[str, tuple[str, str]] = {
+        each.ref: (each.status, each.statement) for each in shown
+    }
+    return write_answer(bot.ledger.hosted, found.topic, found.verdict, decisions)
 
 
 def answer_directly(bot: BotContext, message: MessagePayload) -> None:

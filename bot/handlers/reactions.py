@@ -58,12 +58,12 @@ class Reaction:
     doubtful: bool = False
 
     @property
-    def mark(self) -> str:
+    def bookmark_key(self) -> str:
         return f"{_prefix(self.channel, self.ts)}{self.user}:{self.emoji}"
 
     @property
     def key(self) -> str:
-        return f"{self.mark}:{self.present:d}:{self.at}"
+        return f"{self.bookmark_key}:{self.present:d}:{self.at}"
 
 
 def from_event(settings: BotSettings, event: Json) -> Reaction | None:
@@ -86,10 +86,10 @@ def enqueue(db: Connection, reaction: Reaction, *, again: bool = False) -> None:
 
 
 def known_on(db: Connection, channel: str, ts: str) -> list[Reaction]:
-    return [Reaction(**mark) for mark in bookmarks.under(db, _prefix(channel, ts))]
+    return [Reaction(**stored) for stored in bookmarks.under(db, _prefix(channel, ts))]
 
 
-def take_up_early(bot: BotContext, channel: str, ts: str) -> None:
+def requeue_early(bot: BotContext, channel: str, ts: str) -> None:
     """Handle reactions that arrived before we knew this message for a card or a source."""
     with bot.ledger.reading() as db:
         early = [each for each in known_on(db, channel, ts) if each.present and not each.handled]
@@ -101,17 +101,17 @@ def take_up_early(bot: BotContext, channel: str, ts: str) -> None:
 def handle(bot: BotContext, job: Job[ReactionPayload]) -> None:
     reaction, database = Reaction(**job.payload), bot.ledger.database
     with database.writing() as db:
-        known = bookmarks.get(db, reaction.mark)
+        known = bookmarks.get(db, reaction.bookmark_key)
         if known and _is_outdated(reaction, Reaction(**known)):
             return
-        # Marked before the look-up: a card recorded after it will find the mark.
-        bookmarks.put(db, reaction.mark, asdict(reaction), seconds=EARLY_SECONDS)
+        # Stored before the look-up, so that a card recorded after it finds the reaction.
+        bookmarks.put(db, reaction.bookmark_key, asdict(reaction), seconds=EARLY_SECONDS)
         request = requests.on_card(db, reaction.channel, reaction.ts)
         target = request or find_target(db, _vote(bot.settings, reaction))
     if target:
         _act(bot, reaction, target)
         with database.writing() as db:
-            bookmarks.put(db, reaction.mark, asdict(replace(reaction, handled=True)))
+            bookmarks.put(db, reaction.bookmark_key, asdict(replace(reaction, handled=True)))
 
 
 def _is_outdated(reaction: Reaction, known: Reaction) -> bool:

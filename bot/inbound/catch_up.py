@@ -36,23 +36,23 @@ OVERLAP = 300  # events come out of order, so the newest one heard is not a clea
 REACH = 30 * 24 * 3600  # both the longest outage covered and the oldest thread looked into
 MOST_CARDS = 500
 
-_HEARD = "slack:heard"
+_EVENT_SPAN = "slack:heard"
 _KEPT = ("channel", "ts", "thread_ts", "user", "text")
 
 
-def note_heard(db: Connection, event: Json) -> None:
+def record_event_time(db: Connection, event: Json) -> None:
     """Remember, by Slack's own clock, the span in which we were listening."""
     if at := float(event.get("event_ts") or event.get("ts") or 0):
-        first, last = bookmarks.get(db, _HEARD) or (at, None)
-        bookmarks.put(db, _HEARD, [min(first, at), max(last or at, at)])
+        first, last = bookmarks.get(db, _EVENT_SPAN) or (at, None)
+        bookmarks.put(db, _EVENT_SPAN, [min(first, at), max(last or at, at)])
 
 
 def schedule(db: Connection) -> None:
     """Call on `hello`, before any event of the new connection moves the edge."""
-    heard = bookmarks.get(db, _HEARD)
-    if heard is None:
-        bookmarks.put(db, _HEARD, heard := [time.time(), None])
-    first, last = heard
+    span = bookmarks.get(db, _EVENT_SPAN)
+    if span is None:
+        bookmarks.put(db, _EVENT_SPAN, span := [time.time(), None])
+    first, last = span
     since = max(first, (last or first) - OVERLAP)
     CATCH_UP.put(db, f"catch-up:{since}", CATCH_UP.name, {"since": since}, again=True)
 
@@ -60,13 +60,13 @@ def schedule(db: Connection) -> None:
 def handle(bot: BotContext, stopping: threading.Event, job: Job[CatchUpPayload]) -> None:
     since = job.payload["since"]
     reader = _Reader(bot, stopping, Decimal(f"{since:.6f}"))
-    for channel in bot.directory.survey_channels(stopping):
+    for channel in bot.directory.sync_channels(stopping):
         try:
             reader.read_messages(channel)
         except SlackRefusedError:
-            continue  # left or archived since the survey
+            continue  # left or archived since it was listed
     reader.read_reactions()
-    bot.directory.survey_people(stopping)
+    bot.directory.sync_people(stopping)
     reader.check_token_owners()
 
 
@@ -165,7 +165,7 @@ class _Reader:
                 reactions.enqueue(db, replace(reaction, doubtful=doubtful), again=True)
 
     def _reacted_to(self, channel: str, ts: str) -> Json:
-        reply = self.bot.slack.call_patiently(
+        reply = self.bot.slack.call_with_retry(
             "reactions.get", self.stopping, channel=channel, timestamp=ts, full=True
         )
         return reply.get("message") or {}
@@ -190,7 +190,7 @@ class _Reader:
             self.bot.slack.pages(
                 method,
                 "messages",
-                patience=self.stopping,
+                retry_until=self.stopping,
                 channel=channel,
                 oldest=earliest,
                 **query,

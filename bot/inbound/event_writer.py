@@ -49,7 +49,7 @@ class EventWriter(threading.Thread):
             with self._bot.ledger.database.writing() as db:
                 for each in batch:
                     routing.receive(self._bot, db, each.event)
-                    catch_up.note_heard(db, each.event)
+                    catch_up.record_event_time(db, each.event)
         except Exception as error:
             if len(batch) > 1 and not isinstance(error, UnavailableError):
                 # One bad event must not cost the others.

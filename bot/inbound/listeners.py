@@ -62,7 +62,7 @@ def build_app(bot: BotContext) -> App:
         if action["action_id"] == home.SEARCH:
             place = home.HomePosition((place or "").strip()[: home.LONGEST_QUERY]).dumps()
         with database.writing() as db:
-            routing.go_home(db, body["user"]["id"], place)
+            routing.queue_home_refresh(db, body["user"]["id"], place)
         ack()
 
     @app.action(_one_of(card.EDIT, card.CONTEST, pulls.OVERRIDE))

@@ -49,7 +49,7 @@ def receive(bot: BotContext, db: Connection, event: Json) -> None:
             reactions.enqueue(db, reaction)
     elif kind == "app_home_opened":
         if event.get("tab") == "home":
-            go_home(db, event["user"], None)
+            queue_home_refresh(db, event["user"], None)
     elif kind == "message_deleted":
         deletion(db, event["channel"], event["deleted_ts"])
     elif kind == "message_changed":
@@ -59,7 +59,7 @@ def receive(bot: BotContext, db: Connection, event: Json) -> None:
         _put(db, messages.MESSAGE, f"message:{event['channel']}:{event['ts']}", event)
 
 
-def go_home(db: Connection, user: str, place: str | None) -> None:
+def queue_home_refresh(db: Connection, user: str, place: str | None) -> None:
     clicks.HOME.put(db, f"home:{user}", f"home:{user}", {"user": user, "place": place}, again=True)
 
 

@@ -121,11 +121,11 @@ def subjects_of(bot: BotContext, drawn: Json) -> set[str]:
 
 def send_private(bot: BotContext, job: Job[EphemeralPayload | ResponsePayload]) -> None:
     """A private message cannot be looked up afterwards, so one in doubt is not sent again."""
-    database, mark = bot.ledger.database, f"sent:{job.key}"
+    database, bookmark_key = bot.ledger.database, f"sent:{job.key}"
     with database.writing() as db:
-        if bookmarks.get(db, mark):
+        if bookmarks.get(db, bookmark_key):
             return
-        bookmarks.put(db, mark, True, seconds=PRIVATE_LIFE)
+        bookmarks.put(db, bookmark_key, True, seconds=PRIVATE_LIFE)
     message: Json = dict(job.payload)
     url = message.pop("url", None)
 
@@ -139,7 +139,7 @@ def send_private(bot: BotContext, job: Job[EphemeralPayload | ResponsePayload]) 
         or_shorter(send, message, summary_only(message))
     except RateLimitedError:
         with database.writing() as db:
-            bookmarks.put(db, mark, False, seconds=PRIVATE_LIFE)
+            bookmarks.put(db, bookmark_key, False, seconds=PRIVATE_LIFE)
         raise
 
 

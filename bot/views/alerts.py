@@ -6,7 +6,7 @@ from slipmark.bot.client import markup
 from slipmark.bot.client.slack import Json
 from slipmark.bot.views.blocks import Message, aside, context, divider
 from slipmark.bot.views.blocks import markup as section
-from slipmark.workflows.alerts.formats import MARKS, PROOF
+from slipmark.workflows.alerts.formats import PROOF, TONE_EMOJI
 from slipmark.workflows.alerts.notices import Line, Notice
 
 LINES_SHOWN = 5
@@ -16,9 +16,9 @@ LONGEST_LINE = 600
 
 def messages(notice: Notice, mentions: Sequence[str]) -> list[Message]:
     """The post, then replies with whatever must be shown and does not fit in it."""
-    mark = "" if notice.event == "digest" else f"{MARKS[notice.tone]} "
+    emoji = "" if notice.event == "digest" else f"{TONE_EMOJI[notice.tone]} "
     called = "".join(f"  {_mention(each)}" for each in mentions)
-    blocks = [section(f"{mark}*{markup.escape(notice.title)}*{called}")]
+    blocks = [section(f"{emoji}*{markup.escape(notice.title)}*{called}")]
     replies = []
     for position, part in enumerate(notice.sections):
         if part.heading:

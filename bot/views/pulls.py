@@ -1,4 +1,4 @@
-"""A pull request's top message, the news under it, requests for approval, and the override form."""
+"""A pull request's top message, its replies, requests for approval, and the override form."""
 
 import json
 from collections.abc import Sequence
@@ -64,7 +64,7 @@ def details(run: Run, server_url: str) -> list[str | None]:
     ]
 
 
-def run_news(run: Run) -> Message:
+def run_reply(run: Run) -> Message:
     at = f"`{run.commit[:12]}`"
     if run.passed:
         return _line(f"🟢 Passes at {at}.")
@@ -78,7 +78,7 @@ def run_news(run: Run) -> Message:
     return message
 
 
-def override_news(what: str, override: Override, by: str | None) -> Message:
+def override_reply(what: str, override: Override, by: str | None) -> Message:
     if what == "overridden":
         message = _line(f"🟠 {_granted(override)}")
         message.blocks.append(words(override.reason or ERASED))
@@ -93,8 +93,8 @@ def override_news(what: str, override: Override, by: str | None) -> Message:
     )
 
 
-def merge_news(state: str) -> Message | None:
-    """Only a merge that the gate did not allow is news."""
+def merge_reply(state: str) -> Message | None:
+    """Return a reply for a merge that the gate did not allow, and None for any other."""
     return _line(f"🔴 Merged while {state}.") if state in ("refused", "unchecked") else None
 
 

@@ -53,7 +53,7 @@ def show_request(bot: BotContext, job: Job[RequestPayload]) -> None:
         key = f"request:{request.id}:{card[1] if card else ''}"
         ts = sending.post_once(bot, job, key, place[0], place[1], message, shows=())
         requests.record_shown(bot.ledger, request.id, place[0], ts)
-        reactions.take_up_early(bot, place[0], ts)
+        reactions.requeue_early(bot, place[0], ts)
 
 
 def _pull(bot: BotContext, ref: PullRef) -> Pull:
@@ -91,9 +91,9 @@ def _update(bot: BotContext, channel: str, ts: str, message: Message) -> bool:
 def _thread_reply(db: Connection, what: Happening, seq: int) -> Message | None:
     facts = entry_at(db, seq).facts
     if what == "closed":
-        return views.merge_news(facts.get("state", ""))
+        return views.merge_reply(facts.get("state", ""))
     if what in ("refused", "passed"):
         run = pull_queries.run(db, facts["run"])
-        return views.run_news(run) if run else None
+        return views.run_reply(run) if run else None
     override = pull_queries.override(db, facts["override"])
-    return views.override_news(what, override, facts.get("by"))
+    return views.override_reply(what, override, facts.get("by"))

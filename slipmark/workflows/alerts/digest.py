@@ -27,7 +27,7 @@ WEEK = timedelta(days=7)
 LISTED = 50
 
 _SHORTEST = timedelta(days=6)  # a week can lose an hour to summer time
-_MARK = "digest:until"
+_BOOKMARK_KEY = "digest:until"
 _STALE = (*STALE, "decision_superseded")
 
 
@@ -43,17 +43,17 @@ class Schedule(BaseModel):
 
     @field_validator("day", mode="before")
     @classmethod
-    def _in_any_case(cls, given: object) -> object:
-        return given.strip().lower() if isinstance(given, str) else given
+    def _in_any_case(cls, value: object) -> object:
+        return value.strip().lower() if isinstance(value, str) else value
 
     @field_validator("timezone")
     @classmethod
-    def _is_known(cls, given: str) -> str:
+    def _is_known(cls, value: str) -> str:
         try:
-            _zone(given)
+            _zone(value)
         except (KeyError, ValueError, OSError):
             raise ValueError("this machine knows no such zone; name one like Asia/Tokyo") from None
-        return given
+        return value
 
     @property
     def zone(self) -> tzinfo:
@@ -88,11 +88,11 @@ def claim_period(
     db: Connection, schedule: Schedule, now: datetime
 ) -> tuple[datetime, datetime] | None:
     """Each period starts where the last one ended, so an outage or a new day loses nothing."""
-    due, known = schedule.last_due(now), bookmarks.get(db, _MARK)
+    due, known = schedule.last_due(now), bookmarks.get(db, _BOOKMARK_KEY)
     start = datetime.fromisoformat(known) if known else None
     if start and due - start < _SHORTEST:
         return None
-    bookmarks.put(db, _MARK, due.isoformat())
+    bookmarks.put(db, _BOOKMARK_KEY, due.isoformat())
     return (start, due) if start else None
 
 
@@ -147,7 +147,9 @@ def notice(week: Digest, server_url: str) -> Notice:
         Section(f"Overrides: {len(overrides):,}", overrides, whole=True),
         listed("Still blocked", [_blocked(each, server_url) for each in week.blocked]),
         listed("Decisions made", [_decision(each) for each in week.made]),
-        listed("Decisions reversed", [_decision(each, _fate(each)) for each in week.reversed]),
+        listed(
+            "Decisions reversed", [_decision(each, _how_it_ended(each)) for each in week.reversed]
+        ),
         listed("Proposals left waiting", [_decision(each, waited(each)) for each in week.waiting]),
     ]
     title = f"Weekly digest, {_day(week.start)} to {_day(week.end)} {week.end.year}"
@@ -192,7 +194,7 @@ def _decision(decision: Decision, remark: str | None = None) -> Line:
     return Line(decision.ref, text, link)
 
 
-def _fate(decision: Decision) -> str:
+def _how_it_ended(decision: Decision) -> str:
     successor = decision.superseded_by
     return f"replaced by {queries.ref(successor)}" if successor else decision.status
 

@@ -13,7 +13,7 @@ from slipmark.workflows.alerts.targets import Target
 
 Json = dict[str, Any]
 
-MARKS: dict[Tone, str] = {"failing": "🔴", "excused": "🟠", "mended": "🟢", "neutral": "⚪"}
+TONE_EMOJI: dict[Tone, str] = {"failing": "🔴", "excused": "🟠", "mended": "🟢", "neutral": "⚪"}
 PROOF = "Proof"
 
 _DISCORD_FIELD, _DISCORD_EMBED = 1_024, 5_500
@@ -33,7 +33,7 @@ def teams(notice: Notice, target: Target) -> Json:
         inert = re.sub(r"<(?=/?at\b)|\{(?=\{)", "\\g<0>\u200b", text, flags=re.IGNORECASE)
         return {"type": "TextRun", "text": inert, **style}
 
-    title = run(f"{MARKS[notice.tone]} {notice.title}", weight="Bolder", size="Medium")
+    title = run(f"{TONE_EMOJI[notice.tone]} {notice.title}", weight="Bolder", size="Medium")
     body: list[Json] = [{"type": "RichTextBlock", "inlines": [title]}]
     body += [
         {
@@ -106,7 +106,7 @@ def google_chat(notice: Notice, target: Target) -> Json:
     if notice.url:
         button = {"text": PROOF, "onClick": {"openLink": {"url": notice.url}}}
         sections.append({"widgets": [{"buttonList": {"buttons": [button]}}]})
-    card = {"header": {"title": f"{MARKS[notice.tone]} {notice.title}"}, "sections": sections}
+    card = {"header": {"title": f"{TONE_EMOJI[notice.tone]} {notice.title}"}, "sections": sections}
     called = " ".join(f"<users/{who}>" for who in notice.mentions(target))
     message = {"fallbackText": notice.title, "cardsV2": [{"cardId": "alert", "card": card}]}
     return message | ({"text": called} if called else {})

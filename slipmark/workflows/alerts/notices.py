@@ -76,7 +76,7 @@ def line(label: str, text: str, limit: int = 300, url: str | None = None) -> Lin
     return Line(label, clipped(shown, limit) or "–", url)
 
 
-def standing(db: Connection, ref: PullRef, entry: Entry) -> tuple[Run, list[Failure]]:
+def run_as_of(db: Connection, ref: PullRef, entry: Entry) -> tuple[Run, list[Failure]]:
     """A pull request's run as of an entry, and its failures that no override covered then."""
     run = next(each for each in pull_queries.runs_up_to(db, ref, entry.seq) if each.at_head)
     return run, run.uncovered_by(pull_queries.overrides_as_of(db, ref, entry))
@@ -85,7 +85,7 @@ def standing(db: Connection, ref: PullRef, entry: Entry) -> tuple[Run, list[Fail
 def about_pull(
     db: Connection, target: Target, ref: PullRef, what: str, entry: Entry, server_url: str
 ) -> Notice:
-    run, uncovered = standing(db, ref, entry)
+    run, uncovered = run_as_of(db, ref, entry)
     event = "refused" if what in REFUSALS else what
     relevant = {"refused": uncovered, "overridden": run.failures}.get(event, [])
     failures = [_discreet(db, each) for each in relevant if target.watches(each.rule)]
@@ -135,12 +135,12 @@ def drift_incident(entry: Entry) -> str:
 
 def about_drift(db: Connection, entry: Entry) -> Notice:
     facts, failing = entry.facts, "failing" in entry.facts
-    told = {name: entry.fields.get(name) for name in ("pack", "locks", "cause")}
+    details = {name: entry.fields.get(name) for name in ("pack", "locks", "cause")}
     if not _are_public(db, facts.get("decisions", [])):
-        told["cause"] = None
-    told["path"] = next((each["path"] for each in facts.get("subjects", ())), None)
+        details["cause"] = None
+    details["path"] = next((each["path"] for each in facts.get("subjects", ())), None)
     labels = {"pack": "Pack", "path": "File", "locks": "Failing locks", "cause": "Likely cause"}
-    lines = [line(label, text, 600) for name, label in labels.items() if (text := told[name])]
+    lines = [line(label, text, 600) for name, label in labels.items() if (text := details[name])]
     where = f" in {facts['repo']}" if "repo" in facts else ""
     return Notice(
         "drift.found" if failing else "drift.mended",
@@ -149,7 +149,7 @@ def about_drift(db: Connection, entry: Entry) -> Notice:
         datetime.fromisoformat(entry.at),
         drift_incident(entry),
         [Section(None, lines or [line("Entry", str(entry.seq))])],
-        data={"repo": facts.get("repo"), "seq": entry.seq, **told},
+        data={"repo": facts.get("repo"), "seq": entry.seq, **details},
     )
 
 

@@ -25,17 +25,19 @@ def route(ledger: Ledger, targets: Sequence[Target], job: Job[PullAlert | DriftA
         entry = entry_at(db, job.payload["seq"])
         covering = [each for each in targets if each.covers(job.payload["repo"])]
         if what == "drift":
-            hearing = [each for each in covering if _hears_of_drift(db, each, entry)]
+            recipients = [each for each in covering if _should_alert_on_drift(db, each, entry)]
         else:
             ref = PullRef.of(job.payload)
             pull = pull_queries.find_pull(db, ref, ledger.clock())
             # Nothing would ever resolve an incident about a closed pull request.
             if what in notices.REFUSALS and not (pull and pull.open):
                 return
-            run, uncovered = notices.standing(db, ref, entry)
+            run, uncovered = notices.run_as_of(db, ref, entry)
             failures = run.failures if what == "overridden" else uncovered
-            hearing = [each for each in covering if _hears_of_pull(db, each, ref, what, failures)]
-        for target in hearing:
+            recipients = [
+                each for each in covering if _should_alert_on_pull(db, each, ref, what, failures)
+            ]
+        for target in recipients:
             queue(db, target, f"{what}:{entry.seq}", job.payload)
 
 
@@ -45,44 +47,44 @@ def queue(db: Connection, target: Target, key: str, payload: Delivery) -> None:
     topic.put(db, f"{topic.name}/{key}", topic.name, payload)
 
 
-def _hears_of_pull(
+def _should_alert_on_pull(
     db: Connection, target: Target, ref: PullRef, what: str, failures: Sequence[Failure]
 ) -> bool:
-    """A mark holds the causes that a target has heard of since the pull request last got by."""
-    mark = f"alerted:{target.name}:{ref}"
-    known = bookmarks.get(db, mark)
+    """A bookmark keeps the causes sent to a target since the pull request last passed."""
+    bookmark_key = f"alerted:{target.name}:{ref}"
+    known = bookmarks.get(db, bookmark_key)
     causes = {short_hash(each.cause) for each in failures if target.watches(each.rule)}
     if what in notices.REFUSALS:
         if causes.issubset(known or ()):
             return False
-        bookmarks.put(db, mark, sorted(causes.union(known or ())))
+        bookmarks.put(db, bookmark_key, sorted(causes.union(known or ())))
         return "refused" in target.events
     if what == "overridden":
         if not causes and known is None:
             return False
-        bookmarks.put(db, mark, [])
-        return _hears_of_end(target, "overridden", was_failing=bool(known))
+        bookmarks.put(db, bookmark_key, [])
+        return _should_alert_on_end(target, "overridden", was_failing=bool(known))
     if known is None:
         return False
-    bookmarks.forget(db, mark)
-    return _hears_of_end(target, "passed" if what == "passed" else "closed", bool(known))
+    bookmarks.forget(db, bookmark_key)
+    return _should_alert_on_end(target, "passed" if what == "passed" else "closed", bool(known))
 
 
-def _hears_of_end(target: Target, event: Event, was_failing: bool) -> bool:
+def _should_alert_on_end(target: Target, event: Event, was_failing: bool) -> bool:
     """An incident that was opened is resolved, whichever events were asked for."""
     if target.type == "pagerduty":
         return was_failing and "refused" in target.events
     return event in target.events
 
 
-def _hears_of_drift(db: Connection, target: Target, entry: Entry) -> bool:
+def _should_alert_on_drift(db: Connection, target: Target, entry: Entry) -> bool:
     """The ledger has already judged that it is new. A drift has no rule."""
-    mark = f"alerted:{target.name}:{notices.drift_incident(entry)}"
+    bookmark_key = f"alerted:{target.name}:{notices.drift_incident(entry)}"
     if "failing" not in entry.facts:
-        known = bookmarks.get(db, mark)
-        bookmarks.forget(db, mark)
+        known = bookmarks.get(db, bookmark_key)
+        bookmarks.forget(db, bookmark_key)
         return bool(known)
     asked = "events" in target.model_fields_set or not target.rules
     if wanted := asked and "drift" in target.events:
-        bookmarks.put(db, mark, True)
+        bookmarks.put(db, bookmark_key, True)
     return wanted

@@ -70,17 +70,17 @@ class AlertSender:
             transport.send(target, notice, identity)
             return
         # A mail cannot be looked up afterwards, so a digest in doubt is not sent again.
-        mark = f"sent:{job.key}"
+        bookmark_key = f"sent:{job.key}"
         with self.ledger.database.writing() as db:
-            if bookmarks.get(db, mark):
+            if bookmarks.get(db, bookmark_key):
                 raise SlipmarkError("a digest may not have arrived; `slipmark digest` prints it")
-            bookmarks.put(db, mark, True, seconds=KEEP_KEYS_SECONDS)
+            bookmarks.put(db, bookmark_key, True, seconds=KEEP_KEYS_SECONDS)
         try:
             transport.send(target, notice, identity)
         except SlipmarkError as error:
             if not isinstance(error, transport.InDoubtError):
                 with self.ledger.database.writing() as db:
-                    bookmarks.forget(db, mark)
+                    bookmarks.forget(db, bookmark_key)
             raise
 
     def _count(self, target: Target, fault: str | None) -> None:
@@ -97,12 +97,12 @@ def alerting(
     def weekly_digest() -> None:
         queue_digest(ledger, targets, schedule)
 
-    _drop_orphans(ledger, targets)
+    _drop_jobs_of_removed_targets(ledger, targets)
     weekly_digest()
     with Workers(ledger.database) as workers:
-        workers.work_off(notifications.ALERT.handler(routing.route, ledger, targets))
+        workers.consume(notifications.ALERT.handler(routing.route, ledger, targets))
         for target in targets:
-            workers.work_off(target.topic.handler(sender.deliver, target))
+            workers.consume(target.topic.handler(sender.deliver, target))
         workers.repeat(weekly_digest, DIGEST_POLL_SECONDS)
         yield
 
@@ -128,7 +128,7 @@ def takes_digest(target: Target) -> bool:
     return target.name == DIGEST or (target.type == "email" and "digest" in target.events)
 
 
-def _drop_orphans(ledger: Ledger, targets: Sequence[Target]) -> None:
+def _drop_jobs_of_removed_targets(ledger: Ledger, targets: Sequence[Target]) -> None:
     """No worker would ever take the jobs of a target that was removed."""
     with ledger.database.writing() as db:
         OUTBOX.drop_topics(db, TOPIC_PREFIX, keep=[each.topic.name for each in targets])

@@ -93,13 +93,13 @@ class Target(BaseModel):
 
     @field_validator("to", "repos", "rules", "events", "mentions", mode="before")
     @classmethod
-    def _one_is_a_list(cls, given: object) -> object:
-        return [given] if isinstance(given, str) else given
+    def _one_is_a_list(cls, value: object) -> object:
+        return [value] if isinstance(value, str) else value
 
     @field_validator("mentions")
     @classmethod
-    def _without_at_signs(cls, given: list[str]) -> list[str]:
-        return [each.removeprefix("@") for each in given]
+    def _without_at_signs(cls, value: list[str]) -> list[str]:
+        return [each.removeprefix("@") for each in value]
 
     @model_validator(mode="after")
     def _has_its_keys(self) -> Self:

@@ -177,13 +177,14 @@ class Api:
     def _mind_the_limit(self, account: str, response: httpx2.Response) -> None:
         headers, status = response.headers, response.status_code
         spent = headers.get("X-RateLimit-Remaining") == "0"
-        told = headers.get("Retry-After", "")
+        retry_after = headers.get("Retry-After", "")
         refused = status == 429 or (
-            status == 403 and (spent or bool(told) or "rate limit" in _message(response).lower())
+            status == 403
+            and (spent or bool(retry_after) or "rate limit" in _message(response).lower())
         )
         strikes = self._strikes[account] = self._strikes.get(account, 0) + 1 if refused else 0
-        if told.isdecimal() and status >= 400:
-            seconds = float(told)
+        if retry_after.isdecimal() and status >= 400:
+            seconds = float(retry_after)
         elif spent:
             seconds = _until_reset(headers)
         elif refused:

@@ -90,10 +90,10 @@ class Publisher:
             if each.state == "open" and each.head.sha == commit
         }
 
-    def _checked(self, name: str, told: PullRequest) -> Pull | None:
+    def _checked(self, name: str, on_github: PullRequest) -> Pull | None:
         with self.ledger.reading() as db:
-            pull = pull_queries.find_pull(db, PullRef(name, told.number), self.ledger.clock())
-        if pull and (pull.run.commit, pull.run.branch) == (told.head.sha, told.base.ref):
+            pull = pull_queries.find_pull(db, PullRef(name, on_github.number), self.ledger.clock())
+        if pull and (pull.run.commit, pull.run.branch) == (on_github.head.sha, on_github.base.ref):
             return pull
         return None
 

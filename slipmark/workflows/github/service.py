@@ -37,7 +37,7 @@ def watching(
 
     with Workers(ledger.database) as workers:
         workers.start(Watcher(ledger, checker, github, seconds, workers.stopping))
-        workers.work_off(notifications.GITHUB_CHECK.handler(publish))
+        workers.consume(notifications.GITHUB_CHECK.handler(publish))
         yield
 
 

@@ -11,7 +11,7 @@ _UNDERLINED = re.compile(
 def from_asciidoc(text: str) -> str:
     text = re.sub(r"(?m)^(?://.*|\[[a-z\[#].*\])\n", "", text)
     text = re.sub(r"(?m)^(?:-{4}|\.{4}|/{4})$", "```", text)
-    text = re.sub(r"(?m)^=+(?= )", lambda marks: "#" * len(marks[0]), text)
+    text = re.sub(r"(?m)^=+(?= )", lambda match: "#" * len(match[0]), text)
     text = re.sub(r"\b(?:xref|link):([^\s\[]{1,500})\[([^\]]{0,300})\]", r"[\2](\1)", text)
     return re.sub(r"<<([^\s,<>]{1,500}),? ?([^<>]{0,300})>>", r"[\2](\1)", text)
 

@@ -69,8 +69,8 @@ def _read(db: sqlite3.Connection, options: Options) -> Source:
     check_count(db.execute("SELECT count(*) FROM decisions").fetchone()[0])
     stored = {row["id"]: row for row in db.execute("SELECT * FROM decisions ORDER BY id")}
     log = db.execute("SELECT * FROM audit_log ORDER BY id").fetchall()
-    told = _replay(log)
-    fault = _chain_fault(log) or _disagreement(stored, told)
+    replayed = _replay(log)
+    fault = _chain_fault(log) or _disagreement(stored, replayed)
     if fault and not options.as_proposals:
         raise InputError(f"{fault} {_WAY_OUT}")
     source.notes.append(
@@ -78,9 +78,9 @@ def _read(db: sqlite3.Connection, options: Options) -> Source:
         or f"Settled's chain of {len(log):,} entries holds, and agrees with every statement and "
         "status. It does not cover quotes, links or channels."
     )
-    for gone in sorted(told.keys() - stored.keys()):
+    for gone in sorted(replayed.keys() - stored.keys()):
         source.skip(_place(gone), "in Settled's log, but deleted from its table")
-    demo = [number for number in stored if number in told and told[number].demo]
+    demo = [number for number in stored if number in replayed and replayed[number].demo]
     if options.skip_demo:
         for number in demo:
             del stored[number]
@@ -90,7 +90,7 @@ def _read(db: sqlite3.Connection, options: Options) -> Source:
             f"Settled's demo seeder made these, not your team: {some(list(map(_place, demo)), 10)}"
             ". --skip-demo leaves them out of a first import; /slipmark retire ends one later."
         )
-    source.rows = list(_rows(db, stored, told))
+    source.rows = list(_rows(db, stored, replayed))
     if options.as_proposals:
         source.rows = [
             replace(row, status="proposed") if row.status == "settled" else row
@@ -113,13 +113,13 @@ def _chain_fault(log: list[sqlite3.Row]) -> str | None:
 
 
 def _replay(log: list[sqlite3.Row]) -> dict[int, _Logged]:
-    told: dict[int, _Logged] = {}
+    replayed: dict[int, _Logged] = {}
     for row in log:
         action, number, payload = row["action"], row["decision_id"], _payload(row["payload"])
         if action in ("propose", "seed") and isinstance(number, int):
             status = payload.get("status", "proposed")
-            told[number] = _Logged(payload.get("statement"), status, demo=action == "seed")
-        elif (decision := told.get(number)) is None:
+            replayed[number] = _Logged(payload.get("statement"), status, demo=action == "seed")
+        elif (decision := replayed.get(number)) is None:
             continue
         elif action == "ratify":
             decision.status, decision.ratified_at = "settled", row["ts"]
@@ -132,9 +132,9 @@ def _replay(log: list[sqlite3.Row]) -> dict[int, _Logged]:
             decision.status, decision.ratified_at, decision.ratifiers = "proposed", None, []
             restored = payload.get("restored")
             for each in restored if isinstance(restored, list) else ():
-                if isinstance(each, int) and each in told:
-                    told[each].status, told[each].successor = "settled", None
-    return told
+                if isinstance(each, int) and each in replayed:
+                    replayed[each].status, replayed[each].successor = "settled", None
+    return replayed
 
 
 def _payload(text: object) -> dict[str, object]:
@@ -145,10 +145,10 @@ def _payload(text: object) -> dict[str, object]:
     return payload if isinstance(payload, dict) else {}
 
 
-def _disagreement(stored: dict[int, sqlite3.Row], told: dict[int, _Logged]) -> str | None:
+def _disagreement(stored: dict[int, sqlite3.Row], replayed: dict[int, _Logged]) -> str | None:
     faults = []
     for number, row in stored.items():
-        logged = told.get(number)
+        logged = replayed.get(number)
         if logged is None:
             faults.append(f"{_place(number)} is not in the log")
         elif row["statement"] != logged.statement:
@@ -162,13 +162,13 @@ def _disagreement(stored: dict[int, sqlite3.Row], told: dict[int, _Logged]) -> s
 
 
 def _rows(
-    db: sqlite3.Connection, stored: dict[int, sqlite3.Row], told: dict[int, _Logged]
+    db: sqlite3.Connection, stored: dict[int, sqlite3.Row], replayed: dict[int, _Logged]
 ) -> Iterator[ImportRow]:
     anchors = {row["decision_id"]: row for row in db.execute("SELECT * FROM anchors ORDER BY -id")}
-    replaces, rivals = _links(db, stored, told)
+    replaces, rivals = _links(db, stored, replayed)
     for number, row in stored.items():
         with at_place(_place(number)):
-            made = _row(row, anchors.get(number), told.get(number))
+            made = _row(row, anchors.get(number), replayed.get(number))
         yield replace(made, replaces=replaces[number][: limits.REPLACES], rivals=rivals[number])
 
 
@@ -196,12 +196,14 @@ def _row(row: sqlite3.Row, anchor: sqlite3.Row | None, logged: _Logged | None) -
 
 
 def _links(
-    db: sqlite3.Connection, stored: dict[int, sqlite3.Row], told: dict[int, _Logged]
+    db: sqlite3.Connection, stored: dict[int, sqlite3.Row], replayed: dict[int, _Logged]
 ) -> tuple[dict[object, list[str]], dict[object, list[str]]]:
     """By decision, the keys of what it replaces and of what it competes with."""
     replaces: dict[object, list[str]] = defaultdict(list)
     rivals: dict[object, list[str]] = defaultdict(list)
-    logged = {old: each.successor for old, each in told.items() if isinstance(each.successor, int)}
+    logged = {
+        old: each.successor for old, each in replayed.items() if isinstance(each.successor, int)
+    }
     for old, successor in logged.items():
         if old in stored:
             replaces[successor].append(_key(old))

@@ -51,7 +51,12 @@ _WORD = re.compile(
     )
 )
 _DECORATION = re.compile(r":[a-z_]+:|\b(?:status|state)\b|\b\d+(?:st|nd|rd|th)? \w+,? \d{4}")
-_MARKS: dict[str, Status] = {"✅": "settled", "✔": "settled", "✓": "settled", "❌": "rejected"}
+_STATUS_BY_SYMBOL: dict[str, Status] = {
+    "✅": "settled",
+    "✔": "settled",
+    "✓": "settled",
+    "❌": "rejected",
+}
 _LOZENGE = re.compile(r"^(?:Green|Yellow|Red|Blue|Grey|Purple)(?=[A-Z])")  # Confluence's colour
 _LATER = re.compile(r"->|=>|→|[,;.(/] ?(?:but |and )?(?:then|later|now|since)\b")
 _ENDED = re.compile(rf"[,;.(/–—-] ?(?:but |and )?(?:(?:{SUPERSEDED}) by|deprecated\b)")
@@ -60,7 +65,7 @@ _ENDED = re.compile(rf"[,;.(/–—-] ?(?:but |and )?(?:(?:{SUPERSEDED}) by|depr
 @lru_cache(maxsize=256)
 def read_status(text: str) -> Status | None:
     """The status that a line begins with, or that it says came later. None if it is unclear."""
-    if marked := _MARKS.get(text.strip("\ufe0f ")):
+    if marked := _STATUS_BY_SYMBOL.get(text.strip("\ufe0f ")):
         return marked
     line = _DECORATION.sub(" ", _folded(_LOZENGE.sub("", text))).replace("_", " ")
     if line.count("|") > 1:  # a template's choices, with none chosen

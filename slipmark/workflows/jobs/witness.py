@@ -67,7 +67,7 @@ def witnessing(
         workers.repeat(ledger.sign_pending, SIGN_SECONDS)
         workers.repeat(daily_checkpoint, DAILY_POLL_SECONDS)
         if rekor:
-            workers.work_off(ANCHOR.handler(send, rekor))
+            workers.consume(ANCHOR.handler(send, rekor))
         ledger.sign_each_write = False
         try:
             yield

@@ -1,4 +1,4 @@
-"""Threads that work through a queue, or repeat a chore, until told to stop."""
+"""Threads that work through a queue, or repeat a task, until told to stop."""
 
 import logging
 import threading
@@ -41,19 +41,19 @@ class Workers:
     def __exit__(self, *_: object) -> None:
         self.stop()
 
-    def work_off(self, *handlers: Handler, in_bulk: Topic[Any] | None = None) -> None:
+    def consume(self, *handlers: Handler, in_bulk: Topic[Any] | None = None) -> None:
         """Start one thread for these handlers, whose topics must share a queue."""
         self.start(Worker(self._database, handlers, self.stopping, in_bulk))
 
-    def repeat(self, chore: Callable[[], object], seconds: float) -> None:
+    def repeat(self, task: Callable[[], object], seconds: float) -> None:
         def repeating() -> None:
             while not self.stopping.wait(seconds):
-                _run_chore(chore)
+                _run_task(task)
 
-        self.start(threading.Thread(target=repeating, name=chore.__name__, daemon=True))
+        self.start(threading.Thread(target=repeating, name=task.__name__, daemon=True))
 
-    def once(self, chore: Callable[[], object]) -> None:
-        self.start(threading.Thread(target=_run_chore, args=(chore,), daemon=True))
+    def once(self, task: Callable[[], object]) -> None:
+        self.start(threading.Thread(target=_run_task, args=(task,), daemon=True))
 
     def start(self, thread: threading.Thread) -> None:
         """It must end once `stopping` is set."""
@@ -211,13 +211,13 @@ class ParallelWorker(Worker):
         self._database.wake()
 
 
-def _run_chore(chore: Callable[[], object]) -> None:
+def _run_task(task: Callable[[], object]) -> None:
     try:
-        chore()
+        task()
     except SlipmarkError as error:
-        log.warning("%s failed: %s", chore.__name__, error)
+        log.warning("%s failed: %s", task.__name__, error)
     except Exception as error:
-        log_bug(chore.__name__, error)
+        log_bug(task.__name__, error)
 
 
 def log_bug(during: str, error: BaseException) -> None:

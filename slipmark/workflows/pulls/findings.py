@@ -145,7 +145,7 @@ def _approvals(
     wanted: Sequence[tuple[Result, RequiredReview]], requests: Sequence[Request]
 ) -> tuple[list[Approval], list[Request], list[Result]]:
     """What people approved in Slack, the requests behind that, and the failures left unmet."""
-    given = {
+    approved = {
         (each.rule, each.role, file): each
         for each in requests
         if each.status == "approved"
@@ -154,7 +154,7 @@ def _approvals(
     approvals, counted, unmet = [], {}, []
     for result, need in wanted:
         (file,) = need.files
-        request = given.get((need.rule, need.role, file))
+        request = approved.get((need.rule, need.role, file))
         if request and request.approvers == need.approvers:
             roles = (need.role,) if need.role else ()
             approvals.append(Approval(file.path, file.sha256, str(request.decided_by), roles))

@@ -31,7 +31,7 @@ def put(database, *keys, box=OUTBOX):
             Topic(box, "post").put(db, key, key[0], {"text": CHAT})
 
 
-def work_off(database, faults=(), box=OUTBOX, during=None, in_bulk=None):
+def consume(database, faults=(), box=OUTBOX, during=None, in_bulk=None):
     """Run a worker until the queue is empty; its handler raises `faults` in turn."""
     tried, faults, stopping = [], list(faults), threading.Event()
 
@@ -58,7 +58,7 @@ def work_off(database, faults=(), box=OUTBOX, during=None, in_bulk=None):
 @pytest.mark.parametrize("box", [INBOX, OUTBOX])
 def test_an_outage_is_retried_and_the_lane_keeps_its_order(database, box):
     put(database, "a1", "a2", box=box)
-    tried = work_off(database, [UnavailableError("down")] * 4, box)
+    tried = consume(database, [UnavailableError("down")] * 4, box)
     assert tried == [*(("a1", attempt) for attempt in range(5)), ("a2", 0)]
 
 
@@ -66,7 +66,7 @@ def test_retry_after_is_obeyed_while_other_lanes_go_on(database):
     put(database, "a1", "b1")
     times = []
     limited = UnavailableError("slow down", retry_after=0.4)
-    tried = work_off(database, [limited], during=lambda job: times.append(time.time()))
+    tried = consume(database, [limited], during=lambda job: times.append(time.time()))
     assert tried == [("a1", 0), ("b1", 0), ("a1", 1)]
     assert times[2] - times[0] >= 0.4
 
@@ -75,19 +75,19 @@ def test_an_outage_is_given_up_after_a_week(database):
     put(database, "a1")
     with database.writing() as db:
         db.execute("UPDATE outbox SET queued_at = queued_at - ?", (worker.GIVE_UP_AFTER,))
-    assert work_off(database, [UnavailableError("down")]) == [("a1", 0)]
+    assert consume(database, [UnavailableError("down")]) == [("a1", 0)]
 
 
 def test_a_refused_job_is_dropped_and_logged_without_its_text(database, caplog):
     put(database, "a1", "a2")
-    assert [key for key, _ in work_off(database, [RefusedError(CHAT)])] == ["a1", "a2"]
+    assert [key for key, _ in consume(database, [RefusedError(CHAT)])] == ["a1", "a2"]
     assert "RefusedError" in caplog.text
     assert CHAT not in caplog.text
 
 
 def test_a_job_that_meets_a_bug_is_kept_and_blocks_nothing(database, caplog):
     put(database, "a1", "a2")
-    assert [key for key, _ in work_off(database, [ValueError(CHAT)])] == ["a1", "a2", "a1"]
+    assert [key for key, _ in consume(database, [ValueError(CHAT)])] == ["a1", "a2", "a1"]
     assert "ValueError" in caplog.text
     assert CHAT not in caplog.text
 
@@ -99,7 +99,7 @@ def test_a_send_is_counted_before_it_starts_so_that_a_crash_cannot_hide_it(datab
 
     attempts = []
     put(database, "a1")
-    work_off(database, during=after_a_crash)
+    consume(database, during=after_a_crash)
     assert attempts == [1]
 
 
@@ -115,7 +115,7 @@ def test_a_worker_outlives_a_fault_in_its_own_queue(database, caplog):
 
     worker.log.addFilter(mend)
     try:
-        assert work_off(database) == [("a1", 0)]
+        assert consume(database) == [("a1", 0)]
     finally:
         worker.log.removeFilter(mend)
     assert "JSONDecodeError" in caplog.text
@@ -125,14 +125,14 @@ def test_a_commit_wakes_an_idle_worker(database, monkeypatch):
     monkeypatch.setattr(worker, "POLL_SECONDS", 600)
     jobs = queue.Queue()
     with Workers(database) as workers:
-        workers.work_off(Topic(OUTBOX, "post").handler(jobs.put))
+        workers.consume(Topic(OUTBOX, "post").handler(jobs.put))
         for key in ("a1", "a2"):
             time.sleep(0.02)
             put(database, key)
             assert jobs.get(timeout=10).key == key
 
 
-def test_a_chore_goes_on_after_a_failure(database, caplog):
+def test_a_task_goes_on_after_a_failure(database, caplog):
     faults, swept = [UnavailableError("down"), ValueError(CHAT)], threading.Event()
 
     def sweep():
@@ -148,7 +148,7 @@ def test_a_chore_goes_on_after_a_failure(database, caplog):
 
 def test_tidying_leaves_no_handled_chat_on_disk(database):
     put(database, "a1", box=INBOX)
-    work_off(database, box=INBOX)
+    consume(database, box=INBOX)
     wal = database.path.with_name("ledger.db-wal")
     assert CHAT.encode() in wal.read_bytes()
     tidy(database)
@@ -158,6 +158,6 @@ def test_tidying_leaves_no_handled_chat_on_disk(database):
 def test_jobs_in_bulk_share_a_commit_and_keep_their_order(database):
     put(database, *(f"a{number}" for number in range(20)), box=INBOX)
     before = database.commits
-    tried = work_off(database, [UnavailableError("down")], INBOX, in_bulk=Topic(INBOX, "post"))
+    tried = consume(database, [UnavailableError("down")], INBOX, in_bulk=Topic(INBOX, "post"))
     assert [key for key, _ in tried] == ["a0", *(f"a{number}" for number in range(20))]
     assert database.commits - before < 10

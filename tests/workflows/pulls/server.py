@@ -131,7 +131,7 @@ def serving(slack, folder, *, policy=None, people=None, forge=None, issuer=None,
     with ExitStack() as stack:
         stack.enter_context(ledger)
         stack.enter_context(rechecking(ledger, checker))
-        stack.enter_context(Workers(ledger.database)).work_off(*elsewhere)
+        stack.enter_context(Workers(ledger.database)).consume(*elsewhere)
         if bot:
             slack.add_user(ADMIN, "Ada", kind="admin")
             slack.join(ADMIN, "CREVIEW")
