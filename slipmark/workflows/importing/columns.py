@@ -61,7 +61,7 @@ _SAMPLE = 1_000  # rows
 Row = Mapping[int, str]
 
 
-def given(pairs: Sequence[str]) -> dict[str, str]:
+def parse_mapping(pairs: Sequence[str]) -> dict[str, str]:
     """The operator's `KEY=HEADING` pairs, as each heading's kind."""
     named = {}
     for pair in pairs:

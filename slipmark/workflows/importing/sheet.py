@@ -63,7 +63,7 @@ def read(content: bytes, options: Options) -> Source:
     text = decode_document(content, options.encoding, source.notes)
     if max(map(len, text.split("\n"))) > LINE:
         raise InputError(f"A line has over {LINE:,} characters; save one decision to a row.")
-    header = _find_header(text[:_HEAD], columns.given(options.column))
+    header = _find_header(text[:_HEAD], columns.parse_mapping(options.column))
     if header is None:
         raise InputError(
             "No row names the column of decisions; call it Decision, or give its exact heading, "

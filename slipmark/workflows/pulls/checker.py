@@ -116,12 +116,14 @@ class Checker:
         """The lock lasts from the fetch to the record, so a later run is never of an older head."""
         repo = self.repos.require(name)
         with self._locks[name]:
-            told = self._forge.describe(PullRef(name, number or 0), repo)
+            description = self._forge.describe(PullRef(name, number or 0), repo)
             mirror = self._mirror(name)
-            tips = mirror.fetch(self._forge.remote(name, repo), number, told.base, told.head)
+            tips = mirror.fetch(
+                self._forge.remote(name, repo), number, description.base, description.head
+            )
             if number and tips.head is None:
                 raise NotFoundError(f"{name} has no pull request {number}; check the number.")
-            yield _Fetched(name, number, repo, mirror, tips, told)
+            yield _Fetched(name, number, repo, mirror, tips, description)
 
     def _pull(self, fetched: _Fetched) -> Pull | None:
         with self._ledger.reading() as db:
@@ -131,7 +133,7 @@ class Checker:
     def _check(
         self, fetched: _Fetched, commit: str, trigger: Trigger, upload: Upload | None
     ) -> Run:
-        ledger, name, told = self._ledger, fetched.name, fetched.description
+        ledger, name, description = self._ledger, fetched.name, fetched.description
         routed = fetched.repo.channel or ledger.rules.review_channel
         with ledger.reading() as db:
             size, channel = entries.head(db).size, channels.find(db, routed) or routed
@@ -150,18 +152,18 @@ class Checker:
             number=fetched.number,
             commit=commit,
             base=fetched.tips.base,
-            branch=told.base,
+            branch=description.base,
             trigger=trigger,
             ledger_size=size,
             claimed=upload.claimed if upload else None,
-            title=told.title and storable(told.title),
-            author=told.author and storable(told.author),
+            title=description.title and storable(description.title),
+            author=description.author and storable(description.author),
             **dict(found),
         )
         provenance = Provenance(
             by=upload.by if upload else "server",
             at_head=commit == fetched.tips.head,
-            private=fetched.repo.private or told.private,
+            private=fetched.repo.private or description.private,
             channel=channel,
             origin=upload.origin if upload else None,
         )
