@@ -1,13 +1,13 @@
 """What agents and tools did to files. Each is its caller's claim, and binds nobody."""
 
-import json
 from sqlite3 import Connection
-from typing import Annotated, Literal
+from typing import Annotated, Literal, cast
 
 from pydantic import BaseModel, ConfigDict, Field, StringConstraints
 
-from slipmark.ledger import limits
+from slipmark.ledger import kinds, limits
 from slipmark.ledger.access import Actor
+from slipmark.ledger.kinds.general import ActivityEntered, ActivityFacts, SubjectFact
 from slipmark.ledger.pulls.notifications import ALERT, DriftAlert
 from slipmark.ledger.store import Ledger
 
@@ -57,9 +57,18 @@ def enter(ledger: Ledger, actor: Actor, activity: Activity) -> ActivityResult:
     fields = {
         name: limits.verbatim(name, text, limits.REASON) for name, text in activity.details.items()
     }
-    facts = activity.model_dump(exclude={"details"}, exclude_none=True)
+    subjects = [each.model_dump(exclude_none=True) for each in activity.subjects]
+    facts: ActivityFacts = {
+        "by": actor.id,
+        "kind": activity.kind,
+        "outcome": activity.outcome,
+        "subjects": cast("list[SubjectFact]", subjects),
+        "digest": activity.digest,
+        "decisions": activity.decisions,
+        "failing": activity.failing,
+        "repo": limits.repo(activity.repo),
+    }
     with ledger.writing() as tx:
-        facts |= {"by": actor.id, "repo": limits.repo(activity.repo)}
         has_changed = False
         if activity.kind == "drift":
             known = _failing_before(tx.db, activity.digest, facts["repo"])
@@ -78,10 +87,12 @@ def enter(ledger: Ledger, actor: Actor, activity: Activity) -> ActivityResult:
 def _failing_before(db: Connection, pack: str | None, repo: str | None) -> set[str]:
     """What is new is decided here, because a CI job has no memory of the last run."""
     row = db.execute(
-        """SELECT body FROM activity CROSS JOIN entries USING (seq)
+        """SELECT seq FROM activity CROSS JOIN entries USING (seq)
         WHERE kind = 'drift' AND lower(repo) IS lower(?)
             AND json_extract(body, '$.facts.digest') = ?
         ORDER BY activity.seq DESC LIMIT 1""",
         (repo, pack),
     ).fetchone()
-    return set(json.loads(row["body"])["facts"].get("failing", [])) if row else set()
+    if row is None:
+        return set()
+    return set(kinds.read(db, row["seq"], ActivityEntered).facts.get("failing", []))

@@ -4,6 +4,7 @@ from contextlib import suppress
 from sqlite3 import Connection
 
 from slipmark.errors import InputError, UnavailableError
+from slipmark.ledger.kinds.general import KeyFacts
 from slipmark.ledger.log import checkpoints, entries
 from slipmark.ledger.log.checkpoints import Checkpoint
 from slipmark.ledger.log.notary import CheckpointError, new_signer, open_kept, require_extends
@@ -37,7 +38,7 @@ def rotate(ledger: Ledger) -> Checkpoint:
             signers = [*(each for each in old if each.verifier in known), new]
             # Until the last step the file holds both, so a crash at any point leaves a usable key.
             notary.keep_keys(signers)
-            facts = {"by": "operator", "key": str(new.verifier)}
+            facts: KeyFacts = {"by": "operator", "key": str(new.verifier)}
             Transaction(db, ledger.clock()).record("key.rotated", facts)
             handover = checkpoints.sign(entries.head(db).size, require_extends(db, kept), signers)
         notary.keep(handover)

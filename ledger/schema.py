@@ -1,5 +1,7 @@
 """The tables. A released migration never changes: add another below it."""
 
+from typing import Literal
+
 from sqlite_utils import Database, Migrations
 
 migrations = Migrations("slipmark")
@@ -25,6 +27,36 @@ READ_TABLES = {
     "landings": "repo, commit_sha, event",
     "rule_changes": "seq",
 }
+
+# The columns of `decisions` after every migration, so that mypy finds the code that lists them.
+DecisionColumn = Literal[
+    "id",
+    "status",
+    "revision",
+    "statement",
+    "quote",
+    "reason",
+    "permalink",
+    "paths",
+    "repo",
+    "via",
+    "origin",
+    "source",
+    "imported_by",
+    "channel",
+    "message_ts",
+    "thread_ts",
+    "message_state",
+    "author",
+    "worded_by",
+    "confidence",
+    "proposed_at",
+    "updated_at",
+    "settled_at",
+    "ended_at",
+    "superseded_by",
+    "worded_seq",
+]
 
 # What the triggers keep in `tallies`, so that counting decisions does not read them all.
 TALLIES = """SELECT coalesce(channel, '') AS channel, via, status, count(*) AS decisions

@@ -10,6 +10,7 @@ from sqlite3 import Connection
 from typing import Any, NamedTuple
 
 from slipmark.ledger.access import Viewer
+from slipmark.ledger.decisions.status import RATIFIED, Status, status_now
 from slipmark.ledger.log.entries import timestamp
 from slipmark.ledger.pulls import pull_queries
 from slipmark.ledger.pulls.model import Override
@@ -108,19 +109,22 @@ def repos_of_new_drifts(db: Connection, start: datetime, end: datetime) -> list[
 
 def decisions_ratified(db: Connection, start: datetime, end: datetime) -> list[int]:
     """Return the ids of the decisions ratified in a period, whoever may see them."""
-    return _decisions(db, "settled_at", "'settled', 'superseded', 'retired'", _period(start, end))
+    return _decisions(db, "settled_at", RATIFIED, _period(start, end))
 
 
 def decisions_ended(db: Connection, start: datetime, end: datetime) -> list[int]:
     """Return the ids of the decisions superseded or retired in a period, whoever may see them."""
-    return _decisions(db, "ended_at", "'superseded', 'retired'", _period(start, end))
+    return _decisions(db, "ended_at", ("superseded", "retired"), _period(start, end))
 
 
-def _decisions(db: Connection, column: str, statuses: str, period: dict[str, str]) -> list[int]:
+def _decisions(
+    db: Connection, column: str, statuses: tuple[Status, ...], period: dict[str, str]
+) -> list[int]:
     rows = db.execute(
-        f"""SELECT id FROM decisions WHERE {column} >= :start AND {column} < :end
-            AND status IN ({statuses}) ORDER BY {column}, id""",
-        period,
+        f"""SELECT id FROM decisions d WHERE {column} >= :start AND {column} < :end
+            AND {status_now()} IN (SELECT value FROM json_each(:statuses))
+            ORDER BY {column}, id""",
+        {**period, "statuses": json.dumps(statuses)},
     )
     return [number for (number,) in rows]
 

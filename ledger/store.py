@@ -3,7 +3,7 @@
 import logging
 import secrets
 import threading
-from collections.abc import Callable, Iterator, Mapping
+from collections.abc import Callable, Iterator
 from contextlib import AbstractContextManager, contextmanager
 from dataclasses import dataclass
 from datetime import UTC, datetime
@@ -14,7 +14,8 @@ from typing import Any, Self
 from slipmark.engines.language.hosted import HostedModel
 from slipmark.engines.language.matching import Matcher
 from slipmark.errors import SlipmarkError
-from slipmark.ledger import FILE_NAME, replay
+from slipmark.ledger import FILE_NAME, kinds, replay
+from slipmark.ledger.kinds.recorder import Recorder
 from slipmark.ledger.log import entries
 from slipmark.ledger.log.checkpoints import Checkpoint
 from slipmark.ledger.log.database import Database
@@ -39,28 +40,13 @@ def system_clock() -> datetime:
 
 
 @dataclass(frozen=True)
-class Transaction:
+class Transaction(Recorder):
     db: Connection
     now: datetime
 
-    def record(
-        self,
-        kind: str,
-        facts: Mapping[str, Any],
-        fields: Mapping[str, str | None] | None = None,
-    ) -> entries.Entry:
-        """Append an entry and apply it. Absent and empty values are left out of it.
-
-        `facts` are permanent. Whatever a person wrote, or names them, belongs in `fields`.
-        """
-        entry = entries.append(
-            self.db,
-            entries.timestamp(self.now),
-            kind,
-            {name: value for name, value in facts.items() if value not in (None, [], ())},
-            {name: text for name, text in (fields or {}).items() if text},
-        )
-        replay.apply(self.db, entry)
+    def _append(self, kind: str, facts: dict[str, Any], fields: dict[str, str]) -> entries.Entry:
+        entry = entries.append(self.db, entries.timestamp(self.now), kind, facts, fields)
+        replay.apply(self.db, kinds.typed(entry))
         return entry
 
 
@@ -156,8 +142,8 @@ class Ledger:
             key = self.notary.begin(ORIGIN + secrets.token_hex(16)) if empty else None
             with self.writing() as tx:
                 if key:
-                    facts = {"ledger": key.name.removeprefix(ORIGIN), "key": str(key)}
-                    tx.record("ledger.created", facts)
+                    ledger = key.name.removeprefix(ORIGIN)
+                    tx.record("ledger.created", {"ledger": ledger, "key": str(key)})
 
     def __enter__(self) -> Self:
         return self

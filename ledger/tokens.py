@@ -2,7 +2,7 @@
 
 import json
 import secrets
-from collections.abc import Collection, Mapping
+from collections.abc import Collection
 from datetime import datetime
 from hashlib import sha256
 from sqlite3 import Connection, Row
@@ -13,6 +13,7 @@ from pydantic import BaseModel
 from slipmark.errors import InputError, NotFoundError
 from slipmark.ledger import limits
 from slipmark.ledger.access import Actor, require_member
+from slipmark.ledger.kinds.general import TokenGrant
 from slipmark.ledger.log.entries import timestamp
 from slipmark.ledger.store import Ledger, Transaction, next_number
 
@@ -59,11 +60,12 @@ def create(
             raise InputError("The token would have expired already; choose a time in the future.")
         if any(each.name == name and each.is_live(tx.now) for each in all_tokens(tx.db)):
             raise InputError(f"A token named {name} is in use; revoke it or choose another name.")
-        facts = {
+        facts: TokenGrant = {
             "by": "operator",
+            "owner": None,
             "scopes": [scope for scope in SCOPES if scope in scopes],
             "repos": sorted(filter(None, map(limits.repo, repos))),
-            "expires_at": expires_at and timestamp(expires_at),
+            "expires_at": timestamp(expires_at) if expires_at else None,
         }
         return _issue(tx, name, facts)
 
@@ -73,7 +75,13 @@ def create_personal(ledger: Ledger, person: Actor) -> str:
     require_member(person, "connect an agent")
     with ledger.writing() as tx:
         _revoke_owned(tx, person.id, by=person.id)
-        facts = {"by": person.id, "owner": person.id, "scopes": list(PERSONAL_SCOPES)}
+        facts: TokenGrant = {
+            "by": person.id,
+            "owner": person.id,
+            "scopes": list(PERSONAL_SCOPES),
+            "repos": [],
+            "expires_at": None,
+        }
         return _issue(tx, f"personal-{person.id}", facts)
 
 
@@ -103,7 +111,7 @@ def all_tokens(db: Connection) -> list[Token]:
     return [_token(row) for row in db.execute("SELECT * FROM tokens ORDER BY id")]
 
 
-def _issue(tx: Transaction, name: str, facts: Mapping[str, object]) -> str:
+def _issue(tx: Transaction, name: str, facts: TokenGrant) -> str:
     secret = PREFIX + secrets.token_urlsafe(32)
     number = next_number(tx.db, "tokens")
     tx.record(

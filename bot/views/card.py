@@ -12,6 +12,7 @@ from slipmark.errors import RefusedError
 from slipmark.ledger.access import EVERYTHING, Viewer
 from slipmark.ledger.decisions import approvals, queries
 from slipmark.ledger.decisions.queries import Decision, HistoryEvent, Status
+from slipmark.ledger.history import Step
 from slipmark.ledger.store import Ledger
 
 APPROVE, CONTEST, EDIT, DISMISS, UNDO = "approve", "contest", "edit", "dismiss", "undo"
@@ -47,9 +48,9 @@ class _Card:
     def visible(self, ids: list[int]) -> list[Decision]:
         return queries.several(self.db, self.viewer, ids)
 
-    def last(self, event: str) -> HistoryEvent | None:
-        history = queries.history(self.db, EVERYTHING, self.decision.id)
-        return next((each for each in reversed(history) if each.event == event), None)
+    def last(self, *steps: Step) -> HistoryEvent | None:
+        history = queries.history(self.db, EVERYTHING, self.decision.id, steps)
+        return history[-1] if history else None
 
 
 def title(decision: Decision) -> str:
@@ -116,7 +117,7 @@ def _replacements(card: _Card, brief: bool) -> list[Json]:
     if decision.is_open and dropped:
         blocks.append(aside("⚠️ It drops these paths; Edit can keep them", ", ".join(dropped)))
     if decision.is_open and not brief:
-        offered = [each for each in card.visible(decision.may_replace) if each.status == "settled"]
+        offered = [each for each in card.visible(decision.may_replace) if each.binds]
         blocks += [aside(f"Related: {each.ref}", each.statement, 200) for each in offered]
         if offered:
             blocks.append(context("If it should replace a related decision, press Edit first."))
@@ -126,7 +127,7 @@ def _replacements(card: _Card, brief: bool) -> list[Json]:
 def _open(card: _Card, brief: bool) -> list[Json]:
     decision = card.decision
     blocks = []
-    if decision.revision > 1 and (edit := card.last("edited")) and edit.actor:
+    if decision.revision > 1 and (edit := card.last(Step.EDITED)) and edit.actor:
         blocks.append(context(f"Edited by {markup.person(edit.actor)}, which cleared approvals."))
     for objection in decision.objections[-_MOST_OBJECTIONS:]:
         lead = f"*Contested by* {markup.person(objection.by)}"
@@ -176,9 +177,9 @@ def _outcome(card: _Card) -> list[Json]:
     blocks = []
     if decision.ratified_by and decision.settled_at:
         who, when = markup.people(decision.ratified_by), markup.date(decision.settled_at)
-        binding = "*Binding*" if decision.status == "settled" else None
+        binding = "*Binding*" if decision.binds else None
         blocks.append(context(binding, f"Ratified by {who} on {when}"))
-    if decision.status == "settled":
+    if decision.binds:
         return blocks + _while_settled(card)
     if decision.status == "superseded":
         successors = card.visible([decision.superseded_by or 0])
@@ -186,7 +187,7 @@ def _outcome(card: _Card) -> list[Json]:
             return [*blocks, context("*No longer binding.*")]
         lead = f"*No longer binding. Replaced by {successors[0].ref}*"
         return [*blocks, aside(lead, successors[0].statement)]
-    ending = card.last(decision.status)
+    ending = card.last(Step.RETIRED, Step.REJECTED)
     by = f" by {markup.person(ending.actor)}" if ending and ending.actor else ""
     if ending and ending.text:
         return [*blocks, aside(f"*No longer binding.* Retired{by}", ending.text, 600)]
@@ -197,7 +198,7 @@ def _while_settled(card: _Card) -> list[Json]:
     decision = card.decision
     challengers = queries.challengers(card.db, card.viewer, decision.id)
     blocks = [aside(f"Challenged by {each.ref}", each.statement, 150) for each in challengers[:3]]
-    asked = card.last("retirement asked")
+    asked = card.last(Step.RETIREMENT_ASKED)
     if asked and asked.actor and decision.settled_at and asked.at >= decision.settled_at:
         lead = f"{markup.person(asked.actor)} asks to retire it"
         blocks.append(aside(lead, asked.text or queries.ERASED))

@@ -25,6 +25,7 @@ from slipmark.bot.views.card import MARKERS, card
 from slipmark.ledger.access import Actor
 from slipmark.ledger.decisions import approvals, lookup, queries
 from slipmark.ledger.decisions.queries import Decision, Status
+from slipmark.ledger.decisions.status import BINDING, RATIFIED
 from slipmark.ledger.store import Ledger
 
 SEARCH, GO = "home_search", "home_go"
@@ -71,7 +72,7 @@ def home(
         else:
             blocks += _waiting(db, ledger, actor, list(waiting), place)
             blocks += pulls
-            blocks += _binding(db, actor, counts["settled"], place)
+            blocks += _binding(db, actor, counts[BINDING], place)
             blocks += _reversals(db, actor)
     if len(blocks) > MOST_BLOCKS - 2:
         blocks[MOST_BLOCKS - 3 :] = [
@@ -90,7 +91,7 @@ _FIRST_STEPS = (
 def _counts(counts: dict[Status, int], waiting: list[Status]) -> Json:
     contested = waiting.count("contested")
     figures = {
-        f"{MARKERS['settled']} Binding": counts["settled"],
+        f"{MARKERS[BINDING]} Binding": counts[BINDING],
         f"{MARKERS['proposed']} Proposed": len(waiting) - contested,
         f"{MARKERS['contested']} Contested": contested,
         f"{MARKERS['superseded']} Superseded or retired": counts["superseded"] + counts["retired"],
@@ -101,7 +102,7 @@ def _counts(counts: dict[Status, int], waiting: list[Status]) -> Json:
 
 def _detected(db: Connection, actor: Actor) -> list[Json]:
     counts = queries.counts(db, actor.viewer, "detector")
-    ratified = counts["settled"] + counts["superseded"] + counts["retired"]
+    ratified = sum(counts[status] for status in RATIFIED)
     dismissed = counts["rejected"]
     if not ratified + dismissed:
         return []
@@ -159,7 +160,7 @@ def _waiting(
 
 def _binding(db: Connection, actor: Actor, total: int, place: HomePosition) -> list[Json]:
     page = _within(place.page, total, PER_PAGE)
-    found = queries.newest(db, actor.viewer, ["settled"], limit=PER_PAGE, offset=page * PER_PAGE)
+    found = queries.newest(db, actor.viewer, [BINDING], limit=PER_PAGE, offset=page * PER_PAGE)
     blocks = [divider(), header("What binds")]
     for each in found:
         blocks += entry(each, 1_000)

@@ -10,7 +10,7 @@ import shutil
 import time
 from collections import defaultdict
 from collections.abc import Collection, Iterable, Iterator, Mapping
-from dataclasses import dataclass, field
+from dataclasses import dataclass
 from itertools import islice
 from sqlite3 import Connection
 from typing import Any, NamedTuple
@@ -18,12 +18,13 @@ from typing import Any, NamedTuple
 from pydantic import BaseModel
 
 from slipmark.errors import NotFoundError, UnavailableError
-from slipmark.ledger import FILE_NAME, limits
+from slipmark.ledger import FILE_NAME, kinds, limits
 from slipmark.ledger.access import EVERYTHING
 from slipmark.ledger.admin import posts
 from slipmark.ledger.audit import index_check, rebuild
 from slipmark.ledger.audit.replica import Progress
 from slipmark.ledger.decisions import queries
+from slipmark.ledger.kinds.general import ErasureFacts
 from slipmark.ledger.log import entries
 from slipmark.ledger.log.entries import ERASURE, Entry
 from slipmark.ledger.log.queues import INBOX, OUTBOX
@@ -51,11 +52,11 @@ class Field(NamedTuple):
 
 @dataclass(frozen=True)
 class Target:
-    """`condition` picks rows of `fields JOIN entries`; `facts` say in the log what was asked."""
+    """`condition` picks rows of `fields JOIN entries`; the log names `decision`."""
 
     condition: str
     parameters: Mapping[str, Any]
-    facts: Mapping[str, Any] = field(default_factory=dict)
+    decision: int | None = None
     name: str | None = None
 
 
@@ -74,7 +75,7 @@ def of_decision(ledger: Ledger, decision: int) -> Target:
     with ledger.reading() as db:
         queries.get(db, EVERYTHING, decision)
     condition = f"{_FACT('decision')} = :decision AND json_extract(body, '$.kind') != '{ERASURE}'"
-    return Target(condition, {"decision": decision}, {"decision": decision})
+    return Target(condition, {"decision": decision}, decision)
 
 
 def of_entry(ledger: Ledger, seq: int) -> Target:
@@ -157,7 +158,9 @@ def _quotations(db: Connection, doomed: Mapping[Field, str]) -> dict[Field, str]
     phrases: dict[int, set[Phrase]] = defaultdict(set)
     for each, text in doomed.items():
         if each.name == "statement":
-            phrases[entries.entry_at(db, each.seq).facts.get("decision", 0)].update(_phrases(text))
+            entry = kinds.typed(entries.entry_at(db, each.seq))
+            if kinds.is_about_decision(entry):
+                phrases[entry.facts["decision"]].update(_phrases(text))
     causes = db.execute("SELECT seq, text FROM fields WHERE name = 'cause'") if phrases else ()
     return {
         Field(seq, "cause"): text
@@ -179,9 +182,9 @@ def _record(tx: Transaction, fields: list[Field], target: Target, reason: str) -
     tx.db.executemany("DELETE FROM fields WHERE seq = ? AND name = ?", fields)
     recorded = []
     for start in range(0, len(fields), _FIELDS_TO_AN_ENTRY):
-        erased = [list(each) for each in fields[start : start + _FIELDS_TO_AN_ENTRY]]
-        facts = {"by": "operator", "erased": erased, **target.facts}
-        recorded.append(tx.record(ERASURE, facts, {"reason": reason}).seq)
+        erased = [(seq, name) for seq, name in fields[start : start + _FIELDS_TO_AN_ENTRY]]
+        facts: ErasureFacts = {"by": "operator", "erased": erased, "decision": target.decision}
+        recorded.append(tx.record("text.erased", facts, {"reason": reason}).seq)
     return recorded
 
 

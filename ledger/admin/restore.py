@@ -24,6 +24,8 @@ from slipmark.ledger.audit.rebuild import rebuild
 from slipmark.ledger.audit.replica import Progress
 from slipmark.ledger.audit.verify import verify
 from slipmark.ledger.decisions import queries
+from slipmark.ledger.kinds.general import RestoreFacts
+from slipmark.ledger.kinds.pulls import OverrideEndFacts
 from slipmark.ledger.log import checkpoints, entries, files, merkle
 from slipmark.ledger.log.checkpoints import Checkpoint
 from slipmark.ledger.log.database import LedgerFormatError, connect, is_environment_fault
@@ -204,7 +206,12 @@ def _carry_on(copy: Ledger, key: Verifier, lost: RestoreImpact, new_key: bool) -
             unread=lost.unread,
             next_decision=lost.issued["decisions"] + 1,
         )
-        facts = {"by": "operator", "key": result.key, "lost": lost.entries, "issued": lost.issued}
+        facts: RestoreFacts = {
+            "by": "operator",
+            "key": result.key,
+            "lost": lost.entries,
+            "issued": lost.issued,
+        }
         tx.record("ledger.restored", facts)
         for token in tokens.all_tokens(tx.db):
             if token.id in lost.revoked and token.revoked_at is None:
@@ -230,8 +237,14 @@ def _end_again(tx: Transaction, lost: RestoreImpact) -> int:
     holding = pull_queries.overrides(tx.db, "ended IS NULL")
     overrides = [each for each in holding if each.id in lost.ended_overrides]
     for each in overrides:
-        facts = {"repo": each.repo, "number": each.number, "override": each.id, "by": "operator"}
-        tx.record("override.ended", facts | {"ending": lost.ended_overrides[each.id]})
+        facts: OverrideEndFacts = {
+            "repo": each.repo,
+            "number": each.number,
+            "override": each.id,
+            "by": "operator",
+            "ending": lost.ended_overrides[each.id],
+        }
+        tx.record("override.ended", facts, {"name": None})
     approved = tx.db.execute("SELECT id FROM requests WHERE status = 'approved'").fetchall()
     denied = [request for (request,) in approved if request in lost.denied]
     for request in denied:

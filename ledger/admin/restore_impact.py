@@ -8,13 +8,15 @@ from dataclasses import dataclass, field
 from pathlib import Path
 from sqlite3 import Connection
 
+from slipmark.ledger import kinds
 from slipmark.ledger.admin.erasure import Field
 from slipmark.ledger.log import entries
 from slipmark.ledger.log.checkpoints import Checkpoint
 from slipmark.ledger.log.database import connect
-from slipmark.ledger.log.entries import ERASURE, BrokenLogError
+from slipmark.ledger.log.entries import BrokenLogError
 from slipmark.ledger.log.notary import CheckpointError, require_extends
 from slipmark.ledger.log.scan import checked_entries
+from slipmark.ledger.pulls.model import Ending
 from slipmark.ledger.schema import READ_TABLES
 from slipmark.ledger.store import next_number
 
@@ -30,7 +32,7 @@ class RestoreImpact:
     entries: int = 0
     unread: int = 0
     revoked: set[int] = field(default_factory=set)
-    ended_overrides: dict[int, str] = field(default_factory=dict)
+    ended_overrides: dict[int, Ending] = field(default_factory=dict)
     denied: set[int] = field(default_factory=set)
     erased: list[Field] = field(default_factory=list)
     hidden_channels: set[str] = field(default_factory=set)
@@ -51,7 +53,7 @@ def assess(copy: Connection, present: Path | None, signed: Iterable[Checkpoint])
             if agreed < size:
                 accounted, known, shared = agreed, size, agreed
                 for entry in checked_entries(db, agreed):
-                    _note(impact, db, entry, agreed)
+                    _note(impact, db, kinds.typed(entry), agreed)
                     accounted = entry.seq
     for checkpoint in signed:
         try:
@@ -81,19 +83,35 @@ def _shared(copy: Connection, db: Connection, size: int) -> int:
     )
 
 
-def _note(impact: RestoreImpact, db: Connection, entry: entries.Entry, shared: int) -> None:
-    facts = entry.facts
-    if entry.kind == "token.revoked":
-        impact.revoked.add(facts["token"])
-    elif entry.kind == "override.ended":
-        impact.ended_overrides[facts["override"]] = facts["ending"]
-    elif entry.kind == "request.denied":
-        impact.denied.add(facts["request"])
-    elif entry.kind == ERASURE:
-        impact.erased += [Field(seq, name) for seq, name in facts["erased"] if seq <= shared]
-    elif entry.kind == "channel.seen" and facts["private"]:
-        impact.hidden_channels.add(facts["channel"])
-    elif entry.kind.startswith("decision."):
-        for each in (facts["decision"], *facts.get("supersedes", ()), *facts.get("restores", ())):
+def _note(impact: RestoreImpact, db: Connection, entry: kinds.AnyEntry, shared: int) -> None:
+    """Add what a lost entry took away or ended, which a restore would bring back."""
+    if kinds.is_about_decision(entry):
+        for each in (entry.facts["decision"], *kinds.others_changed(entry)):
             for (status,) in db.execute("SELECT status FROM decisions WHERE id = ?", (each,)):
                 impact.statuses[each] = status
+        return
+    match entry.kind:
+        case "token.revoked":
+            impact.revoked.add(entry.facts["token"])
+        case "override.ended":
+            impact.ended_overrides[entry.facts["override"]] = entry.facts["ending"]
+        case "request.denied":
+            impact.denied.add(entry.facts["request"])
+        case "text.erased":
+            erased = entry.facts["erased"]
+            impact.erased += [Field(seq, name) for seq, name in erased if seq <= shared]
+        case "channel.seen":
+            if entry.facts["private"]:
+                impact.hidden_channels.add(entry.facts["channel"])
+        case "ledger.created" | "ledger.restored" | "key.rotated" | "workspace.linked":
+            pass
+        case "token.created" | "activity.entered" | "card.shown" | "rules.changed":
+            pass
+        case "run.recorded" | "pull.closed" | "pull.reopened" | "pull.thread_opened":
+            pass
+        case "request.made" | "request.shown" | "request.approved" | "request.lapsed":
+            pass
+        case "override.granted" | "change.landed":
+            pass
+        case _:
+            kinds.ignore_newer_kind(entry)

@@ -9,18 +9,19 @@ from typing import Any
 from pydantic import BaseModel, ConfigDict, ValidationError
 
 from slipmark.errors import NotFoundError
-from slipmark.ledger import keys
+from slipmark.ledger import keys, kinds
 from slipmark.ledger.access import Viewer
 from slipmark.ledger.decisions import queries
+from slipmark.ledger.decisions.replay import RATIFY
+from slipmark.ledger.decisions.status import binds
+from slipmark.ledger.history import Step, is_step
+from slipmark.ledger.kinds.decisions import WordingEntry
 from slipmark.ledger.log import checkpoints, entries, merkle, signed_notes
 from slipmark.ledger.log.checkpoints import Checkpoint
 from slipmark.ledger.log.merkle import ProofError
 from slipmark.ledger.log.notary import open_kept
 from slipmark.ledger.log.signed_notes import Verifier
-from slipmark.ledger.replay import RATIFY
 from slipmark.ledger.store import Ledger
-
-_WORDINGS = ("decision.proposed", "decision.imported", "decision.revised")
 
 
 class Opening(BaseModel):
@@ -53,6 +54,10 @@ class VerifiedReceipt(BaseModel):
     withheld: list[str]
     origin: str
     size: int
+
+    @property
+    def entry(self) -> entries.Entry:
+        return entries.Entry(self.seq, self.at, self.kind, self.facts, self.fields)
 
 
 class Ratification(BaseModel):
@@ -88,9 +93,10 @@ def for_decision(ledger: Ledger, viewer: Viewer, decision: int, *, reveal: bool)
     with ledger.reading() as db:
         queries.get(db, viewer, decision)
         rows = db.execute(
-            """SELECT worded_seq FROM decisions WHERE id = ?1
+            f"""SELECT worded_seq FROM decisions WHERE id = ?1
                UNION SELECT seq FROM votes WHERE decision = ?1 AND motion = ?2
-               UNION SELECT max(seq) FROM history WHERE decision = ?1 AND event = 'scoped'""",
+               UNION SELECT max(seq) FROM history h
+                     WHERE decision = ?1 AND {is_step(Step.SCOPED)}""",
             (decision, RATIFY),
         )
         seqs = sorted(seq for (seq,) in rows if seq)
@@ -129,28 +135,43 @@ def check(receipt: Receipt, public_keys: Iterable[Verifier]) -> VerifiedReceipt:
 
 
 def ratifications(proven: Sequence[VerifiedReceipt]) -> list[Ratification]:
-    """Where these entries show both a wording and that this very wording was ratified."""
-    wordings: dict[tuple[str, int, int], VerifiedReceipt] = {}
+    """Return each wording that these entries show, if they also show that it was ratified."""
+    wordings: dict[tuple[str, int, int], WordingEntry] = {}
     approvers: dict[tuple[str, int, int], list[str]] = defaultdict(list)
     found = []
-    for entry in sorted(proven, key=lambda each: each.seq):
-        facts, imported = entry.facts, entry.kind == "decision.imported"
-        if not entry.kind.startswith("decision."):
+    for each in sorted(proven, key=lambda each: each.seq):
+        entry = kinds.typed(each.entry)
+        if not kinds.is_about_decision(entry):
             continue
-        key = (entry.origin, facts["decision"], facts.get("revision", 1))
-        if entry.kind in _WORDINGS:
-            wordings[key] = entry
-        elif entry.kind in ("decision.approved", "decision.ratified"):
-            approvers[key].append(facts["by"])
-        settled = entry.kind == "decision.ratified" or (imported and facts["status"] == "settled")
-        if settled and key in wordings:
+        decision, ratifies = entry.facts["decision"], False
+        key = (each.origin, decision, 1)
+        match entry.kind:
+            case "decision.proposed":
+                wordings[key] = entry
+            case "decision.imported":
+                wordings[key], ratifies = entry, binds(entry.facts["status"])
+            case "decision.revised":
+                wordings[each.origin, decision, entry.facts["revision"]] = entry
+            case "decision.approved" | "decision.ratified":
+                key = (each.origin, decision, entry.facts["revision"])
+                approvers[key].append(entry.facts["by"])
+                ratifies = entry.kind == "decision.ratified"
+            case "decision.approval_withdrawn" | "decision.contested" | "decision.rejected":
+                pass
+            case "decision.retirement_asked" | "decision.retired" | "decision.message_changed":
+                pass
+            case "decision.scope_asked" | "decision.scoped":
+                pass
+            case _:
+                kinds.ignore_newer_kind(entry)
+        if ratifies and key in wordings:
             found.append(
                 Ratification(
-                    decision=facts["decision"],
+                    decision=decision,
                     statement=wordings[key].fields.get("statement"),
                     by=list(dict.fromkeys(approvers[key])),
-                    at=entry.at,
-                    imported=imported,
+                    at=each.at,
+                    imported=each.kind == "decision.imported",
                 )
             )
     return found

@@ -5,12 +5,15 @@ from collections.abc import Callable, Iterator
 from datetime import datetime
 from sqlite3 import Connection
 
+from slipmark.ledger import kinds
 from slipmark.ledger.access import PUBLIC
 from slipmark.ledger.decisions import queries
-from slipmark.ledger.log.entries import entry_at, timestamp
+from slipmark.ledger.decisions.replay import RATIFY
+from slipmark.ledger.history import Aspect, changes
+from slipmark.ledger.kinds.pulls import ChangeLanded
+from slipmark.ledger.log.entries import timestamp
 from slipmark.ledger.pulls import pull_queries
 from slipmark.ledger.pulls.model import Override, Run
-from slipmark.ledger.replay import RATIFY
 
 
 def landings(
@@ -34,7 +37,7 @@ def of_period(
     used: list[int] = []
     cited: set[int] = set()
     for seq in landed:
-        facts = entry_at(db, seq).facts
+        facts = kinds.read(db, seq, ChangeLanded).facts
         used += facts.get("overrides", ())
         for run in pull_queries.runs(db, "id = ?", facts.get("run")):
             seqs.update(of_run(db, run))
@@ -83,5 +86,6 @@ def of_decision(db: Connection, decision: int) -> Iterator[int]:
         yield from (seq for (seq,) in rows.fetchall())
         # `superseded_by` is None where the replacement is hidden, and its entry must be too.
         if found.status == "retired" or found.superseded_by:
-            ending = "SELECT max(seq) FROM history WHERE decision = ? AND event = ?"
-            yield from filter(None, db.execute(ending, (decision, found.status)).fetchone())
+            ended = changes(Aspect.END)
+            ending = f"SELECT max(seq) FROM history h WHERE decision = ? AND {ended}"
+            yield from filter(None, db.execute(ending, (decision,)).fetchone())

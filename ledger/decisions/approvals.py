@@ -4,7 +4,6 @@ from collections.abc import Collection, Sequence
 from dataclasses import dataclass
 from datetime import timedelta
 from sqlite3 import Connection
-from typing import Literal
 
 from slipmark.errors import RefusedError
 from slipmark.ledger import limits
@@ -12,14 +11,14 @@ from slipmark.ledger.access import EVERYTHING, Actor, Viewer, require_member
 from slipmark.ledger.decisions import queries
 from slipmark.ledger.decisions.proposals import Wording, check_replaceable, open_proposal, revise
 from slipmark.ledger.decisions.queries import Decision
-from slipmark.ledger.replay import RATIFY, RETIRE, scope_motion
+from slipmark.ledger.decisions.replay import RATIFY, RETIRE, scope_motion
+from slipmark.ledger.kinds.base import How, NameField
+from slipmark.ledger.kinds.decisions import ApprovalFacts, WithdrawalFacts
 from slipmark.ledger.rules import ApprovalRule, ApprovalRules
 from slipmark.ledger.slack import cards, channels
 from slipmark.ledger.store import Ledger, Transaction
 
 UNDO_WINDOW = timedelta(minutes=10)
-
-How = Literal["button", "reaction"]
 
 
 class ButtonRequiredError(RefusedError):
@@ -107,7 +106,7 @@ def approve(
     require_member(actor, "ratify a decision")
     with ledger.writing() as tx:
         seen = queries.get(tx.db, actor.viewer, decision)
-        if actor.id in seen.ratified_by and seen.status == "settled":
+        if actor.id in seen.ratified_by and seen.binds:
             return ApprovalResult(seen, missing=0)
         open_proposal(tx.db, actor, decision, revision)
         found = queries.get(tx.db, EVERYTHING, decision)
@@ -118,8 +117,13 @@ def approve(
         if how == "reaction" and any(rule.require_button for rule in quorum.rules):
             raise ButtonRequiredError(f"Here a reaction does not ratify {found.ref}.")
         missing = quorum.missing({*found.approved_by, actor.id})
-        facts = {"decision": decision, "by": actor.id, "revision": revision, "how": how}
-        named = {"name": actor.name}
+        facts: ApprovalFacts = {
+            "decision": decision,
+            "by": actor.id,
+            "revision": revision,
+            "how": how,
+        }
+        named: NameField = {"name": actor.name}
         if not missing:
             tx.record("decision.ratified", {**facts, "supersedes": found.replaces}, named)
             cards.refresh(tx, *found.replaces)
@@ -139,7 +143,7 @@ def check_unopposed(db: Connection, viewer: Viewer, proposal: Decision) -> None:
     for replaced in proposal.replaces:
         check_replaceable(db, viewer, proposal, replaced)
     for rival in queries.several(db, EVERYTHING, proposal.rivals):
-        if rival.status in ("settled", "superseded"):
+        if rival.binds or rival.status == "superseded":
             winner = rival.ref if viewer.sees_channel(db, rival.channel) else "another proposal"
             raise RefusedError(
                 f"{proposal.ref} competed with {winner}, which was ratified. Press Edit to say "
@@ -170,7 +174,7 @@ def withdraw(ledger: Ledger, actor: Actor, decision: int, how: How = "button") -
                 (decision,),
             )
             restores = [row["id"] for row in rows]
-        facts = {"decision": decision, "by": actor.id, "restores": restores}
+        facts: WithdrawalFacts = {"decision": decision, "by": actor.id, "restores": restores}
         tx.record("decision.approval_withdrawn", facts)
         cards.refresh(tx, *restores)
         return _changed(tx, actor, decision)
@@ -204,9 +208,11 @@ def retire(ledger: Ledger, actor: Actor, decision: int, reason: str) -> Approval
     reason = limits.line("reason", reason, limits.REASON)
     with ledger.writing() as tx:
         missing = _second(tx, ledger.rules, actor, decision, RETIRE, "retire")
-        kind = "decision.retirement_asked" if missing else "decision.retired"
-        fields = {"reason": reason, "name": actor.name}
-        tx.record(kind, {"decision": decision, "by": actor.id}, fields)
+        tx.record(
+            "decision.retirement_asked" if missing else "decision.retired",
+            {"decision": decision, "by": actor.id},
+            {"reason": reason, "name": actor.name},
+        )
         return ApprovalResult(_changed(tx, actor, decision), missing)
 
 
@@ -224,8 +230,10 @@ def scope(
         return ApprovalResult(revise(ledger, actor, decision, found.revision, wording), missing=0)
     with ledger.writing() as tx:
         missing = _second(tx, ledger.rules, actor, decision, scope_motion(paths, repo), "scope")
-        kind = "decision.scope_asked" if missing else "decision.scoped"
-        tx.record(kind, {"decision": decision, "by": actor.id, "paths": paths, "repo": repo})
+        tx.record(
+            "decision.scope_asked" if missing else "decision.scoped",
+            {"decision": decision, "by": actor.id, "paths": paths, "repo": repo},
+        )
         return ApprovalResult(_changed(tx, actor, decision), missing)
 
 
@@ -234,7 +242,7 @@ def _second(
 ) -> int:
     """How many more must back a change to a settled decision, once this person has."""
     found = queries.get(tx.db, actor.viewer, decision)
-    if found.status != "settled":
+    if not found.binds:
         hint = " Press Dismiss on its card to drop it." if found.is_open else ""
         raise RefusedError(f"You cannot {verb} {found.ref}: it is {found.status}.{hint}")
     rule = quorum_for(tx.db, rules, decision).rules[0]
@@ -247,7 +255,7 @@ def _second(
 
 
 def _check_undoable(tx: Transaction, decision: Decision) -> None:
-    if decision.status != "settled" or decision.settled_at is None:
+    if not decision.binds or decision.settled_at is None:
         raise RefusedError(f"{decision.ref} is {decision.status}, so there is nothing to undo.")
     if tx.now - decision.settled_at > UNDO_WINDOW:
         raise RefusedError(

@@ -126,7 +126,7 @@ def _by_reference(topics: Topics, topic: str) -> _Finding | None:
         alone = len(refs) == 1 and len(topic.split()) == 1
         return _Finding("none") if alone else None
     today = queries.several(db, viewer, list(dict.fromkeys(topics.today(d.id) for d in named)))
-    settled = [_scored(each, 1.0) for each in today if each.status == "settled"]
+    settled = [_scored(each, 1.0) for each in today if each.binds]
     pending = [each for each in today if each.is_open]
     if len(today) > 1 and settled:
         return _Finding("unsure", settled, pending)
@@ -137,7 +137,7 @@ def _by_reference(topics: Topics, topic: str) -> _Finding | None:
     standing = [
         _scored(each, 1.0)
         for each in queries.several(db, viewer, list(dict.fromkeys(opposed)))
-        if each.status == "settled"
+        if each.binds
     ]
     if pending:
         return _Finding("open", standing, pending)
@@ -162,7 +162,7 @@ def _by_matching(topics: Topics, topic: str) -> _Finding:
         candidates=[_scored(each, matches[each.id].score) for each in found if each.id in offered],
         pending=[each for each in relevant if each.is_open],
     )
-    if judgement.verdict != "binding" and relevant and relevant[0].status != "settled":
+    if judgement.verdict != "binding" and relevant and not relevant[0].binds:
         finding.ended = None if relevant[0].is_open else relevant[0]
     # Which of two decisions that conflict should stand is for people to say.
     if judgement.verdict == "unsure" and not judgement.conflict and not finding.ended:

@@ -8,7 +8,8 @@ from sqlite3 import Connection
 from pydantic import BaseModel
 
 from slipmark.ledger.access import PUBLIC, Viewer
-from slipmark.ledger.decisions.queries import ERASED, Status
+from slipmark.ledger.decisions.queries import ERASED
+from slipmark.ledger.decisions.status import Status, binds, binds_now, status_now
 
 
 class Citable(BaseModel):
@@ -23,6 +24,10 @@ class Citable(BaseModel):
     repo: str | None
     private: bool = False
 
+    @property
+    def binds(self) -> bool:
+        return binds(self.status)
+
 
 class Citables(BaseModel):
     decisions: list[Citable]
@@ -33,11 +38,11 @@ def look_up(db: Connection, viewer: Viewer, ids: Sequence[int], governing: bool)
     rows = db.execute(
         f"""WITH RECURSIVE wanted(id) AS (
                 SELECT value FROM json_each(:ids)
-                UNION SELECT id FROM decisions
-                      WHERE :governing AND status = 'settled' AND paths != '[]'
+                UNION SELECT id FROM decisions d
+                      WHERE :governing AND {binds_now()} AND paths != '[]'
                 UNION SELECT d.superseded_by FROM decisions d JOIN wanted USING (id)
                       WHERE {viewer.sees("d.channel")})
-            SELECT d.id, e.hash, d.status, d.statement, d.paths, d.repo, d.channel,
+            SELECT d.id, e.hash, {status_now()} AS status, d.statement, d.paths, d.repo, d.channel,
                    (SELECT id FROM decisions s
                     WHERE s.id = d.superseded_by AND {viewer.sees("s.channel")}) AS successor
             FROM wanted JOIN decisions d USING (id) JOIN entries e ON e.seq = d.worded_seq

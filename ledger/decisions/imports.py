@@ -17,6 +17,8 @@ from slipmark.ledger import limits
 from slipmark.ledger.access import EVERYTHING, PUBLIC
 from slipmark.ledger.decisions import queries
 from slipmark.ledger.decisions.queries import Status
+from slipmark.ledger.decisions.status import BINDING, OPEN, RATIFIED
+from slipmark.ledger.kinds.decisions import ImportFacts, ImportFields
 from slipmark.ledger.log.entries import timestamp
 from slipmark.ledger.slack import cards, channels
 from slipmark.ledger.store import Ledger, Transaction, read_property
@@ -178,7 +180,7 @@ def _composed(text: str) -> str:
     return unicodedata.normalize("NFC", text)
 
 
-def _fields(row: ImportRow) -> dict[str, str | None]:
+def _fields(row: ImportRow, operator: str | None = None) -> ImportFields:
     if row.permalink and not LINK.fullmatch(row.permalink):
         raise InputError("The permalink must be one http or https address, without spaces.")
     if row.channel:
@@ -190,6 +192,7 @@ def _fields(row: ImportRow) -> dict[str, str | None]:
         "permalink": row.permalink and limits.verbatim("link", row.permalink, limits.PERMALINK),
         "source": row.key and limits.verbatim("key", row.key, limits.PERMALINK),
         "author": row.by and limits.line("author", row.by, limits.NAME),
+        "imported_by": operator,
     }
 
 
@@ -250,26 +253,28 @@ def _add(tx: Transaction, run: _Run, row: ImportRow, origin: str) -> int:
     decision = queries.next_id(tx.db)
     replaces = list(dict.fromkeys(run.by_key[key] for key in row.replaces))
     supersedes = _superseded_by(tx.db, run.summary, row, replaces) if replaces else []
-    ratified = row.status in ("settled", "superseded", "retired")
-    fields = _fields(row) | {"imported_by": run.operator}
+    fields = _fields(row, run.operator)
     # A Slack id is a pseudonym; any other name must stay erasable.
-    slack_user = fields.pop("author") if _SLACK_USER.fullmatch(row.by or "") else None
-    facts = {
+    slack_user = None
+    if _SLACK_USER.fullmatch(row.by or ""):
+        slack_user, fields["author"] = fields["author"], None
+    facts: ImportFacts = {
         "decision": decision,
         "by": "operator",
         "via": "import",
         "origin": origin,
         "status": row.status,
-        "at": row.at and timestamp(row.at),
+        "at": timestamp(row.at) if row.at else None,
         "author": slack_user,
         "channel": row.channel,
         "message_ts": row.message_ts,
         "paths": limits.paths(row.paths),
         "repo": row.repo,
-        "ratified_by": sorted(set(row.ratified_by)) if ratified else None,
-        "waits": row.status in queries.OPEN or None,
+        "ratified_by": sorted(set(row.ratified_by)) if row.status in RATIFIED else [],
+        "waits": True if row.status in OPEN else None,
         "rivals": sorted({run.by_key[key] for key in row.rivals}),
         "replaces": replaces,
+        "may_replace": [],
         "supersedes": supersedes,
     }
     tx.record("decision.imported", facts, fields)
@@ -283,7 +288,7 @@ def _superseded_by(
     ended = []
     for original in queries.several(db, EVERYTHING, replaces):
         has_no_successor = original.superseded_by is None
-        if row.status in ("settled", "superseded"):
+        if row.status in (BINDING, "superseded"):
             if has_no_successor and original.status not in ("rejected", "retired"):
                 ended.append(original.id)
             else:

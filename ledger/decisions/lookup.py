@@ -9,6 +9,7 @@ from slipmark.ledger import limits
 from slipmark.ledger.access import Viewer
 from slipmark.ledger.decisions import queries
 from slipmark.ledger.decisions.queries import STATUSES, Decision, Status
+from slipmark.ledger.decisions.status import status_now
 from slipmark.ledger.decisions.topics import Topics
 from slipmark.ledger.search.index import QUERY_TERMS
 from slipmark.ledger.store import Ledger
@@ -56,7 +57,7 @@ def _closest(topics: Topics, query: str) -> list[Decision]:
         scores[today] = max(scores.get(today, 0), scores[each.id])
     return sorted(
         queries.several(db, viewer, list(scores)),
-        key=lambda d: (d.status == "rejected", -scores[d.id], d.status != "settled", -d.id),
+        key=lambda d: (d.status == "rejected", -scores[d.id], not d.binds, -d.id),
     )
 
 
@@ -68,9 +69,9 @@ def _holding_every_word(
     if not wanted:
         return []
     rows = topics.db.execute(
-        f"""SELECT id FROM search_terms t CROSS JOIN decisions ON id = t.rowid
+        f"""SELECT id FROM search_terms t CROSS JOIN decisions d ON id = t.rowid
             WHERE search_terms MATCH :words AND {topics.viewer.sees()}
-              AND status IN (SELECT value FROM json_each(:statuses))
+              AND {status_now()} IN (SELECT value FROM json_each(:statuses))
             ORDER BY t.rowid DESC LIMIT :most""",
         {
             "words": " AND ".join(f'"{term}"' for term in wanted),

@@ -5,14 +5,17 @@ from collections.abc import Iterator
 from contextlib import contextmanager
 from datetime import UTC, datetime, time, timedelta
 from sqlite3 import Connection
+from typing import assert_never, get_args
 
 from slipmark.errors import InputError
+from slipmark.ledger.decisions.replay import CONTEST, RATIFY
+from slipmark.ledger.decisions.status import status_at_time, was_ratified
+from slipmark.ledger.history import Aspect, Step, changes, is_step, latest
 from slipmark.ledger.log.entries import timestamp
+from slipmark.ledger.schema import DecisionColumn
 from slipmark.ledger.store import Ledger
 
 _DATE = r"\d{4}-\d\d-\d\d"
-_REWORDINGS = "'proposed', 'imported', 'edited'"
-_STEPS = "event NOT LIKE 'source %'"
 _LATEST_TODAY = timedelta(hours=24 + 14)  # the end of today's date, in the zone furthest ahead
 
 
@@ -46,51 +49,63 @@ def reading(ledger: Ledger, as_of: datetime | None) -> Iterator[Connection]:
 def _shadow_tables(db: Connection, at: str) -> None:
     # A temporary view hides the table of its name, and goes with the snapshot's rollback.
     db.execute(f"CREATE TEMP VIEW history AS SELECT * FROM main.history WHERE at <= '{at}'")
-    db.execute("""
+    approves, contests = is_step(Step.APPROVED, Step.RATIFIED), is_step(Step.CONTESTED)
+    replaces_approval = (Step.APPROVAL_WITHDRAWN, Step.APPROVED, Step.RATIFIED)
+    db.execute(f"""
         CREATE TEMP VIEW votes AS
-        SELECT decision, iif(event = 'contested', 'contest', 'ratify') AS motion, actor AS person,
+        SELECT decision, iif({contests}, '{CONTEST}', '{RATIFY}') AS motion, actor AS person,
                seq, text AS reason
         FROM history h
-        WHERE event IN ('approved', 'ratified', 'contested') AND NOT EXISTS (
-            SELECT 1 FROM history WHERE decision = h.decision AND seq > h.seq
-               AND (event = 'edited' OR actor = h.actor AND iif(
-                   h.event = 'contested', event = 'contested',
-                   event IN ('approval withdrawn', 'approved', 'ratified'))))
+        WHERE ({approves} OR {contests}) AND NOT EXISTS (
+            SELECT 1 FROM history later WHERE decision = h.decision AND seq > h.seq
+               AND ({changes(Aspect.WORDING, "later")} OR actor = h.actor AND iif(
+                   {contests}, {is_step(Step.CONTESTED, table="later")},
+                   {is_step(*replaces_approval, table="later")})))
     """)
-    then = _columns_then()
-    names = [row["name"] for row in db.execute("PRAGMA main.table_info(decisions)")]
-    columns = ", ".join(f"{then.get(name, 'd.' + name)} AS {name}" for name in names)
+    columns = ", ".join(f"{_column_then(name, at)} AS {name}" for name in get_args(DecisionColumn))
     db.execute(f"""
         CREATE TEMP VIEW decisions AS
         SELECT {columns} FROM main.decisions d WHERE d.proposed_at <= '{at}'
     """)
 
 
-def _columns_then() -> dict[str, str]:
-    def last(value: str, condition: str = "1") -> str:
-        return f"""(SELECT {value} FROM history h WHERE h.decision = d.id AND {condition}
-                    ORDER BY h.seq DESC LIMIT 1)"""
+def _column_then(name: DecisionColumn, at: str) -> str:
+    """Return SQL for a column's value at a time. The view of `history` already ends there."""
+    status = status_at_time(f"'{at}'")
+    match name:
+        case "status":
+            return status
+        case "statement":
+            text = "(SELECT text FROM fields f WHERE f.seq = h.seq AND name = 'statement')"
+            return latest(text, changes(Aspect.WORDING))
+        case "revision":
+            return f"coalesce({_fact('revision', changes(Aspect.WORDING))}, 1)"
+        case "paths":
+            return f"coalesce({_fact('paths', changes(Aspect.SCOPE))}, '[]')"
+        case "repo":
+            return _fact("repo", changes(Aspect.SCOPE))
+        case "message_state":
+            return _fact("state", changes(Aspect.SOURCE))
+        case "updated_at":
+            return latest("at")
+        case "settled_at":
+            ratified = latest("at", is_step(Step.RATIFIED, Step.IMPORTED))
+            return f"iif({was_ratified(status)}, {ratified}, NULL)"
+        case "ended_at":
+            return latest(f"iif({changes(Aspect.END)}, at, NULL)", f"NOT {changes(Aspect.SOURCE)}")
+        case "superseded_by":
+            successor = _fact("decision", is_step(Step.SUPERSEDED))
+            return f"iif({status} = 'superseded', {successor}, NULL)"
+        case "id" | "proposed_at" | "via" | "origin" | "source" | "imported_by" | "confidence":
+            return f"d.{name}"  # never changes
+        case "author" | "quote" | "reason" | "channel" | "message_ts" | "thread_ts":
+            return f"d.{name}"  # never changes
+        case "permalink" | "worded_by" | "worded_seq":
+            return f"d.{name}"  # today's on purpose: a link must work, and the index is today's
+        case _:
+            assert_never(name)
 
-    def fact(name: str, events: str) -> str:
-        value = f"(SELECT json_extract(body, '$.facts.{name}') FROM entries e WHERE e.seq = h.seq)"
-        return last(value, f"event IN ({events})")
 
-    # A row imported as superseded was binding until the row that replaced it.
-    status = last("""iif(event = 'imported' AND h.status = 'superseded' AND d.superseded_by,
-                         'settled', h.status)""")
-    ratified = last("at", "event IN ('ratified', 'imported')")
-    scopings = f"{_REWORDINGS}, 'scoped'"
-    statement = "(SELECT text FROM fields f WHERE f.seq = h.seq AND name = 'statement')"
-    superseder = fact("decision", "'superseded'")
-    return {
-        "status": status,
-        "statement": last(statement, f"event IN ({_REWORDINGS})"),
-        "revision": f"coalesce({fact('revision', _REWORDINGS)}, 1)",
-        "paths": f"coalesce({fact('paths', scopings)}, '[]')",
-        "repo": fact("repo", scopings),
-        "message_state": last("substr(event, 8)", "event LIKE 'source %'"),
-        "updated_at": last("at"),
-        "settled_at": f"iif({status} IN ('settled', 'superseded', 'retired'), {ratified}, NULL)",
-        "ended_at": last("iif(event IN ('superseded', 'retired', 'rejected'), at, NULL)", _STEPS),
-        "superseded_by": f"iif({status} = 'superseded', {superseder}, NULL)",
-    }
+def _fact(name: str, condition: str) -> str:
+    value = f"(SELECT json_extract(body, '$.facts.{name}') FROM entries e WHERE e.seq = h.seq)"
+    return latest(value, condition)

@@ -3,14 +3,22 @@
 from collections.abc import Sequence
 from dataclasses import dataclass
 from sqlite3 import Connection
-from typing import Literal
 
 from slipmark.errors import InputError, RefusedError
 from slipmark.ledger import limits
 from slipmark.ledger.access import EVERYTHING, Actor, Viewer, reaches_audience, require_member
 from slipmark.ledger.decisions import queries
-from slipmark.ledger.decisions.queries import WAITS_FOR, Decision, Via
+from slipmark.ledger.decisions.queries import WAITS_FOR, Decision
+from slipmark.ledger.decisions.status import BINDING
 from slipmark.ledger.decisions.topics import Topics
+from slipmark.ledger.kinds.decisions import (
+    LinkFacts,
+    MessageState,
+    NewDecisionFields,
+    ProposalFacts,
+    RevisionFacts,
+    Via,
+)
 from slipmark.ledger.slack import cards
 from slipmark.ledger.store import Ledger, Transaction
 
@@ -76,25 +84,15 @@ def propose(
     statement = limits.line("statement", draft.statement, limits.STATEMENT)
     # A person is always recorded by id, which is what `exclude_author` goes by.
     by_name = actor.name and actor.kind in ("agent", "bot", "operator")
-    facts = {
-        "by": actor.id,
-        "via": draft.via,
-        "origin": draft.origin,
-        "channel": draft.channel,
-        "message_ts": draft.message_ts,
-        "thread_ts": draft.thread_ts,
-        "author": draft.author or actor.owner or (None if by_name else actor.id),
-        "confidence": None if draft.confidence is None else round(draft.confidence * 100),
-        "paths": limits.paths(draft.paths),
-        "repo": limits.repo(draft.repo),
-    }
+    author = draft.author or actor.owner or (None if by_name else actor.id)
+    paths, repo = limits.paths(draft.paths), limits.repo(draft.repo)
     reason = draft.reason and draft.reason.strip()
-    fields = {
+    fields: NewDecisionFields = {
         "statement": statement,
         "quote": draft.quote and limits.verbatim("quote", draft.quote, limits.QUOTE),
         "reason": reason and limits.line("reason", reason, limits.REASON),
         "permalink": draft.permalink and limits.verbatim("link", draft.permalink, limits.PERMALINK),
-        "author": None if facts["author"] else actor.name,
+        "author": None if author else actor.name,
         "imported_by": imported_by,
     }
     viewer = audience or actor.viewer
@@ -106,9 +104,23 @@ def propose(
         if not known:
             likely = _replaceable(tx.db, draft.channel, near.likely)[:1]
             links = _links(tx, decision, draft.channel, likely, near)
-            if likely and not facts["paths"]:
-                facts["paths"], facts["repo"] = _inherited_scope(tx.db, draft, likely[0])
-            tx.record("decision.proposed", {"decision": decision, **facts, **links}, fields)
+            if likely and not paths:
+                paths, repo = _inherited_scope(tx.db, draft, likely[0])
+            facts: ProposalFacts = {
+                "decision": decision,
+                "by": actor.id,
+                "via": draft.via,
+                "origin": draft.origin,
+                "channel": draft.channel,
+                "message_ts": draft.message_ts,
+                "thread_ts": draft.thread_ts,
+                "author": author,
+                "confidence": None if draft.confidence is None else round(draft.confidence * 100),
+                "paths": paths,
+                "repo": repo,
+                **links,
+            }
+            tx.record("decision.proposed", facts, fields)
             cards.refresh(tx, decision)
         found = queries.get(tx.db, viewer, decision)
         offered = [each for each in near.possible if each != decision]
@@ -122,7 +134,7 @@ def revise(
     """Reword an open proposal. That clears its approvals, objections and lost rivalries."""
     require_member(actor, "edit a proposal")
     statement = limits.line("statement", wording.statement, limits.STATEMENT)
-    facts = {"paths": limits.paths(wording.paths), "repo": limits.repo(wording.repo)}
+    paths, repo = limits.paths(wording.paths), limits.repo(wording.repo)
     if len(wording.replaces) > limits.REPLACES:
         raise InputError(f"One decision can replace {limits.REPLACES} others at most.")
     near = related(ledger, actor.viewer, statement, besides=decision)
@@ -133,11 +145,15 @@ def revise(
             check_replaceable(tx.db, actor.viewer, found, replaced)
         cards.refresh(tx, decision)
         links = _links(tx, decision, found.channel, replaces, near)
-        tx.record(
-            "decision.revised",
-            {"decision": decision, "by": actor.id, "revision": revision + 1, **facts, **links},
-            {"statement": statement},
-        )
+        facts: RevisionFacts = {
+            "decision": decision,
+            "by": actor.id,
+            "revision": revision + 1,
+            "paths": paths,
+            "repo": repo,
+            **links,
+        }
+        tx.record("decision.revised", facts, {"statement": statement})
         cards.refresh(tx, decision)
         return queries.get(tx.db, actor.viewer, decision)
 
@@ -152,14 +168,12 @@ def replaceable_by(
         ids = [topics.today(each) for each in decision.replaces + decision.rivals]
         ids += [rival.topic for rival in topics.rivals(decision.statement, besides=decision.id)]
         ids += ledger.index.nominate(db, viewer, decision.statement)
-        ids += [each.id for each in queries.newest(db, viewer, ["settled"], limit=limit)]
+        ids += [each.id for each in queries.newest(db, viewer, [BINDING], limit=limit)]
         allowed = _replaceable(db, decision.channel, list(dict.fromkeys(ids)))
         return queries.several(db, viewer, allowed[:limit])
 
 
-def record_message_change(
-    ledger: Ledger, channel: str, ts: str, state: Literal["edited", "deleted"]
-) -> None:
+def record_message_change(ledger: Ledger, channel: str, ts: str, state: MessageState) -> None:
     """Note that a source message was edited or deleted. What binds stays as it is."""
     with ledger.reading() as db:
         if not queries.from_message(db, EVERYTHING, channel, ts):
@@ -175,7 +189,7 @@ def open_proposal(db: Connection, actor: Actor, decision: int, revision: int | N
     """The proposal that an action is for, provided that it is still as the actor saw it."""
     found = queries.get(db, actor.viewer, decision)
     if not found.is_open:
-        ending = " It ends only by being replaced or retired." if found.status == "settled" else ""
+        ending = " It ends only by being replaced or retired." if found.binds else ""
         raise RefusedError(f"{found.ref} is already {found.status}.{ending}")
     if revision is not None and revision != found.revision:
         raise RefusedError(
@@ -192,7 +206,7 @@ def check_replaceable(db: Connection, viewer: Viewer, proposal: Decision, replac
             "of that decision's channel, or press Edit so that it replaces nothing."
         )
     original = visible[0]
-    if original.status != "settled":
+    if not original.binds:
         raise RefusedError(
             f"{proposal.ref} cannot replace {original.ref}, which is {original.status}. "
             "Press Edit and choose what it replaces now."
@@ -220,7 +234,7 @@ def _replaceable(db: Connection, channel: str | None, ids: Sequence[int]) -> lis
     return [
         each.id
         for each in queries.several(db, EVERYTHING, ids)
-        if each.status == "settled" and reaches_audience(db, channel, each.channel)
+        if each.binds and reaches_audience(db, channel, each.channel)
     ]
 
 
@@ -234,7 +248,7 @@ def _inherited_scope(db: Connection, draft: Draft, replaced: int) -> tuple[list[
 
 def _links(
     tx: Transaction, decision: int, channel: str | None, replaces: list[int], near: Related
-) -> dict[str, list[int]]:
+) -> LinkFacts:
     """Rivals are waiting proposals on the same subject, or that would replace the same thing."""
     competing = queries.several(tx.db, EVERYTHING, near.likely)
     for replaced in replaces:
@@ -262,7 +276,7 @@ def same_words(tx: Transaction, viewer: Viewer, statement: str, channel: str | N
         (statement.rstrip(".!"),),
     )
     for each in queries.several(tx.db, viewer, [row["id"] for row in rows]):
-        standing = each.status == "settled" or _is_waiting(tx, each)
+        standing = each.binds or _is_waiting(tx, each)
         if standing and reaches_audience(tx.db, each.channel, channel):
             return each.id
     return None

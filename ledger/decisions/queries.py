@@ -5,21 +5,23 @@ import re
 from collections.abc import Collection, Sequence
 from datetime import datetime, timedelta
 from sqlite3 import Connection, Row
-from typing import Any, Literal, get_args
+from typing import Any
 
 from pydantic import BaseModel, ConfigDict
 
 from slipmark.errors import InputError, NotFoundError
 from slipmark.ledger.access import Viewer
+from slipmark.ledger.decisions.replay import CONTEST, RATIFY
+from slipmark.ledger.decisions.status import OPEN as OPEN
+from slipmark.ledger.decisions.status import STATUSES as STATUSES
+from slipmark.ledger.decisions.status import Status as Status
+from slipmark.ledger.decisions.status import binds, status_now
+from slipmark.ledger.history import Step, is_step
+from slipmark.ledger.kinds.decisions import MessageState
+from slipmark.ledger.kinds.decisions import Via as Via
 from slipmark.ledger.log.entries import timestamp
-from slipmark.ledger.replay import CONTEST, RATIFY
 from slipmark.ledger.store import next_number
 
-Status = Literal["proposed", "contested", "settled", "superseded", "retired", "rejected"]
-Via = Literal["detector", "shortcut", "command", "agent", "import"]
-
-STATUSES: tuple[Status, ...] = get_args(Status)
-OPEN: tuple[Status, ...] = ("proposed", "contested")
 WAITS_FOR = timedelta(days=30)
 ERASED = "(erased)"
 
@@ -62,11 +64,15 @@ class Decision(BaseModel):
     imported_by: str | None
     message_ts: str | None
     thread_ts: str | None
-    message_state: Literal["edited", "deleted"] | None
+    message_state: MessageState | None
     confidence: float | None
     proposed_at: datetime
     updated_at: datetime
     ended_at: datetime | None
+
+    @property
+    def binds(self) -> bool:
+        return binds(self.status)
 
     @property
     def is_open(self) -> bool:
@@ -127,7 +133,7 @@ def newest(
     return _select(
         db,
         viewer,
-        "status IN (SELECT value FROM json_each(:statuses))",
+        f"{status_now()} IN (SELECT value FROM json_each(:statuses))",
         "ORDER BY updated_at DESC, id DESC LIMIT :limit OFFSET :offset",
         statuses=json.dumps(list(statuses or STATUSES)),
         limit=-1 if limit is None else limit,
@@ -172,7 +178,10 @@ def counts(db: Connection, viewer: Viewer, via: Via | None = None) -> dict[Statu
     return dict.fromkeys(STATUSES, 0) | dict(map(tuple, rows))
 
 
-def history(db: Connection, viewer: Viewer, decision: int) -> list[HistoryEvent]:
+def history(
+    db: Connection, viewer: Viewer, decision: int, steps: Collection[Step] = ()
+) -> list[HistoryEvent]:
+    """Return a decision's steps, oldest first: all of them, or only those among `steps`."""
     get(db, viewer, decision)
     # An act on a hidden decision can touch this one. Who did it is that channel's business.
     rows = db.execute(
@@ -180,7 +189,7 @@ def history(db: Connection, viewer: Viewer, decision: int) -> list[HistoryEvent]
                    iif({viewer.sees("cause.channel")}, actor, NULL) AS actor
             FROM history h JOIN entries USING (seq)
             JOIN decisions cause ON cause.id = json_extract(body, '$.facts.decision')
-            WHERE decision = :decision ORDER BY seq""",
+            WHERE decision = :decision AND {is_step(*steps) if steps else 1} ORDER BY seq""",
         {"decision": decision, **viewer.parameters()},
     )
     return [HistoryEvent.model_validate(dict(row)) for row in rows]
@@ -199,7 +208,7 @@ def _select(
     db: Connection, viewer: Viewer, condition: str, order: str = "", **parameters: Any
 ) -> list[Decision]:
     rows = db.execute(
-        f"""SELECT d.*,
+        f"""SELECT d.*, {status_now()} AS status_now,
                 (SELECT id FROM decisions s
                  WHERE s.id = d.superseded_by AND {viewer.sees("s.channel")}) AS successor,
                 (SELECT json_group_array(json_array(kind, other))
@@ -220,6 +229,7 @@ def _decision(row: Row) -> Decision:
         dict(row)
         | {
             "ref": ref(row["id"]),
+            "status": row["status_now"],
             "statement": row["statement"] or ERASED,
             "paths": json.loads(row["paths"]),
             "superseded_by": row["successor"],

@@ -67,7 +67,7 @@ def apply_vote(ledger: Ledger, actor: Actor, vote: Vote, target: Target) -> None
         approvals.reject(ledger, actor, decision.id, decision.revision)
     elif target.doubt:
         raise ButtonRequiredError(target.doubt)
-    elif decision.status != "settled":
+    elif not decision.binds:
         approvals.approve(ledger, actor, decision.id, decision.revision, "reaction")
 
 

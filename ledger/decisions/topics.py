@@ -3,18 +3,14 @@
 import json
 from dataclasses import dataclass
 from sqlite3 import Connection, Row
-from typing import Literal
 
-from slipmark.engines.language.matching import Judgement, Passage, Rival
+from slipmark.engines.language.matching import Judgement, Passage, Rival, Standing
 from slipmark.ledger.access import Viewer
+from slipmark.ledger.decisions.status import OPEN, binds, status_now
 from slipmark.ledger.search.index import NOMINEES, SearchIndex
-
-Standing = Literal["settled", "open", "ended"]
 
 # A change often shares no word with what it replaces, and proposals are few beside questions.
 RIVAL_NOMINEES = 2 * NOMINEES
-
-_STANDING: dict[str, Standing] = {"settled": "settled", "proposed": "open", "contested": "open"}
 
 
 @dataclass(frozen=True)
@@ -49,7 +45,7 @@ class Topics:
             topic = self._topic(row)
             if topic["status"] == "rejected":
                 continue
-            standing = _STANDING.get(topic["status"], "ended")
+            standing = _standing(topic["status"])
             for each in (row, topic):
                 if each["statement"]:
                     current = each["id"] == topic["id"]
@@ -65,7 +61,7 @@ class Topics:
         if row["settled_at"] is None and row["status"] != "superseded":
             for opposed in self._rows(json.loads(row["opposes"])):
                 today = self._follow(opposed)
-                if today["status"] == "settled":
+                if binds(today["status"]):
                     return today
         return self._follow(row)
 
@@ -82,10 +78,14 @@ class Topics:
 
     def _rows(self, ids: list[int]) -> list[Row]:
         return self.db.execute(
-            f"""SELECT id, status, statement, settled_at, superseded_by,
+            f"""SELECT id, {status_now()} AS status, statement, settled_at, superseded_by,
                        (SELECT json_group_array(other) FROM links
                         WHERE decision = id AND kind != 'may_replace') AS opposes
-                FROM decisions WHERE id IN (SELECT value FROM json_each(:ids))
+                FROM decisions d WHERE id IN (SELECT value FROM json_each(:ids))
                  AND {self.viewer.sees()}""",
             {"ids": json.dumps(ids), **self.viewer.parameters()},
         ).fetchall()
+
+
+def _standing(status: str) -> Standing:
+    return "settled" if binds(status) else "open" if status in OPEN else "ended"

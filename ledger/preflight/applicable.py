@@ -99,7 +99,7 @@ def reaches(
     return {
         each.id: reach(paths, as_governing(each), repo)
         for each in governing
-        if each.status == "settled" and each.paths
+        if each.binds and each.paths
     }
 
 
@@ -130,7 +130,7 @@ def _applicable(
             f"{len(ids):,} decisions govern these paths, and one answer holds {MOST_BINDING}; "
             "name the files that you will touch."
         )
-    cited = [d.id for d in queries.several(db, viewer, asked.cited) if d.status == "settled"]
+    cited = [d.id for d in queries.several(db, viewer, asked.cited) if d.binds]
     ids = list(dict.fromkeys([*ids, *cited]))[:MOST_BINDING]
     for number, each in reached.items():
         if each.possible:

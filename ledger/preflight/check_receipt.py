@@ -7,16 +7,18 @@ from sqlite3 import Connection
 from pydantic import BaseModel
 
 from slipmark.errors import SlipmarkError
+from slipmark.ledger import history
 from slipmark.ledger.access import Viewer
 from slipmark.ledger.decisions import citations, queries
 from slipmark.ledger.decisions.citations import Citable
+from slipmark.ledger.decisions.status import status_at_entry
+from slipmark.ledger.history import Aspect, Step, is_step
+from slipmark.ledger.kinds.decisions import ScopeFacts
 from slipmark.ledger.log import entries
 from slipmark.ledger.log.merkle import ProofError
 from slipmark.ledger.preflight import applicable
 from slipmark.ledger.preflight.receipt import PreflightReceipt, open_seal
 from slipmark.ledger.store import Ledger
-
-_WORDINGS = "'proposed', 'imported', 'edited'"
 
 
 class DecisionChange(BaseModel):
@@ -69,15 +71,15 @@ def _binding_then(db: Connection, viewer: Viewer, receipt: PreflightReceipt) -> 
                 f"The receipt is genuine, but you cannot see {relied.ref}. Check it with a "
                 "personal token, or with --all-channels on the ledger's machine."
             )
-        if (found[number].status, found[number].entry) != ("settled", relied.entry):
+        if not found[number].binds or found[number].entry != relied.entry:
             raise ProofError(f"{relied.ref} was not binding, so worded, at entry {receipt.size}")
     return list(found.values())
 
 
 def _ever_scoped(db: Connection) -> list[int]:
     rows = db.execute(
-        """SELECT id FROM decisions WHERE paths != '[]'
-           UNION SELECT decision FROM history WHERE event IN ('scoped', 'edited')"""
+        f"""SELECT id FROM decisions WHERE paths != '[]'
+            UNION SELECT decision FROM history h WHERE {is_step(Step.SCOPED, Step.EDITED)}"""
     )
     return [number for (number,) in rows]
 
@@ -85,24 +87,23 @@ def _ever_scoped(db: Connection) -> list[int]:
 def _as_they_were(db: Connection, viewer: Viewer, size: int, ids: Sequence[int]) -> list[Citable]:
     """By position in the log, not by time: an import can date its rows earlier."""
 
-    def last(condition: str) -> str:
-        return f"""(SELECT max(seq) FROM history
-                    WHERE decision = d.id AND seq <= :size AND {condition})"""
+    def last(aspect: Aspect) -> str:
+        return history.latest("h.seq", f"h.seq <= :size AND {history.changes(aspect)}")
 
     rows = db.execute(
-        f"""SELECT d.id, h.status, worded.hash, json_extract(scoped.body, '$.facts') AS facts,
+        f"""SELECT d.id, {status_at_entry(":size")} AS status, worded.hash,
+                   json_extract(scoped.body, '$.facts') AS facts,
                    (SELECT text FROM fields WHERE seq = worded.seq AND name = 'statement') AS words
             FROM decisions d
-            JOIN history h ON h.decision = d.id AND h.seq = {last("1")}
-            JOIN entries worded ON worded.seq = {last(f"event IN ({_WORDINGS})")}
-            JOIN entries scoped ON scoped.seq = {last(f"event IN ({_WORDINGS}, 'scoped')")}
+            JOIN entries worded ON worded.seq = {last(Aspect.WORDING)}
+            JOIN entries scoped ON scoped.seq = {last(Aspect.SCOPE)}
             WHERE d.id IN (SELECT value FROM json_each(:ids)) AND {viewer.sees("d.channel")}
             ORDER BY d.id""",
         {"size": size, "ids": json.dumps(ids), **viewer.parameters()},
     )
     found = []
     for row in rows:
-        facts = json.loads(row["facts"])
+        facts: ScopeFacts = json.loads(row["facts"])
         found.append(
             Citable(
                 id=row["id"],
@@ -110,7 +111,7 @@ def _as_they_were(db: Connection, viewer: Viewer, size: int, ids: Sequence[int])
                 status=row["status"],
                 statement=row["words"] or queries.ERASED,
                 superseded_by=None,
-                paths=facts.get("paths", []),
+                paths=list(facts.get("paths", ())),
                 repo=facts.get("repo"),
             )
         )
@@ -134,7 +135,7 @@ def _changes(db: Connection, viewer: Viewer, then: Sequence[Citable]) -> Iterato
                 seen.add(latest.id)
             named = f'{queries.ref(latest.id)} ({latest.status}): "{latest.statement}"'
             what = f"was superseded by {'one that you cannot see' if latest is now else named}"
-        elif now.status != "settled":
+        elif not now.binds:
             what = f"no longer binds: it is {now.status}"
         elif now.entry != old.entry:
             what = f'was reworded: "{now.statement}"'

@@ -7,8 +7,10 @@ from datetime import datetime
 from sqlite3 import Connection
 from typing import Any
 
+from slipmark.ledger import kinds
 from slipmark.ledger.access import EVERYTHING
-from slipmark.ledger.log.entries import Entry, entry_at, timestamp
+from slipmark.ledger.kinds.pulls import LandingFacts, LandingState, RulesChanged, RulesFacts
+from slipmark.ledger.log.entries import timestamp
 from slipmark.ledger.pulls import notifications, pull_queries, requests
 from slipmark.ledger.pulls.model import PullRef, State, short_hash
 from slipmark.ledger.store import Ledger
@@ -40,7 +42,7 @@ def record_landing(ledger: Ledger, arrival: NewCommit) -> None:
     with ledger.writing() as tx:
         if landed_at(tx.db, arrival.repo, arrival.commit, arrival.event):
             return
-        facts = {
+        facts: LandingFacts = {
             "repo": arrival.repo,
             "commit": arrival.commit,
             "number": arrival.number,
@@ -79,7 +81,7 @@ def record_rules(ledger: Ledger, rules: Mapping[str, Any], logins: Mapping[str, 
         if not (last or rules or logins):
             return
         kept = {GROUPS: _groups(last)} if last and _groups(last) else {}
-        facts = {"by": "operator", "version": version, "rules": {**rules, **kept}}
+        facts: RulesFacts = {"by": "operator", "version": version, "rules": {**rules, **kept}}
         tx.record("rules.changed", facts, {"people": linked})
         for pull in pull_queries.visible(tx.db, EVERYTHING, tx.now):
             notifications.recheck(tx, pull.ref, "rules")
@@ -88,7 +90,7 @@ def record_rules(ledger: Ledger, rules: Mapping[str, Any], logins: Mapping[str, 
 def record_group(ledger: Ledger, group: str, members: Collection[str]) -> None:
     """Enter who is in a user group that the rules name, if that has changed."""
 
-    def outdated(db: Connection) -> Entry | None:
+    def outdated(db: Connection) -> RulesChanged | None:
         last = _last_rules(db)
         return last if last and _groups(last).get(group, []) != sorted(members) else None
 
@@ -101,21 +103,21 @@ def record_group(ledger: Ledger, group: str, members: Collection[str]) -> None:
             tx.record("rules.changed", {**last.facts, "by": "server", "rules": rules}, last.fields)
 
 
-def rule_changes(db: Connection, until: datetime) -> list[Entry]:
+def rule_changes(db: Connection, until: datetime) -> list[RulesChanged]:
     rows = db.execute("SELECT seq FROM rule_changes WHERE at < ? ORDER BY seq", (timestamp(until),))
-    return [entry_at(db, row["seq"]) for row in rows.fetchall()]
+    return [kinds.read(db, row["seq"], RulesChanged) for row in rows.fetchall()]
 
 
-def _last_rules(db: Connection) -> Entry | None:
+def _last_rules(db: Connection) -> RulesChanged | None:
     (seq,) = db.execute("SELECT max(seq) FROM rule_changes").fetchone()
-    return entry_at(db, seq) if seq else None
+    return kinds.read(db, seq, RulesChanged) if seq else None
 
 
-def _groups(entry: Entry) -> dict[str, list[str]]:
+def _groups(entry: RulesChanged) -> dict[str, list[str]]:
     return dict(entry.facts["rules"].get(GROUPS, {}))
 
 
-def _state_then(db: Connection, arrival: NewCommit) -> dict[str, Any]:
+def _state_then(db: Connection, arrival: NewCommit) -> LandingState:
     # GitHub's times are in whole seconds.
     at = arrival.at.replace(microsecond=999_000)
     pull = (arrival.repo, arrival.number)
@@ -123,7 +125,7 @@ def _state_then(db: Connection, arrival: NewCommit) -> dict[str, Any]:
     earlier = pull_queries.runs(db, condition, *pull, arrival.head, timestamp(at))
     run = next((each for each in earlier if each.at_head), None)
     if run is None or (run.branch and arrival.branch not in (None, run.branch)):
-        return {"state": "unchecked"}
+        return {"state": "unchecked", "run": None, "overrides": []}
     granted = pull_queries.overrides(
         db, "repo = ? AND number = ? AND at <= ?", *pull, timestamp(at)
     )

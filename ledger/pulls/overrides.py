@@ -8,6 +8,7 @@ from sqlite3 import Connection
 from slipmark.errors import InputError, RefusedError
 from slipmark.ledger import limits
 from slipmark.ledger.access import Actor, require_member
+from slipmark.ledger.kinds.pulls import OverrideEndFacts, OverrideFacts
 from slipmark.ledger.log.entries import timestamp
 from slipmark.ledger.pulls import notifications, pull_queries
 from slipmark.ledger.pulls.model import Ending, Override, Pull, PullRef, Run
@@ -72,13 +73,14 @@ def grant(
         if expires_at and expires_at <= tx.now:
             raise InputError("That expiry has passed; choose a later one.")
         number = next_number(tx.db, "overrides")
-        facts = {
-            **ref._asdict(),
+        facts: OverrideFacts = {
+            "repo": ref.repo,
+            "number": ref.number,
             "override": number,
             "run": pull.run.id,
             "by": actor.id,
             "covers": sorted({each.key for each in pull.run.failures}),
-            "expires_at": expires_at and timestamp(expires_at),
+            "expires_at": timestamp(expires_at) if expires_at else None,
         }
         entry = tx.record("override.granted", facts, {"reason": reason, "name": actor.name})
         notifications.tell(tx, ref, "overridden", entry.seq)
@@ -129,7 +131,13 @@ def _end(
     quietly: bool = False,
 ) -> None:
     ref = override.pull
-    facts = {**ref._asdict(), "override": override.id, "ending": ending, "by": actor and actor.id}
+    facts: OverrideEndFacts = {
+        "repo": ref.repo,
+        "number": ref.number,
+        "override": override.id,
+        "ending": ending,
+        "by": actor.id if actor else None,
+    }
     entry = tx.record("override.ended", facts, {"name": actor.name if actor else None})
     pull = pull_queries.find_pull(tx.db, ref, tx.now)
     if not quietly and pull and pull.open:

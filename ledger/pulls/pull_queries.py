@@ -7,7 +7,9 @@ from sqlite3 import Connection, Row
 from typing import Any
 
 from slipmark.errors import NotFoundError
+from slipmark.ledger import kinds
 from slipmark.ledger.access import Viewer
+from slipmark.ledger.kinds.pulls import ChangeLanded, RequestApproved, RequestDenied, RunRecorded
 from slipmark.ledger.log.entries import Entry, entry_at, timestamp
 from slipmark.ledger.pulls.model import Landing, Override, Pull, PullRef, Request, Run, State
 
@@ -83,7 +85,7 @@ def run(db: Connection, number: int) -> Run | None:
 
 def runs(db: Connection, condition: str, *parameters: object) -> Iterator[Run]:
     for row in db.execute(f"SELECT seq FROM runs WHERE {condition}", parameters):
-        yield run_of(entry_at(db, row["seq"]))
+        yield run_of(kinds.read(db, row["seq"], RunRecorded))
 
 
 def latest_runs(db: Connection, repo: str, most: int = -1) -> list[Run]:
@@ -107,12 +109,12 @@ def runs_of_commit(db: Connection, repo: str, commit: str) -> Iterator[Run]:
     return runs(db, "repo = ? AND commit_sha = ? AND number ORDER BY id", repo, commit)
 
 
-def run_of(entry: Entry) -> Run:
-    facts, report = entry.facts, json.loads(entry.fields.get("report", "{}"))
-    report["reviews"] = json.loads(entry.fields.get("verdicts", "[]"))
+def run_of(entry: RunRecorded) -> Run:
+    facts, report = entry.facts, json.loads(entry.fields.get("report") or "{}")
+    report["reviews"] = json.loads(entry.fields.get("verdicts") or "[]")
     words = report.get("failures", {})
     failures = [
-        failure | words.get(str(position), {})
+        {**failure, **words.get(str(position), {})}
         for position, failure in enumerate(facts.get("failures", ()))
     ]
     absent = {"number": None, "base": None, "secret": None}
@@ -154,6 +156,10 @@ def requests(db: Connection, condition: str, *parameters: object) -> list[Reques
     return [_request(db, row) for row in rows]
 
 
+def answer_at(db: Connection, seq: int) -> RequestApproved | RequestDenied:
+    return kinds.read(db, seq, RequestApproved, RequestDenied)
+
+
 def landings(db: Connection, start: datetime, end: datetime) -> list[Landing]:
     """What reached a default branch from `start` up to, but not including, `end`."""
     rows = db.execute(
@@ -166,10 +172,10 @@ def landings(db: Connection, start: datetime, end: datetime) -> list[Landing]:
     ]
 
 
-def landing_of(db: Connection, run: Run) -> Entry | None:
+def landing_of(db: Connection, run: Run) -> ChangeLanded | None:
     """Return the latest entry that records this run's commit reaching a default branch."""
     (seq,) = db.execute("SELECT max(seq) FROM landings WHERE run = ?", (run.id,)).fetchone()
-    return entry_at(db, seq) if seq else None
+    return kinds.read(db, seq, ChangeLanded) if seq else None
 
 
 def state_of(run: Run, holding: list[Override]) -> State:
@@ -199,12 +205,12 @@ def _merged(db: Connection, ref: PullRef) -> str | None:
              WHERE run IS NULL AND repo = ?1 AND json_extract(body, '$.facts.number') = ?2))""",
         ref,
     ).fetchone()
-    return str(entry_at(db, seq).facts["state"]) if seq else None
+    return kinds.read(db, seq, ChangeLanded).facts["state"] if seq else None
 
 
 def _request(db: Connection, row: Row) -> Request:
     known = _with_entry(db, row, "summary", "asker", "owner", "rule", "role")
-    decided = entry_at(db, row["decided_seq"]) if row["decided_seq"] else None
+    decided = answer_at(db, row["decided_seq"]) if row["decided_seq"] else None
     return Request.model_validate(
         {"approvers": [], **known}
         | {

@@ -3,18 +3,46 @@
 These tables hold no text: it is read from the entry that a row's `seq` names.
 """
 
-from collections.abc import Callable
 from sqlite3 import Connection
+from typing import assert_never
 
-from slipmark.ledger.log.entries import Entry
+from slipmark.ledger.kinds import pulls as kind
 
 ANY_GOVERNING = 0  # in `reliances`, whichever decision may come to govern the files
 
 
-def _run_recorded(db: Connection, entry: Entry) -> None:
+def apply(db: Connection, entry: kind.PullEntry) -> None:
+    match entry.kind:
+        case "run.recorded":
+            _run_recorded(db, entry)
+        case "pull.closed" | "pull.reopened":
+            _set_open(db, entry)
+        case "pull.thread_opened":
+            _thread_opened(db, entry)
+        case "override.granted":
+            _override_granted(db, entry)
+        case "override.ended":
+            _override_ended(db, entry)
+        case "request.made":
+            _request_made(db, entry)
+        case "request.shown":
+            _request_shown(db, entry)
+        case "request.approved" | "request.denied":
+            _request_decided(db, entry)
+        case "request.lapsed":
+            _request_lapsed(db, entry)
+        case "change.landed":
+            _landed(db, entry)
+        case "rules.changed":
+            _rules_changed(db, entry)
+        case _:
+            assert_never(entry)
+
+
+def _run_recorded(db: Connection, entry: kind.RunRecorded) -> None:
     facts = entry.facts
     pull = (facts["repo"], facts.get("number"))
-    passed = "failures" not in facts
+    passed = not facts.get("failures")
     db.execute(
         "INSERT INTO runs VALUES (?, ?, ?, ?, ?, ?, ?, ?)",
         (facts["run"], entry.seq, entry.at, *pull, facts["commit"], passed, facts.get("origin")),
@@ -38,14 +66,16 @@ def _run_recorded(db: Connection, entry: Entry) -> None:
     )
 
 
-def _set_open(db: Connection, entry: Entry) -> None:
+def _set_open(
+    db: Connection, entry: kind.PullClosed | kind.PullReopened | kind.ChangeLanded
+) -> None:
     db.execute(
         "UPDATE pulls SET open = ? WHERE repo = ? AND number = ?",
         (entry.kind == "pull.reopened", entry.facts["repo"], entry.facts.get("number")),
     )
 
 
-def _thread_opened(db: Connection, entry: Entry) -> None:
+def _thread_opened(db: Connection, entry: kind.ThreadOpened) -> None:
     db.execute(
         """UPDATE pulls SET channel = :channel, thread_ts = :ts
            WHERE repo = :repo AND number = :number""",
@@ -53,48 +83,50 @@ def _thread_opened(db: Connection, entry: Entry) -> None:
     )
 
 
-def _override_granted(db: Connection, entry: Entry) -> None:
+def _override_granted(db: Connection, entry: kind.OverrideGranted) -> None:
     facts = entry.facts
+    columns = (facts.get("repo"), facts.get("number"), facts.get("expires_at"))
     db.execute(
         "INSERT INTO overrides VALUES (?, ?, ?, ?, ?, ?, NULL, NULL, NULL)",
-        (facts["override"], entry.seq, entry.at, *map(facts.get, ("repo", "number", "expires_at"))),
+        (facts["override"], entry.seq, entry.at, *columns),
     )
 
 
-def _override_ended(db: Connection, entry: Entry) -> None:
+def _override_ended(db: Connection, entry: kind.OverrideEnded) -> None:
     db.execute(
         "UPDATE overrides SET ended = ?, ended_at = ?, ended_seq = ? WHERE id = ?",
         (entry.facts["ending"], entry.at, entry.seq, entry.facts["override"]),
     )
 
 
-def _request_made(db: Connection, entry: Entry) -> None:
+def _request_made(db: Connection, entry: kind.RequestMade) -> None:
     facts = entry.facts
+    columns = (facts.get("repo"), facts.get("number"), facts.get("by"))
     db.execute(
         """INSERT INTO requests (id, seq, at, repo, number, asked_by, status)
            VALUES (?, ?, ?, ?, ?, ?, 'pending')""",
-        (facts["request"], entry.seq, entry.at, *map(facts.get, ("repo", "number", "by"))),
+        (facts["request"], entry.seq, entry.at, *columns),
     )
 
 
-def _request_shown(db: Connection, entry: Entry) -> None:
+def _request_shown(db: Connection, entry: kind.RequestShown) -> None:
     db.execute(
         "UPDATE requests SET channel = :channel, ts = :ts WHERE id = :request", dict(entry.facts)
     )
 
 
-def _request_decided(db: Connection, entry: Entry) -> None:
+def _request_decided(db: Connection, entry: kind.RequestApproved | kind.RequestDenied) -> None:
     db.execute(
         "UPDATE requests SET status = ?, decided_seq = ? WHERE id = ?",
         (entry.kind.removeprefix("request."), entry.seq, entry.facts["request"]),
     )
 
 
-def _request_lapsed(db: Connection, entry: Entry) -> None:
+def _request_lapsed(db: Connection, entry: kind.RequestLapsed) -> None:
     db.execute("UPDATE requests SET status = 'lapsed' WHERE id = ?", (entry.facts["request"],))
 
 
-def _landed(db: Connection, entry: Entry) -> None:
+def _landed(db: Connection, entry: kind.ChangeLanded) -> None:
     facts = entry.facts
     arrival = (facts["repo"], facts["commit"], facts.get("event", ""))
     db.execute(
@@ -104,22 +136,5 @@ def _landed(db: Connection, entry: Entry) -> None:
     _set_open(db, entry)
 
 
-def _rules_changed(db: Connection, entry: Entry) -> None:
+def _rules_changed(db: Connection, entry: kind.RulesChanged) -> None:
     db.execute("INSERT INTO rule_changes VALUES (?, ?)", (entry.seq, entry.at))
-
-
-EFFECTS: dict[str, Callable[[Connection, Entry], None]] = {
-    "run.recorded": _run_recorded,
-    "pull.closed": _set_open,
-    "pull.reopened": _set_open,
-    "pull.thread_opened": _thread_opened,
-    "override.granted": _override_granted,
-    "override.ended": _override_ended,
-    "request.made": _request_made,
-    "request.shown": _request_shown,
-    "request.approved": _request_decided,
-    "request.denied": _request_decided,
-    "request.lapsed": _request_lapsed,
-    "change.landed": _landed,
-    "rules.changed": _rules_changed,
-}

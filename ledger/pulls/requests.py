@@ -4,12 +4,13 @@ import re
 from collections.abc import Mapping, Sequence
 from datetime import datetime, timedelta
 from sqlite3 import Connection
-from typing import Any
 
 from slipmark.errors import InputError, NotFoundError, RefusedError
 from slipmark.ledger import limits
 from slipmark.ledger.access import Actor, require_member
-from slipmark.ledger.decisions.approvals import ButtonRequiredError, How, NotAnApproverError
+from slipmark.ledger.decisions.approvals import ButtonRequiredError, NotAnApproverError
+from slipmark.ledger.kinds.base import How
+from slipmark.ledger.kinds.pulls import AnswerFacts, FileFact, RequestFields, RequestSource
 from slipmark.ledger.log.entries import timestamp
 from slipmark.ledger.pulls import notifications, pull_queries
 from slipmark.ledger.pulls.model import File, PullRef, Request, RequiredReview
@@ -53,7 +54,7 @@ def ask(ledger: Ledger, agent: Actor, summary: str, files: Sequence[File]) -> Re
                 return earlier
         for earlier in mine:
             _lapse_if_changed(tx, earlier, hashes)
-        facts = {"by": agent.id, "owner": agent.owner}
+        facts: RequestSource = {"by": agent.id, "owner": agent.owner}
         return _make(tx, facts, {"summary": summary, "asker": agent.name}, hashes, None)
 
 
@@ -91,7 +92,14 @@ def follow_run(tx: Transaction, ref: PullRef, needs: Sequence[RequiredReview]) -
     room = MOST_CARDS - sum(each.status == "pending" for each in standing)
     for need in needs:
         files = [file for file in need.files if (need.rule, need.role, file) not in asked]
-        facts = {"by": "server", **ref._asdict(), **need.model_dump(exclude={"files"})}
+        facts: RequestSource = {
+            "by": "server",
+            "repo": ref.repo,
+            "number": ref.number,
+            "rule": need.rule,
+            "role": need.role,
+            "approvers": need.approvers,
+        }
         for start in range(0, len(files), MOST_FILES):
             if (room := room - 1) >= 0:
                 _make(tx, facts, {}, _hashes(files[start : start + MOST_FILES]), ref)
@@ -120,8 +128,8 @@ def decide(
             raise RefusedError(f"{found.ref} was denied. Whoever denied it can press Approve.")
         if approve and how == "reaction" and rule.require_button:
             raise ButtonRequiredError(f"Here a reaction does not approve {found.ref}.")
-        facts = {"request": request, "by": actor.id, "how": how}
-        tx.record(f"request.{wanted}", facts, {"name": actor.name})
+        facts: AnswerFacts = {"request": request, "by": actor.id, "how": how}
+        tx.record("request.approved" if approve else "request.denied", facts, {"name": actor.name})
         notifications.redraw_request(tx, request, found.pull)
         if found.pull:
             notifications.recheck(tx, found.pull, "approval")
@@ -233,13 +241,13 @@ def _hashes(files: Sequence[File]) -> dict[str, str]:
 
 def _make(
     tx: Transaction,
-    facts: Mapping[str, Any],
-    fields: Mapping[str, str | None],
+    facts: RequestSource,
+    fields: RequestFields,
     hashes: Mapping[str, str],
     pull: PullRef | None,
 ) -> Request:
     number = next_number(tx.db, "requests")
-    files = [{"path": path, "sha256": digest} for path, digest in hashes.items()]
+    files: list[FileFact] = [{"path": path, "sha256": digest} for path, digest in hashes.items()]
     tx.record("request.made", {**facts, "request": number, "files": files}, fields)
     notifications.redraw_request(tx, number, pull)
     return get(tx.db, number)

@@ -4,8 +4,12 @@ import json
 import secrets
 from dataclasses import dataclass
 from sqlite3 import Connection
+from typing import cast
 
 from slipmark.ledger.access import PUBLIC
+from slipmark.ledger.decisions.status import binds_now
+from slipmark.ledger.history import Aspect, changes
+from slipmark.ledger.kinds.pulls import FailureFact, PullFacts, RunFacts, RunFields
 from slipmark.ledger.pulls import notifications, overrides, pull_queries, requests
 from slipmark.ledger.pulls.model import Failure, Pull, PullCheck, PullRef, Run, short_hash
 from slipmark.ledger.pulls.replay import ANY_GOVERNING
@@ -15,8 +19,7 @@ MOST_FAILURES = 500
 MOST_REVIEWS = 200
 
 _WORDS = {"message", "remedy"}
-_CHANGES = """'superseded', 'retired', 'restored', 'ratified', 'approval withdrawn', 'scoped',
-              'imported'"""
+_CHANGES_BINDING = changes(Aspect.BINDING)
 
 
 @dataclass(frozen=True)
@@ -39,7 +42,7 @@ def record_run(ledger: Ledger, check: PullCheck, provenance: Provenance) -> Run:
         before = pull_queries.find_pull(tx.db, ref, tx.now) if ref else None
         # With git alone, a new run is the only sign that a pull request is back.
         if before and not (before.open or before.merged or check.branch):
-            tx.record("pull.reopened", before.ref._asdict())
+            tx.record("pull.reopened", {"repo": before.repo, "number": before.number})
             before = before.model_copy(update={"open": True})
         run = _append(tx, check, provenance, at_head=ref is not None)
         if ref:
@@ -57,7 +60,8 @@ def record_open(ledger: Ledger, ref: PullRef, *, is_open: bool) -> None:
         pull = pull_queries.find_pull(tx.db, ref, tx.now)
         if pull is None or pull.open == is_open:
             return
-        entry = tx.record("pull.reopened" if is_open else "pull.closed", ref._asdict())
+        facts: PullFacts = {"repo": ref.repo, "number": ref.number}
+        entry = tx.record("pull.reopened" if is_open else "pull.closed", facts)
         if is_open:
             notifications.recheck(tx, ref, "push")
             notifications.alert(tx, ref, "reopened", entry.seq)
@@ -69,7 +73,10 @@ def record_open(ledger: Ledger, ref: PullRef, *, is_open: bool) -> None:
 
 def record_thread(ledger: Ledger, ref: PullRef, channel: str, ts: str) -> None:
     with ledger.writing() as tx:
-        tx.record("pull.thread_opened", {**ref._asdict(), "channel": channel, "ts": ts})
+        tx.record(
+            "pull.thread_opened",
+            {"repo": ref.repo, "number": ref.number, "channel": channel, "ts": ts},
+        )
 
 
 def recheck_after_reversals(ledger: Ledger) -> None:
@@ -78,7 +85,7 @@ def recheck_after_reversals(ledger: Ledger) -> None:
     Asked of the tables, not told by each writer, so an import by another process counts too.
     """
     changed = f"""history h ON h.decision = r.decision AND h.seq > r.ledger_size
-                  AND h.event IN ({_CHANGES})"""
+                  AND {_CHANGES_BINDING}"""
     _recheck_outdated(ledger, changed)
 
 
@@ -87,7 +94,7 @@ def recheck_newly_governed(ledger: Ledger) -> None:
     governing = f"""(
         SELECT lower(d.repo) AS tied_to, max(h.seq) AS seq
         FROM decisions d CROSS JOIN history h ON h.decision = d.id
-        WHERE d.status = 'settled' AND d.paths != '[]' AND h.event IN ({_CHANGES})
+        WHERE {binds_now()} AND d.paths != '[]' AND {_CHANGES_BINDING}
             AND {PUBLIC.sees("d.channel")} GROUP BY 1
         ) g ON r.decision = {ANY_GOVERNING} AND g.seq > r.ledger_size
             AND coalesce(g.tied_to, p.repo) = p.repo"""
@@ -116,9 +123,16 @@ def _append(tx: Transaction, check: PullCheck, provenance: Provenance, *, at_hea
         "failures": {n: each.model_dump(include=_WORDS) for n, each in enumerate(failures)},
         "notes": check.notes,
     }
-    permanent = {"repo", "number", "commit", "base", "trigger", "ledger_size", "claimed"}
-    facts = check.model_dump(include=permanent) | {
+    permanent = [each.model_dump(exclude=_WORDS, exclude_none=True) for each in failures]
+    facts: RunFacts = {
         "run": number,
+        "repo": check.repo,
+        "number": check.number,
+        "commit": check.commit,
+        "base": check.base,
+        "trigger": check.trigger,
+        "ledger_size": check.ledger_size,
+        "claimed": check.claimed,
         "branch": check.branch,
         "by": provenance.by,
         "at_head": at_head,
@@ -127,10 +141,10 @@ def _append(tx: Transaction, check: PullCheck, provenance: Provenance, *, at_hea
         "secret": secrets.token_urlsafe(16) if provenance.private else None,
         "decisions": sorted(set(check.decisions)),
         "governed": check.governed or None,
-        "failures": [each.model_dump(exclude=_WORDS, exclude_none=True) for each in failures],
+        "failures": cast("list[FailureFact]", permanent),
     }
     # A message may name a decision that later turns private, and is then withheld alone.
-    fields = {
+    fields: RunFields = {
         "report": json.dumps(report),
         "verdicts": json.dumps([each.model_dump() for each in check.reviews[:MOST_REVIEWS]]),
         "title": check.title,

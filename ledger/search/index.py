@@ -21,6 +21,7 @@ from slipmark.engines.language.embedding import Embedder, Vectors
 from slipmark.engines.language.kinds import INDEX_VERSION, mentions, search_terms
 from slipmark.engines.language.matching import Corpus, Matcher
 from slipmark.ledger.access import Viewer
+from slipmark.ledger.decisions.status import was_ratified
 from slipmark.ledger.log import bookmarks
 from slipmark.ledger.log.database import Database
 from slipmark.ledger.search.vectors import VectorTable, VisibleVectors
@@ -36,7 +37,7 @@ _COMMON_MATCHES = 200
 _PILE = 4  # unratified nominees; fewer are not worth a second look at the ledger
 _KINDS, _OF_A_KIND = 2, 8  # for a deeper search than the usual
 _EVERY_STATEMENT = ""  # counted like a term, so the corpus size needs no table scan
-_RATIFIED = "status IN ('settled', 'superseded', 'retired')"
+_RATIFIED = was_ratified("status")
 _UNEMBEDDED = """FROM decisions WHERE worded_seq > (
                      SELECT coalesce(max(worded_seq), 0) FROM search_vectors WHERE model = ?)"""
 

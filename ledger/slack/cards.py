@@ -1,10 +1,12 @@
 """Where each decision's card is in Slack, and which wording it shows."""
 
-from dataclasses import asdict, dataclass
+from dataclasses import dataclass
 from datetime import datetime
 from sqlite3 import Connection
 from typing import TypedDict
 
+from slipmark.ledger.decisions.status import binds_now
+from slipmark.ledger.kinds.decisions import CardFacts
 from slipmark.ledger.log.entries import timestamp
 from slipmark.ledger.log.queues import OUTBOX, Topic
 from slipmark.ledger.store import Ledger, Transaction
@@ -51,9 +53,9 @@ def in_thread(db: Connection, channel: str, thread_ts: str) -> list[Card]:
 def open_to_votes(db: Connection, undoable_since: datetime, limit: int) -> list[Card]:
     """The latest cards on which a reaction could still change something."""
     rows = db.execute(
-        """SELECT cards.* FROM decisions JOIN cards ON decision = id
+        f"""SELECT cards.* FROM decisions d JOIN cards ON decision = id
            WHERE status IN ('proposed', 'contested')
-              OR (status = 'settled' AND updated_at > ?1 AND settled_at > ?1)
+              OR ({binds_now()} AND updated_at > ?1 AND settled_at > ?1)
            ORDER BY updated_at DESC LIMIT ?2""",
         (timestamp(undoable_since), limit),
     )
@@ -66,7 +68,15 @@ def record_shown(ledger: Ledger, card: Card, permalink: str) -> None:
         from_message = tx.db.execute(
             "SELECT message_ts IS NOT NULL FROM decisions WHERE id = ?", (card.decision,)
         ).fetchone()[0]
-        tx.record("card.shown", asdict(card), {"permalink": None if from_message else permalink})
+        facts: CardFacts = {
+            "decision": card.decision,
+            "channel": card.channel,
+            "ts": card.ts,
+            "thread_ts": card.thread_ts,
+            "revision": card.revision,
+            "shown_ts": card.shown_ts,
+        }
+        tx.record("card.shown", facts, {"permalink": None if from_message else permalink})
 
 
 def refresh(tx: Transaction, *changed: int, delay: float = 0) -> None:

@@ -49,7 +49,7 @@ class LedgerDecisions:
             [
                 Governing(_citation(each), each.statement, tuple(each.paths), each.repo)
                 for each in known.values()
-                if governing and each.status == "settled" and each.paths
+                if governing and each.binds and each.paths
             ],
         )
 
@@ -116,7 +116,7 @@ def _standing(citation: Citation, known: Mapping[int, "Citable"]) -> DecisionSta
     found = known.get(_number(citation))
     if found is None or found.entry != citation.entry:
         return DecisionState(citation, "unknown")
-    if found.status == "settled":
+    if found.binds:
         return DecisionState(citation, "binds", found.statement, private=found.private)
     if found.status != "superseded":
         state = found.status if found.status == "retired" else "unratified"
@@ -133,5 +133,5 @@ def _standing(citation: Citation, known: Mapping[int, "Citable"]) -> DecisionSta
         found.statement,
         tuple(f"D-{each.id}" for each in chain),
         latest.statement if latest else None,
-        bool(latest and latest.status == "settled"),
+        bool(latest and latest.binds),
     )

@@ -12,7 +12,7 @@ from slipmark.bot.views import pulls as views
 from slipmark.bot.views.blocks import Message, words
 from slipmark.errors import RefusedError
 from slipmark.ledger.access import Actor
-from slipmark.ledger.decisions.approvals import How
+from slipmark.ledger.kinds.base import How
 from slipmark.ledger.pulls import merges, overrides, pull_queries, requests
 from slipmark.ledger.pulls.model import PullRef, Request
 from slipmark.ledger.pulls.overrides import Authority

@@ -2,9 +2,30 @@
 
 from collections import Counter, defaultdict
 from collections.abc import Iterable, Iterator, Sequence
+from dataclasses import dataclass, field
 from datetime import datetime
 
+from slipmark.ledger import kinds
 from slipmark.ledger.decisions.queries import ref
+from slipmark.ledger.kinds.decisions import (
+    Approved,
+    CardShown,
+    DecisionEntry,
+    Imported,
+    Ratified,
+    Retired,
+    WordingEntry,
+)
+from slipmark.ledger.kinds.general import GeneralEntry, LedgerCreated, LedgerRestored
+from slipmark.ledger.kinds.pulls import (
+    ChangeLanded,
+    OverrideEnded,
+    OverrideGranted,
+    PullEntry,
+    RequestApproved,
+    RequestMade,
+    RunRecorded,
+)
 from slipmark.ledger.log.entries import Entry
 from slipmark.ledger.pulls.model import Failure, Review, Run
 from slipmark.ledger.pulls.pull_queries import run_of
@@ -22,15 +43,14 @@ from slipmark.workflows.evidence.model import (
 )
 
 _BEST_FIRST = ("slack", "signed", "claimed")
-_WORDINGS = ("decision.proposed", "decision.imported", "decision.revised")
 
 
 def find(entries: Sequence[Entry], scope: Scope) -> Findings:
     """`entries` are in the log's order. Raises LookupError if one that is needed is missing."""
     log = _Log(entries)
-    changes = sorted(map(log.change, log.of["change.landed"]), key=lambda c: (c.at, c.entry))
+    changes = sorted(map(log.change, log.landings), key=lambda c: (c.at, c.entry))
     merged = {override: each.at for each in changes for override in each.overrides}
-    granted = {each.facts["override"]: each for each in log.of["override.granted"]}
+    granted = log.granted
     exceptions = [log.exception(granted[n], merged.get(n)) for n in sorted({*granted, *merged})]
     cited = sorted({decision for each in changes for decision in each.decisions})
     return Findings(
@@ -43,28 +63,91 @@ def find(entries: Sequence[Entry], scope: Scope) -> Findings:
     )
 
 
+@dataclass
+class _Story:
+    """The entries that tell of one decision."""
+
+    wordings: list[WordingEntry] = field(default_factory=list)
+    votes: list[Approved | Ratified] = field(default_factory=list)
+    retired: Retired | None = None
+    replaced: Ratified | Imported | None = None
+
+
 class _Log:
     def __init__(self, entries: Iterable[Entry]) -> None:
-        self.of: dict[str, list[Entry]] = defaultdict(list)
-        self._about: dict[int, list[Entry]] = defaultdict(list)
-        self._replaced: dict[int, Entry] = {}
-        for entry in entries:
-            self.of[entry.kind].append(entry)
-            if entry.kind.startswith("decision."):
-                self._about[entry.facts["decision"]].append(entry)
-                self._replaced |= dict.fromkeys(entry.facts.get("supersedes", ()), entry)
-        self._runs = {each.facts["run"]: each for each in self.of["run.recorded"]}
-        self._asked = {each.facts["request"]: each for each in self.of["request.made"]}
-        self._ends = {each.facts["override"]: each for each in self.of["override.ended"]}
-        self._answers: dict[int, list[Entry]] = defaultdict(list)
-        for entry in self.of["request.approved"]:
-            self._answers[entry.facts["request"]].append(entry)
+        self.created: list[LedgerCreated] = []
+        self.restores: list[LedgerRestored] = []
+        self.landings: list[ChangeLanded] = []
+        self.granted: dict[int, OverrideGranted] = {}
+        self._ends: dict[int, OverrideEnded] = {}
+        self._runs: dict[int, RunRecorded] = {}
+        self._asked: dict[int, RequestMade] = {}
+        self._answers: dict[int, list[RequestApproved]] = defaultdict(list)
+        self._stories: dict[int, _Story] = defaultdict(_Story)
+        for entry in map(kinds.typed, entries):
+            if kinds.is_about_decision(entry):
+                self._add_to_story(entry)
+            else:
+                self._add(entry)
 
-    def change(self, landed: Entry) -> MergedChange:
+    def _add(self, entry: GeneralEntry | PullEntry | CardShown) -> None:
+        match entry.kind:
+            case "ledger.created":
+                self.created.append(entry)
+            case "ledger.restored":
+                self.restores.append(entry)
+            case "change.landed":
+                self.landings.append(entry)
+            case "override.granted":
+                self.granted[entry.facts["override"]] = entry
+            case "override.ended":
+                self._ends[entry.facts["override"]] = entry
+            case "run.recorded":
+                self._runs[entry.facts["run"]] = entry
+            case "request.made":
+                self._asked[entry.facts["request"]] = entry
+            case "request.approved":
+                self._answers[entry.facts["request"]].append(entry)
+            case "rules.changed":
+                pass  # read by `rules.changes`
+            case "key.rotated" | "text.erased" | "workspace.linked" | "channel.seen":
+                pass
+            case "token.created" | "token.revoked" | "activity.entered" | "card.shown":
+                pass
+            case "pull.closed" | "pull.reopened" | "pull.thread_opened":
+                pass
+            case "request.shown" | "request.denied" | "request.lapsed":
+                pass
+            case _:
+                kinds.ignore_newer_kind(entry)
+
+    def _add_to_story(self, entry: DecisionEntry) -> None:
+        """A kind that is used here must also be among those that `trail.of_decision` picks."""
+        story = self._stories[entry.facts["decision"]]
+        if entry.kind == "decision.ratified" or entry.kind == "decision.imported":
+            for replaced in entry.facts.get("supersedes", ()):
+                self._stories[replaced].replaced = entry
+        match entry.kind:
+            case "decision.proposed" | "decision.imported" | "decision.revised":
+                story.wordings.append(entry)
+            case "decision.approved" | "decision.ratified":
+                story.votes.append(entry)
+            case "decision.retired":
+                story.retired = story.retired or entry
+            case "decision.approval_withdrawn" | "decision.contested" | "decision.rejected":
+                pass
+            case "decision.retirement_asked" | "decision.message_changed":
+                pass
+            case "decision.scope_asked" | "decision.scoped":
+                pass
+            case _:
+                kinds.ignore_newer_kind(entry)
+
+    def change(self, landed: ChangeLanded) -> MergedChange:
         facts = landed.facts
         change = MergedChange(
             entry=landed.seq,
-            at=facts["at"],
+            at=datetime.fromisoformat(facts["at"]),
             repo=facts["repo"],
             number=facts.get("number"),
             commit=facts["commit"],
@@ -73,20 +156,21 @@ class _Log:
             state=facts["state"],
             overrides=facts.get("overrides", []),
         )
-        if "run" in facts:
-            entry = self._runs[facts["run"]]
+        if number := facts.get("run"):
+            entry = self._runs[number]
             run = run_of(entry)
             change.run, change.checked_commit, change.author = run.id, run.commit, run.author
             change.report_disagreed, change.failures = run.disagrees, _bare(run.failures)
             verdicts = [self._verdict(each, run) for each in run.reviews]
-            change.verdicts = verdicts if "verdicts" in entry.fields else None
-            change.decisions = [each for each in run.decisions if self._wording(each)]
+            change.verdicts = verdicts if entry.fields.get("verdicts") else None
+            change.decisions = [each for each in run.decisions if self._stories[each].wordings]
             change.decisions_not_public = len(run.decisions) - len(change.decisions)
         return change
 
-    def exception(self, granted: Entry, merged_at: datetime | None) -> Exemption:
+    def exception(self, granted: OverrideGranted, merged_at: datetime | None) -> Exemption:
         facts = granted.facts
-        end = self._ends.get(facts["override"])
+        end, expiry = self._ends.get(facts["override"]), facts.get("expires_at")
+        ended_by = end.facts.get("by") if end else None
         return Exemption(
             entry=granted.seq,
             id=facts["override"],
@@ -96,26 +180,26 @@ class _Log:
             by=_person(granted),
             reason=granted.fields.get("reason"),
             failures=_bare(run_of(self._runs[facts["run"]]).failures),
-            expires_at=facts.get("expires_at"),
+            expires_at=datetime.fromisoformat(expiry) if expiry else None,
             merged_at=merged_at,
             ended=end.facts["ending"] if end else None,
             ended_at=_time(end) if end else None,
-            ended_by=_person(end) if end and "by" in end.facts else None,
+            ended_by=Person(id=ended_by, name=end.fields.get("name")) if end and ended_by else None,
         )
 
     def ruling(self, decision: int) -> Ruling:
-        wording, entries = self._wording(decision)[-1], self._about[decision]
-        votes = [
-            each for each in entries if each.kind in ("decision.approved", "decision.ratified")
-        ]
-        people = [Person(id=each, name=None) for each in wording.facts.get("ratified_by", ())]
-        imported = wording.kind == "decision.imported" and not votes
-        settled = [wording] if imported else [v for v in votes if v.kind == "decision.ratified"]
-        end = next((each for each in entries if each.kind == "decision.retired"), None)
+        story = self._stories[decision]
+        wording, votes = story.wordings[-1], story.votes
+        people, imported = [], False
+        settled: list[DecisionEntry] = [each for each in votes if each.kind == "decision.ratified"]
+        if wording.kind == "decision.imported":
+            people = [Person(id=each, name=None) for each in wording.facts.get("ratified_by", ())]
+            if imported := not votes:
+                settled = [wording]
+        end = story.replaced or story.retired
         ended = "retired" if end else None
-        if decision in self._replaced:
-            end = self._replaced[decision]
-            ended = f"replaced by {ref(end.facts['decision'])}"
+        if story.replaced:
+            ended = f"replaced by {ref(story.replaced.facts['decision'])}"
         return Ruling(
             entry=wording.seq,
             id=decision,
@@ -126,9 +210,6 @@ class _Log:
             ended=ended,
             ended_at=_time(end) if end else None,
         )
-
-    def _wording(self, decision: int) -> list[Entry]:
-        return [each for each in self._about[decision] if each.kind in _WORDINGS]
 
     def _verdict(self, review: Review, run: Run) -> Verdict:
         verdict = Verdict(
@@ -149,13 +230,14 @@ class _Log:
         return verdict
 
 
-def _person(entry: Entry) -> Person:
+def _person(entry: Approved | Ratified | OverrideGranted | RequestApproved) -> Person:
     return Person(id=entry.facts["by"], name=entry.fields.get("name"))
 
 
-def _time(entry: Entry) -> datetime:
-    """An imported decision states a time of its own."""
-    return datetime.fromisoformat(entry.facts.get("at", entry.at))
+def _time(entry: kinds.AnyEntry) -> datetime:
+    """Return when it happened, which an imported decision may state itself."""
+    stated = entry.facts.get("at") if entry.kind == "decision.imported" else None
+    return datetime.fromisoformat(stated or entry.at)
 
 
 def _bare(failures: Iterable[Failure]) -> list[Failure]:
@@ -190,12 +272,12 @@ def _summary(changes: Sequence[MergedChange], scope: Scope) -> Summary:
 
 def _cautions(log: _Log, changes: Sequence[MergedChange], scope: Scope) -> Iterator[str]:
     period = scope.period
-    began = period.local(_time(log.of["ledger.created"][0]))
+    began = period.local(_time(log.created[0]))
     if began > period.start:
         yield f"The ledger began on {began:%Y-%m-%d}, and saw nothing before then."
     if scope.made_at < period.end:
         yield "The period had not ended when this pack was made."
-    for entry in log.of["ledger.restored"]:
+    for entry in log.restores:
         if (restored := period.local(_time(entry))) >= period.start:
             yield (
                 f"The ledger was restored from a backup on {restored:%Y-%m-%d} (entry "

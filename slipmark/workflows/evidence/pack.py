@@ -4,9 +4,10 @@ import json
 from collections.abc import Sequence
 from datetime import datetime
 from sqlite3 import Connection
+from typing import assert_never
 
 from slipmark.errors import InputError, RefusedError
-from slipmark.ledger import keys, statistics
+from slipmark.ledger import keys, kinds, statistics
 from slipmark.ledger.audit import receipts, trail
 from slipmark.ledger.audit.receipts import Receipt
 from slipmark.ledger.audit.replica import Progress
@@ -66,7 +67,7 @@ def check(pack: Pack, trusted: Sequence[Verifier]) -> None:
         if _checkpoint_of(receipt) != pack.checkpoint:
             raise ProofError("one of its receipts is not under its checkpoint")
         each = receipts.check(receipt, trusted)
-        proven[each.seq] = Entry(each.seq, each.at, each.kind, each.facts, each.fields)
+        proven[each.seq] = each.entry
     try:
         found = findings.find(sorted(proven.values()), pack.scope)
     except LookupError:
@@ -88,14 +89,38 @@ def _checkpoint_of(receipt: Receipt) -> str:
 
 
 def _disclose(receipt: Receipt) -> Entry:
-    """Takes from the receipt the text that the pack withholds, and returns what is left."""
+    """Take from the receipt the text that the pack withholds, and return what is left."""
     body = json.loads(receipt.entry)
-    if body["kind"].startswith("decision."):
-        receipt.fields = {n: each for n, each in receipt.fields.items() if n in _OF_A_DECISION}
-    elif body["kind"] == "run.recorded":
-        receipt.fields.pop("report", None)  # its messages may name a decision that is now private
-    fields = {name: each.text for name, each in receipt.fields.items()}
-    return Entry(body["seq"], body["at"], body["kind"], body["facts"], fields)
+    entry = Entry(body["seq"], body["at"], body["kind"], body["facts"], {})
+    shown = {n: each for n, each in receipt.fields.items() if _is_shown(kinds.typed(entry), n)}
+    receipt.fields = shown
+    return entry._replace(fields={name: each.text for name, each in shown.items()})
+
+
+def _is_shown(entry: kinds.AnyEntry, field: str) -> bool:
+    """Return whether an auditor may read this field of this entry."""
+    if kinds.is_about_decision(entry):
+        return field in _OF_A_DECISION
+    match entry.kind:
+        case "run.recorded":
+            return field != "report"  # its messages may name a decision that is now private
+        case "ledger.created" | "ledger.restored" | "key.rotated" | "rules.changed":
+            return True
+        case "override.granted" | "override.ended" | "change.landed":
+            return True
+        case "request.made" | "request.approved":
+            return True
+        # The rest are never in a pack.
+        case "text.erased" | "workspace.linked" | "channel.seen" | "card.shown":
+            return False
+        case "token.created" | "token.revoked" | "activity.entered":
+            return False
+        case "pull.closed" | "pull.reopened" | "pull.thread_opened":
+            return False
+        case "request.shown" | "request.denied" | "request.lapsed":
+            return False
+        case _:
+            assert_never(entry)
 
 
 def _require_known(db: Connection, scope: Scope) -> None:

@@ -7,12 +7,18 @@ from datetime import datetime
 from sqlite3 import Connection
 
 from slipmark.errors import NotFoundError
-from slipmark.ledger import keys
+from slipmark.ledger import keys, kinds
 from slipmark.ledger.access import PUBLIC
 from slipmark.ledger.audit import receipts, trail
 from slipmark.ledger.audit.receipts import Receipt
 from slipmark.ledger.decisions import queries
-from slipmark.ledger.log.entries import Entry, entry_at
+from slipmark.ledger.kinds.pulls import (
+    ChangeLanded,
+    OverrideEnded,
+    RequestApproved,
+    RequestMade,
+    RunRecorded,
+)
 from slipmark.ledger.pulls import pull_queries
 from slipmark.ledger.pulls.model import Failure, File, Override, Review, Run, State
 from slipmark.ledger.store import Ledger
@@ -51,7 +57,7 @@ class Proof:
     verdicts: list[Verdict]
     excuses: list[OverrideSummary]
     newer: Run | None
-    landing: Entry | None
+    landing: ChangeLanded | None
     closed: bool
     messages_erased: bool
     verdicts_erased: bool
@@ -93,7 +99,7 @@ def _proof(db: Connection, run: Run, now: datetime) -> Proof:
     overrides, holding = _overrides(db, run, now)
     if landing:
         holding = [each for each in overrides if each.id in landing.facts.get("overrides", ())]
-    hidden, kept = _hidden(db, run), entry_at(db, run.seq).fields
+    hidden, kept = _hidden(db, run), kinds.read(db, run.seq, RunRecorded).fields
     seqs = [*trail.of_run(db, run), *(seq for o in overrides for seq in trail.of_override(o))]
     return Proof(
         run=run,
@@ -105,8 +111,8 @@ def _proof(db: Connection, run: Run, now: datetime) -> Proof:
         newer=pull_queries.run(db, latest) if latest != run.id else None,
         landing=landing,
         closed=closed,
-        messages_erased="report" not in kept,
-        verdicts_erased="verdicts" not in kept,
+        messages_erased=not kept.get("report"),
+        verdicts_erased=not kept.get("verdicts"),
         hides_a_decision=bool(hidden),
         seqs=sorted({*seqs, *([landing.seq] if landing else [])}),
         key=str(keys.every(db)[-1]),
@@ -138,7 +144,7 @@ def _overrides(db: Connection, run: Run, now: datetime) -> tuple[list[Override],
 def _ended_by(db: Connection, override: Override) -> str | None:
     if override.ended_seq is None:
         return None
-    entry = entry_at(db, override.ended_seq)
+    entry = kinds.read(db, override.ended_seq, OverrideEnded)
     return entry.fields.get("name") or entry.facts.get("by")
 
 
@@ -167,7 +173,9 @@ def _verdicts(db: Connection, run: Run, hidden: Collection[int]) -> list[Verdict
     for review in run.reviews:
         name, files = None, [File(path=p, sha256=review.hashes.get(p, "")) for p in review.paths]
         if review.request:
-            made, approved = (entry_at(db, seq) for seq in approvals[review.request])
+            asked, answered = approvals[review.request]
+            made = kinds.read(db, asked, RequestMade)
+            approved = kinds.read(db, answered, RequestApproved)
             name, files = approved.fields.get("name"), [File(**f) for f in made.facts["files"]]
         public = [each for each in review.decisions if each not in hidden]
         found.append(Verdict(review.model_copy(update={"decisions": public}), name, files))

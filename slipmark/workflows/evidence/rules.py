@@ -5,6 +5,8 @@ from collections.abc import Iterator, Mapping, Sequence
 from datetime import datetime
 from typing import Any
 
+from slipmark.ledger import kinds
+from slipmark.ledger.kinds.pulls import RulesChanged
 from slipmark.ledger.log.entries import Entry
 from slipmark.workflows.evidence.model import Difference, RuleChange, Scope
 
@@ -15,11 +17,13 @@ def changes(entries: Sequence[Entry], scope: Scope) -> list[RuleChange]:
     """A Slack id gets the name under which it last acted before the change, or else first after."""
     named = [each for each in entries if "by" in each.facts and "name" in each.fields]
     found, before = [], Settings()
-    for entry in (each for each in entries if each.kind == "rules.changed"):
+    for entry in map(kinds.typed, entries):
+        if entry.kind != "rules.changed":
+            continue
         earlier = [each for each in named if each.seq < entry.seq]
         names = {each.facts["by"]: each.fields["name"] for each in (*reversed(named), *earlier)}
         after = dict(_settings(entry, scope))
-        if "people" not in entry.fields:  # erased, so no link is known to have changed
+        if not entry.fields.get("people"):  # erased, so no link is known to have changed
             before = {key: value for key, value in before.items() if not key.startswith("GitHub")}
         differences = [
             Difference(
@@ -40,7 +44,7 @@ def changes(entries: Sequence[Entry], scope: Scope) -> list[RuleChange]:
     return found
 
 
-def _settings(entry: Entry, scope: Scope) -> Iterator[tuple[str, Any]]:
+def _settings(entry: RulesChanged, scope: Scope) -> Iterator[tuple[str, Any]]:
     rules = dict(entry.facts.get("rules", {}))
     for name, repo in rules.pop("repos", {}).items():
         if scope.covers(name) or name in {each.split("/")[0] + "/*" for each in scope.repos}:
@@ -50,7 +54,7 @@ def _settings(entry: Entry, scope: Scope) -> Iterator[tuple[str, Any]]:
                 yield from _flat(f"{name} › rule {label}", rule | {"name": None})
     for name, value in rules.items():
         yield from _flat(name, value)
-    for login, member in json.loads(entry.fields.get("people", "{}")).items():
+    for login, member in json.loads(entry.fields.get("people") or "{}").items():
         yield f"GitHub user {login}", member
 
 

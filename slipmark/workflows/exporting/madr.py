@@ -4,11 +4,11 @@ import re
 
 import yaml
 
+from slipmark.ledger.decisions.status import RATIFIED
 from slipmark.workflows.exporting.records import Record
 from slipmark.workflows.importing.source import clip
 
 _STATUSES = {"settled": "accepted", "retired": "deprecated"}
-_RATIFIED = ("settled", "superseded", "retired")
 _MARKUP = re.compile(r"[\\`*_\[\]<>&~|#{}]|^[-+=]|(?<=\d)[.)](?= |$)")
 _TITLE = 100
 
@@ -18,7 +18,7 @@ def as_madr(records: list[Record]) -> dict[str, str]:
     names = {record["key"]: _file_name(record) for record in records}
     successors: dict[str, str] = {}
     for record in records:
-        if record["status"] in _RATIFIED:
+        if record["status"] in RATIFIED:
             for key in record.get("replaces", ()):
                 successors.setdefault(key, record["key"])
     return {names[each["key"]]: _text(each, names, successors.get(each["key"])) for each in records}
@@ -48,7 +48,7 @@ def _text(record: Record, names: dict[str, str], successor: str | None) -> str:
         "## Decision Outcome",
         _escaped(record["statement"]),
     ]
-    verb = "Supersedes" if record["status"] in _RATIFIED else "Challenges"
+    verb = "Supersedes" if record["status"] in RATIFIED else "Challenges"
     more = [f"{verb} {link(key)}" for key in record.get("replaces", ())]
     if "paths" in record:
         more.append(f"Governs {_escaped(', '.join(record['paths']))}")

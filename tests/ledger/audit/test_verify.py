@@ -5,7 +5,7 @@ from contextlib import closing
 
 import pytest
 
-from slipmark.ledger import replay
+from slipmark.ledger import kinds
 from slipmark.ledger.audit import replica
 from slipmark.ledger.audit.verify import verify
 from slipmark.ledger.log import entries, merkle
@@ -40,7 +40,7 @@ def forge_last(team, **changes):
 
 
 def test_text_is_only_ever_in_erasable_fields(busy):
-    assert {json.loads(body)["kind"] for body in bodies(busy)} == set(replay.EFFECTS)
+    assert {json.loads(body)["kind"] for body in bodies(busy)} == kinds.NAMES
     assert not [body for body in bodies(busy) if "zebra" in body.lower()]
 
 

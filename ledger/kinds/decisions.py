@@ -1,0 +1,142 @@
+"""Entries about a decision and its card."""
+
+from collections.abc import Sequence
+from typing import Literal, TypedDict
+
+from slipmark.ledger.decisions.status import Status
+from slipmark.ledger.kinds.base import (
+    EntryOf,
+    How,
+    NameField,
+    NoFields,
+    ReasonAndName,
+    ReasonField,
+    Text,
+)
+
+Via = Literal["detector", "shortcut", "command", "agent", "import"]
+MessageState = Literal["edited", "deleted"]
+
+
+class ActionFacts(TypedDict):
+    decision: int
+    by: str
+
+
+class ScopeFacts(ActionFacts):
+    paths: Sequence[str]
+    repo: str | None
+
+
+class LinkFacts(TypedDict):
+    replaces: Sequence[int]
+    may_replace: Sequence[int]
+    rivals: Sequence[int]
+
+
+class WordingFacts(ScopeFacts, LinkFacts):
+    """What a proposal, an import and an edit all state."""
+
+
+class WordingFields(TypedDict):
+    statement: Text
+
+
+class NewDecisionFacts(WordingFacts):
+    via: Via
+    origin: str | None
+    channel: str | None
+    message_ts: str | None
+    author: str | None  # an id; a name is a field
+
+
+class NewDecisionFields(WordingFields):
+    quote: Text
+    reason: Text
+    permalink: Text
+    author: Text
+    imported_by: Text
+
+
+class ProposalFacts(NewDecisionFacts):
+    thread_ts: str | None
+    confidence: int | None
+
+
+class ImportFacts(NewDecisionFacts):
+    status: Status
+    at: str | None
+    ratified_by: Sequence[str]
+    waits: Literal[True] | None
+    supersedes: Sequence[int]
+
+
+class ImportFields(NewDecisionFields):
+    source: Text
+
+
+class RevisionFacts(WordingFacts):
+    revision: int
+
+
+class ApprovalFacts(ActionFacts):
+    revision: int
+    how: How
+
+
+class RatificationFacts(ApprovalFacts):
+    supersedes: Sequence[int]
+
+
+class WithdrawalFacts(ActionFacts):
+    restores: Sequence[int]
+
+
+class MessageFacts(TypedDict):
+    decision: int
+    state: MessageState
+
+
+class CardFacts(TypedDict):
+    decision: int
+    channel: str
+    ts: str
+    thread_ts: str | None
+    revision: int
+    shown_ts: str
+
+
+class CardFields(TypedDict):
+    permalink: Text
+
+
+Proposed = EntryOf[Literal["decision.proposed"], ProposalFacts, NewDecisionFields]
+Imported = EntryOf[Literal["decision.imported"], ImportFacts, ImportFields]
+Revised = EntryOf[Literal["decision.revised"], RevisionFacts, WordingFields]
+Approved = EntryOf[Literal["decision.approved"], ApprovalFacts, NameField]
+Ratified = EntryOf[Literal["decision.ratified"], RatificationFacts, NameField]
+ApprovalWithdrawn = EntryOf[Literal["decision.approval_withdrawn"], WithdrawalFacts, NoFields]
+Contested = EntryOf[Literal["decision.contested"], ActionFacts, ReasonField]
+Rejected = EntryOf[Literal["decision.rejected"], ActionFacts, NoFields]
+RetirementAsked = EntryOf[Literal["decision.retirement_asked"], ActionFacts, ReasonAndName]
+Retired = EntryOf[Literal["decision.retired"], ActionFacts, ReasonAndName]
+ScopeAsked = EntryOf[Literal["decision.scope_asked"], ScopeFacts, NoFields]
+Scoped = EntryOf[Literal["decision.scoped"], ScopeFacts, NoFields]
+MessageChanged = EntryOf[Literal["decision.message_changed"], MessageFacts, NoFields]
+CardShown = EntryOf[Literal["card.shown"], CardFacts, CardFields]
+
+WordingEntry = Proposed | Imported | Revised
+# Every kind whose name begins with "decision.".
+DecisionEntry = (
+    WordingEntry
+    | Approved
+    | Ratified
+    | ApprovalWithdrawn
+    | Contested
+    | Rejected
+    | RetirementAsked
+    | Retired
+    | ScopeAsked
+    | Scoped
+    | MessageChanged
+)
