@@ -42,28 +42,28 @@ class Submitted(BaseModel):
     advice: str
 
 
-def is_binding(context: ToolContext, given: BindingRequest) -> BriefAnswer:
-    return BriefAnswer.of(context.api().is_binding(given))
+def is_binding(context: ToolContext, arguments: BindingRequest) -> BriefAnswer:
+    return BriefAnswer.of(context.api().is_binding(arguments))
 
 
-def query_decisions(context: ToolContext, given: Query) -> Found:
+def query_decisions(context: ToolContext, arguments: Query) -> Found:
     page = context.api().search(
         SearchRequest(
-            query=(given.query or given.q or "").strip() or None,
-            statuses=[given.status] if given.status else [],
-            limit=given.limit,
-            cursor=given.cursor,
+            query=(arguments.query or arguments.q or "").strip() or None,
+            statuses=[arguments.status] if arguments.status else [],
+            limit=arguments.limit,
+            cursor=arguments.cursor,
         )
     )
     return Found(decisions=Listed.page(page), next_cursor=page.next_cursor)
 
 
-def verify_audit_log(context: ToolContext, given: Arguments) -> Verification:
+def verify_audit_log(context: ToolContext, arguments: Arguments) -> Verification:
     return context.api().verify()
 
 
-def propose_decision(context: ToolContext, given: ProposalRequest) -> Submitted:
-    made = context.api().propose(given)
+def propose_decision(context: ToolContext, arguments: ProposalRequest) -> Submitted:
+    made = context.api().propose(arguments)
     ref = made.decision.ref
     if made.decision.status == "settled":
         advice = f"{ref} already says this, and binds."

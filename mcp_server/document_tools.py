@@ -37,12 +37,12 @@ class Patch(Document):
 
     @field_validator("operations", mode="before")
     @classmethod
-    def _as_a_list(cls, given: object) -> object:
+    def _as_a_list(cls, value: object) -> object:
         # Models often send the array as a string of JSON, or one operation without its array.
-        if isinstance(given, str):
+        if isinstance(value, str):
             with suppress(ValueError, RecursionError):
-                given = json.loads(given)
-        return [given] if isinstance(given, dict) else given
+                value = json.loads(value)
+        return [value] if isinstance(value, dict) else value
 
 
 class Reversion(Document):
@@ -50,31 +50,35 @@ class Reversion(Document):
     reason: str | None = None
 
 
-def open_document(context: ToolContext, given: Document) -> Opened:
-    return Editor(context.root).open(given.path)
+def open_document(context: ToolContext, arguments: Document) -> Opened:
+    return Editor(context.root).open(arguments.path)
 
 
-def read_section(context: ToolContext, given: Passage) -> Excerpt:
-    return Editor(context.root).read(given.path, given.heading, given.start_line, given.end_line)
+def read_section(context: ToolContext, arguments: Passage) -> Excerpt:
+    return Editor(context.root).read(
+        arguments.path, arguments.heading, arguments.start_line, arguments.end_line
+    )
 
 
-def propose_patch(context: ToolContext, given: Patch) -> Applied:
+def propose_patch(context: ToolContext, arguments: Patch) -> Applied:
     editor = Editor(context.root)
-    written = editor.patch(given.path, given.reason, given.operations, given.base_sha256)
+    written = editor.patch(
+        arguments.path, arguments.reason, arguments.operations, arguments.base_sha256
+    )
     return follow_up(context, written, "patched")
 
 
-def revert(context: ToolContext, given: Reversion) -> Applied:
-    written = Editor(context.root).revert(given.path, given.version, given.reason)
+def revert(context: ToolContext, arguments: Reversion) -> Applied:
+    written = Editor(context.root).revert(arguments.path, arguments.version, arguments.reason)
     return follow_up(context, written, "reverted")
 
 
-def list_versions(context: ToolContext, given: Document) -> VersionList:
-    return Editor(context.root).versions(given.path, VERSIONS_LISTED)
+def list_versions(context: ToolContext, arguments: Document) -> VersionList:
+    return Editor(context.root).versions(arguments.path, VERSIONS_LISTED)
 
 
-def get_report(context: ToolContext, given: Document) -> Report:
-    return Editor(context.root).report(given.path, ATTEMPTS_LISTED)
+def get_report(context: ToolContext, arguments: Document) -> Report:
+    return Editor(context.root).report(arguments.path, ATTEMPTS_LISTED)
 
 
 TOOLS: tuple[Tool[Any], ...] = (

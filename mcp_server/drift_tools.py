@@ -21,9 +21,9 @@ class DriftArguments(Arguments):
     )
 
 
-def run_drift_pack(context: ToolContext, given: DriftArguments) -> Run:
-    loaded = load_committed(context.root, given.path)
-    return run_pack(context, loaded, CheckRequest(since=given.since))
+def run_drift_pack(context: ToolContext, arguments: DriftArguments) -> Run:
+    loaded = load_committed(context.root, arguments.path)
+    return run_pack(context, loaded, CheckRequest(since=arguments.since))
 
 
 TOOLS: tuple[Tool[Any], ...] = (

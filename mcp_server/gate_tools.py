@@ -48,7 +48,7 @@ class Verdict(Arguments):
 
     @field_validator("by")
     @classmethod
-    def _is_no_person(cls, by: str) -> str:
+    def _refuse_human_role(cls, by: str) -> str:
         if _A_PERSON.match(by):
             raise ValueError("an agent cannot record a person's approval; name your own role")
         return by
@@ -86,11 +86,11 @@ class Checked(BaseModel):
     fixes: list[str]
 
 
-def slipmark_attest(context: ToolContext, given: Verdict) -> Recorded:
+def slipmark_attest(context: ToolContext, arguments: Verdict) -> Recorded:
     review = Review(
-        **given.model_dump(exclude={"checks", "decisions"}),
-        claims=[(each.command, each.exitCode) for each in given.checks],
-        decisions=[str(each) for each in given.decisions],
+        **arguments.model_dump(exclude={"checks", "decisions"}),
+        claims=[(each.command, each.exitCode) for each in arguments.checks],
+        decisions=[str(each) for each in arguments.decisions],
         mcp=True,
     )
     done = attest_and_enter(context, review, os.environ)
@@ -107,9 +107,9 @@ def slipmark_attest(context: ToolContext, given: Verdict) -> Recorded:
     )
 
 
-def slipmark_verify(context: ToolContext, given: VerifyArguments) -> Checked:
+def slipmark_verify(context: ToolContext, arguments: VerifyArguments) -> Checked:
     environment = {name: value for name, value in os.environ.items() if name != "GITHUB_BASE_REF"}
-    if base := given.coverageBase:
+    if base := arguments.coverageBase:
         if base.startswith("-") or re.search(r"\s", base):
             raise InputError("`coverageBase` must name a branch or commit, like origin/main.")
         repository = find_repository(context.root, environment)
@@ -118,7 +118,7 @@ def slipmark_verify(context: ToolContext, given: VerifyArguments) -> Checked:
                 f"`coverageBase` {base} is the current commit, so no committed change would be "
                 "checked; name the branch that this one will merge into."
             )
-    options = Options(require=given.require, base=base, coverage=bool(base))
+    options = Options(require=arguments.require, base=base, coverage=bool(base))
     report = verify(context.root, options, environment, LedgerDecisions(context.api))
     results = sorted(report.results, key=lambda each: each.status == VERIFIED)
     notes = [*report.policy.notes, *report.notes]
@@ -152,8 +152,8 @@ def _checked_text(found: Checked) -> list[str]:
     outcome = "The gate passes." if found.ok else "The gate refuses."
     lines = [f"Slipmark verify: {found.verified} verified, {found.refused} refused. {outcome}"]
     for each in found.results:
-        mark = "ok" if each["status"] == VERIFIED else "REFUSED"
-        lines.append(f"{mark} {each['status']}: {each['message']}")
+        label = "ok" if each["status"] == VERIFIED else "REFUSED"
+        lines.append(f"{label} {each['status']}: {each['message']}")
     lines += [f"note: {each}" for each in found.notes]
     if not found.ok:
         lines.append(

@@ -31,13 +31,15 @@ class ApprovalStatusArguments(Arguments):
     id: str | int = Field(description="As request_approval gave it, like A-12.")
 
 
-def request_approval(context: ToolContext, given: ApprovalArguments) -> Approval:
-    files = [each if isinstance(each, File) else _hashed(context, each) for each in given.subjects]
-    return context.api().request_approval(AskApproval(summary=given.summary, subjects=files))
+def request_approval(context: ToolContext, arguments: ApprovalArguments) -> Approval:
+    files = [
+        each if isinstance(each, File) else _hashed(context, each) for each in arguments.subjects
+    ]
+    return context.api().request_approval(AskApproval(summary=arguments.summary, subjects=files))
 
 
-def approval_status(context: ToolContext, given: ApprovalStatusArguments) -> Approval:
-    api, request = context.api(), str(given.id)
+def approval_status(context: ToolContext, arguments: ApprovalStatusArguments) -> Approval:
+    api, request = context.api(), str(arguments.id)
     found = api.approval_status(RequestQuestion(id=request))
     if context.folder is None or found.status not in ("pending", "approved"):
         return found
@@ -45,8 +47,8 @@ def approval_status(context: ToolContext, given: ApprovalStatusArguments) -> App
     return api.approval_status(RequestQuestion(id=request, subjects=now))
 
 
-def pull_request_status(context: ToolContext, given: StatusQuestion) -> PullStatus:
-    return context.api().pull_status(given)
+def pull_request_status(context: ToolContext, arguments: StatusQuestion) -> PullStatus:
+    return context.api().pull_status(arguments)
 
 
 def _hashed(context: ToolContext, path: str) -> File:

@@ -99,7 +99,7 @@ def build(
             if call.name not in by_name:
                 raise InputError(f"There is no such tool; use one of {', '.join(by_name)}.")
             run = partial(by_name[call.name].call, context_of(ctx), call.arguments or {})
-            return await _in_turn(throttle, call.name, run)
+            return await _run_throttled(throttle, call.name, run)
         except SlipmarkError as error:
             lead = by_name[call.name].error_lead if call.name in by_name else ""
             text = types.TextContent(type="text", text=f"{lead}{error}")
@@ -109,7 +109,7 @@ def build(
         ctx: Context, asked: types.ReadResourceRequestParams
     ) -> types.ReadResourceResult:
         try:
-            return await _in_turn(
+            return await _run_throttled(
                 throttle, "a resource", lambda: resources.read(context_of(ctx).api(), asked.uri)
             )
         except SlipmarkError as error:
@@ -141,7 +141,7 @@ def _always(result: Result) -> Callable[[Context, object], Coroutine[None, None,
     return handler
 
 
-async def _in_turn(throttle: Throttle, name: str, work: Callable[[], Result]) -> Result:
+async def _run_throttled(throttle: Throttle, name: str, work: Callable[[], Result]) -> Result:
     try:
         return await throttle.run(work)
     except (SlipmarkError, MCPError):

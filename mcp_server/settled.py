@@ -62,9 +62,9 @@ class Listed(Brief):
 
 
 def decision_keys(decision: Decision) -> dict[str, object]:
-    telling = {word for word in _WORD.findall(decision.statement.lower()) if words(word)}
+    keywords = {word for word in _WORD.findall(decision.statement.lower()) if words(word)}
     return {
-        "topic": " ".join(sorted(telling)[:_TOPIC_WORDS]),
+        "topic": " ".join(sorted(keywords)[:_TOPIC_WORDS]),
         "owner_user": decision.author,
         "channel_id": decision.channel or "",
         # Only a detector can be in doubt: anything else was entered on purpose.

@@ -28,7 +28,9 @@ async def run(server: Server[Any]) -> None:
                     message = getattr(item, "message", None)
                     if isinstance(message, types.JSONRPCRequest):
                         unanswered.add(message.id)
-                    elif isinstance(item, ValidationError) and (error := _passed_over(item)):
+                    elif isinstance(item, ValidationError) and (
+                        error := _error_for_invalid_message(item)
+                    ):
                         reply = types.JSONRPCError(jsonrpc="2.0", id=None, error=error)
                         await replies.send(SessionMessage(reply))
                     await to_server.send(item)
@@ -49,7 +51,7 @@ async def run(server: Server[Any]) -> None:
             await server.run(requests, replies, server.create_initialization_options())
 
 
-def _passed_over(fault: ValidationError) -> types.ErrorData | None:
+def _error_for_invalid_message(fault: ValidationError) -> types.ErrorData | None:
     """The library answers a bad line only if it names a method, so a batch would wait for ever."""
     first = fault.errors()[0]
     if first["type"] == "json_invalid":
@@ -59,13 +61,13 @@ def _passed_over(fault: ValidationError) -> types.ErrorData | None:
             return types.ErrorData(code=types.PARSE_ERROR, message="That line is not JSON.")
         except (ValueError, RecursionError):
             pass
-    elif first["type"] == "model_type" or any(map(_is_aimless, fault.errors())):
+    elif first["type"] == "model_type" or any(map(_is_request_without_method, fault.errors())):
         message = "Send one JSON-RPC request, with a method, on each line; there are no batches."
         return types.ErrorData(code=types.INVALID_REQUEST, message=message)
     return None
 
 
-def _is_aimless(error: Mapping[str, Any]) -> bool:
+def _is_request_without_method(error: Mapping[str, Any]) -> bool:
     """A faulty response lacks a method too, but must not be answered."""
     lacks_method = error["type"] == "missing" and error["loc"][-1] == "method"
     return lacks_method and not error["input"].keys() & {"result", "error"}

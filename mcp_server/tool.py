@@ -12,7 +12,7 @@ from pydantic.json_schema import GenerateJsonSchema, JsonSchemaValue
 from slipmark.workflows.service.arguments import Arguments
 from slipmark.workflows.service.context import ToolContext
 
-Given = TypeVar("Given", bound=Arguments)
+ToolArguments = TypeVar("ToolArguments", bound=Arguments)
 
 
 class _LeanSchema(GenerateJsonSchema):
@@ -29,7 +29,7 @@ class _LeanSchema(GenerateJsonSchema):
 
 
 @dataclass(frozen=True)
-class Tool(Generic[Given]):
+class Tool(Generic[ToolArguments]):
     """The text content is the result as JSON, or only its `text_key`, or else its `lines`.
 
     With `for_settled`, the structured content repeats that text under `result`, where clients
@@ -39,9 +39,9 @@ class Tool(Generic[Given]):
     name: str
     title: str
     description: str
-    arguments: type[Given]
+    arguments: type[ToolArguments]
     result: type[BaseModel]
-    run: Callable[[ToolContext, Given], BaseModel]
+    run: Callable[[ToolContext, ToolArguments], BaseModel]
     read_only: bool = True
     destructive: bool = False
     for_settled: bool = False
@@ -67,8 +67,8 @@ class Tool(Generic[Given]):
             ),
         )
 
-    def call(self, context: ToolContext, given: dict[str, Any]) -> types.CallToolResult:
-        arguments = self.arguments.parse(given)
+    def call(self, context: ToolContext, raw_arguments: dict[str, Any]) -> types.CallToolResult:
+        arguments = self.arguments.parse(raw_arguments)
         result = self.run(context, arguments)
         structured = _unicode(result.model_dump(mode="json"))
         if self.lines:

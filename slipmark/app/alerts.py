@@ -12,7 +12,8 @@ from pydantic import ValidationError
 
 from slipmark.app.wiring import open_ledger
 from slipmark.config.rules_file import FILE_NAME, RulesFile, load_repos
-from slipmark.config.settings import Settings, read_variable
+from slipmark.config.settings import Settings
+from slipmark.config.sources import read_variable
 from slipmark.errors import InputError
 from slipmark.ledger.slack import channels
 from slipmark.ledger.store import Ledger, system_clock

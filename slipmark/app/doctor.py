@@ -12,7 +12,8 @@ from slipmark.app.wiring import bot_settings, open_ledger, wants_model
 from slipmark.client.remote import RemoteLedger
 from slipmark.config import rules_file
 from slipmark.config.github import check_github
-from slipmark.config.settings import SETTINGS, Settings, load_settings
+from slipmark.config.settings import Settings, load_settings
+from slipmark.config.variables import SETTINGS
 from slipmark.engines.language.embedding import DEFAULT_MODEL, load_embedder
 from slipmark.engines.language.hosted import HostedModel
 from slipmark.engines.language.prompts import Written

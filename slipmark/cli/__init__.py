@@ -116,7 +116,7 @@ _ENTRIES = {name: entry for group in COMMANDS.values() for name, entry in group.
 
 
 def _is_path(word: str) -> bool:
-    return any(mark in word for mark in "./\\") or os.path.isfile(word)  # noqa: PTH113
+    return any(character in word for character in "./\\") or os.path.isfile(word)  # noqa: PTH113
 
 
 class _LazyGroup(click.Group):

@@ -6,7 +6,7 @@ from pathlib import Path
 import click
 
 from slipmark.app.context import open_context
-from slipmark.cli.output import inert, json_option, say, say_json, warn
+from slipmark.cli.output import escape_controls, json_option, say, say_json, warn
 from slipmark.engines.documents.editor import Editor
 from slipmark.engines.documents.patches import Operation
 from slipmark.engines.documents.versions import Version
@@ -69,7 +69,7 @@ def patch(
             first, *rest = str(refusal).split("\n")
             warn(first)
             for line in rest:
-                click.echo(inert(line), err=True)
+                click.echo(escape_controls(line), err=True)
             raise click.exceptions.Exit(1) from None
         _say_applied(follow_up(context, written, "patched"), as_json)
 
@@ -189,7 +189,7 @@ def _say_applied(applied: Applied, as_json: bool) -> None:
 def _say_diff(lines: Iterable[str]) -> None:
     colours = {"+": "green", "-": "red", "@": "cyan"}
     for line in lines:
-        safe = "\t".join(map(inert, line.removesuffix("\r").split("\t")))
+        safe = "\t".join(map(escape_controls, line.removesuffix("\r").split("\t")))
         click.secho(safe, fg=colours.get(line[:1]))
 
 

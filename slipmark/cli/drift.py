@@ -14,7 +14,7 @@ import click
 
 from slipmark.app.context import open_context
 from slipmark.cli import drift_output
-from slipmark.cli.output import inert, json_option, say, say_json, warn
+from slipmark.cli.output import escape_controls, json_option, say, say_json, warn
 from slipmark.engines.drift import exports, history
 from slipmark.engines.drift.bisection import Bisection, command_probe
 from slipmark.engines.drift.changes import read_context
@@ -46,7 +46,7 @@ def _value(*names: str, **settings: Any) -> Decorator:
     return click.option(*names, multiple=True, callback=_first, **settings)
 
 
-def _together(*options: Decorator) -> Decorator:
+def _combine_options(*options: Decorator) -> Decorator:
     def decorate(command: Any) -> Any:
         for option in reversed(options):
             command = option(command)
@@ -55,7 +55,7 @@ def _together(*options: Decorator) -> Decorator:
     return decorate
 
 
-_evidence_options = _together(
+_evidence_options = _combine_options(
     _value("--git", type=_PATH, help="A git-context file that says what changed."),
     _value("--since", metavar="REF", help="Build the git context: all changes since this ref."),
     _value(
@@ -66,7 +66,7 @@ _evidence_options = _together(
     ),
     _value("--project", metavar="NAME", help="The name for a new history."),
 )
-_running_options = _together(
+_running_options = _combine_options(
     _value("--jobs", metavar="N", type=click.IntRange(1, MOST_JOBS), help="Locks run at once."),
     _value(
         "--timeout",
@@ -86,7 +86,7 @@ _running_options = _together(
     click.option("--no-trials", is_flag=True, help="Do not re-run locks to find the guilty file."),
     _value("--python", metavar="PATH", help="The interpreter for a Python pack."),
 )
-_report_options = _together(
+_report_options = _combine_options(
     click.option("--prompts", is_flag=True, help="Print each repair prompt."),
     _value("--emit", type=_PATH, metavar="DIR", help="Write the repair prompts to this folder."),
     _value("--junit", type=_PATH, help="Write JUnit XML to this file."),
@@ -122,12 +122,12 @@ class _Request:
 )
 @_running_options
 @_report_options
-def pack_(commits: str | None, **given: Any) -> None:
+def pack_(commits: str | None, **options: Any) -> None:
     """Run the behaviour locks in PACK, a .json or .py file, and diagnose those that fail.
 
     Exits with 1 if any lock drifted or errored.
     """
-    request = _Request(**given)
+    request = _Request(**options)
     with _stoppable():
         bisection = Bisection(request.pack.parent, commits, _note_probe) if commits else None
         run, _ = _run(request, bisection)
@@ -142,29 +142,29 @@ def pack_(commits: str | None, **given: Any) -> None:
 @_value("--pack", type=_PATH, help="Diagnose this pack with the culprit. Alone, it is the probe.")
 @_running_options
 @_report_options
-def bisect(commits: str, command: str | None, cwd: Path | None, **given: Any) -> None:
+def bisect(commits: str, command: str | None, cwd: Path | None, **options: Any) -> None:
     """Find the first failing commit, and leave the checkout as it was.
 
     Exits with 0 if the newest commit passes, and with 1 if it fails.
     """
-    ctx, pack = click.get_current_context(), given["pack"]
+    ctx, pack = click.get_current_context(), options["pack"]
     if not pack:
         if not command:
             ctx.fail("Give the probe with --command or --pack.")
-        _refuse_unused(given, ("timeout", "as_json"), "needs --pack")
+        _refuse_unused(options, ("timeout", "as_json"), "needs --pack")
     folder = (cwd or Path()).resolve()
     found = run = None
     with _stoppable():
         bisection = Bisection(folder if command or cwd else pack.parent, commits, _note_probe)
         if command:
-            found = bisection.search(command_probe(command, folder, given["timeout"]))
+            found = bisection.search(command_probe(command, folder, options["timeout"]))
         if pack:
-            run, _ = _run(_Request(**given), bisection, found)
-    if found and not given["as_json"]:
+            run, _ = _run(_Request(**options), bisection, found)
+    if found and not options["as_json"]:
         drift_output.show_bisect(commits, command or "", found)
     if run:
-        _report(run, _Request(**given))
-    elif found and given["as_json"]:
+        _report(run, _Request(**options))
+    elif found and options["as_json"]:
         say_json(found)
     ctx.exit(int(found.verdict != "passes" if found else bool(run and run.failing)))
 
@@ -176,21 +176,21 @@ def bisect(commits: str, command: str | None, cwd: Path | None, **given: Any) ->
 @_evidence_options
 @_running_options
 @json_option
-def dashboard(source: Path | None, out: Path | None, **given: Any) -> None:
+def dashboard(source: Path | None, out: Path | None, **options: Any) -> None:
     """Run PACK, or read a history, and write one offline HTML page."""
     out = out or Path("dashboard.html")
-    if bool(source) == bool(given["pack"]):
+    if bool(source) == bool(options["pack"]):
         click.get_current_context().fail("Give either a pack or --from HISTORY.")
     if source:
-        _refuse_unused(given, ("project", "as_json"), "needs a pack, and --from runs none")
-        _keep_apart([source], [out])
+        _refuse_unused(options, ("project", "as_json"), "needs a pack, and --from runs none")
+        _check_output_paths([source], [out])
         past = history.read_history(source)
-        past.project = past.project or given["project"] or ""
+        past.project = past.project or options["project"] or ""
     else:
         with _stoppable():
-            _, past = _run(_Request(out=out, **given))
+            _, past = _run(_Request(out=out, **options))
     write_whole(out, render(past))
-    if given["as_json"]:
+    if options["as_json"]:
         say_json({"out": str(out), "project": past.project, "runs": len(past.runs)})
     else:
         say(f"Wrote {out}.")
@@ -205,9 +205,9 @@ def _run(
     if request.emit:
         exports.require_free(request.emit)
         written += [request.emit / exports.INDEX, request.emit / exports.RULES]
-    reports = _keep_apart([request.pack, request.git], written)
+    reports = _check_output_paths([request.pack, request.git], written)
     loaded = load_pack(request.pack, read_pack(request.pack), python=request.python)
-    inquiry = CheckRequest(
+    check_request = CheckRequest(
         context=read_context(request.git) if request.git else None,
         since=request.since,
         history=history.read_history(request.log, may_be_new=True) if request.log else None,
@@ -219,7 +219,7 @@ def _run(
     )
     commit, dirty = checked_commit(loaded, reports) if request.log or request.out else (None, False)
     with open_context(Path.cwd()) as context:
-        run = run_pack(context, loaded, inquiry)
+        run = run_pack(context, loaded, check_request)
     for warning in run.warnings:
         warn(warning)
     latest = history.as_past(run, datetime.now(UTC), commit, dirty)
@@ -238,7 +238,7 @@ def _report(run: Run, request: _Request) -> None:
         drift_output.show_run(run, request.prompts, emitted)
 
 
-def _keep_apart(read: list[Path | None], written: list[Path | None]) -> list[Path]:
+def _check_output_paths(read: list[Path | None], written: list[Path | None]) -> list[Path]:
     """The files to be written, once it is plain that none would overwrite another in use."""
     taken = {path.resolve() for path in read if path}
     for path in filter(None, written):
@@ -252,17 +252,17 @@ def _keep_apart(read: list[Path | None], written: list[Path | None]) -> list[Pat
     return [path.resolve() for path in written if path]
 
 
-def _refuse_unused(given: dict[str, Any], used: tuple[str, ...], why: str) -> None:
+def _refuse_unused(options: dict[str, Any], used: tuple[str, ...], why: str) -> None:
     ctx = click.get_current_context()
     for option in ctx.command.params:
-        if given.get(option.name or "") and option.name not in used:
+        if options.get(option.name or "") and option.name not in used:
             ctx.fail(f"{option.opts[0]} {why}.")
 
 
 def _note_probe(commit: str, verdict: bool | None) -> None:
     if sys.stderr.isatty():
         word = {True: "passes", False: "fails", None: "skipped"}[verdict]
-        print(inert(f"  {commit[:10]} {word}"), file=sys.stderr)
+        print(escape_controls(f"  {commit[:10]} {word}"), file=sys.stderr)
 
 
 @contextmanager

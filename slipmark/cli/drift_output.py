@@ -8,7 +8,7 @@ from slipmark.engines.drift.prompt import line
 from slipmark.engines.drift.report import Bisected, LockOutcome, Run
 from slipmark.util.text import clipped, counted
 
-_MARKS = {"pass": "✓", "drift": "✗", "error": "!", "skipped": "–", "outdated": "↻"}
+_STATUS_SYMBOLS = {"pass": "✓", "drift": "✗", "error": "!", "skipped": "–", "outdated": "↻"}
 _OUTPUT_SHOWN = 200
 _DETAIL = " " * 6
 
@@ -38,7 +38,7 @@ def show_run(run: Run, prompts: bool, emitted: list[Path]) -> None:
 def _show_outcome(outcome: LockOutcome) -> None:
     result, analysis = outcome.result, outcome.analysis
     state = "out of date" if result.status == "outdated" else result.status
-    say(f"  {_MARKS[result.status]} {outcome.key} — {state}")
+    say(f"  {_STATUS_SYMBOLS[result.status]} {outcome.key} — {state}")
     details = []
     if analysis:
         details += [

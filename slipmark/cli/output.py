@@ -12,16 +12,17 @@ _UNSAFE = re.compile(r"[\x00-\x1f\x7f-\x9f\u2028-\u202e\u2066-\u2069]")
 json_option = click.option("--json", "as_json", is_flag=True, help="Print JSON.")
 
 
-def inert(text: str) -> str:
+def escape_controls(text: str) -> str:
+    """Return the text with the characters that could control a terminal replaced."""
     return _UNSAFE.sub(lambda found: " " if found[0].isspace() else "\ufffd", text)
 
 
 def say(line: str = "") -> None:
-    print(inert(line))
+    print(escape_controls(line))
 
 
 def warn(line: str) -> None:
-    print(f"slipmark: {inert(line)}", file=sys.stderr)
+    print(f"slipmark: {escape_controls(line)}", file=sys.stderr)
 
 
 def say_json(value: object) -> None:

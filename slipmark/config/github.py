@@ -10,7 +10,9 @@ from cryptography.hazmat.primitives.asymmetric.rsa import RSAPrivateKey
 from cryptography.hazmat.primitives.serialization import load_pem_private_key
 
 from slipmark.config.rules_file import load_repos
-from slipmark.config.settings import SETTINGS, Settings, read_text
+from slipmark.config.settings import Settings
+from slipmark.config.sources import read_text
+from slipmark.config.variables import SETTINGS
 from slipmark.errors import InputError
 from slipmark.workflows.addresses import is_exposed
 from slipmark.workflows.checks import DoctorCheck
@@ -53,11 +55,11 @@ def check_github(name: str, settings: Settings) -> Iterator[DoctorCheck]:
 
 
 def _key(settings: Settings) -> RSAPrivateKey:
-    given = settings.text(APP_KEY) or ""
-    pem = given if "-----BEGIN" in given else None
+    key_or_path = settings.text(APP_KEY) or ""
+    pem = key_or_path if "-----BEGIN" in key_or_path else None
     # What is not plainly a path may be a mangled key, which no message must quote.
-    if pem is None and 0 < len(given) < 250:
-        pem = read_text(settings.home / Path(given).expanduser())
+    if pem is None and 0 < len(key_or_path) < 250:
+        pem = read_text(settings.home / Path(key_or_path).expanduser())
     try:
         # Hosts' forms for secrets often turn line breaks into \n or spaces.
         begin, body, end = re.split(r"(?<=KEY-----)|(?=-----END)", pem or "", maxsplit=2)

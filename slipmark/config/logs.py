@@ -5,16 +5,16 @@ import re
 import time
 
 _TOKEN = re.compile(r"\b(?:xox[a-z]-|xapp-|slm_|gh[pousr]_|github_pat_)[\w.-]+")
-_LENT_TO_BOLT = "slipmark.slack_sdk"
+_BOLT_LOGGER = "slipmark.slack_sdk"
 
 
-class _Discreet(logging.Formatter):
+class _RedactingFormatter(logging.Formatter):
     """A library's message may quote a request, so only where it came from is kept."""
 
     converter = time.gmtime  # type: ignore[assignment]
 
     def format(self, record: logging.LogRecord) -> str:
-        if record.name.partition(".")[0] == "slipmark" and record.name != _LENT_TO_BOLT:
+        if record.name.partition(".")[0] == "slipmark" and record.name != _BOLT_LOGGER:
             message = _TOKEN.sub("[token]", record.getMessage())
         else:
             message = f"reported by {record.funcName}, line {record.lineno}"
@@ -26,6 +26,6 @@ class _Discreet(logging.Formatter):
 
 def start_logging() -> None:
     handler = logging.StreamHandler()
-    handler.setFormatter(_Discreet())
+    handler.setFormatter(_RedactingFormatter())
     logging.basicConfig(level=logging.WARNING, handlers=[handler], force=True)
     logging.getLogger("slipmark").setLevel(logging.INFO)

@@ -7,7 +7,8 @@ from typing import Any
 
 from pydantic import ValidationError
 
-from slipmark.config.settings import Settings, read_text
+from slipmark.config.settings import Settings
+from slipmark.config.sources import read_text
 from slipmark.engines.language.detection import THRESHOLDS, Sensitivity
 from slipmark.errors import InputError
 from slipmark.ledger.rules import CHANNEL_ID, ApprovalRule, ApprovalRules
@@ -34,10 +35,10 @@ class RulesFile:
     def table(self, name: str) -> dict[str, Any]:
         return self.as_table(name, self.tables.get(name, {}))
 
-    def as_table(self, name: str, given: object) -> dict[str, Any]:
-        if not isinstance(given, dict):
+    def as_table(self, name: str, value: object) -> dict[str, Any]:
+        if not isinstance(value, dict):
             raise self.wrong(f"`{name}` must be a table; start it with a line [{name}]")
-        return given
+        return value
 
     def wrong(self, fault: str) -> InputError:
         return InputError(f"{self.path}: {fault}")
@@ -49,7 +50,7 @@ def load_rules(settings: Settings) -> ApprovalRules:
     if "sensitivity" in default:
         raise file.wrong("move `sensitivity` from [approval] to [detection]")
     load_sensitivity(settings)  # so that whatever checks the file checks all of it
-    rules = {channel: default | given for channel, given in _channels(file).items()}
+    rules = {channel: default | value for channel, value in _channels(file).items()}
     for rule in rules.values():
         rule.pop("sensitivity", None)
     return ApprovalRules(
@@ -61,11 +62,11 @@ def load_rules(settings: Settings) -> ApprovalRules:
 
 def load_repos(settings: Settings) -> Repos:
     file, configured = RulesFile(settings), {}
-    for name, given in file.table("repos").items():
+    for name, value in file.table("repos").items():
         table = f'repos."{name}"'
         if not _REPO.fullmatch(name) or name.lower() in configured:
             raise file.wrong(f'write [{table}] once, as [repos."OWNER/NAME"] or "OWNER/*"')
-        repo = _repo(file, table, file.as_table(table, given))
+        repo = _repo(file, table, file.as_table(table, value))
         # Git runs elsewhere, so a path is made whole here, from the folder that names it.
         if repo.url and ":" not in repo.url:
             repo = repo.model_copy(update={"url": str(settings.home / Path(repo.url).expanduser())})
@@ -86,17 +87,17 @@ def load_sensitivity(settings: Settings) -> tuple[Sensitivity, dict[str, Sensiti
     if unknown := sorted(detection.keys() - {"sensitivity"}):
         raise file.wrong(f"in [detection], `{unknown[0]}` is not known; use `sensitivity`")
     channels = {
-        channel: _sensitivity(file, f"channels.{channel}", given["sensitivity"])
-        for channel, given in _channels(file).items()
-        if "sensitivity" in given
+        channel: _sensitivity(file, f"channels.{channel}", value["sensitivity"])
+        for channel, value in _channels(file).items()
+        if "sensitivity" in value
     }
     return _sensitivity(file, "detection", detection.get("sensitivity", "normal")), channels
 
 
 def _channels(file: RulesFile) -> dict[str, dict[str, Any]]:
     channels = file.table("channels")
-    for channel, given in channels.items():
-        file.as_table(f"channels.{channel}", given)
+    for channel, value in channels.items():
+        file.as_table(f"channels.{channel}", value)
         if not CHANNEL_ID.fullmatch(channel):
             raise file.wrong(
                 f"[channels.{channel}] must name a channel by its id, like [channels.C0123ABCD]; "
@@ -105,23 +106,23 @@ def _channels(file: RulesFile) -> dict[str, dict[str, Any]]:
     return channels
 
 
-def _sensitivity(file: RulesFile, table: str, given: object) -> Sensitivity:
+def _sensitivity(file: RulesFile, table: str, value: object) -> Sensitivity:
     for level in THRESHOLDS:
-        if str(given).strip().lower() == level:
+        if str(value).strip().lower() == level:
             return level
     raise file.wrong(f'in [{table}], `sensitivity` must be "off", "low", "normal" or "high"')
 
 
-def _repo(file: RulesFile, table: str, given: dict[str, Any]) -> Repo:
+def _repo(file: RulesFile, table: str, value: dict[str, Any]) -> Repo:
     try:
-        return Repo.model_validate(given)
+        return Repo.model_validate(value)
     except ValidationError as error:
         raise file.wrong(f"in [{table}], {explain(error, Repo)}") from None
 
 
-def _rule(file: RulesFile, table: str, given: dict[str, Any]) -> ApprovalRule:
+def _rule(file: RulesFile, table: str, value: dict[str, Any]) -> ApprovalRule:
     try:
-        return ApprovalRule.model_validate(given)
+        return ApprovalRule.model_validate(value)
     except ValidationError as error:
         fault = explain(error, ApprovalRule)
         if error.errors()[0]["loc"][:1] == ("approvers",):

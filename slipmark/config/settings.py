@@ -1,6 +1,5 @@
-"""Settings: flags, then the environment, then .env files. A wrong one is named with its source."""
+"""The settings as typed values. A wrong one is reported with its source."""
 
-import io
 import os
 import re
 from base64 import b64decode
@@ -10,12 +9,10 @@ from pathlib import Path
 from typing import TYPE_CHECKING
 from urllib.parse import SplitResult, urlsplit
 
-from dotenv.parser import parse_stream
-from platformdirs import user_data_path
-
+from slipmark.config.sources import Value, read_sources
+from slipmark.config.variables import SETTINGS
 from slipmark.errors import InputError
 from slipmark.ledger import FILE_NAME
-from slipmark.util.decoding import decode
 
 if TYPE_CHECKING:
     from slipmark.engines.language.hosted import ModelSettings
@@ -24,61 +21,10 @@ if TYPE_CHECKING:
 DEFAULT_HOST = "127.0.0.1"
 DEFAULT_PORT = 8787
 DEFAULT_POLL_SECONDS = 30
-FILE_BYTES = 1024 * 1024
 
-# Every setting, with what to put there.
-SETTINGS = {
-    "SLIPMARK_HOME": "a folder for the ledger",
-    "SLACK_BOT_TOKEN": "the xoxb- token at api.slack.com/apps, under OAuth & Permissions",
-    "SLACK_APP_TOKEN": (
-        "an xapp- token with connections:write, from api.slack.com/apps, under Basic Information, "
-        "App-Level Tokens"
-    ),
-    "SLACK_API_URL": "the Web API's base, like https://slack-gov.com/api/",
-    "SLIPMARK_HOST": "an address of this machine, like 127.0.0.1 or 0.0.0.0",
-    "SLIPMARK_PORT": "a port from 0 to 65535",
-    "SLIPMARK_PUBLIC_URL": "this server's address as others reach it, like https://bot.example",
-    "SLIPMARK_ALLOWED_HOSTS": "host names with commas between, like bot.example,slipmark",
-    "SLIPMARK_URL": "your team's server, like https://bot.example; `/slipmark connect` shows it",
-    "SLIPMARK_TOKEN": (
-        "a token from `/slipmark connect` in Slack, or from `slipmark token create` on the server"
-    ),
-    "SLIPMARK_CLOUD_URL": "where `upload` sends runs, if not to SLIPMARK_URL",
-    "SLIPMARK_OIDC_ISSUER": "your GitHub's issuer, like https://github.example/_services/token",
-    "SLIPMARK_GITHUB_APP_ID": "the App ID or Client ID on your GitHub App's settings page",
-    "SLIPMARK_GITHUB_APP_KEY": "the path or the text of the .pem file from that App's Private keys",
-    "SLIPMARK_GITHUB_TOKEN": "a GitHub token that reads code and pull requests, and sets statuses",
-    "SLIPMARK_GITHUB_API_URL": "your GitHub's API, like https://github.example/api/v3",
-    "SLIPMARK_POLL_SECONDS": "a whole number from 1 to 3600",
-    "SLIPMARK_REVIEW_CHANNEL": "a channel's id or name, like C0123ABCD or #decisions",
-    "SLIPMARK_WITNESS_CHANNEL": "a channel's id or name, like C0123ABCD or #audit, or none",
-    "SLIPMARK_REKOR_URL": "a Rekor v2 log's address, from Sigstore's signing configuration",
-    "SLIPMARK_REKOR_KEY": "that log's Ed25519 key in base64, from Sigstore's trusted root",
-    "SLIPMARK_APPROVE_EMOJI": "emoji names with commas between, like white_check_mark,done",
-    "SLIPMARK_REJECT_EMOJI": "emoji names with commas between, like x,nope",
-    "SLIPMARK_EMBEDDING_MODEL": "a Hugging Face name, a folder, or none",
-    "SLIPMARK_LLM_MODEL": "a model's name as its server lists it",
-    "SLIPMARK_LLM_DAILY_CALLS": "a whole number from 1 to 1000000",
-    "SLIPMARK_LLM_SECONDS": "a whole number from 1 to 120",
-    "OPENAI_API_KEY": "a key from the model's provider, or set OPENAI_BASE_URL to a keyless server",
-    "OPENAI_BASE_URL": "the model server's address, like http://localhost:11434/v1",
-}
-
-_SENT_TO = {
-    "SLIPMARK_GITHUB_API_URL": ("SLIPMARK_GITHUB_TOKEN", "SLIPMARK_GITHUB_APP_KEY"),
-    "SLIPMARK_URL": ("SLIPMARK_TOKEN",),
-    "SLACK_API_URL": ("SLACK_BOT_TOKEN", "SLACK_APP_TOKEN"),
-}
 _TOKEN = re.compile(r"[!-~]+")
 # As Sigstore's trusted root lists a key: a fixed prefix, then 32 bytes.
 _ED25519_DER = re.compile(r"MCowBQYDK2VwAyEA[A-Za-z0-9+/]{43}=")
-_SHELL_PREFIX = re.compile(r"^[ \t]*(?:set[ \t]+|\$env:)", re.IGNORECASE | re.MULTILINE)
-
-
-@dataclass(frozen=True)
-class Value:
-    text: str = field(repr=False)
-    source: str
 
 
 @dataclass(frozen=True)
@@ -284,69 +230,12 @@ def load_settings(
     working_directory: bool = False,
     environment: Mapping[str, str] = os.environ,
 ) -> Settings:
-    """Only `serve` and `doctor` pass `working_directory`: a repository must not choose for us."""
-    given = {name: str(value) for name, value in (flags or {}).items() if value is not None}
-    above = _values(environment, "the environment") | _values(given, "a flag")
-    nearby = _read_env(Path.cwd() / ".env") if working_directory else {}
-    named = (nearby | above).get("SLIPMARK_HOME")
-    home = Path(os.path.expanduser(named.text)) if named else user_data_path("slipmark", False)  # noqa: PTH111
-    home = home.absolute()
-    stored = _read_env(home / ".env")
-    stored.pop("SLIPMARK_HOME", None)
-    trusted = stored | above
-    sent_to = dict(_SENT_TO)
-    if "SLIPMARK_LLM_MODEL" in nearby | trusted:
-        sent_to["OPENAI_BASE_URL"] = ("OPENAI_API_KEY",)
-    for address, secrets in sent_to.items():
-        exposed = [name for name in secrets if name in trusted]
-        if address in nearby and address not in trusted and exposed:
-            raise InputError(
-                f"{nearby[address].source} sets {address}, which would be sent the {exposed[0]} "
-                f"from {trusted[exposed[0]].source}; set both in the same place"
-            )
-    return Settings(home, nearby | trusted)
+    """Return the settings from flags, then the environment, then .env files.
 
-
-def read_text(path: Path) -> str | None:
-    """A settings file in any Unicode encoding, or None where there is none."""
-    try:
-        # A folder named .env is someone's virtual environment.
-        if not path.is_file():
-            return None
-        if path.stat().st_size > FILE_BYTES:
-            raise InputError(f"{path} is over 1 MB, which no settings file is; shorten it")
-        content = path.read_bytes()
-    except OSError as error:
-        raise InputError(f"cannot read {path} ({error.strerror}); let this user read it") from None
-    text = decode(content)
-    return text.replace("\r\n", "\n").replace("\r", "\n")
-
-
-def read_variable(name: str, home: Path) -> str:
-    """One that is no setting, but that slipmark.toml names; empty if it is not set."""
-    exported = os.environ.get(name, "").strip()
-    return exported or _parse_env(home / ".env").get(name.upper(), "").strip()
-
-
-def _read_env(path: Path) -> dict[str, Value]:
-    return _values(_parse_env(path), str(path))
-
-
-def _parse_env(path: Path) -> dict[str, str]:
-    found = {}
-    for line in parse_stream(io.StringIO(_SHELL_PREFIX.sub("", read_text(path) or ""))):
-        written = line.original.string.strip().removeprefix("export ").upper()
-        if line.key and line.value is not None:
-            found[line.key.upper()] = line.value.strip("“”‘’")
-        elif name := next((name for name in SETTINGS if written.startswith(name)), None):
-            # Other programs' lines may share the file, and are not ours to judge.
-            raise InputError(f"cannot read {name} in {path}; write it as {name}=value")
-    return found
-
-
-def _values(given: Mapping[str, str], source: str) -> dict[str, Value]:
-    texts = {name: given.get(name, "").strip() for name in SETTINGS}
-    return {name: Value(text, source) for name, text in texts.items() if text}
+    Only `serve` and `doctor` pass `working_directory`: a repository must not choose for us.
+    """
+    home, values = read_sources(flags or {}, environment, working_directory=working_directory)
+    return Settings(home, values)
 
 
 def _unset(name: str) -> InputError:

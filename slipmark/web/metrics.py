@@ -51,15 +51,15 @@ class Collector:
         self._size = self._last_run = 0
         self._runs: Counter[str] = Counter(passed=0, failed=0)
         self._drift_runs: Counter[str] = Counter(dict.fromkeys(_DRIFT_OUTCOMES, 0))
-        self._of_record: list[Metric] = []
+        self._ledger_metrics: list[Metric] = []
 
     def collect(self) -> list["Metric"]:
         with self._lock, self._ledger.reading() as db:
             size = entries.head(db).size
             if size != self._size:
                 self._count_new_rows(db, size)
-                self._of_record = list(self._record(db))
-            return [*self._of_record, *self._work(db)]
+                self._ledger_metrics = list(self._record(db))
+            return [*self._ledger_metrics, *self._work(db)]
 
     def _count_new_rows(self, db: Connection, size: int) -> None:
         runs = statistics.count_runs_after(db, self._last_run)

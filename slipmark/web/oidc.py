@@ -34,7 +34,7 @@ class OidcVerifier:
         self._issuer = issuer or GITHUB_ISSUER
         self._lock = threading.Lock()
         self._keys: dict[str | None, jwt.PyJWK] = {}
-        self._fetched = self._tried = float("-inf")
+        self._fetched_at = self._last_attempt_at = float("-inf")
 
     def verify(self, token: str) -> Workflow:
         try:
@@ -63,11 +63,11 @@ class OidcVerifier:
     def _key(self, key_id: str | None) -> jwt.PyJWK:
         with self._lock:
             now = time.monotonic()
-            wanted = key_id not in self._keys or now - self._fetched > KEYS_SECONDS
-            if wanted and now - self._tried > RETRY_SECONDS:
-                self._tried = now
-                self._keys, self._fetched = self._fetch(), now
-            if now - self._fetched > KEYS_SECONDS:
+            wanted = key_id not in self._keys or now - self._fetched_at > KEYS_SECONDS
+            if wanted and now - self._last_attempt_at > RETRY_SECONDS:
+                self._last_attempt_at = now
+                self._keys, self._fetched_at = self._fetch(), now
+            if now - self._fetched_at > KEYS_SECONDS:
                 raise self._unreachable()
             if key_id not in self._keys:
                 raise jwt.InvalidKeyError("its issuer has no such key")

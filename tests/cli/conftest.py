@@ -6,7 +6,7 @@ from dataclasses import dataclass
 import pytest
 
 from slipmark.cli import main
-from slipmark.config.settings import SETTINGS
+from slipmark.config.variables import SETTINGS
 from tests.workflows.sample import open_sample
 
 

@@ -10,7 +10,7 @@ from contextlib import contextmanager
 from dataclasses import dataclass
 from pathlib import Path
 
-from slipmark.config.settings import SETTINGS
+from slipmark.config.variables import SETTINGS
 
 COMMAND = [sys.executable, "-m", "slipmark"]
 

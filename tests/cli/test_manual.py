@@ -9,7 +9,8 @@ import pytest
 
 from slipmark.cli import cli
 from slipmark.config.rules_file import load_rules
-from slipmark.config.settings import SETTINGS, load_settings
+from slipmark.config.settings import load_settings
+from slipmark.config.variables import SETTINGS
 from slipmark.ledger import limits
 from slipmark.ledger.preflight.applicable import MOST_BINDING
 from slipmark.ledger.rules import ApprovalRule

@@ -19,7 +19,7 @@ from slipmark.ledger.decisions.queries import parse_ref, ref
 from slipmark.ledger.log import files
 from slipmark.util.text import counted, some
 
-COMPANIONS = (".env", "*.toml", "*.pem", "anchors/*.json")
+EXTRA_FILE_PATTERNS = (".env", "*.toml", "*.pem", "anchors/*.json")
 MOST_LISTED = 50
 
 _FILE = click.Path(path_type=Path, readable=False)
@@ -31,7 +31,7 @@ _FILE = click.Path(path_type=Path, readable=False)
 def backup(file: Path, as_json: bool) -> None:
     """Copy the ledger, its key and its settings to one file, also while it serves."""
     with open_ledger(operator_settings("ledger backup")) as ledger:
-        made = copies.back_up(ledger, file, COMPANIONS)
+        made = copies.back_up(ledger, file, EXTRA_FILE_PATTERNS)
     if as_json:
         say_json(made)
         return

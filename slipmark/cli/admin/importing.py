@@ -103,7 +103,7 @@ def import_(
     if report.unknown and not as_json:
         say("Agents and `slipmark binding` will not see hidden decisions. To show them, add the")
         say("bot to those channels or, for the ones that are public, run:")
-        say(f"  {_again(path, options, [*public, *report.unknown])}")
+        say(f"  {_rerun_command(path, options, [*public, *report.unknown])}")
 
 
 @click.command()
@@ -233,10 +233,11 @@ def _say_report(report: Report, as_json: bool) -> None:
             say(f"Only for its members: {counted(count, 'decision')} in the private {channel}.")
 
 
-def _again(path: Path, options: dict[str, Any], public: list[str]) -> str:
+def _rerun_command(path: Path, options: dict[str, Any], public: list[str]) -> str:
     words = ["slipmark", "import", str(path)]
-    for name, given in (options | {"public": tuple(public)}).items():
-        for value in filter(None, given if isinstance(given, tuple) else [given]):
+    for name, option_value in (options | {"public": tuple(public)}).items():
+        values = option_value if isinstance(option_value, tuple) else [option_value]
+        for value in filter(None, values):
             words += [_flag(name)] if value is True else [_flag(name), value]
     return shlex.join(words)
 

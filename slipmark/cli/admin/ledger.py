@@ -82,12 +82,12 @@ def verify(
 def rebuild(as_json: bool) -> None:
     """Make every table again from the log, and mend any that differs."""
     with open_ledger(operator_settings("ledger rebuild"), matching=True) as opened:
-        mended = rebuilding.rebuild(opened, progress("Replaying entries"))
+        repaired = rebuilding.rebuild(opened, progress("Replaying entries"))
         opened.index.refresh(progress("Indexing decisions"))
     if as_json:
-        say_json({"mended": mended})
-    elif mended:
-        say(f"Rebuilt from the log. These had been changed: {', '.join(mended)}.")
+        say_json({"mended": repaired})
+    elif repaired:
+        say(f"Rebuilt from the log. These had been changed: {', '.join(repaired)}.")
     else:
         say("Rebuilt the search index. Every other table already matched the log.")
 

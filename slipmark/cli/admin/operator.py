@@ -4,7 +4,7 @@ import sys
 
 import click
 
-from slipmark.cli.output import inert, warn
+from slipmark.cli.output import escape_controls, warn
 from slipmark.config.settings import Settings, load_settings
 from slipmark.errors import InputError
 
@@ -27,6 +27,6 @@ def agreed(question: str, *, otherwise: bool) -> bool:
     if not (sys.stdin and sys.stdin.isatty()):
         return otherwise
     try:
-        return click.confirm(inert(question), err=True)
+        return click.confirm(escape_controls(question), err=True)
     except click.Abort:
         return False

@@ -83,13 +83,14 @@ def preflight_receipt_in(name: str) -> PreflightReceipt:
         ) from None
 
 
-def public_keys(given: str) -> list[Verifier]:
+def public_keys(key_or_path: str) -> list[Verifier]:
     """A key itself, or a file of them."""
-    found = _PUBLIC_KEY.findall(given)
-    may_be_a_name = not found and "PRIVATE+KEY" not in given and len(given) < 256
-    if may_be_a_name and ("+" not in given or Path(given).exists()):  # every key has a +
-        found = _PUBLIC_KEY.findall(_read(given))
-    return [Verifier.parse(each) for each in found or [given]]
+    found = _PUBLIC_KEY.findall(key_or_path)
+    may_be_a_name = not found and "PRIVATE+KEY" not in key_or_path and len(key_or_path) < 256
+    # Every key has a + in it.
+    if may_be_a_name and ("+" not in key_or_path or Path(key_or_path).exists()):
+        found = _PUBLIC_KEY.findall(_read(key_or_path))
+    return [Verifier.parse(each) for each in found or [key_or_path]]
 
 
 def _checkpoints(text: str) -> Iterator[str]:

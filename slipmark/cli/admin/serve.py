@@ -34,7 +34,7 @@ def serve(host: str | None, port: str | None) -> None:
     # Bolt looks for these itself, then warns of a second token or switches to OAuth.
     for name in ("SLACK_BOT_TOKEN", "SLACK_CLIENT_ID"):
         os.environ.pop(name, None)
-    _share_one_heap()
+    _limit_malloc_arenas()
     from slipmark.app import server
 
     start_logging()
@@ -74,17 +74,17 @@ def mcp(root: str, tools: tuple[str, ...]) -> None:
     _abandon_unfinished_calls()
 
 
-def _root(given: str) -> Path:
-    folder = Path(os.path.realpath(os.path.expanduser(given)))  # noqa: PTH111
-    if not given or not folder.is_dir():
-        raise InputError(f"the root {given!r} is not a folder; check --root and SLIPMARK_ROOT")
+def _root(path: str) -> Path:
+    folder = Path(os.path.realpath(os.path.expanduser(path)))  # noqa: PTH111
+    if not path or not folder.is_dir():
+        raise InputError(f"the root {path!r} is not a folder; check --root and SLIPMARK_ROOT")
     # Records written in a subfolder would never be seen by the gate.
     if (top := top_level(folder)) not in (None, folder):
         raise InputError(f"{folder} is not the repository's top level; pass --root {top}")
     return folder
 
 
-def _share_one_heap() -> None:
+def _limit_malloc_arenas() -> None:
     """glibc spreads threads over many heaps and each keeps its own peak, so memory would creep."""
     import ctypes
     import platform

@@ -64,8 +64,8 @@ def list_(as_json: bool) -> None:
     now = system_clock()
     width = max((len(each.name or "") for each in found), default=0)
     for each in found:
-        reach = ",".join(each.scopes) + (f" in {','.join(each.repos)}" if each.repos else "")
-        say(f"{each.id:>3}  {each.name or '':<{width}}  {_state(each, now):<18}  {reach}")
+        access = ",".join(each.scopes) + (f" in {','.join(each.repos)}" if each.repos else "")
+        say(f"{each.id:>3}  {each.name or '':<{width}}  {_state(each, now):<18}  {access}")
     if not found:
         say("No tokens. Make one with `slipmark token create NAME`.")
 

@@ -9,7 +9,7 @@ import click
 
 from slipmark.app.context import open_context
 from slipmark.cli.gate.command import GateCommand, directory_option
-from slipmark.cli.output import inert, json_option, say, say_json, warn
+from slipmark.cli.output import escape_controls, json_option, say, say_json, warn
 from slipmark.engines.gate.attest import checks
 from slipmark.engines.gate.attest.record import Review
 from slipmark.engines.gate.checkout.worktree import Checkout
@@ -118,7 +118,7 @@ def attest(
 
 def _show_output(tail: list[str]) -> None:
     for line in tail:
-        print(f"  | {inert(line)}", file=sys.stderr)
+        print(f"  | {escape_controls(line)}", file=sys.stderr)
 
 
 def _describe(record: Record) -> None:
@@ -213,4 +213,4 @@ def diff_since(file: str, by: str | None, directory: str, as_json: bool) -> None
         say(f'{path} has not changed since {record.by} gave "{record.verdict}" on it.')
     else:
         for line in text.removesuffix("\n").split("\n"):
-            print("\t".join(map(inert, line.removesuffix("\r").split("\t"))))
+            print("\t".join(map(escape_controls, line.removesuffix("\r").split("\t"))))

@@ -21,7 +21,7 @@ from slipmark.errors import InputError, RefusedError
 from slipmark.util.text import counted
 from slipmark.workflows.attesting import LedgerDecisions
 
-_MARKS = {"verified": "✓", "ignored": "·", "refused": "✗", "malformed": "✗"}
+_STATUS_SYMBOLS = {"verified": "✓", "ignored": "·", "refused": "✗", "malformed": "✗"}
 _UNUSED = "Accepted for existing workflows, and not used."
 
 
@@ -65,13 +65,13 @@ def export_intoto(directory: str, out: str | None, layout: Layout, include: tupl
 def verify_bundle(ctx: click.Context, file: Path, policy_from: str | None, as_json: bool) -> None:
     """Check a file of Sigstore bundles against the policy's `bundle` section."""
     applied = load_policy(Path.cwd(), os.environ, policy_from=policy_from)
-    demands = applied.policy.bundle
-    if demands is None:
+    requirements = applied.policy.bundle
+    if requirements is None:
         raise InputError(
             f"verify-bundle needs a `bundle` section in {POLICY_PATH}, to say who may sign what "
             f"(policy: {applied.describe()})"
         )
-    signatures = applied.policy.signatures._replace(issuer=demands.issuer)
+    signatures = applied.policy.signatures._replace(issuer=requirements.issuer)
     policy = applied.policy._replace(signatures=signatures)
     with open_context(Path.cwd()) as context:
         decisions = LedgerDecisions(context.api)
@@ -81,7 +81,7 @@ def verify_bundle(ctx: click.Context, file: Path, policy_from: str | None, as_js
                 context.root, document, policy, os.environ, decisions, name=file.name
             )
 
-        outcome = judge_lines(file, demands, judge)
+        outcome = judge_lines(file, requirements, judge)
     if as_json:
         say_json(
             {
@@ -105,7 +105,7 @@ def _show(outcome: BundleResult, applied: AppliedPolicy) -> None:
     lines = ["", f"Slipmark verify-bundle: {counts}", ""]
     for each in outcome.lines:
         lines.append(
-            f"  {_MARKS[each.status]} {each.status:<10} line {each.number}: {each.message}"
+            f"  {_STATUS_SYMBOLS[each.status]} {each.status:<10} line {each.number}: {each.message}"
         )
     lines += [f"  ✗ {'missing':<10} no verified line has the type {t}" for t in outcome.missing]
     lines += ["", f"  Policy: {applied.describe()}", *(f"  ! {note}" for note in applied.notes)]

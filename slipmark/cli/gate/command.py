@@ -15,10 +15,10 @@ class GateCommand(click.Command):
     """An option's first value wins, and another option is never taken as its value."""
 
     def parse_args(self, ctx: click.Context, args: list[str]) -> list[str]:
-        vetted = args if ctx.resilient_parsing else list(self._vetted(ctx, iter(args)))
-        return super().parse_args(ctx, vetted)
+        checked = args if ctx.resilient_parsing else list(self._check_flags(ctx, iter(args)))
+        return super().parse_args(ctx, checked)
 
-    def _vetted(self, ctx: click.Context, words: Iterator[str]) -> Iterator[str]:
+    def _check_flags(self, ctx: click.Context, words: Iterator[str]) -> Iterator[str]:
         with_value = {
             name: option
             for option in self.params

@@ -17,7 +17,7 @@ from slipmark.engines.gate.setup.workflow import lacks_source, only_reports
 from slipmark.errors import SlipmarkError
 from slipmark.util.text import counted
 
-_MARKS = {"create": "+", "update": "~", "skip": "·"}
+_ACTION_SYMBOLS = {"create": "+", "update": "~", "skip": "·"}
 _EVENT_BYTES = 16 * 1024 * 1024
 _FILES_SHOWN = 10
 
@@ -41,8 +41,8 @@ def init(
 ) -> None:
     """Add the gate's workflow, and instructions for agents, to this repository."""
     source = installed_source() if address is None else parse_source(address)
-    wishes = InitOptions(source, address is not None, force, not no_workflow, not no_agents)
-    steps = plan(Path.cwd(), wishes)
+    options = InitOptions(source, address is not None, force, not no_workflow, not no_agents)
+    steps = plan(Path.cwd(), options)
     if not dry_run:
         carry_out(Path.cwd(), steps)
     advice = [] if dry_run else _next_steps(steps, source)
@@ -51,7 +51,7 @@ def init(
         say_json({"dryRun": dry_run, "files": files, "next": advice})
         return
     lines = ["", f"Slipmark init{' (dry run: nothing is written)' if dry_run else ''}", ""]
-    lines += [f"  {_MARKS[s.action]} {s.action:<6} {s.path:<36} {s.reason}" for s in steps]
+    lines += [f"  {_ACTION_SYMBOLS[s.action]} {s.action:<6} {s.path:<36} {s.reason}" for s in steps]
     if advice:
         lines += ["", "  Next:", *(f"  {n}. {each}" for n, each in enumerate(advice, start=1))]
     for line in (*lines, ""):

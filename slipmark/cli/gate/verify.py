@@ -12,7 +12,7 @@ import click
 
 from slipmark.app.context import open_context
 from slipmark.cli.gate.command import GateCommand, directory_option
-from slipmark.cli.output import inert, json_option
+from slipmark.cli.output import escape_controls, json_option
 from slipmark.engines.gate.model.options import Options
 from slipmark.engines.gate.model.policy import SCOPES
 from slipmark.engines.gate.policy.report import VERIFIED, Report, Result
@@ -121,7 +121,7 @@ def report_text(report: Report) -> str:
         if fixes[_FIXES_SHOWN:]:
             lines.append(f"    and {len(fixes) - _FIXES_SHOWN:,} more, which --json lists")
     lines += ["", f"  {_outcome(report)}", ""]
-    return "\n".join(line if line.isprintable() else inert(line) for line in lines)
+    return "\n".join(line if line.isprintable() else escape_controls(line) for line in lines)
 
 
 def _failure(result: Result) -> list[str]:

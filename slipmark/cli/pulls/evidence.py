@@ -62,8 +62,8 @@ def evidence(
         pack = packs.make(ledger, period, list(map(_repo, repos)), progress("Checking entries"))
         if out and out.resolve().is_relative_to(ledger.home.resolve()):
             warn(f"{out} is in the data folder, where no erasure will reach it; move it out.")
-    for caution in pack.findings.cautions:
-        warn(caution)
+    for warning in pack.findings.cautions:
+        warn(warning)
     if out:
         _write(pack, out)
     if not out:
@@ -71,7 +71,7 @@ def evidence(
     elif as_json:
         say_json({"path": str(out), **_outline(pack)})
     else:
-        say(f"Wrote {out}: {_in_brief(pack)}")
+        say(f"Wrote {out}: {_summary(pack)}")
 
 
 @click.command("check-evidence")
@@ -106,7 +106,7 @@ def check_evidence(
     if as_json:
         say_json({"ok": True, **_outline(pack)})
         return
-    say(f"The pack's data holds, by {counted(len(pack.receipts), 'receipt')}: {_in_brief(pack)}")
+    say(f"The pack's data holds, by {counted(len(pack.receipts), 'receipt')}: {_summary(pack)}")
     say("Receipts cannot show that nothing was left out.")
     say(
         f"Wrote {out} from that data."
@@ -169,7 +169,7 @@ def _outline(pack: Pack) -> dict[str, object]:
     return {"scope": pack.scope.model_dump(mode="json"), **found, "receipts": len(pack.receipts)}
 
 
-def _in_brief(pack: Pack) -> str:
+def _summary(pack: Pack) -> str:
     period, counts = pack.scope.period, pack.findings.summary.changes
     states = ", ".join(f"{count:,} {state}" for state, count in counts)
     return (

@@ -26,7 +26,7 @@ def status(context: click.Context, pull: str, as_json: bool) -> None:
         )
         say(f"{found.pull}: {found.state} at {found.commit[:12]}{ended}")
         for failure in found.failures:
-            say(f"  ✗ {failure.status:<20} {_told(failure)}")
+            say(f"  ✗ {failure.status:<20} {_describe_failure(failure)}")
         if found.failure_count > len(found.failures):
             say(f"  and {found.failure_count - len(found.failures):,} more")
         for each in found.overrides:
@@ -38,6 +38,6 @@ def status(context: click.Context, pull: str, as_json: bool) -> None:
     context.exit(1 if found.state == "refused" else 0)
 
 
-def _told(failure: Failure) -> str:
+def _describe_failure(failure: Failure) -> str:
     path, message = failure.path or "", failure.message or ""
     return message if path in message else f"{path}  {message}"

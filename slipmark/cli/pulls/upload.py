@@ -9,7 +9,7 @@ import click
 
 from slipmark.cli.gate.command import GateCommand
 from slipmark.cli.gate.verify import check_here, gate_options, report_text
-from slipmark.cli.output import inert, json_option, say, say_json, warn
+from slipmark.cli.output import escape_controls, json_option, say, say_json, warn
 from slipmark.client import uploader
 from slipmark.config.settings import load_settings
 from slipmark.engines.gate.checkout.worktree import Checkout
@@ -57,7 +57,7 @@ def upload(
         say(f"Slipmark Cloud: {outcome}")
     if fault:
         warn(f"the run was {fault}")
-    _tell_actions(report, sent, outcome, quiet=as_json)
+    _report_to_github_actions(report, sent, outcome, quiet=as_json)
     context.exit(1 if fault and strict else 0)
 
 
@@ -88,10 +88,12 @@ def _pull_request_of_this_job() -> int | None:
     return int(parts[2]) if parts[:2] == ["refs", "pull"] and parts[2].isdecimal() else None
 
 
-def _tell_actions(report: Report, sent: Uploaded | None, outcome: str, *, quiet: bool) -> None:
+def _report_to_github_actions(
+    report: Report, sent: Uploaded | None, outcome: str, *, quiet: bool
+) -> None:
     refused = len(report.failures)
     counts = f"{len(report.results) - refused} verified, {refused} refused"
-    link = inert(sent.url).replace(" ", "%20") if sent and sent.url else None
+    link = escape_controls(sent.url).replace(" ", "%20") if sent and sent.url else None
     proof = f"[Proof](<{link}>)" if link else "The run was not recorded."
     lines = {"GITHUB_STEP_SUMMARY": f"**Slipmark:** {counts}. {proof}"}
     if link:

@@ -46,9 +46,13 @@ def preflight(
         ctx.exit(_check(preflight_receipt_in(check), all_channels, as_json))
     if all_channels:
         raise click.UsageError("--all-channels is for --check.")
-    given = {"action": action, "paths": paths or ([] if action.strip() else ["."]), "repo": repo}
+    arguments = {
+        "action": action,
+        "paths": paths or ([] if action.strip() else ["."]),
+        "repo": repo,
+    }
     with open_context(Path.cwd(), matching=True) as context:
-        answer = flow.preflight(context, Intent.parse(given), os.environ)
+        answer = flow.preflight(context, Intent.parse(arguments), os.environ)
     fault = None
     if answer.decisions is None or answer.reviews is None:
         fault = answer.notes[0 if answer.decisions is None else -1]

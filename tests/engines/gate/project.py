@@ -11,7 +11,7 @@ from hashlib import sha256
 import pytest
 
 from slipmark.cli import main
-from slipmark.config.settings import SETTINGS
+from slipmark.config.variables import SETTINGS
 from tests.cli.conftest import Ran
 
 RECORDS = ".slipmark/attestations"

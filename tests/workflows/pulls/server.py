@@ -12,7 +12,7 @@ from click.testing import CliRunner
 
 from slipmark.bot.service import Bot
 from slipmark.cli import cli
-from slipmark.config.settings import SETTINGS
+from slipmark.config.variables import SETTINGS
 from slipmark.ledger import tokens
 from slipmark.ledger.pulls import notifications, pull_queries
 from slipmark.ledger.pulls.model import PullRef
