@@ -162,7 +162,7 @@ def test_a_pass_rate_tells_a_flaky_model_from_a_drift(project, replies, rate, st
         ([lock(), lock()], "`a` is a duplicate"),
         ([lock(target={"command": "cat", "inputFormat": "stdin-text"}, fixture={})], "a string"),
         ([lock(decision="twelve")], "like D-12"),
-        ([lock(passRate=80)], r"locks\[0\].passRate"),
+        ([lock(passRate=80)], r"locks\.0\.passRate"),
     ],
 )
 def test_a_faulty_pack_is_refused_on_load(project, locks, said):
