@@ -81,7 +81,7 @@ def answer_click(
     elif click["response_url"]:
         sending.respond(bot, key, actor.id, click["response_url"], message, replace=True)
     elif click["channel"] and actor.kind != "bot":
-        sending.whisper(bot, key, actor.id, click["channel"], click["thread_ts"], message)
+        sending.queue_ephemeral(bot, key, actor.id, click["channel"], click["thread_ts"], message)
 
 
 def publish_home(

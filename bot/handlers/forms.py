@@ -117,7 +117,7 @@ def _record(bot: BotContext, actor: Actor, view: Json) -> None:
     if not proposed.new:
         place = (source["channel"], source["thread_ts"])
         message = notice(already_there(proposed))
-        sending.whisper(bot, f"form:{view['id']}", actor.id, *place, message)
+        sending.queue_ephemeral(bot, f"form:{view['id']}", actor.id, *place, message)
 
 
 def _open(bot: BotContext, body: Json, view: Json) -> None:

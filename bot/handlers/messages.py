@@ -184,4 +184,4 @@ def _reply_with_notice(bot: BotContext, message: MessagePayload, text: str) -> N
 def _reply_ephemeral(bot: BotContext, message: MessagePayload, reply: Message) -> None:
     channel = message["channel"]
     key = f"notice:{channel}:{message['ts']}"
-    sending.whisper(bot, key, message["user"], channel, thread_of(message), reply)
+    sending.queue_ephemeral(bot, key, message["user"], channel, thread_of(message), reply)

@@ -35,4 +35,4 @@ def offer_button(
     for decision, offer in list(offers.items())[:MOST_OFFERS]:
         lead = f"{why} Press Approve to ratify {queries.ref(decision)} as it reads below."
         message = Message(lead, [words(lead), *offer.blocks])
-        sending.whisper(bot, f"offer:{key}:{decision}", actor.id, *place, message)
+        sending.queue_ephemeral(bot, f"offer:{key}:{decision}", actor.id, *place, message)

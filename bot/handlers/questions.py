@@ -68,7 +68,7 @@ def answer_in_channel(bot: BotContext, message: MessagePayload, question: str) -
     if _bare(question) in _THANKS:
         return
     if hint := _use_the_command(question):
-        sending.whisper(bot, _key(message), user, channel, thread_of(message), hint)
+        sending.queue_ephemeral(bot, _key(message), user, channel, thread_of(message), hint)
         return
     audience, asker = directory.audience(channel), directory.actor(user).viewer
     # Compared without the hosted model, which never words an answer the same way twice.
@@ -80,7 +80,7 @@ def answer_in_channel(bot: BotContext, message: MessagePayload, question: str) -
     if public:
         sending.say(bot, _key(message), channel, thread_of(message) or message["ts"], reply)
     else:
-        sending.whisper(bot, _key(message), user, channel, thread_of(message), reply)
+        sending.queue_ephemeral(bot, _key(message), user, channel, thread_of(message), reply)
 
 
 def _use_the_command(text: str) -> Message | None:

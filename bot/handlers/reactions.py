@@ -147,7 +147,7 @@ def _act(bot: BotContext, reaction: Reaction, target: Target | Request) -> None:
         else:
             actions.offer(bot, reaction.key, actor.id, place, request_card(target), str(error))
     except RefusedError as error:
-        sending.whisper(bot, f"refusal:{reaction.key}", actor.id, *place, refusal(error))
+        sending.queue_ephemeral(bot, f"refusal:{reaction.key}", actor.id, *place, refusal(error))
 
 
 def _thread(bot: BotContext, target: Target | Request) -> str | None:

@@ -50,7 +50,7 @@ def say(bot: BotContext, key: str, channel: str, thread: str | None, message: Me
     _queue(bot, key, POST, channel, payload)
 
 
-def whisper(
+def queue_ephemeral(
     bot: BotContext, key: str, user: str, channel: str, thread: str | None, message: Message
 ) -> None:
     """Queue a message that only `user` sees."""

@@ -35,17 +35,19 @@ class LedgerDecisions:
     def cite(self, refs: Sequence[str]) -> list[DecisionState]:
         from slipmark.ledger.decisions.queries import parse_ref
 
-        ids = [parse_ref(each.strip()) for given in refs for each in given.split(",")]
+        ids = [parse_ref(each.strip()) for argument in refs for each in argument.split(",")]
         known = self._ask(ids, governing=False)
         return [
-            _standing(_citation(known[n]) if n in known else Citation(f"D-{n}", _NO_ENTRY), known)
+            _decision_state(
+                _citation(known[n]) if n in known else Citation(f"D-{n}", _NO_ENTRY), known
+            )
             for n in ids
         ]
 
     def look_up(self, citations: Sequence[Citation], governing: bool) -> Answers:
         known = self._ask(sorted({_number(each) for each in citations}), governing)
         return Answers(
-            {each: _standing(each, known) for each in citations},
+            {each: _decision_state(each, known) for each in citations},
             [
                 Governing(_citation(each), each.statement, tuple(each.paths), each.repo)
                 for each in known.values()
@@ -112,7 +114,7 @@ def _citation(decision: "Citable") -> Citation:
     return Citation(f"D-{decision.id}", decision.entry)
 
 
-def _standing(citation: Citation, known: Mapping[int, "Citable"]) -> DecisionState:
+def _decision_state(citation: Citation, known: Mapping[int, "Citable"]) -> DecisionState:
     found = known.get(_number(citation))
     if found is None or found.entry != citation.entry:
         return DecisionState(citation, "unknown")

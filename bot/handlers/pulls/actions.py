@@ -128,7 +128,7 @@ def offer(
 ) -> None:
     lead = f"{why} If you mean it, press the button below."
     message = Message(lead, [words(lead), *card.blocks])
-    sending.whisper(bot, f"offer:{key}", user, *place, message)
+    sending.queue_ephemeral(bot, f"offer:{key}", user, *place, message)
 
 
 def _may_override(bot: BotContext, actor: Actor, ref: PullRef) -> bool:
