@@ -6,7 +6,8 @@ ENV SLIPMARK_HOME=/data \
     PATH=/opt/slipmark/bin:$PATH
 
 RUN apt-get update \
-    && apt-get install --yes --no-install-recommends git \
+    && apt-get install --yes --no-install-recommends \
+        git openssh-client fonts-noto-core fonts-noto-cjk fonts-noto-color-emoji \
     && rm -rf /var/lib/apt/lists/*
 
 COPY . /src

@@ -29,3 +29,11 @@ def program(*names):
     if found is None:
         missing(f"needs {names[0]} on PATH")
     return found
+
+
+def fonts(*families):
+    """Font families that the system has."""
+    import typst
+
+    if absent := set(families) - set(typst.Fonts().families()):
+        missing(f"needs the fonts {', '.join(sorted(absent))}")

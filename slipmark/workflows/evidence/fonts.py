@@ -1,86 +1,83 @@
-"""Fonts for names in any script. A character that none of them has prints as its code."""
+"""Typst's and the system's fonts. A character that none of them has prints as its code."""
 
+import json
 import unicodedata
-from collections.abc import Collection
-from importlib.resources import files
-from pathlib import Path
+from collections.abc import Collection, Iterable
 
 import regex
 import typst
-from fontTools.ttLib import TTFont, TTLibError
 
-BODY = "Noto Sans"
+from slipmark.util.text import some
 
-_PACKAGES = ("manimgx_fonts", "manimgx_fonts_cjk")
+# The first that is installed sets the body. Typst itself brings the last.
+_BODY = ("Noto Sans", "Helvetica Neue", "Segoe UI", "Arial", "Liberation Sans", "Libertinus Serif")
+# Han characters take the Simplified Chinese forms unless the template picks others. For any
+# other script, Typst finds a font.
+_PREFERRED = ("Noto Sans CJK SC", "Noto Color Emoji")
 # Characters that could reorder or hide their neighbours, or that a PDF may not hold.
 _UNPRINTABLE = regex.compile(r"[\p{Cc}\p{Cs}\p{Co}\p{Cn}\u2028-\u202e\ufeff]")
 _SHAPING_ONLY = regex.compile(r"\p{Default_Ignorable_Code_Point}")
 _CLUSTER = regex.compile(r"\X")
+_PROBE = b"""
+#let (fonts, clusters) = json(bytes(sys.inputs.data))
+#set document(date: datetime.today())
+#set text(font: fonts)
+#for each in clusters [(#each) #strong[(#each)] ]
+"""
 
 
 class Fonts:
-    """The packaged fonts, and those of the system's that have what they lack for `characters`."""
+    """The fonts for a document, and which characters of its `texts` they lack."""
 
-    def __init__(self, characters: Collection[str]) -> None:
-        self.lacking: set[str] = set()
-        self._folders = [Path(str(files(each))) for each in _PACKAGES]
-        self._glyphs: dict[str, set[str]] = {}
-        wanted = {c for c in characters if not (_UNPRINTABLE.match(c) or _SHAPING_ONLY.match(c))}
-        packaged = self.for_typst(embedded=False).fonts()
-        for font in sorted(packaged, key=lambda each: (each.family != BODY, each.family)):
-            self._add(font, wanted)
-        if missing := wanted.difference(*self._glyphs.values()):
-            for font in typst.Fonts(include_embedded_fonts=False).fonts():
-                if font.path and self._add(font, wanted, needed=missing):
-                    self._folders.append(Path(font.path).parent)
-                    missing -= self._glyphs[font.family]
-        self._unprintable = missing
-
-    @property
-    def families(self) -> list[str]:
-        # Han characters fall to the Simplified Chinese forms unless the template picks others.
-        return sorted(self._glyphs, key=lambda name: ("CJK" in name, not name.endswith("SC")))
-
-    def for_typst(self, *, embedded: bool = True) -> typst.Fonts:
-        return typst.Fonts(False, embedded, list(dict.fromkeys(self._folders)))
+    def __init__(self, texts: Iterable[str]) -> None:
+        self.installed = typst.Fonts()
+        present = set(self.installed.families())
+        body = next(each for each in _BODY if each in present)
+        self.families = [body, *(each for each in _PREFERRED if each in present)]
+        # A letter and its marks are set in one font, so they are tried together.
+        clusters = {each for text in texts if not text.isascii() for each in _CLUSTER.findall(text)}
+        self._undrawn = self._without_font(
+            sorted(each for each in clusters if not (each.isascii() or _UNPRINTABLE.search(each)))
+        )
+        visible = _SHAPING_ONLY.sub("", "".join(self._undrawn))
+        self.lacking = {each for each in visible if not each.isascii()}
 
     def printable(self, text: str) -> str:
+        """Return one of the texts, with codes in place of what cannot be printed."""
         if text.isascii() and text.isprintable():
             return text
-        return "".join(map(self._cluster, _CLUSTER.findall(text)))
-
-    def _cluster(self, cluster: str) -> str:
-        """A letter and its marks are set in one font, so one must have them all."""
-        visible = set(_SHAPING_ONLY.sub("", cluster))
-        if not _UNPRINTABLE.search(cluster):
-            if any(visible <= each for each in self._glyphs.values()):
-                return cluster
-            self.lacking |= visible & self._unprintable
         return "".join(
-            each if each.isascii() and each.isprintable() else f"[U+{ord(each):04X}]"
-            for each in cluster
+            _codes(each) if each in self._undrawn or _UNPRINTABLE.search(each) else each
+            for each in _CLUSTER.findall(text)
         )
 
-    def _add(self, font: typst.FontInfo, wanted: set[str], needed: set[str] | None = None) -> bool:
-        if font.family in self._glyphs or font.style != "normal" or needed == set():
-            return False
+    def _without_font(self, clusters: list[str]) -> set[str]:
+        """Return those that Typst refuses. Under PDF/A it stops at a glyph that it lacks."""
+        if not clusters:
+            return set()
+        data = json.dumps([self.families, clusters])
+        probe = typst.Compiler(_PROBE, font_paths=self.installed, sys_inputs={"data": data})
         try:
-            with TTFont(font.path, fontNumber=font.index, lazy=True) as opened:
-                mapped = opened.getBestCmap() or {}
-        except (TTLibError, OSError, KeyError):
-            return False
-        has = {each for each in wanted if ord(each) in mapped}
-        if needed is not None and needed.isdisjoint(has):
-            return False
-        self._glyphs[font.family] = has
-        return True
+            probe.compile(format="pdf", pdf_standards=["a-3b"], pdf_tags=False)
+        except typst.TypstError:
+            if not (half := len(clusters) // 2):
+                return set(clusters)
+            return self._without_font(clusters[:half]) | self._without_font(clusters[half:])
+        return set()
+
+
+def _codes(cluster: str) -> str:
+    return "".join(
+        each if each.isascii() and each.isprintable() else f"[U+{ord(each):04X}]"
+        for each in cluster
+    )
 
 
 def advice(lacking: Collection[str]) -> str:
-    example = min(lacking)
+    """Return a note that names the characters with no font, and what to install."""
+    names = [f"{unicodedata.name(each, '')} {_codes(each)}".strip() for each in sorted(lacking)]
     return (
-        f"No installed font has {unicodedata.name(example, 'a character')}"
-        + (f" or {len(lacking) - 1:,} more" if len(lacking) > 1 else "")
-        + f", so the pages show codes like [U+{ord(example):04X}]; the attached JSON has the text. "
-        "Install a font for that script (on Debian, fonts-noto-core) and make the pack again."
+        f"No installed font has {some(names)}, so the pages show the codes; the attached JSON has "
+        "the text. Install the Noto fonts (on Debian or Ubuntu: fonts-noto-core, fonts-noto-cjk "
+        "and fonts-noto-color-emoji) and make the pack again."
     )

@@ -30,12 +30,12 @@ logging.getLogger("pypdf").setLevel(logging.CRITICAL)
 
 
 def write(pack: Pack, file: BinaryIO, progress: Callable[[int, int], None]) -> list[str]:
-    """Returns notes for whoever asked for it."""
+    """Write the pack, and return notes for whoever asked for it."""
     front, sections = pages.front(pack), pages.sections(pack)
-    chosen = Fonts(set(json.dumps([front, sections], ensure_ascii=False)))
-    for rows in sections.values():
-        for cell in (cell for row in rows for cell in row):
-            cell[:] = [(style, chosen.printable(text)) for style, text in cell]
+    cells = [cell for rows in sections.values() for row in rows for cell in row]
+    chosen = Fonts(text for cell in cells for _, text in cell)
+    for cell in cells:
+        cell[:] = [(style, chosen.printable(text)) for style, text in cell]
     notes = [fonts.advice(chosen.lacking)] if chosen.lacking else []
     front["cautions"] = [*front["cautions"], *notes]
     writer, parts = PdfWriter(), list(_parts(sections))
@@ -49,7 +49,7 @@ def write(pack: Pack, file: BinaryIO, progress: Callable[[int, int], None]) -> l
         }
         # PDF/A makes Typst refuse a glyph that it lacks, where it would otherwise draw a box.
         compiler = typst.Compiler(
-            _TEMPLATE, font_paths=chosen.for_typst(), sys_inputs={"data": json.dumps(data)}
+            _TEMPLATE, font_paths=chosen.installed, sys_inputs={"data": json.dumps(data)}
         )
         made = compiler.compile(format="pdf", pdf_standards=["a-3b"], pdf_tags=False)
         assert isinstance(made, bytes)

@@ -13,7 +13,7 @@ from slipmark.ledger.pulls.model import PullRef
 from slipmark.workflows.evidence import pack, pdf
 from tests.ledger.pulls.sample import failure
 from tests.ledger.team import BEN, Team
-from tests.needs import program
+from tests.needs import fonts, program
 from tests.workflows.evidence import sample
 from tests.workflows.evidence.sample import NAMES, merge, push, rules
 
@@ -161,8 +161,8 @@ def no_system_fonts(monkeypatch):
     monkeypatch.setattr(typst, "Fonts", lambda _=False, *more, **named: real(False, *more, **named))
 
 
-@pytest.mark.usefixtures("no_system_fonts")
-def test_names_in_any_script_print_without_system_fonts_and_markup_stays_text(run, team):
+def test_names_in_any_script_print_and_markup_stays_text(run, team):
+    fonts("Noto Sans", "Noto Sans Devanagari", "Noto Sans CJK SC", "Noto Color Emoji")
     for number, name in enumerate(NAMES, 1):
         merge(team, number, "overridden", name, title=MARKUP, reason="Ship it 🚀")
     assert "font" not in run(*MARCH, "--out", "march.pdf").err
@@ -174,10 +174,12 @@ def test_names_in_any_script_print_without_system_fonts_and_markup_stays_text(ru
 
 @pytest.mark.usefixtures("no_system_fonts")
 def test_a_script_with_no_font_prints_as_codes_and_says_what_to_install(run, team):
-    merge(team, 1, "overridden", "བསྟན", title="fix\u202etxt.exe")
-    assert "fonts-noto-core" in run(*MARCH, "--out", "march.pdf").err
+    merge(team, 1, "overridden", "བསྟན Zoë Иван", title="fix\u202etxt.exe")
+    told = run(*MARCH, "--out", "march.pdf").err
+    assert all(each in told for each in ("TIBETAN LETTER BA [U+0F56]", "fonts-noto-core"))
     said = text_of("march.pdf")
     assert all(each in said for each in ("[U+0F56]", "fonts-noto-core", "fix[U+202E]txt"))
+    assert all(each in said for each in ("Zoë", "Иван"))
 
 
 def test_a_long_pack_is_set_in_parts_and_loses_no_row(run, month, monkeypatch):
