@@ -3,6 +3,7 @@
 import hashlib
 from collections.abc import Sequence
 from dataclasses import dataclass
+from importlib.util import find_spec
 from pathlib import Path
 
 import numpy as np
@@ -93,6 +94,11 @@ def load_embedder(model: str | None = None, *, download: bool = True) -> Embedde
 
     A cached model is loaded without touching the network. Raises UnavailableError.
     """
+    if find_spec("onnxruntime") is None:
+        raise UnavailableError(
+            "onnxruntime is not installed, so matching is on words only; to match on meaning too, "
+            "install Slipmark with Python 3.13 or earlier, which has it on the most platforms"
+        )
     model = model or DEFAULT_MODEL
     paths = [_locate(model, names, download) for names in (_WEIGHTS, _TOKENIZER)]
     try:
