@@ -5,7 +5,7 @@ from typing import Any, Self
 from pydantic import BaseModel, Field, model_validator
 
 from slipmark.ledger.audit.verify import Verification
-from slipmark.ledger.decisions.queries import Status
+from slipmark.ledger.decisions.status import Status
 from slipmark.mcp_server.settled import Listed
 from slipmark.mcp_server.tool import Tool
 from slipmark.workflows.service.arguments import Arguments
@@ -65,7 +65,7 @@ def verify_audit_log(context: ToolContext, arguments: Arguments) -> Verification
 def propose_decision(context: ToolContext, arguments: ProposalRequest) -> Submitted:
     made = context.api().propose(arguments)
     ref = made.decision.ref
-    if made.decision.status == "settled":
+    if made.decision.binds:
         advice = f"{ref} already says this, and binds."
     else:
         advice = (

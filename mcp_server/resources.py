@@ -8,6 +8,7 @@ from pydantic_core import to_jsonable_python
 
 from slipmark.errors import InputError, NotFoundError
 from slipmark.ledger.decisions.queries import parse_ref
+from slipmark.ledger.decisions.status import BINDING
 from slipmark.mcp_server import settled
 from slipmark.mcp_server.tool import compact
 from slipmark.workflows.service.ledger_api import (
@@ -75,7 +76,7 @@ def _page(api: LedgerApi, name: str, cursor: str | None) -> DecisionPage:
     if name == "contested":
         return api.waiting(PageRequest(statuses=["contested"], limit=PAGE, cursor=cursor))
     if name == "settled":
-        return api.search(SearchRequest(statuses=["settled"], limit=PAGE, cursor=cursor))
+        return api.search(SearchRequest(statuses=[BINDING], limit=PAGE, cursor=cursor))
     return api.search(SearchRequest(limit=PAGE, cursor=cursor))
 
 

@@ -17,7 +17,7 @@ from slipmark.ledger.audit.verify import verify_quickly
 from slipmark.ledger.decisions import approvals, proposals, queries
 from slipmark.ledger.decisions.approvals import ApprovalResult
 from slipmark.ledger.decisions.proposals import Draft
-from slipmark.ledger.decisions.status import BINDING
+from slipmark.ledger.decisions.status import BINDING, STATUSES
 from slipmark.ledger.log.queues import INBOX, Job, Topic
 from slipmark.ledger.pulls import pull_queries
 from slipmark.ledger.pulls.model import PullRef
@@ -86,7 +86,7 @@ def _decide(request: _Request) -> Message:
 
 def _list(request: _Request) -> Message:
     ledger, viewer = request.bot.ledger, request.actor.viewer
-    named = [each for each in queries.STATUSES if each == request.arguments.lower()]
+    named = [each for each in STATUSES if each == request.arguments.lower()]
     status = named[0] if named else BINDING
     with ledger.reading() as db:
         found = queries.newest(db, viewer, [status], limit=answers.LISTED)

@@ -2,7 +2,7 @@
 
 import re
 
-from slipmark.ledger.decisions.queries import STATUSES
+from slipmark.ledger.decisions.status import STATUSES
 
 _ON_A_DECISION = r"|(?:D-?|#)?\d+(?:\s.*)?"
 _ARGUMENTS = {

@@ -22,7 +22,7 @@ from slipmark.errors import InputError
 from slipmark.ledger.access import EVERYTHING, Actor
 from slipmark.ledger.decisions import proposals, queries
 from slipmark.ledger.decisions.proposals import Draft, Proposed
-from slipmark.ledger.decisions.queries import Via
+from slipmark.ledger.kinds.decisions import Via
 from slipmark.ledger.log.queues import INBOX, Job, Topic
 from slipmark.ledger.pulls import notifications, pull_queries, requests
 from slipmark.ledger.slack import cards

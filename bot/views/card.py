@@ -11,7 +11,8 @@ from slipmark.bot.views.blocks import markup as section
 from slipmark.errors import RefusedError
 from slipmark.ledger.access import EVERYTHING, Viewer
 from slipmark.ledger.decisions import approvals, queries
-from slipmark.ledger.decisions.queries import Decision, HistoryEvent, Status
+from slipmark.ledger.decisions.queries import Decision, HistoryEvent
+from slipmark.ledger.decisions.status import Status
 from slipmark.ledger.history import Step
 from slipmark.ledger.store import Ledger
 

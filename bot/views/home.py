@@ -24,8 +24,8 @@ from slipmark.bot.views.blocks import (
 from slipmark.bot.views.card import MARKERS, card
 from slipmark.ledger.access import Actor
 from slipmark.ledger.decisions import approvals, lookup, queries
-from slipmark.ledger.decisions.queries import Decision, Status
-from slipmark.ledger.decisions.status import BINDING, RATIFIED
+from slipmark.ledger.decisions.queries import Decision
+from slipmark.ledger.decisions.status import BINDING, RATIFIED, Status
 from slipmark.ledger.store import Ledger
 
 SEARCH, GO = "home_search", "home_go"

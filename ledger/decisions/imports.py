@@ -16,8 +16,7 @@ from slipmark.errors import InputError
 from slipmark.ledger import limits
 from slipmark.ledger.access import EVERYTHING, PUBLIC
 from slipmark.ledger.decisions import queries
-from slipmark.ledger.decisions.queries import Status
-from slipmark.ledger.decisions.status import BINDING, OPEN, RATIFIED
+from slipmark.ledger.decisions.status import BINDING, OPEN, RATIFIED, STATUSES, Status
 from slipmark.ledger.kinds.decisions import ImportFacts, ImportFields
 from slipmark.ledger.log.entries import timestamp
 from slipmark.ledger.slack import cards, channels
@@ -139,8 +138,8 @@ def _check_facts(row: ImportRow) -> None:
     limits.repo(row.repo)
     if len(row.ratified_by) > _RATIFIERS or not all(map(MEMBER_ID.fullmatch, row.ratified_by)):
         raise InputError(f"Name up to {_RATIFIERS} ratifiers by Slack member id, like U012AB3CD.")
-    if row.status not in queries.STATUSES:
-        raise InputError(f"The status must be one of {', '.join(queries.STATUSES)}.")
+    if row.status not in STATUSES:
+        raise InputError(f"The status must be one of {', '.join(STATUSES)}.")
     if len(row.replaces) > limits.REPLACES:
         raise InputError(f"One decision can replace {limits.REPLACES} others at most.")
     if row.at and row.at.year not in _YEARS:

@@ -8,8 +8,8 @@ from slipmark.engines.language.words import terms
 from slipmark.ledger import limits
 from slipmark.ledger.access import Viewer
 from slipmark.ledger.decisions import queries
-from slipmark.ledger.decisions.queries import STATUSES, Decision, Status
-from slipmark.ledger.decisions.status import status_now
+from slipmark.ledger.decisions.queries import Decision
+from slipmark.ledger.decisions.status import STATUSES, Status, status_now
 from slipmark.ledger.decisions.topics import Topics
 from slipmark.ledger.search.index import QUERY_TERMS
 from slipmark.ledger.store import Ledger

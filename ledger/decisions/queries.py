@@ -12,13 +12,9 @@ from pydantic import BaseModel, ConfigDict
 from slipmark.errors import InputError, NotFoundError
 from slipmark.ledger.access import Viewer
 from slipmark.ledger.decisions.replay import CONTEST, RATIFY
-from slipmark.ledger.decisions.status import OPEN as OPEN
-from slipmark.ledger.decisions.status import STATUSES as STATUSES
-from slipmark.ledger.decisions.status import Status as Status
-from slipmark.ledger.decisions.status import binds, status_now
+from slipmark.ledger.decisions.status import OPEN, STATUSES, Status, binds, status_now
 from slipmark.ledger.history import Step, is_step
-from slipmark.ledger.kinds.decisions import MessageState
-from slipmark.ledger.kinds.decisions import Via as Via
+from slipmark.ledger.kinds.decisions import MessageState, Via
 from slipmark.ledger.log.entries import timestamp
 from slipmark.ledger.store import next_number
 

@@ -10,7 +10,7 @@ from slipmark.errors import NotFoundError
 from slipmark.ledger import kinds
 from slipmark.ledger.access import Viewer
 from slipmark.ledger.kinds.pulls import ChangeLanded, RequestApproved, RequestDenied, RunRecorded
-from slipmark.ledger.log.entries import Entry, entry_at, timestamp
+from slipmark.ledger.log.entries import entry_at, timestamp
 from slipmark.ledger.pulls.model import Landing, Override, Pull, PullRef, Request, Run, State
 
 
@@ -137,7 +137,7 @@ def overrides_beside(db: Connection, run: Run) -> list[Override]:
     return overrides(db, "repo = ? AND number = ? ORDER BY id", run.repo, run.number)
 
 
-def overrides_as_of(db: Connection, ref: PullRef, entry: Entry) -> list[Override]:
+def overrides_as_of(db: Connection, ref: PullRef, entry: kinds.AnyEntry) -> list[Override]:
     """Return a pull request's overrides that had been granted, and had not ended, at an entry."""
     unended = "repo = ? AND number = ? AND seq <= ? AND (ended_at IS NULL OR ended_at > ?)"
     return overrides(db, unended, *ref, entry.seq, entry.at)

@@ -71,7 +71,7 @@ def _look_up(api: "LedgerApi", number: int) -> Enforced:
     if decision.is_open:
         enforced.standing = "unratified"
         enforced.remark = f"It is {decision.status}, and does not bind until a person ratifies it."
-    elif decision.status != "settled":
+    elif not decision.binds:
         request = BindingRequest(topic=decision.ref)
         today = api.is_binding(request).decision if decision.superseded_by else None
         successor = f'; what binds today is {today.ref}: "{today.statement}"' if today else ""

@@ -16,7 +16,8 @@ from slipmark.engines.gate.verify.overview import FileState, State
 from slipmark.engines.gate.verify.run import verify
 from slipmark.errors import InputError, SlipmarkError
 from slipmark.ledger.decisions.binding import Matching
-from slipmark.ledger.decisions.queries import Decision, Status, parse_ref
+from slipmark.ledger.decisions.queries import Decision, parse_ref
+from slipmark.ledger.decisions.status import Status
 from slipmark.ledger.preflight import applicable
 from slipmark.ledger.preflight.applicable import ApplicableDecision, ApplicableDecisions, Match
 from slipmark.ledger.preflight.receipt import PreflightReceipt

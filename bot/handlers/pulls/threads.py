@@ -7,6 +7,7 @@ from slipmark.bot.handlers import reactions
 from slipmark.bot.outbound import sending
 from slipmark.bot.views import pulls as views
 from slipmark.bot.views.blocks import Message
+from slipmark.ledger import kinds
 from slipmark.ledger.admin import posts
 from slipmark.ledger.log.entries import entry_at
 from slipmark.ledger.log.queues import Job
@@ -89,11 +90,15 @@ def _update(bot: BotContext, channel: str, ts: str, message: Message) -> bool:
 
 
 def _thread_reply(db: Connection, what: Happening, seq: int) -> Message | None:
-    facts = entry_at(db, seq).facts
-    if what == "closed":
-        return views.merge_reply(facts.get("state", ""))
-    if what in ("refused", "passed"):
-        run = pull_queries.run(db, facts["run"])
-        return views.run_reply(run) if run else None
-    override = pull_queries.override(db, facts["override"])
-    return views.override_reply(what, override, facts.get("by"))
+    entry = kinds.typed(entry_at(db, seq))
+    match entry.kind:
+        case "change.landed":
+            return views.merge_reply(entry.facts["state"])
+        case "run.recorded":
+            run = pull_queries.run(db, entry.facts["run"])
+            return views.run_reply(run) if run else None
+        case "override.granted" | "override.ended":
+            override = pull_queries.override(db, entry.facts["override"])
+            return views.override_reply(what, override, entry.facts.get("by"))
+        case _:
+            return None

@@ -16,7 +16,8 @@ from slipmark.cli.admin.operator import operator_settings
 from slipmark.cli.output import json_option, progress, say, say_json
 from slipmark.config.settings import Settings
 from slipmark.errors import InputError
-from slipmark.ledger.decisions.queries import STATUSES, WAITS_FOR
+from slipmark.ledger.decisions.queries import WAITS_FOR
+from slipmark.ledger.decisions.status import STATUSES
 from slipmark.ledger.slack import channels
 from slipmark.ledger.store import Ledger
 from slipmark.util.text import counted, some

@@ -5,7 +5,8 @@ import click
 from slipmark.app.wiring import open_api
 from slipmark.cli.output import json_option, say, say_json
 from slipmark.config.settings import load_settings
-from slipmark.ledger.decisions.queries import STATUSES, Decision, Status, parse_ref, ref
+from slipmark.ledger.decisions.queries import Decision, parse_ref, ref
+from slipmark.ledger.decisions.status import STATUSES, Status
 from slipmark.util.text import utc_minute
 from slipmark.workflows.service.briefs import Brief, BriefAnswer
 from slipmark.workflows.service.ledger_api import BindingRequest, DecisionRequest, every_decision

@@ -9,7 +9,9 @@ from typing import Any, Literal, NamedTuple
 from slipmark.ledger.access import PUBLIC
 from slipmark.ledger.decisions import queries
 from slipmark.ledger.decisions.queries import ERASED
-from slipmark.ledger.log.entries import Entry, timestamp
+from slipmark.ledger.kinds import AnyEntry
+from slipmark.ledger.kinds.general import ActivityEntered
+from slipmark.ledger.log.entries import timestamp
 from slipmark.ledger.pulls import pull_queries
 from slipmark.ledger.pulls.model import Cause, Failure, PullRef, Run
 from slipmark.util.text import clipped, some, utc_minute
@@ -76,14 +78,14 @@ def line(label: str, text: str, limit: int = 300, url: str | None = None) -> Lin
     return Line(label, clipped(shown, limit) or "–", url)
 
 
-def run_as_of(db: Connection, ref: PullRef, entry: Entry) -> tuple[Run, list[Failure]]:
+def run_as_of(db: Connection, ref: PullRef, entry: AnyEntry) -> tuple[Run, list[Failure]]:
     """A pull request's run as of an entry, and its failures that no override covered then."""
     run = next(each for each in pull_queries.runs_up_to(db, ref, entry.seq) if each.at_head)
     return run, run.uncovered_by(pull_queries.overrides_as_of(db, ref, entry))
 
 
 def about_pull(
-    db: Connection, target: Target, ref: PullRef, what: str, entry: Entry, server_url: str
+    db: Connection, target: Target, ref: PullRef, what: str, entry: AnyEntry, server_url: str
 ) -> Notice:
     run, uncovered = run_as_of(db, ref, entry)
     event = "refused" if what in REFUSALS else what
@@ -106,7 +108,7 @@ def about_pull(
     title = f"{ref} {'passes' if event == 'passed' else f'is {event}'}"
     if what in _WHY_AGAIN:
         lines.append(line("Why", _WHY_AGAIN[what]))
-    elif what == "overridden":
+    elif entry.kind == "override.granted":
         override = pull_queries.override(db, entry.facts["override"])
         until = f", until {utc_minute(override.expires_at)}" if override.expires_at else ""
         lines.append(line("By", (override.name or override.by)[:80] + until))
@@ -129,19 +131,20 @@ def about_pull(
     )
 
 
-def drift_incident(entry: Entry) -> str:
-    return f"drift:{entry.facts.get('repo', '').lower()}:{entry.facts.get('digest', '')[:16]}"
+def drift_incident(entry: ActivityEntered) -> str:
+    repo, digest = entry.facts.get("repo") or "", entry.facts.get("digest") or ""
+    return f"drift:{repo.lower()}:{digest[:16]}"
 
 
-def about_drift(db: Connection, entry: Entry) -> Notice:
-    facts, failing = entry.facts, "failing" in entry.facts
+def about_drift(db: Connection, entry: ActivityEntered) -> Notice:
+    facts, failing = entry.facts, bool(entry.facts.get("failing"))
     details = {name: entry.fields.get(name) for name in ("pack", "locks", "cause")}
     if not _are_public(db, facts.get("decisions", [])):
         details["cause"] = None
     details["path"] = next((each["path"] for each in facts.get("subjects", ())), None)
     labels = {"pack": "Pack", "path": "File", "locks": "Failing locks", "cause": "Likely cause"}
     lines = [line(label, text, 600) for name, label in labels.items() if (text := details[name])]
-    where = f" in {facts['repo']}" if "repo" in facts else ""
+    where = f" in {facts['repo']}" if facts.get("repo") else ""
     return Notice(
         "drift.found" if failing else "drift.mended",
         f"New drift{where}" if failing else f"A drift{where} is mended",

@@ -4,8 +4,10 @@ import time
 from collections.abc import Sequence
 from sqlite3 import Connection
 
+from slipmark.ledger import kinds
+from slipmark.ledger.kinds.general import ActivityEntered
 from slipmark.ledger.log import bookmarks
-from slipmark.ledger.log.entries import Entry, entry_at
+from slipmark.ledger.log.entries import entry_at
 from slipmark.ledger.log.queues import Job
 from slipmark.ledger.pulls import pull_queries
 from slipmark.ledger.pulls.model import Failure, PullRef, short_hash
@@ -20,25 +22,25 @@ def route(ledger: Ledger, targets: Sequence[Target], job: Job[PullAlert | DriftA
     # Commands queue alerts while no server runs, and a first start must not send them all.
     if not targets or time.time() - job.queued_at > GIVE_UP_AFTER:
         return
-    what = job.payload["what"]
+    what, seq = job.payload["what"], job.payload["seq"]
     with ledger.database.writing() as db:
-        entry = entry_at(db, job.payload["seq"])
         covering = [each for each in targets if each.covers(job.payload["repo"])]
         if what == "drift":
-            recipients = [each for each in covering if _should_alert_on_drift(db, each, entry)]
+            drift = kinds.read(db, seq, ActivityEntered)
+            recipients = [each for each in covering if _should_alert_on_drift(db, each, drift)]
         else:
             ref = PullRef.of(job.payload)
             pull = pull_queries.find_pull(db, ref, ledger.clock())
             # Nothing would ever resolve an incident about a closed pull request.
             if what in notices.REFUSALS and not (pull and pull.open):
                 return
-            run, uncovered = notices.run_as_of(db, ref, entry)
+            run, uncovered = notices.run_as_of(db, ref, kinds.typed(entry_at(db, seq)))
             failures = run.failures if what == "overridden" else uncovered
             recipients = [
                 each for each in covering if _should_alert_on_pull(db, each, ref, what, failures)
             ]
         for target in recipients:
-            queue(db, target, f"{what}:{entry.seq}", job.payload)
+            queue(db, target, f"{what}:{seq}", job.payload)
 
 
 def queue(db: Connection, target: Target, key: str, payload: Delivery) -> None:
@@ -77,10 +79,10 @@ def _should_alert_on_end(target: Target, event: Event, was_failing: bool) -> boo
     return event in target.events
 
 
-def _should_alert_on_drift(db: Connection, target: Target, entry: Entry) -> bool:
+def _should_alert_on_drift(db: Connection, target: Target, entry: ActivityEntered) -> bool:
     """The ledger has already judged that it is new. A drift has no rule."""
     bookmark_key = f"alerted:{target.name}:{notices.drift_incident(entry)}"
-    if "failing" not in entry.facts:
+    if not entry.facts.get("failing"):
         known = bookmarks.get(db, bookmark_key)
         bookmarks.forget(db, bookmark_key)
         return bool(known)

@@ -7,7 +7,9 @@ from datetime import datetime
 from typing import Protocol
 
 from slipmark.errors import SlipmarkError
+from slipmark.ledger import kinds
 from slipmark.ledger.access import EVERYTHING, Viewer
+from slipmark.ledger.kinds.general import ActivityEntered
 from slipmark.ledger.log import bookmarks
 from slipmark.ledger.log.entries import entry_at
 from slipmark.ledger.log.queues import KEEP_KEYS_SECONDS, OUTBOX, Job
@@ -54,10 +56,9 @@ class AlertSender:
                 start, end = map(datetime.fromisoformat, (payload["start"], payload["end"]))
                 week = digest.gather(db, viewer, start, end, self.ledger.clock(), target.covers)
                 return digest.notice(week, self.server_url)
-            entry = entry_at(db, payload["seq"])
             if payload["what"] == "drift":
-                return notices.about_drift(db, entry)
-            ref = PullRef.of(payload)
+                return notices.about_drift(db, kinds.read(db, payload["seq"], ActivityEntered))
+            ref, entry = PullRef.of(payload), kinds.typed(entry_at(db, payload["seq"]))
             return notices.about_pull(db, target, ref, payload["what"], entry, self.server_url)
 
     def _send(self, target: Target, notice: Notice, job: Job[object]) -> None:

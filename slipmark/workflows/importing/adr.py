@@ -14,7 +14,7 @@ from urllib.parse import unquote
 from slipmark.errors import InputError
 from slipmark.ledger import limits
 from slipmark.ledger.decisions.imports import ImportRow
-from slipmark.ledger.decisions.queries import Status
+from slipmark.ledger.decisions.status import Status
 from slipmark.ledger.search.index import Progress
 from slipmark.util.text import some
 from slipmark.workflows.importing import adr_wording, statuses

@@ -7,7 +7,7 @@ from functools import lru_cache
 
 from slipmark.errors import InputError
 from slipmark.ledger.decisions.imports import ImportRow
-from slipmark.ledger.decisions.queries import STATUSES, Status
+from slipmark.ledger.decisions.status import STATUSES, Status
 from slipmark.workflows.importing import columns
 from slipmark.workflows.importing.dates import parse_date
 from slipmark.workflows.importing.source import COLOUR, Options, Source

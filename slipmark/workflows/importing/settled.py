@@ -15,7 +15,7 @@ from tempfile import TemporaryDirectory
 from slipmark.errors import InputError
 from slipmark.ledger import limits
 from slipmark.ledger.decisions.imports import LINK, MEMBER_ID, ImportRow
-from slipmark.ledger.decisions.queries import OPEN, STATUSES
+from slipmark.ledger.decisions.status import OPEN, STATUSES
 from slipmark.util.text import some
 from slipmark.workflows.importing.dates import parse_date
 from slipmark.workflows.importing.ordering import put_in_order

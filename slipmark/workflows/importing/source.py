@@ -8,7 +8,7 @@ from pathlib import Path
 
 from slipmark.errors import InputError
 from slipmark.ledger.decisions.imports import ImportRow
-from slipmark.ledger.decisions.queries import Status
+from slipmark.ledger.decisions.status import Status
 from slipmark.util.decoding import UNICODE_OR_WINDOWS, encoding_of
 from slipmark.workflows.importing.dates import DateOrder
 

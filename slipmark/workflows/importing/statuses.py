@@ -4,7 +4,7 @@ import re
 import unicodedata
 from functools import lru_cache
 
-from slipmark.ledger.decisions.queries import Status
+from slipmark.ledger.decisions.status import Status
 
 SUPERSEDED = r"super[sc]e+ded|replaced|obsoleted(?= by)"
 PARTLY = re.compile(r"\b(?:partly|partial(?:ly)?|in part|parts? of|mostly|largely)\b", re.I)

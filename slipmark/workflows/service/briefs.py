@@ -6,7 +6,8 @@ from typing import Self
 from pydantic import BaseModel, Field
 
 from slipmark.ledger.decisions.binding import Answer
-from slipmark.ledger.decisions.queries import Decision, Objection, Status
+from slipmark.ledger.decisions.queries import Decision, Objection
+from slipmark.ledger.decisions.status import Status
 
 QUOTE_SHOWN = 500
 

@@ -18,7 +18,8 @@ from slipmark.ledger.audit.verify import Verification
 from slipmark.ledger.decisions import queries
 from slipmark.ledger.decisions.binding import Answer
 from slipmark.ledger.decisions.citations import Citables
-from slipmark.ledger.decisions.queries import Decision, HistoryEvent, Status
+from slipmark.ledger.decisions.queries import Decision, HistoryEvent
+from slipmark.ledger.decisions.status import Status
 from slipmark.ledger.preflight import applicable
 from slipmark.ledger.preflight.applicable import ApplicableDecisions
 from slipmark.ledger.preflight.check_receipt import ReceiptCheck

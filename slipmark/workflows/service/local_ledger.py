@@ -14,6 +14,7 @@ from slipmark.ledger.decisions import binding, citations, lookup, point_in_time,
 from slipmark.ledger.decisions.binding import Answer
 from slipmark.ledger.decisions.citations import Citables
 from slipmark.ledger.decisions.queries import Decision
+from slipmark.ledger.decisions.status import OPEN
 from slipmark.ledger.preflight import applicable, check_receipt
 from slipmark.ledger.preflight.applicable import ApplicableDecisions
 from slipmark.ledger.preflight.check_receipt import ReceiptCheck
@@ -94,7 +95,7 @@ class LocalLedger:
         start = _offset(request.cursor)
         with self._ledger.reading() as db:
             waiting = queries.waiting(db, self._viewer, self._ledger.clock())
-            ids = [each for each in waiting if waiting[each] in (request.statuses or queries.OPEN)]
+            ids = [each for each in waiting if waiting[each] in (request.statuses or OPEN)]
             found = queries.several(db, self._viewer, ids[start : start + request.limit + 1])
         return _page(found, start, request.limit)
 

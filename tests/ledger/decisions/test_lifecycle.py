@@ -7,6 +7,7 @@ from slipmark.ledger import limits
 from slipmark.ledger.access import PUBLIC, Actor
 from slipmark.ledger.decisions import approvals, proposals, queries
 from slipmark.ledger.decisions.proposals import Draft, Wording
+from slipmark.ledger.decisions.status import STATUSES
 from slipmark.ledger.log.queues import OUTBOX
 from slipmark.ledger.slack import cards
 from tests.jobs import next_job
@@ -49,7 +50,7 @@ def decision_that_is(team, status, subject="db"):
     return decision
 
 
-@pytest.mark.parametrize("status", queries.STATUSES)
+@pytest.mark.parametrize("status", STATUSES)
 def test_each_action_makes_its_transition_or_is_refused_without_a_trace(team, status):
     for name, act in ACTIONS.items():
         decision = decision_that_is(team, status, subject=name)
