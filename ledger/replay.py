@@ -9,22 +9,16 @@ other way, which is how an erasure finds every copy: it replays the log without 
 """
 
 import json
+from collections.abc import Callable
 from sqlite3 import Connection
-from typing import assert_never
+from typing import Any, assert_never
 
 from slipmark.ledger import kinds
 from slipmark.ledger.decisions import replay as decisions
 from slipmark.ledger.kinds import general as kind
+from slipmark.ledger.kinds.decisions import CardShown, DecisionEntry
+from slipmark.ledger.kinds.pulls import PullEntry
 from slipmark.ledger.pulls import replay as pulls
-
-
-def apply(db: Connection, entry: kinds.AnyEntry) -> None:
-    if kinds.is_about_decision(entry) or entry.kind == "card.shown":
-        decisions.apply(db, entry)
-    elif kinds.is_about_pull(entry):
-        pulls.apply(db, entry)
-    else:
-        _apply_general(db, entry)
 
 
 def _apply_general(db: Connection, entry: kind.GeneralEntry) -> None:
@@ -106,3 +100,11 @@ def _activity_entered(db: Connection, entry: kind.ActivityEntered) -> None:
     facts = entry.facts
     columns = (facts.get("kind"), facts.get("outcome"), facts.get("by"), facts.get("repo"))
     db.execute("INSERT INTO activity VALUES (?, ?, ?, ?, ?, ?)", (entry.seq, entry.at, *columns))
+
+
+# By the name of the kind. mypy checks that each function covers every kind that it is given.
+EFFECTS: dict[str, Callable[[Connection, Any], None]] = {
+    **dict.fromkeys(kinds.names(DecisionEntry | CardShown), decisions.apply),
+    **dict.fromkeys(kinds.names(PullEntry), pulls.apply),
+    **dict.fromkeys(kinds.names(kind.GeneralEntry), _apply_general),
+}

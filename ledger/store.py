@@ -14,7 +14,7 @@ from typing import Any, Self
 from slipmark.engines.language.hosted import HostedModel
 from slipmark.engines.language.matching import Matcher
 from slipmark.errors import SlipmarkError
-from slipmark.ledger import FILE_NAME, kinds, replay
+from slipmark.ledger import FILE_NAME, replay
 from slipmark.ledger.kinds.recorder import Recorder
 from slipmark.ledger.log import entries
 from slipmark.ledger.log.checkpoints import Checkpoint
@@ -46,7 +46,7 @@ class Transaction(Recorder):
 
     def _append(self, kind: str, facts: dict[str, Any], fields: dict[str, str]) -> entries.Entry:
         entry = entries.append(self.db, entries.timestamp(self.now), kind, facts, fields)
-        replay.apply(self.db, kinds.typed(entry))
+        replay.EFFECTS[kind](self.db, entry)
         return entry
 
 

@@ -10,7 +10,7 @@ from typing import Any, NamedTuple
 import sqlite_utils
 
 from slipmark.errors import RefusedError, UnavailableError
-from slipmark.ledger import kinds, replay
+from slipmark.ledger import replay
 from slipmark.ledger.decisions.queries import ref
 from slipmark.ledger.log.database import LedgerFormatError, is_environment_fault
 from slipmark.ledger.log.entries import BrokenLogError, Entry
@@ -61,13 +61,14 @@ def reporting(log: Iterable[Entry], size: int, progress: Progress | None) -> Ite
 
 def replay_into(replica: sqlite3.Connection, log: Iterable[Entry]) -> None:
     for entry in log:
-        if entry.kind not in kinds.NAMES:
+        effect = replay.EFFECTS.get(entry.kind)
+        if effect is None:
             raise LedgerFormatError(
                 f"entry {entry.seq} is of a kind that this release does not know "
                 f"({entry.kind}); upgrade Slipmark to check it"
             )
         try:
-            replay.apply(replica, kinds.typed(entry))
+            effect(replica, entry)
         except (KeyError, TypeError, ValueError, OverflowError, sqlite3.Error) as error:
             if isinstance(error, sqlite3.Error) and is_environment_fault(error):
                 raise UnavailableError(

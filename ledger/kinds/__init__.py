@@ -28,8 +28,12 @@ def _name(kind: Any) -> str:
     return str(get_args(get_args(kind)[0])[0])
 
 
-NAMES = frozenset(map(_name, get_args(AnyEntry)))
-_PULL_NAMES = frozenset(map(_name, get_args(PullEntry)))
+def names(union: Any) -> frozenset[str]:
+    """Return the stored names of the kinds in a union."""
+    return frozenset(map(_name, get_args(union)))
+
+
+NAMES = names(AnyEntry)
 
 
 def typed(entry: Entry) -> AnyEntry:
@@ -47,10 +51,6 @@ def read(db: Connection, seq: int, *expected: type[_E]) -> _E:
 
 def is_about_decision(entry: AnyEntry) -> "TypeIs[DecisionEntry]":
     return entry.kind.startswith("decision.")
-
-
-def is_about_pull(entry: AnyEntry) -> "TypeIs[PullEntry]":
-    return entry.kind in _PULL_NAMES
 
 
 def others_changed(entry: DecisionEntry) -> Sequence[int]:

@@ -70,7 +70,7 @@ def test_the_listed_columns_are_those_of_the_table(team):
 
 
 def test_a_kind_is_a_decision_entry_exactly_when_its_name_says_so():
-    declared = {get_args(get_args(each)[0])[0] for each in get_args(DecisionEntry)}
+    declared = kinds.names(DecisionEntry)
     assert declared == {name for name in kinds.NAMES if name.startswith("decision.")}
 
 
