@@ -17,12 +17,14 @@ _PREFERRED = ("Noto Sans CJK SC", "Noto Color Emoji")
 # Characters that could reorder or hide their neighbours, or that a PDF may not hold.
 _UNPRINTABLE = regex.compile(r"[\p{Cc}\p{Cs}\p{Co}\p{Cn}\u2028-\u202e\ufeff]")
 _SHAPING_ONLY = regex.compile(r"\p{Default_Ignorable_Code_Point}")
+_JOINING = regex.compile(r"[\p{M}\p{Default_Ignorable_Code_Point}]")
+_TRIED_AT_ONCE = 1_000
 _CLUSTER = regex.compile(r"\X")
 _PROBE = b"""
-#let (fonts, clusters) = json(bytes(sys.inputs.data))
+#let (fonts, texts) = json(bytes(sys.inputs.data))
 #set document(date: datetime.today())
 #set text(font: fonts)
-#for each in clusters [(#each) #strong[(#each)] ]
+#for each in texts [#each \\ #strong(each) (#each) ]
 """
 
 
@@ -34,42 +36,53 @@ class Fonts:
         present = set(self.installed.families())
         body = next(each for each in _BODY if each in present)
         self.families = [body, *(each for each in _PREFERRED if each in present)]
+        wide = {text for text in texts if not text.isascii()}
         # A letter and its marks are set in one font, so they are tried together.
-        clusters = {each for text in texts if not text.isascii() for each in _CLUSTER.findall(text)}
+        clusters = {each for text in wide for each in _CLUSTER.findall(text)}
         self._undrawn = self._without_font(
             sorted(each for each in clusters if not (each.isascii() or _UNPRINTABLE.search(each)))
         )
         visible = _SHAPING_ONLY.sub("", "".join(self._undrawn))
         self.lacking = {each for each in visible if not each.isascii()}
+        # A stray mark or joiner may be drawn alone and refused beside its neighbours.
+        joined = {self._by_cluster(text) for text in wide if _JOINING.search(text)}
+        self._refused = self._without_font(sorted(joined))
 
     def printable(self, text: str) -> str:
         """Return one of the texts, with codes in place of what cannot be printed."""
         if text.isascii() and text.isprintable():
             return text
+        text = self._by_cluster(text)
+        return _codes(text) if text in self._refused else text
+
+    def _by_cluster(self, text: str) -> str:
         return "".join(
             _codes(each) if each in self._undrawn or _UNPRINTABLE.search(each) else each
             for each in _CLUSTER.findall(text)
         )
 
-    def _without_font(self, clusters: list[str]) -> set[str]:
-        """Return those that Typst refuses. Under PDF/A it stops at a glyph that it lacks."""
-        if not clusters:
+    def _without_font(self, texts: list[str]) -> set[str]:
+        """Return those that Typst refuses, by halving."""
+        if not texts or (len(texts) <= _TRIED_AT_ONCE and self._draws(texts)):
             return set()
-        data = json.dumps([self.families, clusters])
+        if not (half := len(texts) // 2):
+            return set(texts)
+        return self._without_font(texts[:half]) | self._without_font(texts[half:])
+
+    def _draws(self, texts: list[str]) -> bool:
+        """Return whether Typst has every glyph. Under PDF/A it stops at one that it lacks."""
+        data = json.dumps([self.families, texts])
         probe = typst.Compiler(_PROBE, font_paths=self.installed, sys_inputs={"data": data})
         try:
             probe.compile(format="pdf", pdf_standards=["a-3b"], pdf_tags=False)
         except typst.TypstError:
-            if not (half := len(clusters) // 2):
-                return set(clusters)
-            return self._without_font(clusters[:half]) | self._without_font(clusters[half:])
-        return set()
+            return False
+        return True
 
 
-def _codes(cluster: str) -> str:
+def _codes(text: str) -> str:
     return "".join(
-        each if each.isascii() and each.isprintable() else f"[U+{ord(each):04X}]"
-        for each in cluster
+        each if each.isascii() and each.isprintable() else f"[U+{ord(each):04X}]" for each in text
     )
 
 

@@ -182,6 +182,15 @@ def test_a_script_with_no_font_prints_as_codes_and_says_what_to_install(run, tea
     assert all(each in said for each in ("Zoë", "Иван"))
 
 
+@pytest.mark.usefixtures("no_system_fonts")
+def test_stray_marks_and_joiners_do_not_stop_the_pack(run, team):
+    titles = ["a\u0754\u200d \u0741\u0745\u200d", "\u0875  \u0301\u0899", "x \u200d\U0001f7d7"]
+    for number, title in enumerate(titles, 1):
+        merge(team, number, title=title)
+    assert run(*MARCH, "--out", "march.pdf").code == 0
+    assert "[U+0754]" in text_of("march.pdf")
+
+
 def test_a_long_pack_is_set_in_parts_and_loses_no_row(run, month, monkeypatch):
     monkeypatch.setattr(pdf, "ROWS_AT_ONCE", 4)
     run(*MARCH, "--out", "march.pdf")
