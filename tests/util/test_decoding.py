@@ -35,6 +35,7 @@ def test_western_windows_text_is_read_with_a_note(text):
     notes = []
     assert decode_document(text.encode("cp1252"), None, notes) == text
     assert "Windows-1252" in notes[0]
+    assert decode_document(f"{text}\r\n\x1a".encode("cp1252"), None, []) == f"{text}\n"
 
 
 @pytest.mark.parametrize("encoding", ["utf-8", "cp1252"])

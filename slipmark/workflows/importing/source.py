@@ -88,7 +88,8 @@ def decode(content: bytes, encoding: str | None = None) -> str:
 
 def decode_document(content: bytes, encoding: str | None, notes: list[str]) -> str:
     """As `decode`, but also takes what Windows saves by default, if it reads as Western text."""
-    used = encoding or encoding_of(content, UNICODE_OR_WINDOWS)
+    # The end-of-file mark of DOS would make a short file look binary.
+    used = encoding or encoding_of(content.removesuffix(b"\n\x1a"), UNICODE_OR_WINDOWS)
     text = _text(content, used, encoding)
     if used == "cp1252" and not encoding and not text.isascii():
         if odd := _NOT_WESTERN.search(text):
