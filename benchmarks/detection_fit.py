@@ -20,6 +20,7 @@ from benchmarks.detection_examples import DATA, Example, read_examples
 from slipmark.engines.language import detection
 from slipmark.engines.language.detection.features import Features
 from slipmark.engines.language.detection.passages import Message, passages
+from slipmark.engines.language.detection.scores import readings
 from slipmark.engines.language.detection.tags import mark
 from slipmark.engines.language.detection.thread import read_thread
 
@@ -126,7 +127,7 @@ def _babble(written: Sequence[Example], chance: random.Random) -> Iterator[Examp
 
 def _sentences(example: Example) -> list[Features]:
     said, thread = passages(example.message.text), read_thread(example.context)
-    return [seen for _, seen in detection.readings(example.message.user, said, thread)]
+    return [seen for _, seen in readings(example.message.user, said, thread)]
 
 
 def _common(examples: Sequence[tuple[Example, list[Features]]]) -> list[str]:

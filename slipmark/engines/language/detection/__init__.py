@@ -1,20 +1,45 @@
 """Finding decisions in chat. A small linear model scores each sentence; a person confirms it."""
 
-import json
 import math
-from collections.abc import Iterator, Mapping, Sequence
-from dataclasses import dataclass
-from functools import cache
-from importlib.resources import files
+from collections.abc import Mapping, Sequence
+from dataclasses import replace
+from functools import lru_cache
 from typing import Literal
 
-from slipmark.engines.language.detection import cues
-from slipmark.engines.language.detection.features import CLAUSE, OUTRIGHT, Features, features
+from slipmark.engines.language.detection import cues, reversals
+from slipmark.engines.language.detection.parts import Detection, Parts, parts_of, read_parts
 from slipmark.engines.language.detection.passages import Message, Passage, passages
-from slipmark.engines.language.detection.statements import own_statement, statement
-from slipmark.engines.language.detection.thread import Thread, kind_of, read_thread
+from slipmark.engines.language.detection.ruled_out import RuledOut
+from slipmark.engines.language.detection.scores import (
+    LIKELY,
+    SET_PHRASE,
+    is_labelled,
+    sentence_scores,
+)
+from slipmark.engines.language.detection.statements import accepted, own_statement, statement
+from slipmark.engines.language.detection.surroundings import bare_block, with_surroundings
+from slipmark.engines.language.detection.thread import (
+    MOST_MESSAGES,
+    Thread,
+    concedes,
+    kind_of,
+    read_thread,
+)
 
-__all__ = ["FAINT", "THRESHOLDS", "Detection", "Message", "Sensitivity", "detect", "is_assent"]
+__all__ = [
+    "FAINT",
+    "THRESHOLDS",
+    "Detection",
+    "Message",
+    "Parts",
+    "RuledOut",
+    "Sensitivity",
+    "agreed_in",
+    "detect",
+    "is_assent",
+    "parts_of",
+    "read_parts",
+]
 
 Sensitivity = Literal["off", "low", "normal", "high"]
 THRESHOLDS: Mapping[Sensitivity, float] = {
@@ -26,30 +51,88 @@ THRESHOLDS: Mapping[Sensitivity, float] = {
 # A threshold for those who will have a larger model look again at what is found.
 FAINT = 0.1
 
-# The least that a label and a set phrase score, so that people can count on them.
-_LABELLED, _OUTRIGHT = 0.95, 0.8
 # Sentences beside a decision tend to explain it, so a second card takes more than the first.
 _FURTHER = 0.7
-
-
-@dataclass(frozen=True)
-class Detection:
-    statement: str
-    quote: str  # verbatim, from the message
-    score: float
+# After "scrap that", another decision is expected.
+_AFTER_RETRACTION = 0.2
 
 
 def detect(
-    message: Message, context: Sequence[Message] = (), threshold: float = THRESHOLDS["normal"]
+    message: Message,
+    context: Sequence[Message] = (),
+    threshold: float = THRESHOLDS["normal"],
+    standing: str | None = None,
 ) -> list[Detection]:
-    """The decisions that a message makes, in order. `context` is what came before, oldest first.
+    """Return the decisions that a message makes, in order.
 
-    With a threshold of 0, the likeliest reading is returned, however unlikely it is.
+    `context` is what came before, oldest first. `standing` is the statement that its thread has
+    decided or is waiting on; without it, one is looked for in the context. With a threshold of 0,
+    the likeliest reading is returned, however unlikely it is.
     """
+    if (block := bare_block(message.text)) and block.score >= threshold:
+        return [block]
     said, thread = passages(message.text), read_thread(context)
-    scores: dict[int, float] = {}
-    for at, seen in readings(message.user, said, thread):
-        scores[at] = max(scores.get(at, 0.0), _score(said[at], seen))
+    changed = reversals.has_change_of_mind(said)
+    if changed and not standing and (decided := _latest_decision(context)):
+        standing = decided.statement
+    if changed and standing and threshold <= reversals.SCORE:
+        if amended := reversals.amended(message.text, said, standing):
+            return [amended]
+        if cut := reversals.retraction_end(message.text):
+            rest = replace(message, text=message.text[cut:])
+            found = _decisions(rest, passages(rest.text), Thread(), _AFTER_RETRACTION)
+            return [replace(each, score=reversals.SCORE, reverses=True) for each in found]
+    found = _decisions(message, said, thread, threshold)
+    if changed and standing and len(found) == 1 and "instead" in found[0].quote:
+        return [
+            replace(found[0], statement=found[0].statement.removesuffix(" instead"), reverses=True)
+        ]
+    return found
+
+
+def agreed_in(thread: Sequence[Message]) -> Detection | None:
+    """Return what "decide that" points at: the last thing that was decided, or else proposed."""
+    thread = thread[-MOST_MESSAGES:]
+    talk = read_thread(thread)
+    since = len(thread) - 1 - talk.distance if talk.kind == "proposal" else 0
+    if decided := _latest_decision(thread, since):
+        return decided
+    if talk.kind != "proposal":
+        # Someone answered the question, or simply said how things are to be.
+        for at in reversed(range(len(thread))):
+            for passage in reversed(passages(thread[at].text)):
+                if kind_of(passage) == "remark" and own_statement(passage):
+                    return statement(passage, read_thread(thread[:at]))
+        return None
+    found = accepted(passages("OK")[0], talk)
+    return replace(found, quote=talk.matter.text) if found and talk.matter else None
+
+
+def _latest_decision(context: Sequence[Message], since: int = 0) -> Detection | None:
+    for at in reversed(range(max(since, len(context) - MOST_MESSAGES), len(context))):
+        if found := _decided(context[at], tuple(context[:at][-MOST_MESSAGES:])):
+            return found
+    return None
+
+
+@lru_cache(maxsize=256)
+def _decided(message: Message, context: tuple[Message, ...]) -> Detection | None:
+    found = detect(message, context)
+    return found[0] if len(found) == 1 else None
+
+
+def _decisions(
+    message: Message, said: Sequence[Passage], thread: Thread, threshold: float
+) -> list[Detection]:
+    scores = sentence_scores(message.user, said, thread)
+    if said and concedes(message, thread):
+        thread = replace(thread, opposed=False)
+        explicit = any(is_labelled(each) or cues.stated(each.text) for each in said)
+        score = max(SET_PHRASE, *scores.values(), 0)
+        if not explicit and score >= threshold and (conceded := accepted(said[-1], thread)):
+            return [
+                replace(conceded, quote=message.text[said[0].start : said[-1].end], score=score)
+            ]
     found: dict[str, tuple[int, Detection]] = {}
     for at in sorted(scores, key=lambda at: -scores[at]):
         if scores[at] < (max(threshold, _FURTHER) if found else threshold):
@@ -59,11 +142,14 @@ def detect(
             if found:
                 continue
             # "That's settled. We use Okta." is one decision, quoted where it is named.
-            named = (each for each in scores if scores[each] > 0.5 and own_statement(said[each]))
+            named = (each for each in scores if scores[each] > LIKELY and own_statement(said[each]))
             source = max(named, key=scores.__getitem__, default=at)
-        if worded := _worded(said, source, thread):
-            found.setdefault(worded[0].casefold(), (source, Detection(*worded, scores[at])))
-    return [detection for _, detection in sorted(found.values(), key=lambda each: each[0])]
+        source, worded = _worded(said, source, thread)
+        if worded:
+            found.setdefault(
+                worded.statement.casefold(), (source, replace(worded, score=scores[at]))
+            )
+    return list(with_surroundings(message.text, said, dict(found.values())))
 
 
 def is_assent(text: str) -> bool:
@@ -73,56 +159,21 @@ def is_assent(text: str) -> bool:
     return not (cues.RESERVATION.search(text) or cues.HEDGE.search(text))
 
 
-def readings(
-    speaker: str, said: Sequence[Passage], thread: Thread
-) -> Iterator[tuple[int, Features]]:
-    """The position and features of each sentence that could be a decision."""
-    for at, passage in enumerate(said):
-        if not passage.is_question and not (_is_labelled(passage) and _is_hedged(passage)):
-            yield from ((at, seen) for seen in features(said, at, speaker, thread))
-
-
-def _is_labelled(passage: Passage) -> bool:
-    return passage.listed or cues.labelled(passage.text) is not None
-
-
-def _is_hedged(passage: Passage) -> bool:
-    worded = cues.labelled(passage.text) or passage.text
-    return bool(cues.HEDGE.search(passage.text) or cues.UNDECIDED.match(worded.strip()))
-
-
-def _score(passage: Passage, seen: Features) -> float:
-    weights = _weights()
-    odds = weights["bias"] + sum(weights.get(name, 0.0) * value for name, value in seen.items())
-    score = round(0.5 + math.tanh(odds / 2) / 2, 4)
-    outright = OUTRIGHT in seen and CLAUSE not in seen and not passage.marked.has("YOU")
-    return max(score, _LABELLED * _is_labelled(passage), _OUTRIGHT * outright)
-
-
-def _worded(said: Sequence[Passage], at: int, thread: Thread) -> tuple[str, str] | None:
-    """A statement and its quote. A closing word may point into its own message."""
-    passage = said[at]
-    if own_statement(passage) is None:
+def _worded(said: Sequence[Passage], at: int, thread: Thread) -> tuple[int, Detection | None]:
+    """Return a decision and where it is quoted. A closing word may point into its own message."""
+    if own_statement(said[at]) is None:
         for earlier in reversed(said[:at]):
             if kind_of(earlier) == "proposal":
                 thread = Thread("proposal", earlier)
                 break
         else:
-            if thread.kind != "proposal" and (other := _beside(said, at)):
-                passage = other
-    worded = statement(passage, thread)
-    return (worded, passage.text) if worded else None
+            at = at if thread.kind == "proposal" else _beside(said, at)
+    return at, statement(said[at], thread)
 
 
-def _beside(said: Sequence[Passage], at: int) -> Passage | None:
-    for other in (*said[at + 1 : at + 2], *said[max(0, at - 1) : at]):
-        aside = other.is_question or other.marked.has("THANKS", "IWILL")
-        if not aside and own_statement(other):
+def _beside(said: Sequence[Passage], at: int) -> int:
+    for other in filter(range(len(said)).__contains__, (at + 1, at - 1)):
+        aside = said[other].is_question or said[other].marked.has("THANKS", "IWILL")
+        if not aside and own_statement(said[other]):
             return other
-    return None
-
-
-@cache
-def _weights() -> dict[str, float]:
-    weights: dict[str, float] = json.loads(files(__name__).joinpath("weights.json").read_bytes())
-    return weights
+    return at

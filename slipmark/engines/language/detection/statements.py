@@ -1,23 +1,34 @@
 """Wording a decision so that it can be read without its thread."""
 
 import re
+from collections.abc import Sequence
+from dataclasses import replace
 from itertools import islice, pairwise
 
 from slipmark.engines.language.detection import cues
+from slipmark.engines.language.detection.parts import Detection
 from slipmark.engines.language.detection.passages import Passage
+from slipmark.engines.language.detection.rewording import answered, reworded, terse_choice
+from slipmark.engines.language.detection.ruled_out import RuledOut
 from slipmark.engines.language.detection.tags import mark
-from slipmark.engines.language.detection.thread import Thread
+from slipmark.engines.language.detection.thread import (
+    Thread,
+    asks_the_team,
+    is_open_question,
+    kind_of,
+)
+from slipmark.engines.language.words import words
 
 MAX_STATEMENT = 1000
 _LONGEST_SUBJECT = 200
 _MOST_OPENING_CLAUSES = 20
+_MOST_EARLIER = 6  # sentences
 _TERSE = 6  # words
 _EDGES = " \t*_,:：，、—–-"
 _CLAUSE = re.compile(r".+?(?:[,;:]\s+|\s[-–—]+\s|\.{2,}\s*|[，、：；—]|$)")
-# Slack sends struck-out words between tildes, and an emoji as its name.
-_UNMEANT = re.compile(
-    r"(?<!\S)~[^~\s](?:[^~]{0,200}[^~\s])?~(?!\w)|(?<!\S)(?::[a-z0-9_+-]{1,40}: ?){1,9}[.!]?$"
-)
+# Slack sends an emoji as its name.
+_EMOJI_AT_END = re.compile(r"(?<!\S)(?::[a-z0-9_+-]{1,40}: ?){1,9}[.!]?$")
+_CONJUNCTION = re.compile(r"^(?:to|that) ")
 _ASIDES = frozenset({"IWILL", "THANKS", "NAME", "YOU"})
 _VERBS = ("CHANGE", "CHANGING", "CHANGED")
 _ACTS = (*_VERBS, "CHANGES", "GOWITH", "RULE", "HENCE", "NOT", "IF")
@@ -26,7 +37,7 @@ _ACTS = (*_VERBS, "CHANGES", "GOWITH", "RULE", "HENCE", "NOT", "IF")
 def own_statement(passage: Passage) -> str | None:
     """What the sentence itself says was decided, or None if it only accepts something."""
     if passage.listed:
-        return tidy(passage.text)
+        return tidy(_CONJUNCTION.sub("", cues.stated(passage.text) or passage.text))
     worded = cues.labelled(passage.text) or cues.stated(passage.text)
     if worded is not None:
         return tidy(cues.bare(worded)) if _names_something(worded) else None
@@ -39,21 +50,77 @@ def own_statement(passage: Passage) -> str | None:
     return tidy(cues.stated(rest) or rest)
 
 
-def statement(passage: Passage, thread: Thread) -> str | None:
-    """None if neither the sentence nor its thread says what was decided."""
+def statement(passage: Passage, thread: Thread) -> Detection | None:
+    """Return the sentence's decision, unscored; None if neither it nor its thread says what."""
     own = own_statement(passage)
     if own is None:
-        return _accepted(passage, thread)
-    if passage.listed or thread.matter is None or thread.kind == "announcement":
-        return own
+        return accepted(passage, thread)
+    if passage.listed or thread.matter is None:
+        return Detection(own, passage.text, 0)
     accepts = _after_acceptance(passage.text)[0]
-    if accepts and cues.PROVISO.match(own):
-        accepted = _accepted(passage, thread)
-        return tidy(f"{accepted}, {own[0].lower()}{own[1:]}") if accepted else own
-    if meant := _meant(own, accepts, thread.matter, thread):
-        subject = " ".join(meant.text.split())
-        return _shortened(f"{own} (on “{_shortened(subject, _LONGEST_SUBJECT)}”)", MAX_STATEMENT)
-    return own
+    if accepts and cues.PROVISO.match(own) and (found := accepted(passage, thread)):
+        whole = _shortened(f"{found.statement}, {own[0].lower()}{own[1:]}", MAX_STATEMENT)
+        return replace(found, statement=whole)
+    if found := _completed(own, passage, [thread.matter, *thread.earlier]):
+        return found
+    if thread.kind != "announcement" and (meant := _meant(own, accepts, thread.matter, thread)):
+        own = _on(own, meant)
+    return Detection(own, passage.text, 0)
+
+
+def accepted(passage: Passage, thread: Thread) -> Detection | None:
+    """Return the thread's proposal as the decision that a sentence accepts."""
+    # "A or B?" followed by "let's do that" does not say which.
+    if thread.matter is None or thread.kind in ("choice", "announcement"):
+        return None
+    if thread.opposed and not passage.marked.has("CLOSE", "DECIDED"):
+        return None
+    if is_open_question(thread.matter):
+        answer = thread.distance and own_statement(thread.latest[-1])
+        return Detection(_on(answer, thread.matter), passage.text, 0) if answer else None
+    proposed = tidy(cues.proposed(thread.matter.text))
+    if cues.REFUSAL.search(passage.text):
+        refused = proposed and tidy(f"Decided against: {proposed}")
+        return Detection(refused, passage.text, 0) if refused else None
+    offer = cues.proposed(thread.matter.text).rstrip(".")
+    found = _completed(offer, passage, thread.earlier, offered=thread.matter)
+    if found or proposed is None:
+        return found
+    asked = (each for each in thread.earlier[:_MOST_EARLIER] if asks_the_team(each))
+    if terse_choice(proposed) and (question := next(asked, None)):
+        proposed = _on(proposed, question)
+    return Detection(proposed, passage.text, 0)
+
+
+def _completed(
+    own: str, passage: Passage, earlier: Sequence[Passage], offered: Passage | None = None
+) -> Detection | None:
+    """Give a terse choice the subject of the proposal that it displaces, or of the question."""
+    choice = terse_choice(own)
+    if choice is None:
+        return None
+    # A statement starts with a capital, which the name may not have had.
+    if choice.new not in passage.text + (offered.text if offered else ""):
+        choice = replace(choice, new=choice.new[0].lower() + choice.new[1:])
+    lead = offered.text.rpartition(", ")[0] if offered else ""
+    doubt = lead if cues.DOUBT.search(lead) else None
+    for each in earlier[:_MOST_EARLIER]:
+        kind = kind_of(each)
+        if answer := answered(each.text, choice):
+            return Detection(_shortened(answer, MAX_STATEMENT), passage.text, 0)
+        if kind not in ("proposal", "announcement"):
+            doubt = doubt or (each.text.rstrip(".!") if cues.DOUBT.search(each.text) else None)
+            continue
+        first = own_statement(each) if kind == "announcement" else tidy(cues.proposed(each.text))
+        if first is None or terse_choice(first):
+            continue
+        found = reworded(first, choice)
+        if found is None or not (found.alike or doubt or offered or "instead" in passage.text):
+            return None
+        dropped = (RuledOut(found.dropped, doubt),) if found.dropped else ()
+        whole = _shortened(found.statement, MAX_STATEMENT)
+        return Detection(whole, passage.text, 0, reverses=True, ruled_out=dropped)
+    return None
 
 
 def _meant(own: str, accepts: bool, matter: Passage, thread: Thread) -> Passage | None:
@@ -61,34 +128,35 @@ def _meant(own: str, accepts: bool, matter: Passage, thread: Thread) -> Passage 
     if option := cues.OPTION.search(own):
         named = f"option {option[1].lower()}"
         return next((each for each in thread.heard if named in each.text.lower()), matter)
+    if cues.POINTER.search(own):
+        return matter
     marked = mark(own)
     longest = _TERSE * (2 if marked.language in ("zh", "ja") else 1)
     asked = thread.kind in ("choice", "question")
-    replies = asked or accepts or thread.kind == "proposal"
     terse = marked.substance < (3 if asked else 2) and len(marked.words) <= longest
-    return matter if (replies and terse) or cues.POINTER.search(own) else None
+    if not terse or not (asked or accepts or thread.kind == "proposal"):
+        return None
+    # A channel has several conversations at once, so the latest question may be another's.
+    if set(words(own)) & set(words(matter.text)):
+        return matter
+    if marked.language == "en" and marked.substance > 1 and not terse_choice(own):
+        return None
+    return matter if not asked or asks_the_team(matter) else None
+
+
+def _on(own: str, subject: Passage) -> str:
+    return _shortened(f"{own} (on “{_shortened(subject.text, _LONGEST_SUBJECT)}”)", MAX_STATEMENT)
 
 
 def tidy(text: str) -> str | None:
     """The text as a statement, or None if it names nothing."""
-    text = " ".join(_UNMEANT.sub("", text.rstrip()).split()).strip(_EDGES).rstrip(".!。！ ")
+    text = " ".join(_EMOJI_AT_END.sub("", text.rstrip()).split()).strip(_EDGES).rstrip(".!。！ ")
     if cues.EMPTY.match(text) or not any(map(str.isalpha, text)):
         return None
     text = cues.SUBJECT.sub("", text)
     if re.match(r"[a-zà-ÿğış][a-zà-ÿğış'’]*(?:[ ,]|$)", text):  # but not iOS, k8s or src/a.py
         text = text[0].upper() + text[1:]
     return _shortened(text, MAX_STATEMENT)
-
-
-def _accepted(passage: Passage, thread: Thread) -> str | None:
-    # "A or B?" followed by "let's do that" does not say which.
-    if thread.matter is None or thread.kind in ("choice", "announcement"):
-        return None
-    if thread.opposed and not passage.marked.has("CLOSE", "DECIDED"):
-        return None
-    proposed = tidy(cues.proposed(thread.matter.text))
-    refused = proposed and cues.REFUSAL.search(passage.text)
-    return tidy(f"Decided against: {proposed}") if refused else proposed
 
 
 def _after_acceptance(text: str) -> tuple[bool, str]:

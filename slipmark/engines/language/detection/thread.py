@@ -12,6 +12,10 @@ MOST_MESSAGES = 8
 _MOST_PASSAGES = 8
 _MOST_HEARD = 4
 _LONGEST = 2_000
+_LONGEST_CONCESSION = 200
+_ASKING = ("what", "what's", "which", "when", "where", "who", "how")
+_CHOOSING = cues.cue(r"\b(?:which|we|our|should|shall|or|vs|how (?:many|much|long|often))\b")
+_SUPPORT = cues.cue(r"\b(?:always|easily|still|also|those|them|for that)\b")
 
 Kind = Literal["nothing", "remark", "question", "choice", "proposal", "announcement"]
 _RANK: tuple[Kind, ...] = ("nothing", "remark", "question", "choice", "proposal", "announcement")
@@ -28,6 +32,9 @@ class Thread:
     # Since the matter was raised:
     backers: set[str] = field(default_factory=set)
     opposed: bool = False
+    doubters: set[str] = field(default_factory=set)  # who raised a doubt, and were answered
+    # What was said before the matter, latest first, and what led up to it in its own message.
+    earlier: list[Passage] = field(default_factory=list)
     # In all of the messages:
     votes: int = 0
     latest: Sequence[Passage] = ()
@@ -46,8 +53,11 @@ class Thread:
 def read_thread(context: Sequence[Message]) -> Thread:
     thread = Thread()
     backers: set[str] = set()
+    doubters: set[str] = set()
     opposed = False
-    for distance, message in enumerate(reversed(context[-MOST_MESSAGES:])):
+    context = context[-MOST_MESSAGES:]
+    kinds = _kinds(context)
+    for distance, message in enumerate(reversed(context)):
         said = _read(message.text[:_LONGEST])
         if not said:
             continue
@@ -55,16 +65,22 @@ def read_thread(context: Sequence[Message]) -> Thread:
         if distance < _MOST_HEARD:
             thread.heard += said
         thread.votes += any(each.marked.has("VOTE", "ABSTAIN") for each in said)
-        matter = max(reversed(said), key=lambda each: _RANK.index(kind_of(each)))
-        kind = kind_of(matter)
+        matter = _matter(said)
+        kind = kinds[-1 - distance]
         if thread.kind != "proposal" and _RANK.index(kind) > _RANK.index(thread.kind):
             thread.kind, thread.matter, thread.raised_by = kind, matter, message.user
             thread.distance, thread.backers, thread.opposed = distance, set(backers), opposed
+            thread.doubters = doubters - {message.user}
+            thread.earlier = list(reversed(said[: said.index(matter)]))
+        else:
+            thread.earlier += reversed(said)
         if _objects(said[0]):
             # An objection that others have since talked past no longer stands.
             opposed = opposed or not backers
         elif _assents(said[0]):
             backers.add(message.user)
+        if message.user != context[-1].user and _doubts(said):
+            doubters.add(message.user)
     if thread.kind != "proposal":
         thread.backers = backers
     elif thread.matter and cues.CALL_FOR_OBJECTIONS.search(thread.matter.text):
@@ -73,6 +89,70 @@ def read_thread(context: Sequence[Message]) -> Thread:
         thread.backers = {each.user for each in replies if cues.NO_OBJECTION.match(each.text)}
         thread.opposed = thread.opposed and len(thread.backers) < len(replies)
     return thread
+
+
+def concedes(message: Message, thread: Thread) -> bool:
+    """Return whether someone who doubted the proposal, and was answered, now agrees to it."""
+    if thread.kind != "proposal" or thread.is_errand or message.user not in thread.doubters:
+        return False
+    if thread.matter is None or thread.matter.marked.has("YOU", "MAYI", "_code", "CODE"):
+        return False
+    text = message.text
+    if len(text) > _LONGEST_CONCESSION or cues.HEDGE.search(text.replace("I thought", "")):
+        return False
+    return bool(cues.CONCESSION.search(text)) and not cues.STILL_OPPOSED.search(text)
+
+
+def _kinds(context: Sequence[Message]) -> list[Kind]:
+    """Return what each message is, given the ones before it."""
+    kinds: list[Kind] = []
+    proposer, asker, doubted = None, None, False
+    for message in context:
+        said = _read(message.text[:_LONGEST])
+        matter = _matter(said) if said else None
+        kind = kind_of(matter) if matter else "nothing"
+        if matter and proposer and message.user != proposer and _doubts(said):
+            doubted = True
+        if matter and kind == "proposal" and doubted and not _is_alternative(matter):
+            kind = "remark"
+        # A bare "trivy" answers "Which scanner?", and "60?" counters "Let's make it 30".
+        answers = asker not in (None, message.user) or (doubted and kind == "question")
+        if matter and answers and kind in ("remark", "question") and _is_bare_name(matter):
+            kind = "proposal"
+        if kind == "proposal":
+            proposer, asker, doubted = message.user, None, False
+        elif matter and asks_the_team(matter) and not proposer:
+            asker = message.user
+        kinds.append(kind)
+    return kinds
+
+
+def asks_the_team(passage: Passage) -> bool:
+    """Return whether a sentence asks for a choice, and not for help or a fact."""
+    marked = passage.marked
+    if not passage.is_question or marked.has("SOCIAL", "MAYI", "I", "YOU"):
+        return False
+    return marked.language != "en" or bool(_CHOOSING.search(passage.text))
+
+
+def _is_alternative(proposal: Passage) -> bool:
+    """Tell "What about SQS?" from "We can always buy more", which defends the first proposal."""
+    found = cues.PROPOSAL.match(proposal.text)
+    return bool(found) and not _SUPPORT.search(proposal.text.rpartition(", ")[2])
+
+
+def _is_bare_name(passage: Passage) -> bool:
+    marked = passage.marked
+    return 0 < marked.substance == len(marked.words) - passage.is_question < 3
+
+
+def _matter(said: Sequence[Passage]) -> Passage:
+    return max(reversed(said), key=lambda each: _RANK.index(kind_of(each)))
+
+
+def _doubts(said: Sequence[Passage]) -> bool:
+    doubt = any(cues.DOUBT.search(each.text) or each.marked.has("OBJECT") for each in said)
+    return (doubt and not cues.NO_OBJECTION.match(said[0].text)) or _objects(said[0])
 
 
 # A message is the context of the next several, and reading it is most of their cost.
@@ -89,6 +169,8 @@ def kind_of(passage: Passage) -> Kind:
         return "announcement"
     if passage.is_question and cues.ALTERNATIVE.search(passage.text):
         return "choice"
+    if is_open_question(passage):
+        return "question"
     if cues.PROPOSAL.match(passage.text) or marked.has("PROPOSE", "LETS", "SHOULD"):
         return "proposal"
     if passage.is_question:
@@ -99,6 +181,12 @@ def kind_of(passage: Passage) -> Kind:
         return "nothing"
     wishes = marked.has("OPINION") and marked.has("CHANGE", "GOWITH")
     return "proposal" if wishes else "remark"
+
+
+def is_open_question(passage: Passage) -> bool:
+    """Return whether a sentence asks what, which or when, so that "yes" does not answer it."""
+    opening = passage.is_question and any(word in _ASKING for word in passage.marked.words[:1])
+    return opening and not cues.PROPOSAL.match(passage.text)
 
 
 def _assents(passage: Passage) -> bool:
