@@ -24,6 +24,11 @@ class BotContext:
         """A message as its reader sees it."""
         return decode(text, self.directory.name, self._channel_name)
 
+    def mentions(self, text: str) -> dict[str, str]:
+        """Return the id of each person that a message mentions, by the name that `plain` gives."""
+        found = re.findall(r"<@(\w+)(\|[^<>]*)?>", text)
+        return {self.plain(f"<@{user}{label}>")[1:]: user for user, label in found}
+
     def addressed(self, text: str) -> tuple[bool, str]:
         """Whether a message mentions the bot, and how it reads without that."""
         rest, found = re.subn(rf"<@{self.identity.user}(?:\|[^>]*)?>[:,]?", "", text, count=1)

@@ -5,6 +5,7 @@ It is given nothing that the reader of its words may not see, and it has no tool
 
 import re
 from collections.abc import Mapping, Sequence
+from dataclasses import replace
 
 from slipmark.engines.language import detection
 from slipmark.engines.language.detection import FAINT, THRESHOLDS, Detection, Message
@@ -61,20 +62,28 @@ class Written(Reply):
 
 
 def detect(
-    model: HostedModel | None, message: Message, context: Sequence[Message], threshold: float
+    model: HostedModel | None,
+    message: Message,
+    context: Sequence[Message],
+    threshold: float,
+    standing: str | None = None,
 ) -> list[Detection]:
     """The local detector, and then the model on whatever that finds even faintly like a decision.
 
     In a channel that asked for few cards, the model sees only what would have had one anyway.
     """
-    found = detection.detect(message, context, threshold)
-    if model is None:
+    found = detection.detect(message, context, threshold, standing)
+    # The model is not shown the thread's decision, nor asked for the values in a table.
+    if model is None or any(each.reverses or each.details for each in found):
         return found
     wider = threshold <= THRESHOLDS["normal"]
     if not found and not (wider and detection.detect(message, context, FAINT)):
         return []
     judged = judge_message(model, message, context)
-    return found if judged is None else judged
+    if judged is None:
+        return found
+    remarks = {each.quote: each.remarks for each in found}
+    return [replace(each, remarks=remarks.get(each.quote, ())) for each in judged]
 
 
 def judge_message(
