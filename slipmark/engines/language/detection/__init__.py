@@ -104,6 +104,8 @@ def agreed_in(thread: Sequence[Message]) -> Detection | None:
                 if kind_of(passage) == "remark" and own_statement(passage):
                     return statement(passage, read_thread(thread[:at]))
         return None
+    if talk.distance and any(each.marked.has("OBJECT") for each in talk.latest):
+        return None
     found = accepted(passages("OK")[0], talk)
     return replace(found, quote=talk.matter.text) if found and talk.matter else None
 
