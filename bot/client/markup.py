@@ -4,6 +4,8 @@ import re
 from collections.abc import Callable, Iterable, Iterator
 from datetime import datetime
 
+from emoji import emojize
+
 from slipmark.ledger.rules import CHANNEL_ID
 from slipmark.util.text import some
 
@@ -11,10 +13,14 @@ _FORM = re.compile(r"<([^<>|]*)(?:\|([^<>]*))?>")
 _USER_ID = re.compile(r"[UW][A-Z0-9_]+")
 _GROUP_ID = re.compile(r"S(?=[A-Z_]*[0-9])[A-Z0-9_]+")
 _SURROGATE = re.compile(r"[\ud800-\udfff]")
+# Code is matched so that it is passed over, as Slack does.
+_EMOJI = re.compile(r"```(?s:.*?)```|`[^`\n]+`|(?<!\w)(:[\w+-]{1,60}:)(?::skin-tone-\d:)?(?!\w)")
 _LINKABLE = re.compile(r"https?://[^\s<>|]{1,600}")
 
 
 def decode(text: str, user_name: Callable[[str], str], channel_name: Callable[[str], str]) -> str:
+    """Return a message's text as its reader sees it. A workspace's own emoji keep their names."""
+
     def shown(form: re.Match[str]) -> str:
         target, label = form[1], form[2]
         if target.startswith("@"):
@@ -25,6 +31,7 @@ def decode(text: str, user_name: Callable[[str], str], channel_name: Callable[[s
             return label or "@" + target[1:]
         return label or target
 
+    text = _EMOJI.sub(lambda m: emojize(m[1], language="alias") if m[1] else m[0], text)
     # Half of an emoji, as left where text was cut, cannot be stored.
     return _SURROGATE.sub("\ufffd", unescape(_FORM.sub(shown, text)))
 

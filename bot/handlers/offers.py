@@ -9,7 +9,7 @@ from slipmark.bot.views.card import card
 from slipmark.ledger.access import Actor
 from slipmark.ledger.decisions import approvals, queries
 
-MOST_OFFERS = 3
+MOST_OFFERS = 10  # as many as one message can have cards
 
 
 def offer_button(
