@@ -34,17 +34,26 @@ ANSWERS = (
     "wrongly binding among 3",
     "binding with the answer removed",
 )
-CARDS = ("preselected", "wrongly preselected", "on the card", "offer for a new subject")
+CARDS = (
+    "preselected",
+    "wrongly preselected",
+    "on the card",
+    "offer for a new subject",
+    "in may_replace",
+)
 AGENTS = ("search hit: right", "search hit: stale", "is_binding: stale")
 _MEMBERS = 60
 
 
 class Trial(Stage):
     def outcomes(self) -> Outcomes:
-        for case, ratified in self.proposals():
-            yield from self._propose(case, ratified)
+        yield from self.cards()
         for case in self.company.queries():
             yield from self._ask(case)
+
+    def cards(self) -> Outcomes:
+        for case, ratified in self.proposals():
+            yield from self._propose(case, ratified)
 
     def _propose(self, case: Case, ratified: bool) -> Outcomes:
         viewer = self.viewer(case)

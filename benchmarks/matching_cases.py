@@ -18,6 +18,12 @@ DATA = Path(__file__).parent / "data" / "matching"
 RATIFIED = ("settled", "superseded")
 
 
+def training_files(task: str) -> list[Path]:
+    """Return the companies that a task is fitted to. Those in histories have no questions."""
+    histories = sorted(DATA.glob("histories/*.json")) if task == "rival" else []
+    return sorted(DATA.glob("*.json")) + histories
+
+
 @cache
 def _terms(text: str) -> frozenset[str]:
     return frozenset(search_terms(text))

@@ -1,5 +1,7 @@
-"""Refit engines/language/weights.json to data/matching: `python -m benchmarks.matching_fit`.
+"""Refit engines/language/weights.json to data/matching: `python -m benchmarks.matching_fit TASK`.
 
+The task is `query`, which finds the decision that a question is about, or `rival`, which finds the
+one that a proposal replaces.
 The model is a conditional logit: a case picks one topic, or none, whose log odds are fixed at 0.
 Each case is retrieved from a real ledger, so the weights meet what they will meet in use.
 """
@@ -12,19 +14,22 @@ from pathlib import Path
 import click
 import numpy as np
 
+from benchmarks import matching_fingerprint
 from benchmarks.crowd import CACHE, NO_CROWD, Crowd, scratch_ledger, singled_out
-from benchmarks.matching import ANSWERS, Trial, print_table, shares
-from benchmarks.matching_cases import DATA, Company, Stage
+from benchmarks.matching import ANSWERS, CARDS, Trial, print_table, shares
+from benchmarks.matching_cases import Case, Company, Stage, training_files
 from slipmark.engines.language import evidence
-from slipmark.engines.language.embedding import load_embedder
+from slipmark.engines.language.embedding import Embedder, load_embedder
 from slipmark.engines.language.matching import Corpus, Matcher, Passage
 from slipmark.ledger.access import PUBLIC, Viewer
 from slipmark.ledger.decisions.topics import RIVAL_NOMINEES, Topics
 from slipmark.ledger.search.index import NOMINEES
 from slipmark.ledger.store import Ledger
 
+_WEIGHTS = Path(evidence.__file__).with_name("weights.json")
 _CROWDING = """density sameness one_of_many same_and_elsewhere same_with_gap singled_out
     same_but_not_there crowding"""
+_CHANGE = "bias announced hinted other_names names_the_old gives_it_up twin clash"
 _MEASUREMENTS = {
     "query": {
         "model": f"""bias length action_coverage coverage akin_coverage akin_weight gap keyword_gap
@@ -38,17 +43,20 @@ _MEASUREMENTS = {
             option_of_kind unmet_kind unasked_option""",
     },
     "rival": {
-        "model": f"""bias length changing akin_coverage akin_weight topic_coverage best_word
-            shared_product both_amounts one_amount options_of_one_kind unmet_kind unasked_option
-            pooled_cosine lacking_nearness furthest_word {_CROWDING}""",
-        "words": """bias changing akin_weight topic_coverage options_of_one_kind unasked_option
+        "model": f"""{_CHANGE} length coverage akin_coverage akin_weight topic_coverage
+            shared_product one_amount unasked_option nearness margin runners_up lacking_nearness
+            {_CROWDING.removesuffix("crowding")}""",
+        "words": f"""{_CHANGE} akin_weight topic_coverage options_of_one_kind unasked_option
             shared_product one_amount elsewhere""",
     },
 }
-_CROWDS = (Crowd(100_000), Crowd(10_000, "services"), Crowd(1_000))
+_CROWDS = {
+    "query": (Crowd(100_000), Crowd(10_000, "services"), Crowd(1_000)),
+    "rival": (Crowd(10_000), Crowd(3_000, "services"), Crowd(1_000)),
+}
 _MEMBERS = 100
 # How much a case counts, beside one asked of its whole company.
-_AMONG_FEW, _UNANSWERED, _OF_THE_CROWD = 0.3, 0.15, 0.5
+_AMONG_FEW, _UNANSWERED, _OF_THE_CROWD, _OF_A_HISTORY = 0.3, 0.15, 0.5, 2.0
 _LONGEST_STEP, _SETTLED_STEP = 5, 0.01
 _RIDGE = 0.1
 _NEWTON_STEPS = 30
@@ -69,23 +77,25 @@ class Example:
     options: dict[int, evidence.Evidence]
 
 
-def _about_company(stage: Stage) -> Iterator[tuple[Lesson, Viewer]]:
-    proposed = (("rival", case) for case, _ in stage.proposals())
-    asked = (("query", case) for case in stage.company.queries())
-    for cases in (proposed, asked):
-        for task, case in cases:
-            lesson = Lesson(stage.company.name, task, case.text, stage.id(case.topic), 1.0)
-            yield lesson, stage.viewer(case)
-            if stage.first == 1:
-                yield replace(lesson, weight=_AMONG_FEW), stage.viewer(case.among(3), public=False)
+def _about_company(stage: Stage, task: str) -> Iterator[tuple[Lesson, Viewer]]:
+    cases: Iterator[Case] = (case for case, _ in stage.proposals())
+    if task == "query":
+        stage.fill()
+        cases = stage.company.queries()
+    # The histories have the most near twins, and the most options that no kind lists.
+    weight = 1.0 if any(stage.company.queries()) else _OF_A_HISTORY
+    for case in cases:
+        lesson = Lesson(stage.company.name, task, case.text, stage.id(case.topic), weight)
+        yield lesson, stage.viewer(case)
+        if stage.first == 1:
+            yield replace(lesson, weight=_AMONG_FEW), stage.viewer(case.among(3), public=False)
 
 
-def _about_crowd(crowd: Crowd) -> Iterator[tuple[Lesson, Viewer]]:
+def _about_crowd(crowd: Crowd, task: str) -> Iterator[tuple[Lesson, Viewer]]:
     for number, member in singled_out(crowd, _MEMBERS).items():
         *queries, proposal = member.asking
-        for query in (member.statement, *queries):
-            yield Lesson("", "query", query, number, _OF_THE_CROWD), PUBLIC
-        yield Lesson("", "rival", proposal, number, _OF_THE_CROWD), PUBLIC
+        for text in [proposal] if task == "rival" else [member.statement, *queries]:
+            yield Lesson("", task, text, number, _OF_THE_CROWD), PUBLIC
 
 
 def _retrieved(
@@ -105,22 +115,23 @@ def _retrieved(
 
 
 def retrievals(
-    matcher: Matcher, companies: Sequence[Company], cache: Path
+    matcher: Matcher, task: str, cache: Path
 ) -> Iterator[tuple[Lesson, list[Passage], Corpus]]:
     """Every company alone, and in one of the crowds."""
+    companies, crowds = list(map(Company, training_files(task))), _CROWDS[task]
     for company in companies:
         with scratch_ledger(matcher, NO_CROWD, cache) as ledger:
-            yield from _retrieved(ledger, _about_company(Stage(ledger, company)))
-    for turn, crowd in enumerate(_CROWDS):
+            yield from _retrieved(ledger, _about_company(Stage(ledger, company), task))
+    for turn, crowd in enumerate(crowds):
         with scratch_ledger(matcher, crowd, cache) as ledger:
-            yield from _retrieved(ledger, _about_crowd(crowd))
-            for company in companies[turn :: len(_CROWDS)]:
-                yield from _retrieved(ledger, _about_company(Stage(ledger, company)))
+            yield from _retrieved(ledger, _about_crowd(crowd, task))
+            for company in companies[turn :: len(crowds)]:
+                yield from _retrieved(ledger, _about_company(Stage(ledger, company), task))
 
 
-def _examples(matcher: Matcher, companies: Sequence[Company], cache: Path) -> Iterator[Example]:
-    for lesson, passages, corpus in retrievals(matcher, companies, cache):
-        measured = matcher.evidence(lesson.text, passages, corpus)
+def _examples(matcher: Matcher, task: str, cache: Path) -> Iterator[Example]:
+    for lesson, passages, corpus in retrievals(matcher, task, cache):
+        measured = matcher.measure(task, lesson.text, passages, corpus)
         if matcher.embedder:
             measured = {topic: found for topic, found in measured.items() if "cosine" in found}
         if measured and lesson.topic in (None, *measured):
@@ -164,36 +175,40 @@ class Regression:
 
 
 def _weights(
-    regressions: Mapping[tuple[str, str], Regression], without: str | None = None
+    task: str, regressions: Mapping[str, Regression], without: str | None = None
 ) -> evidence.Weights:
-    return {
-        task: {mode: regressions[task, mode].fit(without) for mode in modes}
-        for task, modes in _MEASUREMENTS.items()
-    }
+    fitted = {mode: regression.fit(without) for mode, regression in regressions.items()}
+    return {**json.loads(_WEIGHTS.read_bytes()), task: fitted}
+
+
+def _print_left_out(
+    task: str, regressions: Mapping[str, Regression], embedder: Embedder, cache: Path
+) -> None:
+    outcomes = {}
+    for company in map(Company, training_files(task)):
+        unseen = Matcher(embedder, _weights(task, regressions, without=company.name))
+        with scratch_ledger(unseen, NO_CROWD, cache) as ledger:
+            trial = Trial(ledger, company)
+            outcomes[company.name] = list(trial.cards() if task == "rival" else trial.outcomes())
+    outcomes["all"] = [each for found in outcomes.values() for each in found]
+    rows = {name: shares(found) for name, found in outcomes.items()}
+    print_table("left out of the fit", rows, CARDS if task == "rival" else ANSWERS)
 
 
 @click.command(help=__doc__)
+@click.argument("task", type=click.Choice(list(_MEASUREMENTS)))
 @click.option("--cache", type=Path, default=CACHE, help="Where crowds' ledgers are kept.")
-def main(cache: Path) -> None:
-    companies = [Company(path) for path in sorted(DATA.glob("*.json"))]
+def main(task: str, cache: Path) -> None:
     embedder = load_embedder()
-    regressions = {}
-    for mode, matcher in (("model", Matcher(embedder)), ("words", Matcher(None))):
-        examples = list(_examples(matcher, companies, cache))
-        for task, names in _MEASUREMENTS.items():
-            pooled = [example for example in examples if example.lesson.task == task]
-            regressions[task, mode] = Regression(pooled, names[mode].split())
-    target = Path(evidence.__file__).with_name("weights.json")
-    target.write_text(json.dumps(_weights(regressions), indent=2) + "\n", encoding="utf-8")
-    print(f"wrote {target}\n", flush=True)
-    outcomes = {}
-    for company in companies:
-        unseen = Matcher(embedder, _weights(regressions, without=company.name))
-        with scratch_ledger(unseen, NO_CROWD, cache) as ledger:
-            outcomes[company.name] = list(Trial(ledger, company).outcomes())
-    outcomes["all"] = [each for found in outcomes.values() for each in found]
-    rows = {name: shares(found) for name, found in outcomes.items()}
-    print_table("left out of the fit", rows, ANSWERS)
+    regressions = {
+        mode: Regression(list(_examples(matcher, task, cache)), _MEASUREMENTS[task][mode].split())
+        for mode, matcher in (("model", Matcher(embedder)), ("words", Matcher(None)))
+    }
+    weights = _weights(task, regressions)
+    _WEIGHTS.write_text(json.dumps(weights, indent=2) + "\n", encoding="utf-8")
+    matching_fingerprint.record(task, [Matcher(embedder, weights), Matcher(None, weights)])
+    print(f"wrote {_WEIGHTS}\n", flush=True)
+    _print_left_out(task, regressions, embedder, cache)
 
 
 if __name__ == "__main__":

@@ -1,16 +1,21 @@
 """Turns search hits into what the matcher judges: texts, each leading to today's decision."""
 
 import json
-from dataclasses import dataclass
+from collections.abc import Callable, Collection, Mapping
+from dataclasses import dataclass, replace
 from sqlite3 import Connection, Row
 
-from slipmark.engines.language.matching import Judgement, Passage, Rival, Standing
+from slipmark.engines.language.matching import Judgement, Passage, Standing
+from slipmark.engines.language.rivals import Rival
 from slipmark.ledger.access import Viewer
 from slipmark.ledger.decisions.status import OPEN, binds, status_now
 from slipmark.ledger.search.index import NOMINEES, SearchIndex
 
 # A change often shares no word with what it replaces, and proposals are few beside questions.
 RIVAL_NOMINEES = 2 * NOMINEES
+
+# Gives log odds, from all but their words, to those topics that are worth weighing at all.
+Priors = Callable[[Collection[int]], Mapping[int, float]]
 
 
 @dataclass(frozen=True)
@@ -25,9 +30,20 @@ class Topics:
         corpus = self.index.corpus(self.db, self.viewer)
         return self.index.matcher.judge(query, self.passages(query), corpus)
 
-    def rivals(self, statement: str, *, besides: int | None = None) -> list[Rival]:
-        found = self.passages(statement, RIVAL_NOMINEES, besides)
+    def rivals(
+        self,
+        statement: str,
+        *,
+        besides: int | None = None,
+        also: Collection[int] = (),
+        priors: Priors | None = None,
+    ) -> list[Rival]:
+        """Return the topics that a statement may replace. `also` are weighed even if not found."""
+        found = self.passages(statement, RIVAL_NOMINEES, besides, also)
         passages = [each for each in found if each.topic != besides]
+        if priors:
+            odds = priors({each.topic for each in passages})
+            passages = [replace(p, prior=odds[p.topic]) for p in passages if p.topic in odds]
         corpus = self.index.corpus(self.db, self.viewer)
         return self.index.matcher.rivals(statement, passages, corpus)
 
@@ -36,9 +52,13 @@ class Topics:
         return int(self._follow(self._rows([decision])[0])["id"])
 
     def passages(
-        self, text: str, depth: int = NOMINEES, besides: int | None = None
+        self,
+        text: str,
+        depth: int = NOMINEES,
+        besides: int | None = None,
+        also: Collection[int] = (),
     ) -> list[Passage]:
-        nominees = self.index.nominate(self.db, self.viewer, text, depth)
+        nominees = dict.fromkeys(also, 0.0) | self.index.nominate(self.db, self.viewer, text, depth)
         nominees.pop(besides or 0, None)
         passages: dict[int, Passage] = {}
         for row in self._rows(list(nominees)):

@@ -4,7 +4,8 @@ import sqlite3
 from contextlib import closing
 from datetime import UTC, datetime, timedelta
 
-from slipmark.engines.language.matching import Matcher, Rival
+from slipmark.engines.language.matching import Matcher
+from slipmark.engines.language.rivals import Rival
 from slipmark.ledger.access import EVERYTHING, PUBLIC, Actor, Viewer
 from slipmark.ledger.decisions import approvals, binding, lookup, proposals, queries
 from slipmark.ledger.decisions.proposals import Draft, Wording

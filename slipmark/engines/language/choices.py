@@ -18,7 +18,11 @@ _MAX_CHARACTERS = 400
 _TOKEN = re.compile(r"[$€£]?\w+(?:[-./:',]\w+)*[+#%]*")
 _PREAMBLE = re.compile(
     r"^(?:(?:(?:final |counter-)?(?:decision|call|proposal)|agreed|ok|okay)[:,] "
-    r"|(?:after|per|because of) [^,]+, )+",
+    r"|(?:after|per|because of|following|given|due to) [^,]+, "
+    r"|(?:update|correction|change|heads[- ]up|fyi|actually)[:,] "
+    # A lead-in is a clause. In "Mobile team: use Sentry", the label is part of the subject.
+    r"|(?!(?:for|in|on) )(?=[^:]*\b(?:i[st]|we|th[ia][st]|was|has|from|after|of|too|wants?|says?"
+    r"|\w+ed)\b)(?:[^\s:]+ )+[^\s:]+(?::| [-–—]) )+",
     re.I,
 )
 _REASON = re.compile(
@@ -34,8 +38,12 @@ _WITHOUT_OLD = re.compile(
     re.I,
 )
 _SWAP = re.compile(
-    r"\b(?:replac(?:e|ing) (.+?) with|drop (.+?) and use"
-    r"|swap (.+?) for)\b",
+    r"\b(?:replac(?:e|ing) (.+?) (?:with|by)|swap(?:ping)? (.+?) for"
+    r"|(?:drop(?:ping)?|(?:ditch|scrapp?|abandon)(?:ing)?|(?:retir|leav)(?:e|ing)"
+    r"|stop(?:ping)? using|no longer us(?:e|ing)|mov(?:e|ing) (?:off|away from)) (.+?)"
+    r"(?:,? and|[,;])(?: we(?:'ll|'re| will| are)?)? (?:us(?:e|ing)|adopt(?:ing)?"
+    r"|(?:mov|switch|migrat|go)\w* (?:to|with))"
+    r"|(?:drop(?:ping)?|ditch(?:ing)?) (.+?) in favou?r of)\b",
     re.I,
 )
 
@@ -60,7 +68,7 @@ _FILLING = (
     )
 )
 _NUMBERS = word_set("one two three four five six seven eight nine ten twelve")
-_UNITS = frozenset(words("ms second minute hour day week month year kb mb gb am pm"))
+_UNITS = frozenset(words("ms second minute hour day week month year kb mb gb am pm times"))
 
 
 @dataclass(frozen=True)
@@ -71,6 +79,8 @@ class Claim:
     kind: Kind
     negative: bool
     jobs: frozenset[str] = frozenset()  # the kinds of product that the choice is known to be
+    fields: frozenset[str] = frozenset()  # the kinds that it names in words, such as CI
+    adding: bool = False  # "also", "add", "too"
 
 
 def clashes(new: Claim, old: Claim) -> bool:
@@ -89,6 +99,19 @@ def clashes(new: Claim, old: Claim) -> bool:
     return bool(new.subject) and new.subject == old.subject and new.kind == old.kind
 
 
+def coexist(new: Claim, old: Claim) -> bool:
+    """Whether their wording gives a reason to think that both can hold."""
+    if new.adding:
+        return True
+    if new.jobs and old.jobs and not new.jobs & old.jobs:
+        return True
+    if new.choice and new.choice == old.choice and new.negative == old.negative:
+        return True
+    # "DuckDB instead of Postgres for analytics" leaves Postgres its other uses.
+    scoped = (new.displaced or new.negative) and old.choice and new.subject and old.subject
+    return bool(scoped) and not (new.subject & old.subject or new.fields & old.jobs)
+
+
 def read_claim(statement: str) -> Claim:
     if len(statement) > _MAX_CHARACTERS:
         return Claim(frozenset(), frozenset(), frozenset(), kind="option", negative=False)
@@ -103,7 +126,8 @@ def read_claim(statement: str) -> Claim:
             text = text[: found.start()] + leaves + text[found.end() :]
             break
     tokens = _TOKEN.findall(text)
-    slot = _choice(tokens, bool(displaced))
+    adding = not _ADDING.isdisjoint(token.lower() for token in [*tokens[:3], *tokens[-1:]])
+    slot = range(0) if adding else _choice(tokens, bool(displaced))
     chosen = mentions(" ".join(tokens[at] for at in slot))
     return Claim(
         subject=_content([token for at, token in enumerate(tokens) if at not in slot]),
@@ -112,13 +136,13 @@ def read_claim(statement: str) -> Claim:
         kind=_kind(tokens[slot[0]]) if slot else "option",
         jobs=frozenset().union(*(each.kinds for each in chosen if each.named)),
         negative=bool(_NEGATION.search(text)),
+        fields=frozenset().union(*(each.kinds for each in mentions(text) if not each.named)),
+        adding=adding or "also" in tokens,
     )
 
 
 def _choice(tokens: Sequence[str], displacing: bool) -> range:
     """Which of the tokens name the option that was chosen."""
-    if _ADDING.intersection(token.lower() for token in [*tokens[:3], *tokens[-1:]]):
-        return range(0)
     return _used(tokens) or _moved_to(tokens) or _amount(tokens) or _named(tokens, displacing)
 
 
@@ -186,6 +210,7 @@ def _amount(tokens: Sequence[str]) -> range:
     for at in reversed(range(1, len(tokens))):
         slot = _quantity(tokens, at)
         label = _content([tokens[at - 1]]) - _SCOPING and len(slot) == 1
+        label = label and tokens[at][0] not in "$€£" and not tokens[at].endswith("%")
         if slot and not label and not re.fullmatch(r"20\d\d", tokens[at]):
             return slot
     return range(0)

@@ -124,7 +124,6 @@ class Probe:
             "bias": 1.0,
             "length": math.log(1 + min(self._total, _LONG)),
             "action": action,
-            "changing": asked.changing,
             "coverage": coverage,
             "action_coverage": action * coverage,
             "akin_coverage": akin_coverage,

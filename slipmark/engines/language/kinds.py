@@ -41,6 +41,12 @@ def search_terms(text: str) -> list[str]:
     return terms(text) + sorted({kind for each in mentions(text) for kind in each.kinds})
 
 
+def describe(kind: str) -> str:
+    """Return a kind's first two phrases, such as "queue, message broker"."""
+    phrases = _lines()[int(kind.removeprefix("§"))].partition(":")[0]
+    return ",".join(phrases.split(",")[:2])
+
+
 def mentions(text: str) -> list[Mention]:
     spelt = _TOKEN.findall(text)
     tokens: list[re.Match[str]] = []
@@ -81,11 +87,15 @@ def _longest_at(tokens: Sequence[str], at: int) -> tuple[int, set[str], bool]:
 
 
 @cache
+def _lines() -> list[str]:
+    return [line for line in _LISTED.splitlines() if line and not line.startswith("#")]
+
+
+@cache
 def _lexicon() -> _Lexicon:
     names: dict[tuple[str, ...], set[str]] = {}
     phrases: dict[tuple[str, ...], set[str]] = {}
-    lines = [line for line in _LISTED.splitlines() if line and not line.startswith("#")]
-    for number, line in enumerate(lines):
+    for number, line in enumerate(_lines()):
         kind = f"§{number}"
         said, _, listed = line.partition(":")
         for phrase in said.split(","):

@@ -6,12 +6,15 @@ The caller retrieves the passages; nothing here does I/O.
 import math
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass, field, replace
-from functools import lru_cache
+from functools import cache, lru_cache
 from itertools import combinations
 from typing import Literal
 
-from slipmark.engines.language.choices import clashes, read_claim
-from slipmark.engines.language.embedding import Embedder, Vectors
+import numpy as np
+
+from slipmark.engines.language.changes import Change
+from slipmark.engines.language.choices import clashes
+from slipmark.engines.language.embedding import Embedder, Vectors, unit
 from slipmark.engines.language.evidence import (
     Evidence,
     Probe,
@@ -20,6 +23,7 @@ from slipmark.engines.language.evidence import (
     has_common_ground,
     log_odds,
 )
+from slipmark.engines.language.kinds import describe
 from slipmark.engines.language.neighbours import Neighbours, NeighbourScores
 from slipmark.engines.language.reading import (
     MAX_CHARACTERS,
@@ -28,6 +32,7 @@ from slipmark.engines.language.reading import (
     is_legible,
     read_meaning,
 )
+from slipmark.engines.language.rivals import Candidate, Rival, by_nearness, by_wording, rank
 from slipmark.engines.language.words import sentences
 
 Standing = Literal["settled", "open", "ended"]
@@ -47,12 +52,10 @@ _SURE_AMONG_FEW, _FEW = 0.85, 10  # with few topics, the nearest has no competit
 _SURE_OF_A_TIE = 0.85  # when another settled topic holds every word of the query too
 _SURE_OF_A_TIE_IN_WORDS = 0.98  # with no model to tell them apart
 _SURE_ALONE = 0.3  # when the only topic found holds every word of the query, however common
-_PLAUSIBLE = 0.15  # the least chance of a rival that a card offers
-_PLAUSIBLE_AMONG_FEW = 0.5  # unless the proposal is worded as a change
+_KIND_SHARE = 0.6  # of a text's own vector
 # These are log odds.
 _RELEVANT = math.log(RELEVANT / (1 - RELEVANT))
 _NEAR = -4.0
-_POSSIBLE_RIVAL = -5.0
 _FAR_BEHIND = 5.0
 _OUT_OF_CONTEXT = 1.0
 _OUT_OF_THE_RUNNING = -30.0
@@ -73,6 +76,7 @@ class Passage:
     # The stored embedding, if at hand: the model then reads only the topic that it calls binding.
     vector: Vectors | None = field(default=None, compare=False, repr=False)
     likeness: float = 0.0  # the cosine that several other statements in the ledger reach with it
+    prior: float = 0.0  # log odds that a proposal replaces its topic, from all but their words
 
 
 @dataclass(frozen=True)
@@ -97,14 +101,6 @@ class Judgement:
     verdict: Verdict
     matches: tuple[Match, ...]
     conflict: bool = False  # a settled match and another make different choices on one subject
-
-
-@dataclass(frozen=True)
-class Rival:
-    topic: int
-    score: float
-    confident: bool  # plainly the same subject and a different choice
-    plausible: bool = True  # likely enough to put before a person
 
 
 @dataclass(frozen=True)
@@ -134,7 +130,8 @@ class Matcher:
         self._wording = lru_cache(_CACHED_TEXTS)(Wording)
         self._meaning = lru_cache(_CACHED_MEANINGS)(self._read_meaning)
         self._legible = lru_cache(_CACHED_TEXTS)(self._read_legible)
-        self._claim = lru_cache(_CACHED_TEXTS)(read_claim)
+        self._change = lru_cache(_CACHED_TEXTS)(lambda text: Change(text, self._wording(text)))
+        self._kind = cache(lambda kind: self.vector(describe(kind)))
 
     def vector(self, text: str) -> Vectors:
         """The text's embedding, remembered so that judging it next does not run the model again."""
@@ -177,23 +174,55 @@ class Matcher:
         return any(self._dispute(one, other) for one, other in pairs if one.odds >= floor)
 
     def rivals(self, statement: str, passages: Sequence[Passage], corpus: Corpus) -> list[Rival]:
-        """The settled or open topics that a proposal may replace or compete with, best first."""
+        """Return the settled or open topics that a proposal may replace or compete with."""
         live = [passage for passage in passages if passage.standing != "ended"]
-        fits = self._fits("rival", statement, live, corpus)
-        claim = self._claim(statement)
-        clashing = [fit for fit in fits if clashes(claim, self._claim(fit.statement))]
-        # "Aurora instead of Postgres" does not say which of two uses of Postgres it ends.
-        subjects = {self._claim(fit.statement).subject for fit in clashing}
-        possible = [
-            f for f in fits if f.related and f.odds >= _POSSIBLE_RIVAL and f not in clashing
+        priors = {passage.topic: passage.prior for passage in live}
+        candidates = [
+            Candidate(
+                fit.topic,
+                self._change(fit.statement),
+                fit.odds + priors[fit.topic],
+                binding=fit.standing == "settled",
+                related=fit.related,
+            )
+            for fit in self._fits("rival", statement, live, corpus)
         ]
-        floor = max((fit.score for fit in possible), default=0.0)
-        odds = 1 + sum(math.exp(fit.odds) for fit in fits)
-        untested = len(fits) < _FEW and not self._wording(statement).changing
-        needed = _PLAUSIBLE_AMONG_FEW if untested else _PLAUSIBLE
-        return [Rival(f.topic, max(f.score, floor), len(subjects) == 1) for f in clashing] + [
-            Rival(f.topic, f.score, False, math.exp(f.odds) / odds >= needed) for f in possible
-        ]
+        return rank(self._change(statement), sorted(candidates, key=lambda each: -each.odds))
+
+    def measure(
+        self, task: str, text: str, passages: Sequence[Passage], corpus: Corpus
+    ) -> dict[int, Evidence]:
+        """Return, by topic, the measurements that a task's weights add up."""
+        measure = self._rival_evidence if task == "rival" else self.evidence
+        return measure(text, passages, corpus)
+
+    def _rival_evidence(
+        self, text: str, passages: Sequence[Passage], corpus: Corpus
+    ) -> dict[int, Evidence]:
+        """Return `evidence`, with what bears only on whether the text replaces each topic."""
+        measured = self.evidence(text, passages, corpus)
+        statements = {each.topic: each.text for each in passages if each.current}
+        read = [each for each in passages if "cosine" in measured.get(each.topic, ())]
+        pooled: dict[int, Vectors] = {}
+        for each in sorted(read, key=lambda each: each.text):
+            vector = self._with_kinds(each.text, each.vector)
+            pooled[each.topic] = pooled.get(each.topic, 0) + vector
+        asked = self._with_kinds(text) if pooled else 0
+        nearness = by_nearness({t: float(np.dot(asked, unit(pooled[t]))) for t in pooled})
+        new = self._change(text)
+        return {
+            topic: evidence
+            | nearness.get(topic, {})
+            | by_wording(new, self._change(statements.get(topic, "")))
+            for topic, evidence in measured.items()
+        }
+
+    def _with_kinds(self, text: str, stored: Vectors | None = None) -> Vectors:
+        """Return a text's vector, moved towards what its products are: Yarn, a package manager."""
+        vector = self.vector(text) if stored is None else stored
+        if kinds := sorted(self._wording(text).named_kinds):
+            return unit(vector + _KIND_SHARE * unit(np.sum(list(map(self._kind, kinds)), axis=0)))
+        return vector
 
     def evidence(
         self, text: str, passages: Sequence[Passage], corpus: Corpus
@@ -246,14 +275,14 @@ class Matcher:
     def _fits(
         self, task: str, text: str, passages: Sequence[Passage], corpus: Corpus
     ) -> list[_Fit]:
-        measured = self.evidence(text, passages, corpus)
+        measured = self.measure(task, text, passages, corpus)
         odds = {topic: log_odds(measured[topic], self.weights[task]) for topic in measured}
         complete = {topic for topic in measured if measured[topic]["gap"] == 0}
         related = {topic for topic in measured if has_common_ground(measured[topic])}
         # In a paragraph, the sentence that matters would be drowned by the rest.
         parts = sentences(text[:MAX_CHARACTERS])
         for part in parts[:_SENTENCES] if len(parts) > 1 else ():
-            for topic, evidence in self.evidence(part, passages, corpus).items():
+            for topic, evidence in self.measure(task, part, passages, corpus).items():
                 alone = log_odds(evidence, self.weights[task]) - _OUT_OF_CONTEXT
                 odds[topic] = max(alone, odds.get(topic, _OUT_OF_THE_RUNNING))
         statements = {passage.topic: passage.text for passage in passages if passage.current}
@@ -272,7 +301,7 @@ class Matcher:
         return sorted(fits, key=lambda fit: (-fit.odds, fit.topic))
 
     def _dispute(self, one: _Fit, other: _Fit) -> bool:
-        first, second = self._claim(one.statement), self._claim(other.statement)
+        first, second = self._change(one.statement).claim, self._change(other.statement).claim
         return clashes(first, second) or clashes(second, first)
 
     def _read_meaning(self, text: str) -> Meaning:

@@ -19,7 +19,7 @@ MAX_CHARACTERS = 4000
 _MAX_WORDS = 96
 
 # Words of asking, planning and deciding: they occur whatever the subject.
-_GENERIC = frozenset(
+GENERIC = frozenset(
     words(
         """add adopt agreed allow back build change choice choose create current currently decide
         decision final first get give go going happen instead keep let like live long make many
@@ -40,7 +40,7 @@ _AMOUNT = re.compile(
     re.I,
 )
 _PROPER = re.compile(r"(?<=[\w,] )[A-Z][a-z]+\b|\b[A-Za-z]+\d{3,}\b")
-_CALENDAR = frozenset(
+CALENDAR = frozenset(
     words(
         """Monday Tuesday Wednesday Thursday Friday Saturday Sunday January February March April
         June July August September October November December"""
@@ -52,11 +52,6 @@ _LABEL = re.compile(
 )
 _ASKING = re.compile(
     r"(?:what|which|who|when|where|why|how|is|are|do|does|did|can|should|must|has|have)\b", re.I
-)
-_CHANGING = re.compile(
-    r"\b(?:instead|now|back|no more|no longer|going forward|takes? over|from|swap|cut(?:ting)?"
-    r"|(?:switch|mov|migrat|replac|dropp?|rais|lower|extend|chang)(?:e|es|s|ed|ing)?)\b",
-    re.I,
 )
 _INTENDING = re.compile(r"(?:i|we|about to|going to)\b|\w+ (?:a|an|the)\b", re.I)
 
@@ -110,13 +105,13 @@ class Wording:
             (label, number)
             for noun, number in found
             for label in words(noun)
-            if label not in _GENERIC
+            if label not in GENERIC
         )
 
     @cached_property
     def particulars(self) -> frozenset[str]:
         """Names that are no known product: a project, a place, a code, a label."""
-        proper = frozenset(words(" ".join(_PROPER.findall(self._text)))) - _CALENDAR
+        proper = frozenset(words(" ".join(_PROPER.findall(self._text)))) - CALENDAR
         unknown = proper.difference(*(each.words for each in self.mentions))
         return unknown | {number for _, number in self.labels}
 
@@ -128,11 +123,6 @@ class Wording:
         return "action" if _INTENDING.match(text) or len(text.split()) > 4 else "keyword"
 
     @cached_property
-    def changing(self) -> bool:
-        """Whether it is worded as a change to something."""
-        return bool(_CHANGING.search(self._text))
-
-    @cached_property
     def asks_amount(self) -> bool:
         return bool(_ASKS_AMOUNT.search(self._text))
 
@@ -142,7 +132,7 @@ class Wording:
 
     @property
     def vague(self) -> bool:
-        return _GENERIC.issuperset(self.words)
+        return GENERIC.issuperset(self.words)
 
 
 @dataclass(frozen=True)
@@ -178,7 +168,7 @@ def is_legible(text: str, embedder: Embedder) -> bool:
 
 
 def _weight(word: str) -> float:
-    if word in _GENERIC:
+    if word in GENERIC:
         return 0.25
     return 0.6 if is_unspaced(word) else 1.0  # bigrams overlap
 

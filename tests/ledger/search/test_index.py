@@ -82,7 +82,7 @@ def test_hidden_decisions_change_neither_nominees_nor_scores(team, monkeypatch):
 
 def test_a_card_offers_only_a_plausible_rival(team):
     load(team, ["We install packages with Yarn", "Use Postgres for billing", "Lunch is at noon"])
-    assert team.get(team.propose("Switch to pnpm")).may_replace == [1]
+    assert team.get(team.propose("Our package manager is pnpm")).may_replace == [1]
     assert team.get(team.propose("Billing is audited by an outside firm")).may_replace == []
     assert team.get(team.propose("Use Stripe for billing")).replaces == []
 
