@@ -46,6 +46,11 @@ class Verdict(Arguments):
         default=None, description="Why you withdraw your own fail on unchanged files."
     )
 
+    renew: Words | None = Field(
+        default=None,
+        description="Your stale record's `attestation` path: keeps its decisions, specs and model.",
+    )
+
     @field_validator("by")
     @classmethod
     def _refuse_human_role(cls, by: str) -> str:
@@ -132,7 +137,7 @@ def slipmark_verify(context: ToolContext, arguments: VerifyArguments) -> Checked
         refused=len(report.failures),
         results=[each.as_json() for each in results[:RESULTS_SHOWN]],
         notes=notes,
-        fixes=report.fixes[:RESULTS_SHOWN],
+        fixes=list(report.fixes[:RESULTS_SHOWN]),
     )
 
 
@@ -152,13 +157,18 @@ def _checked_text(found: Checked) -> list[str]:
     outcome = "The gate passes." if found.ok else "The gate refuses."
     lines = [f"Slipmark verify: {found.verified} verified, {found.refused} refused. {outcome}"]
     for each in found.results:
+        if "causedBy" in each:
+            continue
         label = "ok" if each["status"] == VERIFIED else "REFUSED"
         lines.append(f"{label} {each['status']}: {each['message']}")
+        if label != "ok" and "attestation" in each:
+            lines.append(f"  record: {each['attestation']}")
     lines += [f"note: {each}" for each in found.notes]
     if not found.ok:
         lines.append(
             "Call preflight, review those files as they are now, and call slipmark_attest again "
-            "with the same `by`. Never edit a record; what needs a person, leave to a person."
+            "with the same `by`, and with `renew` naming the record. Never edit a record; what "
+            "needs a person, leave to a person."
         )
     return lines
 
@@ -181,7 +191,7 @@ TOOLS: tuple[Tool[Any], ...] = (
         "slipmark_verify",
         "Run the gate",
         "Call before you say that work is reviewed or done. Checks that every verdict still holds "
-        "for the files and decisions as they are now. If `ok` is false, mend each failure.",
+        "for the files and decisions as they are now. If `ok` is false, fix each failure.",
         VerifyArguments,
         Checked,
         slipmark_verify,

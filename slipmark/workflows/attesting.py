@@ -117,7 +117,8 @@ def _citation(decision: "Citable") -> Citation:
 def _decision_state(citation: Citation, known: Mapping[int, "Citable"]) -> DecisionState:
     found = known.get(_number(citation))
     if found is None or found.entry != citation.entry:
-        return DecisionState(citation, "unknown")
+        reworded = found is not None and found.status == "settled" and not found.private
+        return DecisionState(citation, "unknown", latest_binds=reworded)
     if found.binds:
         return DecisionState(citation, "binds", found.statement, private=found.private)
     if found.status != "superseded":

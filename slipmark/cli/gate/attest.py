@@ -13,15 +13,9 @@ from slipmark.cli.output import escape_controls, json_option, say, say_json, war
 from slipmark.engines.gate.attest import checks
 from slipmark.engines.gate.attest.record import Review
 from slipmark.engines.gate.checkout.worktree import Checkout
+from slipmark.engines.gate.model.conflicts import with_conflict_sides
 from slipmark.engines.gate.model.policy import HASH_MODES, KINDS, REASONS
-from slipmark.engines.gate.model.records import (
-    ARCHIVE,
-    DELETED,
-    VERDICTS,
-    Record,
-    load_records,
-    readable,
-)
+from slipmark.engines.gate.model.records import ARCHIVE, DELETED, VERDICTS, Record
 from slipmark.engines.gate.repo.paths import clean
 from slipmark.errors import InputError
 from slipmark.workflows.attesting import attest_and_enter
@@ -30,7 +24,12 @@ _CONTEXT_SHOWN = 4
 
 
 @click.command(cls=GateCommand)
-@click.option("--by", required=True, metavar="ROLE", help="Who reviewed, like security-reviewer.")
+@click.option("--by", metavar="ROLE", help="Who reviewed, like security-reviewer.")
+@click.option(
+    "--renew",
+    metavar="RECORD",
+    help="Take the reviewer, files, specs, decisions and model from this record.",
+)
 @click.option(
     "--verdict",
     required=True,
@@ -41,7 +40,6 @@ _CONTEXT_SHOWN = 4
 @click.option(
     "--subject",
     "subjects",
-    required=True,
     multiple=True,
     metavar="FILE",
     help="A file that was reviewed, or whose deletion was.",
@@ -94,7 +92,11 @@ def attest(
     **flags: Any,
 ) -> None:
     """Record a verdict, bound to the bytes that it was given on."""
+    for name, key in (("--by", "by"), ("--subject", "subjects")):
+        if flags["renew"] is None and flags[key] in (None, ()):
+            raise click.UsageError(f"Missing option '{name}'.")
     review = Review(
+        by=flags.pop("by") or "",
         claims=[checks.parse_claim(each) for each in claims],
         context=False if no_context else with_context or None,
         sign=sign_format or ("slipmark" if sign else None),
@@ -203,8 +205,10 @@ def diff_since(file: str, by: str | None, directory: str, as_json: bool) -> None
     """Show how a file has changed since it was last reviewed."""
     from slipmark.engines.gate.checkout import delta
 
-    checkout, path = Checkout(Path.cwd(), os.environ), clean(file)
-    found = delta.diff_since(checkout, readable(load_records(checkout.tree, directory)), path, by)
+    checkout = Checkout(Path.cwd(), os.environ)
+    path = checkout.spelling(clean(file))
+    records = with_conflict_sides(checkout.tree, checkout.records(directory))
+    found = delta.diff_since(checkout, records, path, by)
     record, text = found.record, found.text.decode(errors="replace")
     if as_json:
         about = {"path": path, "attestation": record.name, "by": record.by}

@@ -21,8 +21,6 @@ from slipmark.workflows.attesting import LedgerDecisions
 
 Command = TypeVar("Command", bound=Callable[..., Any])
 
-_FIXES_SHOWN = 10
-
 _OPTIONS = (
     directory_option,
     click.option("--require", multiple=True, metavar="FILE", help="A file that needs a pass."),
@@ -107,25 +105,31 @@ def report_text(report: Report) -> str:
         f"Slipmark verify: {len(report.results) - refused} verified · {refused} refused",
         "",
     ]
+    following: dict[str | None, dict[str, None]] = {}
+    for result in report.failures:
+        if result.caused_by:
+            following.setdefault(result.cause, {})[result.status] = None
     for result in report.results:
         if result.status == VERIFIED:
             lines.append(f"  ✓ {VERIFIED:<20} {result.message}")
-        else:
+        elif not result.caused_by:
             lines += _failure(result)
+            if also := following.pop(result.cause, None):
+                lines.append(f"      for the same reason: {', '.join(also)}")
     lines += ["", f"  Policy: {report.policy.describe()}"]
     lines += [f"  ! {note}" for note in (*report.policy.notes, *report.notes)]
     lines += [f"  ! Inherited {each.status}: {each.message}" for each in report.inherited]
-    if fixes := report.fixes:
-        lines += ["", "  To mend it, once the files have been reviewed:"]
-        lines += [f"    {fix}" for fix in fixes[:_FIXES_SHOWN]]
-        if fixes[_FIXES_SHOWN:]:
-            lines.append(f"    and {len(fixes) - _FIXES_SHOWN:,} more, which --json lists")
+    if report.fixes:
+        lines += ["", "  Review the files as they are now. If they pass, record that:"]
+        lines += [f"    {fix}" for fix in report.fixes]
     lines += ["", f"  {_outcome(report)}", ""]
     return "\n".join(line if line.isprintable() else escape_controls(line) for line in lines)
 
 
 def _failure(result: Result) -> list[str]:
     lines = [f"  ✗ {result.status:<20} {result.message}"]
+    if result.inherited:
+        lines.append("      not caused by this branch: its base fails in the same way")
     if result.actual and result.status in ("hash_mismatch", "against_changed"):
         lines += [f"      attested: {result.expected}", f"      now:      {result.actual}"]
     return lines
@@ -133,7 +137,7 @@ def _failure(result: Result) -> list[str]:
 
 def _outcome(report: Report) -> str:
     if not report.ok:
-        return "Gate refused: each ✗ above must be mended first."
+        return "Gate refused: each ✗ above must be fixed first."
     if report.inherited:
         return "Gate passed: the failures above were there before this branch."
     return "Gate passed: every verdict holds for the files as they are."

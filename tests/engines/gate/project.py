@@ -3,6 +3,7 @@
 import io
 import json
 import os
+import shlex
 import subprocess
 import sys
 from contextlib import redirect_stderr, redirect_stdout
@@ -103,6 +104,15 @@ class Project:
         ran = self.run("verify", "--json", *flags)
         assert ran.code == (0 if ran.out and ran.json["ok"] else 1), ran.err
         return ran.json
+
+    def follow_advice(self, *flags):
+        """Run each printed command once, require the gate to pass, and return the commands."""
+        fixes = self.verify(*flags).get("fixes", [])
+        for fix in fixes:
+            ran = self.run(*shlex.split(fix.replace("--run COMMAND", "--run true"))[1:])
+            assert ran.code == 0, (fix, ran.err)
+        assert self.verify(*flags)["failures"] == [], fixes
+        return fixes
 
     def statuses(self, *flags):
         return [each["status"] for each in self.verify(*flags)["results"]]

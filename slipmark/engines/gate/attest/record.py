@@ -4,14 +4,18 @@ import json
 import os
 from collections.abc import Mapping, Sequence
 from datetime import UTC, datetime
+from functools import cached_property
 from hashlib import sha256
 from pathlib import Path
 from typing import Any, Literal, NamedTuple
 
 from slipmark.engines.gate.attest import checks, record_names
+from slipmark.engines.gate.attest.filing import Filing
+from slipmark.engines.gate.attest.renewal import Renewal, find_record
 from slipmark.engines.gate.attest.superseding import Succession, objection_stands, outranks
 from slipmark.engines.gate.checkout.mismatch_causes import missing_cause, portable_spelling
 from slipmark.engines.gate.checkout.worktree import Checkout
+from slipmark.engines.gate.model.conflicts import with_conflict_sides
 from slipmark.engines.gate.model.decisions import (
     Decisions,
     DecisionsUnavailableError,
@@ -28,13 +32,12 @@ from slipmark.engines.gate.model.records import (
     VERDICTS,
     Entry,
     Record,
-    load_records,
     parse_record,
-    readable,
 )
 from slipmark.engines.gate.policy.source import WORKING_TREE, load_policy
-from slipmark.engines.gate.repo.paths import Tree, clean
-from slipmark.engines.gate.repo.writing import check_target, write_inside
+from slipmark.engines.gate.repo.paths import clean
+from slipmark.engines.gate.repo.sparse import SparseError
+from slipmark.engines.gate.repo.writing import check_target
 from slipmark.engines.gate.signing.signers import Signers
 from slipmark.errors import InputError
 
@@ -42,14 +45,15 @@ NAME_LENGTH = 200
 NOTE_LENGTH = 100_000
 MOST_DECISIONS = 100
 
+_ANY_NAME = "record.json"
 _PROSE = ("note", "reverse")
 
 
 class Review(NamedTuple):
     """`context` of None follows the policy. `reverse` says why an own objection is withdrawn.
 
-    With `mcp` the record is an agent's, holds its context, gets a name of its own and replaces
-    nothing.
+    With `mcp` the record is an agent's, holds its context and gets a name of its own. `renew`
+    names a record that supplies whatever is left empty, `by` and `subjects` included.
     """
 
     by: str
@@ -74,6 +78,7 @@ class Review(NamedTuple):
     out: str | None = None
     seconds: float = checks.SECONDS
     mcp: bool = False
+    renew: str | None = None
 
 
 class Attested(NamedTuple):
@@ -92,7 +97,8 @@ def attest(
         if review.run or review.sign or review.out or review.kind not in (None, "agent"):
             raise InputError("an agent's tool cannot run commands, sign or act as a person")
         review = review._replace(kind="agent", context=True)
-    _check(review)
+    if review.renew is None:
+        _check(review)
     return _Attesting(Checkout(root, environment), review, decisions).attest()
 
 
@@ -126,23 +132,47 @@ class _Attesting:
         self._decisions = decisions
         self._warnings: list[str] = []
         self._tails: dict[str, list[str]] = {}
+        self._absent: set[str] = set()
         self._policy = self._checkout_policy()
         self._signers = Signers(self._policy.signatures.issuer, self._policy.signatures.trusted)
-        first = f"{review.directory}/{record_names.usual_name(review.by, 'x')}"
-        folder = check_target(checkout.root, first if review.out is None else review.out, ".json")
+        named = (
+            [] if review.renew is None else find_record(checkout, review.renew, review.directory)
+        )
+        usual = named[0].name if named else f"{review.directory}/{_ANY_NAME}"
+        folder = check_target(checkout.root, usual if review.out is None else review.out, ".json")
         self._directory = os.path.relpath(folder.parent, checkout.root).replace(os.sep, "/")
-        self._records = readable(load_records(checkout.tree, self._directory))
+        self._records = with_conflict_sides(checkout.tree, checkout.records(self._directory))
+        self._renewed = named[0].name if named else None
+        if named:
+            self._renew(named)
+
+    def _renew(self, named: Sequence[Record]) -> None:
+        checkout, given = self._checkout, self._review
+        present = {each.digest for each in self._records}
+        self._records += [each for each in named if each.digest not in present]
+        self._absent = {each.digest for each in named} - present
+        succession = Succession(self._records, checkout, self._signers)
+        renewal = Renewal(checkout, named, self._records, succession)
+        self._review = renewal.complete(given, self._decisions, self._policy.unique_names)
+        self._warnings += renewal.warnings
+        if not given.subjects:
+            terms = {"against": self._specs(), "decisions": self._citations, **self._context()}
+            self._review = self._review._replace(subjects=renewal.narrowed(self._review, terms))
+        _check(self._review)
+
+    def _specs(self) -> list[dict[str, Any]]:
+        return [self._describe(path, subject=False) for path in self._review.against]
 
     def attest(self) -> Attested:
         review, checkout = self._review, self._checkout
         subjects = [self._describe(path, subject=True) for path in review.subjects]
-        against = [self._describe(path, subject=False) for path in review.against]
+        against = self._specs()
         earlier = record_names.same_reviewer(
             self._records, review.by, {s["path"] for s in subjects}
         )
         if review.out is not None:
-            record_names.occupant(checkout.root, review.out)
-        cited = self._citations()
+            record_names.occupants(checkout.root, review.out)
+        cited = self._citations
         delta = self._delta(subjects[0]["path"]) if review.delta else None
         reverses = self._reversals(earlier)
         ran = self._checks([*subjects, *against])
@@ -173,22 +203,24 @@ class _Attesting:
             from slipmark.engines.gate.signing.signatures import sign
 
             document["signature"] = sign(document, review.sign, checkout.environment)
-        record = self._file(document, delta[0] if delta else None)
+        record, replaced = self._file(document, delta[0] if delta else None)
         checkout.history.keep(record.subjects)
-        self._warn_of_what_stands(earlier, record)
+        self._warn_of_what_stands([e for e in earlier if e.name not in replaced], record)
         return Attested(record, self._warnings, self._tails)
 
     def _checkout_policy(self) -> Policy:
         checkout = self._checkout
         try:
             return load_policy(checkout.root, checkout.environment, policy_from=WORKING_TREE).policy
+        except SparseError:
+            raise
         except InputError as error:
             self._warnings.append(f"The policy was not applied: {error}.")
             return Policy()
 
     def _describe(self, typed: str, *, subject: bool) -> dict[str, Any]:
         checkout = self._checkout
-        path = clean(typed)
+        path = checkout.spelling(clean(typed))
         if digest := checkout.tree.digest(path):
             path = portable_spelling(checkout.tree, path)
             return {"path": path, "sha256": digest, **self._digests(path)}
@@ -210,10 +242,13 @@ class _Attesting:
             return {}
         from slipmark.engines.gate.repo.digests import LOOSE_BYTES, loose_digests
 
+        if self._checkout.tree.pointer_digest(path):
+            return {}
         content = self._checkout.tree.read(path, LOOSE_BYTES) or b""
         same = sha256(content).hexdigest() == self._checkout.tree.digest(path)
         return {"digests": found} if same and (found := loose_digests(path, content)) else {}
 
+    @cached_property
     def _citations(self) -> list[dict[str, str]]:
         if not self._review.decisions:
             return []
@@ -269,7 +304,7 @@ class _Attesting:
             code = failed["exitCode"]
             late = " (the time limit, which --timeout raises)" if code == checks.TIMED_OUT else ""
             raise checks.CheckFailedError(
-                f"`{failed['command']}` exited with {code}{late}, so nothing was recorded; mend "
+                f"`{failed['command']}` exited with {code}{late}, so nothing was recorded; fix "
                 'that, or give the verdict "fail"',
                 self._tails.get(failed["command"], []),
             )
@@ -295,37 +330,28 @@ class _Attesting:
         from slipmark.engines.gate.checkout.instruction_files import InstructionFiles
 
         globs = guard.files if guard else WATCHED
-        context = InstructionFiles(Tree(self._checkout.root), self._checkout.repository, globs)
+        # A check may have changed them since this checkout first hashed them.
+        now = Checkout(self._checkout.root, self._checkout.environment)
+        context = InstructionFiles(now.tree, now.repository, globs)
         return {"context": _listed(context.files), "imports": _listed(context.imports) or None}
 
-    def _file(self, document: dict[str, Any], built_on: Record | None) -> Record:
-        review, checkout = self._review, self._checkout
+    def _file(self, document: dict[str, Any], built_on: Record | None) -> tuple[Record, set[str]]:
         text = json.dumps(document, indent=2, ensure_ascii=False) + "\n"
         content = text.encode(errors="backslashreplace")
         if len(content) > RECORD_BYTES:
             raise InputError(f"the record would be over {RECORD_BYTES >> 20} MB; split the review")
-        record, old = parse_record("", content), None
-        if review.mcp:
-            path = f"{self._directory}/{record_names.mcp_name(review.by, content)}"
-            if (there := record_names.occupant(checkout.root, path)) and there.content != content:
-                raise InputError(f"{path} is already there; attest again")
-        elif review.out is None:
-            path, old = record_names.free_name(record, self._directory, checkout, self._signers)
-        else:
-            path, old = review.out, record_names.occupant(checkout.root, review.out)
-            if old and (why := record_names.why_keep(old, record, checkout, self._signers)):
-                raise InputError(f"{path} is not replaced, because {why}; choose another --out")
-        # An objection that is answered leaves a trace, and a delta needs what it builds on.
-        for each in filter(None, (built_on, old if old and not old.passing else None)):
-            record_names.archive(checkout.root, each.name, each.content)
-        target = write_inside(checkout.root, path, content, ".json")
-        if built_on and not review.mcp and not (checkout.root / built_on.name).samefile(target):
-            self._remove_if_replaced(built_on, record)
-        return record._replace(name=os.path.relpath(target, checkout.root).replace(os.sep, "/"))
-
-    def _remove_if_replaced(self, old: Record, new: Record) -> None:
-        if not record_names.why_keep(old, new, self._checkout, self._signers):
-            (self._checkout.root / old.name).unlink()
+        filing = Filing(
+            self._checkout,
+            self._signers,
+            self._directory,
+            [each for each in self._records if not self._absent or each.digest not in self._absent],
+            self._policy.unique_names,
+            self._review.mcp,
+            self._review.out,
+            self._renewed,
+            built_on,
+        )
+        return filing.write(parse_record("", content))
 
     def _warn_of_what_stands(self, earlier: Sequence[Record], new: Record) -> None:
         succession = Succession([new], self._checkout, self._signers)
@@ -333,7 +359,7 @@ class _Attesting:
         for old in earlier:
             shared: list[Entry] = [each for each in old.subjects if each.path in paths]
             holds = old.passing and self._checkout.unchanged_since(old)
-            if holds or old.name == new.name or succession.successor(old, shared[0]):
+            if holds or succession.successor(old, shared[0]):
                 continue
             if not outranks(new, old, self._signers):
                 how = "only a signed verdict" if old.signed else "only a person's verdict"

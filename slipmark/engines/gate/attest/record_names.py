@@ -8,6 +8,7 @@ from pathlib import Path
 
 from slipmark.engines.gate.attest.superseding import objection_stands, outranks
 from slipmark.engines.gate.checkout.worktree import Checkout
+from slipmark.engines.gate.model.conflicts import describe_conflict, parse_conflict
 from slipmark.engines.gate.model.records import (
     ARCHIVE,
     EXTENDED,
@@ -17,6 +18,7 @@ from slipmark.engines.gate.model.records import (
     Record,
     RecordError,
     parse_record,
+    record_digest,
 )
 from slipmark.engines.gate.repo.paths import read_file
 from slipmark.engines.gate.repo.writing import check_target, write_inside
@@ -30,22 +32,36 @@ def usual_name(by: str, path: str) -> str:
     return re.sub(r"[^A-Za-z0-9._-]+", "_", f"{by}--{path}")[:_STEM_LENGTH] + ".json"
 
 
+def unique_name(record: Record) -> str:
+    """Return a name that no other branch can give to a different record."""
+    stem = usual_name(record.by, record.subjects[0].path).removesuffix(".json")
+    return f"{stem}--{record.digest[:16]}.json"
+
+
+def is_mcp_name(name: str) -> bool:
+    return name.rpartition("/")[2].startswith("mcp--")
+
+
 def mcp_name(by: str, content: bytes) -> str:
     slug = re.sub(r"[^a-z0-9._-]+", "-", by.lower()).lstrip("-.")[:40] or "agent"
     return f"mcp--{slug}--{sha256(content).hexdigest()[:16]}.json"
 
 
-def occupant(root: Path, path: str | Path) -> Record | None:
-    """The record at a place that may be written. Anything but a record there is an error."""
+def occupants(root: Path, path: str | Path) -> list[Record]:
+    """Return the record at a place that may be written, or both sides of a conflicted one."""
     target = check_target(root, path, ".json")
     if not target.exists():
-        return None
+        return []
     content = read_file(str(target), RECORD_BYTES) or b""
+    if conflict := parse_conflict(str(path), content):
+        if not conflict.sides:
+            raise InputError(describe_conflict(conflict))
+        return conflict.sides
     try:
-        return parse_record(str(path), content)
+        return [parse_record(str(path), content)]
     except RecordError:
         if _has_our_schema(content):
-            return None
+            return []
         raise InputError(
             f"{path} is not an attestation, so it is not replaced; move it, or use --out"
         ) from None
@@ -73,33 +89,36 @@ def why_keep(old: Record, new: Record, checkout: Checkout, signers: Signers) -> 
 
 def free_name(
     new: Record, directory: str, checkout: Checkout, signers: Signers
-) -> tuple[str, Record | None]:
+) -> tuple[str, list[Record]]:
     """The usual name, or one with a suffix where that holds a record to keep; and what is there."""
     stem = usual_name(new.by, new.subjects[0].path).removesuffix(".json")
     about = json.dumps([new.by, new.kind, new.model, sorted(each.path for each in new.subjects)])
     for suffix in ("", f"--{sha256(about.encode()).hexdigest()[:8]}"):
         path = f"{directory}/{stem}{suffix}.json"
-        old = occupant(checkout.root, path)
-        if old is None:
-            return path, None
-        # Two models under one name are two opinions, and a quorum may want both.
-        second_opinion = (old.model, old.kind) != (new.model, new.kind) and old.passing
-        if not why_keep(old, new, checkout, signers) and not (
-            second_opinion and _wants_both(old, new, checkout)
+        there = checkout.respelled(occupants(checkout.root, path))
+        if not any(
+            why_keep(old, new, checkout, signers) or is_second_opinion(old, new, checkout)
+            for old in there
         ):
-            return path, old
-    return f"{directory}/{stem}--{new.digest[:16]}.json", None
+            return path, there
+    return f"{directory}/{unique_name(new)}", []
 
 
-def _wants_both(old: Record, new: Record, checkout: Checkout) -> bool:
-    return bool(old.model and new.model) and new.passing and checkout.unchanged_since(old)
+def is_second_opinion(old: Record, new: Record, checkout: Checkout) -> bool:
+    """Two models' passes under one name are two opinions, and a quorum may require both."""
+    differ = (old.model, old.kind) != (new.model, new.kind) and bool(old.model and new.model)
+    return differ and old.passing and new.passing and checkout.unchanged_since(old)
 
 
-def archive(root: Path, name: str, content: bytes) -> Path:
-    """Keep a copy of a record where it no longer counts."""
+def archived_name(name: str, content: bytes) -> str:
     path = Path(name)
-    kept = f"{path.stem[:_STEM_LENGTH]}--{sha256(content).hexdigest()[:12]}.json"
-    return write_inside(root, path.parent / ARCHIVE / kept, content, ".json")
+    kept = f"{path.stem[:_STEM_LENGTH]}--{record_digest(content)[:12]}.json"
+    return (path.parent / ARCHIVE / kept).as_posix()
+
+
+def archive(root: Path, name: str, content: bytes) -> None:
+    """Keep a copy of a record where it no longer counts."""
+    write_inside(root, archived_name(name, content), content, ".json")
 
 
 def same_reviewer(records: Sequence[Record], by: str, paths: set[str]) -> list[Record]:

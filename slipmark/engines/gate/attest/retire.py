@@ -7,6 +7,11 @@ from pathlib import Path
 from slipmark.engines.gate.attest import record_names
 from slipmark.engines.gate.attest.superseding import Succession, objection_stands
 from slipmark.engines.gate.checkout.worktree import Checkout
+from slipmark.engines.gate.model.conflicts import (
+    describe_conflict,
+    parse_conflict,
+    with_conflict_sides,
+)
 from slipmark.engines.gate.model.policy import GITHUB_ISSUER
 from slipmark.engines.gate.model.records import (
     ARCHIVE,
@@ -14,7 +19,6 @@ from slipmark.engines.gate.model.records import (
     RECORD_BYTES,
     Record,
     Unreadable,
-    load_records,
     readable,
 )
 from slipmark.engines.gate.repo.paths import PathError, read_file
@@ -34,21 +38,21 @@ def retire(
 ) -> list[str]:
     """Retire the named records and, with `stale`, all that say nothing of today's files."""
     checkout = Checkout(root, environment)
-    loaded = load_records(checkout.tree, directory)
+    loaded = checkout.records(directory)
     succession = Succession(readable(loaded), checkout, Signers(GITHUB_ISSUER))
     chosen = {each.name: each for each in (_find(checkout, name, directory) for name in names)}
-    for each in chosen.values():
-        standing = isinstance(each, Record) and objection_stands(each, checkout)
-        if isinstance(each, Record) and standing and not succession.succeeded(each):
+    for each in with_conflict_sides(checkout.tree, list(chosen.values())):
+        if objection_stands(each, checkout) and not succession.succeeded(each):
             raise InputError(
                 f'{each.name} holds {each.by}\'s "{each.verdict}" on files that have not changed; '
                 f"change them, or have {each.by} attest with --reverse"
             )
     if stale:
         chosen |= {r.name: r for r in readable(loaded) if _is_spent(r, checkout, succession)}
-    contents = {name: _content(checkout, name) for name in chosen}
-    for name, content in contents.items() if not dry_run else ():
-        record_names.archive(checkout.root, name, content)
+    contents = {name: _versions(checkout, name) for name in chosen}
+    for name, versions in contents.items() if not dry_run else ():
+        for content in versions:
+            record_names.archive(checkout.root, name, content)
         (checkout.root / name).unlink()
     return sorted(chosen)
 
@@ -57,20 +61,24 @@ def _find(checkout: Checkout, name: str, directory: str) -> Record | Unreadable:
     target = check_target(checkout.root, name if "/" in name else f"{directory}/{name}", ".json")
     shown = os.path.relpath(target, checkout.root).replace(os.sep, "/")
     usual = target.parent == Path(os.path.normpath(checkout.root / directory))
-    for each in load_records(checkout.tree, str(target.parent)):
+    for each in checkout.records(str(target.parent)):
         # Elsewhere, a JSON file that is no record is someone else's file.
         if each.name == shown and (usual or isinstance(each, Record)):
             return each
     raise InputError(f"there is no record {name}; `slipmark verify --json` names each one")
 
 
-def _content(checkout: Checkout, name: str) -> bytes:
+def _versions(checkout: Checkout, name: str) -> list[bytes]:
+    """Return what to archive: the file, or each side of it, but never conflict markers."""
     target = check_target(checkout.root, name, ".json")
     check_target(checkout.root, target.parent / ARCHIVE / target.name)
     content = read_file(str(target), RECORD_BYTES)
     if content is None or len(content) > RECORD_BYTES:
         raise InputError(f"{name} is too large to keep; delete it")
-    return content
+    conflict = parse_conflict(name, content)
+    if conflict and not conflict.sides:
+        raise InputError(describe_conflict(conflict))
+    return [side.content for side in conflict.sides] if conflict else [content]
 
 
 def _is_spent(record: Record, checkout: Checkout, succession: Succession) -> bool:

@@ -4,6 +4,7 @@ import difflib
 import io
 from collections.abc import Sequence
 from hashlib import sha256
+from itertools import takewhile
 from typing import NamedTuple
 
 from slipmark.engines.gate.checkout.history import COMMITS_SEARCHED, KEPT_BYTES
@@ -14,6 +15,8 @@ from slipmark.engines.gate.repo.paths import PathError
 from slipmark.errors import InputError
 
 DIFF_LINES = 20_000
+
+_VERDICTS_TRIED = 5
 
 
 class Difference(NamedTuple):
@@ -38,7 +41,7 @@ class Difference(NamedTuple):
 def diff_since(
     checkout: Checkout, records: Sequence[Record], path: str, by: str | None = None
 ) -> Difference:
-    """Since the newest verdict on the file, by one reviewer or by any."""
+    """Return what changed since the newest verdict on the file, by one reviewer or by any."""
     verdicts = [
         (record, entry)
         for record in records
@@ -49,14 +52,16 @@ def diff_since(
         raise InputError(
             f"{by or 'nobody'} has {'no' if by else 'a'} verdict on {path}; review all of it"
         )
-    record, entry = max(verdicts, key=lambda each: each[0].time)
-    found = _difference(checkout, path, entry.sha256)
-    if found is None:
-        raise InputError(
-            f"the bytes of {path} that {record.by} reviewed are not in this clone or the file's "
-            f"last {COMMITS_SEARCHED} commits; review all of it"
-        )
-    return Difference(record, entry, *found)
+    verdicts.sort(key=lambda each: -each[0].time)
+    # After a squash merge, the bytes that one of two branches reviewed are in no commit.
+    older_passes = takewhile(lambda each: each[0].passing, verdicts[:_VERDICTS_TRIED])
+    for record, entry in list(older_passes) or verdicts[:1]:
+        if found := _difference(checkout, path, entry.sha256):
+            return Difference(record, entry, *found)
+    raise InputError(
+        f"the bytes of {path} that {verdicts[0][0].by} reviewed are not in this clone or the "
+        f"file's last {COMMITS_SEARCHED} commits; review all of it"
+    )
 
 
 def delta_fault(record: Record, checkout: Checkout, policy: Policy) -> tuple[str, str] | None:

@@ -41,6 +41,7 @@ class ReviewedBytes:
                 if each.sha256 != DELETED
                 and not each.submodule
                 and not re.search(r'[\r\n]|^"', self._from_top(each.path))
+                and (root / each.path).is_file()
                 and (root / each.path).stat().st_size <= KEPT_BYTES
             ]
             listed = b"".join(os.fsencode(self._from_top(e.path)) + b"\n" for e in files)

@@ -18,6 +18,7 @@ class DecisionState(NamedTuple):
     """`unknown` is also a decision that the caller may not see, and another ledger's.
 
     `replacements` runs from the decision that superseded it to the latest, as far as visible.
+    For an `unknown` one, `latest_binds` means that its number binds in another wording.
     """
 
     citation: Citation
@@ -27,6 +28,13 @@ class DecisionState(NamedTuple):
     latest_statement: str | None = None
     latest_binds: bool = False
     private: bool = False
+
+    @property
+    def cite_instead(self) -> str | None:
+        """The decision that a new review should cite in this one's place, which may be itself."""
+        if self.state != "binds" and not self.latest_binds:
+            return None
+        return self.replacements[-1] if self.replacements else self.citation.ref
 
 
 class Governing(NamedTuple):

@@ -96,6 +96,7 @@ class Policy(NamedTuple):
     rules: tuple[Rule, ...] = ()
     require_decisions: bool = False
     scope: str | None = None
+    unique_names: bool = False
 
     def rule_for(self, path: str) -> Rule | None:
         return next((rule for rule in self.rules if matches(path, rule.paths)), None)

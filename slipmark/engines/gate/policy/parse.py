@@ -124,13 +124,14 @@ def _without_repeats(pairs: list[tuple[str, object]]) -> dict[str, object]:
 
 
 def _policy(document: object) -> Policy:
-    keys = "schema require coverage models signatures context bundle rules decisions scope"
+    keys = "schema require coverage models signatures context bundle rules decisions scope records"
     top = _Section(document, "", keys)
     if top.values.get("schema") != SCHEMA:
         top.wrong("schema", f'"{SCHEMA}"')
     if models := top.section("models", "allow"):
         models.need("allow")
     decisions = top.section("decisions", "require")
+    records = top.section("records", "names")
     signatures = _signatures(top)
     keys = (
         "paths name role quorum requireWitnessedChecks signed signers human allowHuman hash delta"
@@ -145,6 +146,7 @@ def _policy(document: object) -> Policy:
         rules=tuple(_rule(each, signatures) for each in top.sections("rules", keys)),
         require_decisions=decisions.flag("require") if decisions else False,
         scope=top.word("scope", SCOPES) if "scope" in top.values else None,
+        unique_names=records is not None and records.word("names", ["path", "unique"]) == "unique",
     )
 
 

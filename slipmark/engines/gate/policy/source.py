@@ -16,6 +16,7 @@ from slipmark.engines.gate.repo.git import (
     find_repository,
 )
 from slipmark.engines.gate.repo.paths import PathError, Tree
+from slipmark.engines.gate.repo.tracked_tree import open_tree
 from slipmark.errors import InputError
 
 WORKING_TREE = "working-tree"
@@ -64,8 +65,8 @@ def load_policy(
     repository: Repository | None = None,
 ) -> AppliedPolicy:
     """From `policy_from`, else `base`, else the pull request's base, else the checkout."""
-    tree = Tree(root)
-    repository = repository or find_repository(tree.root, environment)
+    repository = repository or find_repository(root, environment)
+    tree = open_tree(root, repository)
     given = (policy_from, base, pull_request_base(environment))
     ref = next((each for each in given if each is not None), WORKING_TREE)
     if ref == WORKING_TREE:
@@ -111,6 +112,7 @@ def _parse(content: bytes, source: str) -> Policy:
 
 def _in_checkout(tree: Tree) -> bytes | None:
     if not os.path.lexists(tree.root / POLICY_PATH):
+        tree.require_checked_out(POLICY_PATH)
         return None
     content = tree.read(POLICY_PATH, _READ_BYTES)
     if content is None:

@@ -4,6 +4,7 @@ import hashlib
 from typing import NamedTuple
 
 from slipmark.engines.gate.repo.git import FETCH_HINT, Repository
+from slipmark.engines.gate.repo.lfs import POINTER_BYTES, pointed_at, stored_in_lfs
 from slipmark.engines.gate.repo.paths import PathError, Tree
 from slipmark.errors import InputError
 
@@ -51,9 +52,12 @@ def differences(repository: Repository, commit: str, tree: Tree) -> Changes:
         )
     )
     found: Changes = {}
+    same_mode = []
     for facts in fields:
-        _, _, before, _, letter = facts.split()
+        old_mode, mode, before, _, letter = facts.removeprefix(":").split()
         path = next(fields)
+        if letter == "M" and old_mode == mode:
+            same_mode.append(path)
         if letter[0] == "R":
             new = next(fields)
             found[path], found[new] = FileChange(before, True, new), FileChange()
@@ -62,13 +66,43 @@ def differences(repository: Repository, commit: str, tree: Tree) -> Changes:
     for path in repository.untracked:
         found[path] = FileChange(found[path].before if path in found else None)
     prefix = "".join(f"{part}/" for part in tree.root.relative_to(repository.top).parts)
+    inside = [path for path in same_mode if path.startswith(prefix)]
+    # With filters off, git compares an LFS file with its pointer whenever it doubts its index.
+    for path, digest in _lfs_digests(repository, found, inside).items():
+        if _digest(tree, path.removeprefix(prefix)) == digest:
+            del found[path]
     if prefix:
         return {
             path.removeprefix(prefix): change._replace(renamed_to=None)
             for path, change in found.items()
             if path.startswith(prefix)
         }
-    return found | _unstaged_renames(found, repository.untracked, tree)
+    found |= _unstaged_renames(found, repository.untracked, tree)
+    return found | _lfs_renames(repository, found, tree)
+
+
+def _lfs_digests(repository: Repository, found: Changes, paths: list[str]) -> dict[str, str]:
+    """Return the hash that each LFS file among these had at the base."""
+    oids = {path: str(found[path].before) for path in stored_in_lfs(repository, paths)}
+    pointers = repository.blobs(list(oids.values()), POINTER_BYTES)
+    return {path: at for path, oid in oids.items() if (at := pointed_at(pointers.get(oid, b"")))}
+
+
+def _lfs_renames(repository: Repository, found: Changes, tree: Tree) -> Changes:
+    deleted = [path for path, each in found.items() if each.deleted and not each.renamed_to]
+    gone = {digest: path for path, digest in _lfs_digests(repository, found, deleted).items()}
+    renames = {}
+    for path in (path for path, each in found.items() if gone and each == FileChange()):
+        if old := gone.pop(_digest(tree, path) or "", None):
+            renames[old] = found[old]._replace(renamed_to=path)
+    return renames
+
+
+def _digest(tree: Tree, path: str) -> str | None:
+    try:
+        return tree.digest(path)
+    except PathError:
+        return None
 
 
 def _unstaged_renames(found: Changes, untracked: list[str], tree: Tree) -> Changes:

@@ -2,7 +2,7 @@
 
 import os
 import re
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from functools import cached_property
 from pathlib import Path
 from typing import NamedTuple
@@ -113,6 +113,15 @@ class Repository:
             start = output.index(b"\n", position) + 1
             found[oid], position = output[start : start + size], start + size + 1
         return found
+
+    def attributes(self, paths: Sequence[str], *names: str) -> list[tuple[str, str, str]]:
+        """Return the path, name and value of each of these attributes of each path."""
+        if not paths:
+            return []
+        listed = b"".join(os.fsencode(path) + b"\0" for path in paths)
+        printed = self.run("check-attr", "-z", "--stdin", *names, stdin=listed)
+        fields = os.fsdecode(printed).split("\0")
+        return list(zip(fields[0:-1:3], fields[1::3], fields[2::3], strict=True))
 
     @cached_property
     def tracked(self) -> dict[str, TreeEntry]:

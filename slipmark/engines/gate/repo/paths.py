@@ -7,6 +7,7 @@ import errno
 import os
 import posixpath
 import re
+from collections.abc import Iterable
 from contextlib import suppress
 from hashlib import sha256
 from pathlib import Path
@@ -18,6 +19,7 @@ OURS = ".slipmark/"
 PATH_LENGTH = 4_096
 
 _CHUNK = 1 << 20
+_POINTER_START = b"version https://git-lfs"
 _NO_FOLLOW = getattr(os, "O_NOFOLLOW", 0)
 # Opening a named pipe would otherwise wait for a writer.
 _READ = os.O_RDONLY | getattr(os, "O_NONBLOCK", 0) | getattr(os, "O_BINARY", 0)
@@ -73,7 +75,7 @@ class Tree:
     def digest(self, path: str) -> str | None:
         """None where there is no regular file."""
         if path not in self._digests:
-            self._digests[path] = self._hash(path)
+            self._digests[path] = self._hash(path) or self._digest_of_absent(path)
         return self._digests[path]
 
     def read(self, path: str, limit: int) -> bytes | None:
@@ -109,6 +111,24 @@ class Tree:
                     listing.setdefault(_folded(each), []).append(each)
         return self._listings[folder].get(_folded(name), [])
 
+    # Only git knows the rest, so `TrackedTree` overrides these.
+
+    def expect(self, paths: Iterable[str]) -> None:
+        """Say which files are about to be hashed, so that git can read them together."""
+
+    def require_checked_out(self, path: str) -> None:
+        """Raise if a sparse checkout leaves out this file, or a file directly in this folder."""
+
+    def pointer_digest(self, path: str) -> str | None:
+        """Return the hash of the LFS pointer itself, where `digest` has followed one."""
+        return None
+
+    def _digest_of_absent(self, path: str) -> str | None:
+        return None
+
+    def _digest_of_pointer(self, path: str, content: bytes, digest: str) -> str:
+        return digest
+
     def _hash(self, path: str) -> str | None:
         try:
             descriptor = self._open(path)
@@ -121,6 +141,8 @@ class Tree:
                 if len(piece) != found.st_size:
                     while piece := os.read(descriptor, _CHUNK):
                         hashed.update(piece)
+                elif piece.startswith(_POINTER_START):
+                    return self._digest_of_pointer(path, piece, hashed.hexdigest())
                 return hashed.hexdigest()
             finally:
                 os.close(descriptor)

@@ -10,6 +10,7 @@ from typing import Any, NamedTuple
 from slipmark.engines.gate.model.options import Options
 from slipmark.engines.gate.repo.git import Repository, find_repository
 from slipmark.engines.gate.repo.paths import OURS
+from slipmark.engines.gate.repo.sparse import SkippedFiles
 from slipmark.engines.gate.setup.authors import agent_behind
 from slipmark.engines.gate.verify.run import verify
 from slipmark.errors import InputError, SlipmarkError
@@ -83,8 +84,9 @@ def _files(repository: Repository, commits: list[str]) -> list[str]:
         stdin="".join(f"{commit}\n" for commit in commits).encode(),
     )
     touched = set(os.fsdecode(listed).split("\0")[:-1])
+    skipped = SkippedFiles(repository).entries
     return sorted(
         path
         for path in touched & repository.tracked.keys()
-        if not path.startswith(OURS) and os.path.lexists(repository.top / path)
+        if not path.startswith(OURS) and (path in skipped or os.path.lexists(repository.top / path))
     )

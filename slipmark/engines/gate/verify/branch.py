@@ -4,18 +4,21 @@ import os
 from collections.abc import Iterator, Mapping, Sequence
 from contextlib import suppress
 from functools import cached_property
+from typing import TYPE_CHECKING
 
 from slipmark.engines.gate.attest.superseding import Succession, objection_stands
 from slipmark.engines.gate.model.decisions import Governing, governed
 from slipmark.engines.gate.model.policy import Coverage
 from slipmark.engines.gate.model.records import (
     ARCHIVE,
+    DIRECTORY,
     RECORD_BYTES,
     Record,
     RecordError,
     parse_record,
 )
-from slipmark.engines.gate.policy.report import VERIFIED, Result, attest_again, attest_command
+from slipmark.engines.gate.policy.commands import flag, renew_command
+from slipmark.engines.gate.policy.report import VERIFIED, Result
 from slipmark.engines.gate.repo.changes import Changes, changes_since, differences
 from slipmark.engines.gate.repo.paths import OURS, PathError, clean
 from slipmark.engines.gate.verify.effective_policy import EffectivePolicy
@@ -23,6 +26,9 @@ from slipmark.engines.gate.verify.passes import Passes
 from slipmark.engines.gate.verify.record_checks import RecordChecker
 from slipmark.errors import InputError, SlipmarkError
 from slipmark.util.text import some
+
+if TYPE_CHECKING:
+    from slipmark.engines.gate.verify.planning import Requirements
 
 _LINKS_FOLLOWED = 64
 
@@ -70,22 +76,42 @@ class Branch:
             yield from self._unreviewed(passes, governing)
         yield from self._removed_objections()
 
+    def requirements(self, path: str, governing: Sequence[Governing]) -> "Requirements":
+        """Return what the policy will require of a file once it has been reviewed."""
+        from slipmark.engines.gate.verify.planning import Requirements
+        from slipmark.engines.gate.verify.rules import rules_for
+
+        changed = self.changes is not None and path in self.changes
+        guarded = changed or self.changes is None
+        context = self._judge.context
+        decisions = self._governed([path], governing).get(path, []) if guarded else []
+        return Requirements(
+            rules_for(self._judge, path, guarded=guarded or path in self._policy.require),
+            [each.citation.ref for each in decisions],
+            self._policy.context if changed and context and context.watches(path) else None,
+        )
+
     def set_aside_inherited(self, results: list[Result]) -> tuple[list[Result], list[Result]]:
-        if self._policy.scope != "changed":
-            return results, []
+        """Mark the failures that the branch did not cause, and under `changed` take them out."""
+        only_own = self._policy.scope == "changed"
         if self.changes is None:
-            self._judge.notes.append("Every record counts, since no base is known; pass --base.")
+            if only_own:
+                self._judge.notes.append(
+                    "Every record counts, since no base is known; pass --base."
+                )
             return results, []
         touched = {*self.changes, *self._to_cover}
         # A file that lost its verdict on this branch is this branch's to answer for.
         touched |= {entry.path for record in self._removed for entry in record.subjects}
-        own, inherited = [], []
-        for each in results:
-            if each.status == VERIFIED or not touched.isdisjoint(self._bears_on(each)):
-                own.append(each)
-            else:
-                inherited.append(each)
-        return own, inherited
+        marked = [
+            each._replace(inherited=True)
+            if each.status != VERIFIED and touched.isdisjoint(self._bears_on(each))
+            else each
+            for each in results
+        ]
+        if not only_own:
+            return marked, []
+        return [e for e in marked if not e.inherited], [e for e in marked if e.inherited]
 
     def _against_base(self) -> Changes | None:
         policy, base = self._policy, self._terms.base
@@ -163,29 +189,34 @@ class Branch:
             if coverage.deletions or not (change.deleted or self._checkout.tree.is_folder(path)):
                 what = "was deleted" if change.deleted else "has changed"
                 told = f"{path} {what}, and no verdict covers that"
-                yield Result("uncovered", told, subject=path, fix=attest_command(None, [path]))
+                yield Result("uncovered", told, subject=path)
 
     def _unreviewed(self, passes: Passes, governing: Sequence[Governing]) -> Iterator[Result]:
-        paths = self._changed_or_reviewed(passes)
-        tied = any(each.repo for each in governing)
-        repo = self._judge.options.repo or (self._checkout.repo_name() if tied else None)
-        # A decision's paths are from the top level, wherever the gate runs.
-        above = self._checkout.from_top("")
-        whole = [above + path for path in paths]
-        by_path: dict[str, list[Governing]] = {}
-        for decision in governing:
-            for path in governed(whole, decision, repo):
-                by_path.setdefault(path.removeprefix(above), []).append(decision)
+        by_path = self._governed(self._changed_or_reviewed(passes), governing)
         for path, decisions in sorted(by_path.items()):
             given = passes.get(path, [])
             cited = {c for each in given if each.record for c in each.record.decisions}
-            flags = [word for each in decisions for word in ("--decision", each.citation.ref)]
             for decision in decisions:
                 if decision.citation not in cited:
                     ref = decision.citation.ref
                     told = f'{ref} ("{decision.statement}") governs {path}, and no pass cites it'
-                    fix = attest_command(given[0].by if given else None, [path], *flags)
-                    yield Result("decision_unreviewed", told, subject=path, decision=ref, fix=fix)
+                    yield Result("decision_unreviewed", told, subject=path, decision=ref)
+
+    def _governed(
+        self, paths: Sequence[str], governing: Sequence[Governing]
+    ) -> dict[str, list[Governing]]:
+        # A decision's paths are from the top level, wherever the gate runs.
+        above = self._checkout.from_top("") if governing else ""
+        whole = [above + path for path in paths]
+        by_path: dict[str, list[Governing]] = {}
+        for decision in governing:
+            for path in governed(whole, decision, self._repo if decision.repo else None):
+                by_path.setdefault(path.removeprefix(above), []).append(decision)
+        return by_path
+
+    @cached_property
+    def _repo(self) -> str | None:
+        return self._judge.options.repo or self._checkout.repo_name()
 
     @cached_property
     def _removed(self) -> list[Record]:
@@ -201,7 +232,7 @@ class Branch:
         for path, oid in sorted(blobs.items()):
             with suppress(RecordError):
                 removed.append(parse_record(path, contents.get(oid, b"")))
-        return removed
+        return self._checkout.respelled(removed)
 
     def _removed_objections(self) -> Iterator[Result]:
         """Deleting an objection does not answer it. Any other removal earns a note."""
@@ -219,11 +250,18 @@ class Branch:
                     self._judge.notes.append(f"{told}; their newer verdict takes its place.")
             elif objection_stands(old, self._checkout):
                 told += " although nothing that it reviewed has changed; restore it"
-                fix = attest_again(old, paths, "--reverse", "WHY")
                 failure = Result("record_removed", told, old.name, None, old.by, old.verdict)
-                yield failure._replace(fix=fix, covers=paths)
+                yield failure._replace(fix=self._reversal(old), covers=paths)
             else:
                 self._judge.notes.append(f"{told} on this branch.")
+
+    def _reversal(self, removed: Record) -> str:
+        """The record is no longer in the folder, so the command names it by its git blob."""
+        flags = ["--kind", "human"] if removed.kind == "human" else []
+        flags += ["--sign"] if removed.signed or self._policy.signatures.require else []
+        flags += flag("--dir", self._directory) if self._directory != DIRECTORY else []
+        blob = str((self.changes or {})[removed.name].before)
+        return renew_command(blob, [], *flags, "--reverse", "WHY")
 
     def _bears_on(self, failure: Result) -> Iterator[str]:
         """Its paths, the folders above them, and the same for each link on the way."""

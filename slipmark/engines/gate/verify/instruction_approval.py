@@ -5,7 +5,7 @@ from typing import TYPE_CHECKING
 
 from slipmark.engines.gate.checkout.instruction_files import INSTRUCTION_BYTES
 from slipmark.engines.gate.model.policy import ContextGuard
-from slipmark.engines.gate.policy.report import Result, attest_command
+from slipmark.engines.gate.policy.report import Result
 from slipmark.engines.gate.repo.changes import Changes
 from slipmark.engines.gate.verify.passes import Pass, Passes
 from slipmark.engines.gate.verify.record_checks import RecordChecker
@@ -57,10 +57,7 @@ def _unapproved(guard: ContextGuard, path: str, deleted: bool) -> Result:
         f"{path} instructs agents and was {'deleted' if deleted else 'changed'}; that needs a pass "
         f"of the kind {' or '.join(guard.approvers)}{signed}"
     )
-    flags = ["--kind", guard.approvers[0], *(["--sign"] if signed else [])]
-    return Result(
-        "context_unapproved", told, subject=path, fix=attest_command(None, [path], *flags)
-    )
+    return Result("context_unapproved", told, subject=path)
 
 
 def _hidden(

@@ -46,17 +46,15 @@ def locate(checkout: Checkout, folder: Path, typed: str) -> str:
         raise PathError(f"{typed} is outside {checkout.root}; name paths inside it")
     if whole == checkout.root:
         return EVERYWHERE
-    path = clean(whole.relative_to(checkout.root).as_posix())
+    path = checkout.spelling(clean(whole.relative_to(checkout.root).as_posix()))
     return path + "/" * (checkout.tree.is_folder(path) or typed.endswith(("/", os.sep)))
 
 
 def files_in(checkout: Checkout, folder: str) -> list[str]:
     """Without our own records, and without what git ignores."""
     prefix = folder.removeprefix(EVERYWHERE)
-    if repository := checkout.repository:
-        above = checkout.from_top("")
-        listed = (*repository.tracked, *repository.untracked)
-        found = [each.removeprefix(above) for each in listed if each.startswith(above + prefix)]
+    if checkout.repository:
+        found = [each for each in checkout.listed_files() if each.startswith(prefix)]
     else:
         found = list(islice(_walk(checkout, prefix), MOST_FILES))
     return sorted(each for each in found if not each.startswith(OURS))
@@ -83,7 +81,7 @@ def _state(checkout: Checkout, path: str, results: list[Result]) -> FileState:
         return FileState(path, "stale" if statuses.issubset(_OUTDATED) else "refused", failures)
     if results and not failures:
         return FileState(path, "reviewed", results)
-    exists = os.path.lexists(checkout.root / path)
+    exists = os.path.lexists(checkout.root / path) or checkout.exists(path)
     return FileState(path, "unreviewed" if exists else "absent", failures)
 
 

@@ -3,12 +3,12 @@
 from collections.abc import Iterator, Mapping
 from typing import TYPE_CHECKING, Any
 
-from slipmark.engines.gate.attest.superseding import objection_stands
 from slipmark.engines.gate.checkout.worktree import Checkout
 from slipmark.engines.gate.model.options import Options
 from slipmark.engines.gate.model.policy import Policy
 from slipmark.engines.gate.model.records import DELETED, Citation, Entry, Record
-from slipmark.engines.gate.policy.report import VERIFIED, Result, attest_again, retire_command
+from slipmark.engines.gate.policy.commands import retire_command
+from slipmark.engines.gate.policy.report import VERIFIED, Result
 from slipmark.engines.gate.repo.paths import PathError
 from slipmark.engines.gate.signing.signers import Signers
 from slipmark.util.text import some
@@ -45,8 +45,7 @@ class RecordChecker:
         faults = self._faults(record)
         if faults:
             paths = tuple(each.path for each in record.subjects)
-            again = self._again(record)
-            return [each._replace(covers=paths, fix=each.fix or again) for each in faults]
+            return [each._replace(covers=paths) for each in faults]
         if record.kind == "human" and record.passing and self._only_a_claim(record):
             self.notes.append(
                 f"{record.name} is not counted: it only claims to be a person's, and would not "
@@ -66,12 +65,6 @@ class RecordChecker:
         approvers = self.policy.context.approver_signers if self.policy.context else ()
         return self.signers.vouches(record, approvers)
 
-    def _again(self, record: Record, *flags: str) -> str:
-        """A plain pass would leave a standing objection, and so its fault, in place."""
-        if objection_stands(record, self.checkout):
-            flags = (*flags, "--reverse", "WHY")
-        return attest_again(record, [each.path for each in record.subjects], *flags)
-
     def _only_a_claim(self, record: Record) -> bool:
         if self.is_person(record):
             return False
@@ -90,8 +83,7 @@ class RecordChecker:
         if not self._model_is_listed(record) and not self._needs_no_model(record):
             used = f"used the model {record.model}" if record.model else "named no model"
             told = f"{used}; the policy allows {', '.join(self.policy.models or ['none'])}"
-            fix = self._again(record, "--model", "MODEL")
-            faults.append(_fault("model_not_allowed", record, told, fix=fix))
+            faults.append(_fault("model_not_allowed", record, told))
         if record.signed or self.policy.signatures.require:
             faults += self._signature_faults(record)
         if record.decisions and self.options.check_decisions:
@@ -162,8 +154,7 @@ class RecordChecker:
         if fault := self.signers.fault(record):
             yield _fault("signature_invalid", record, f"has a signature that fails: {fault}")
         elif required and identity is None:
-            fix = attest_again(record, [each.path for each in record.subjects], "--sign")
-            yield _fault("unsigned", record, "did not sign, and signatures are required", fix=fix)
+            yield _fault("unsigned", record, "did not sign, and signatures are required")
         elif required and identity and not self.signers.accepts(identity):
             yield _fault("signer_not_trusted", record, f"signed as {identity}, who is not trusted")
 
@@ -172,11 +163,6 @@ class RecordChecker:
 
         found = [
             self.standings.get(each) or DecisionState(each, "unknown") for each in record.decisions
-        ]
-        today = [
-            Citation(each.replacements[-1], "") if each.replacements else each.citation
-            for each in found
-            if each.latest_binds or each.state == "binds"
         ]
         for standing in found:
             if standing.state != "binds":
@@ -188,7 +174,6 @@ class RecordChecker:
                     f"relied on a decision that {fault}: {why_not_binding(standing)}",
                     decision=standing.citation.ref,
                     replacement=standing.replacements[-1] if standing.replacements else None,
-                    fix=self._again(record._replace(decisions=tuple(today))),
                 )
 
     def _subject(self, record: Record, entry: Entry, signer: str | None) -> Result:
@@ -202,8 +187,7 @@ class RecordChecker:
             return self._stale(record, entry, now)
         if not record.passing:
             told = f'{by} gave "{record.verdict}" on {path}'
-            fix = attest_again(record, [path], "--reverse", "WHY")
-            return _failure("verdict_not_passing", told, record, path, fix)
+            return _failure("verdict_not_passing", told, record, path)
         if record.reason and (refusal := self._override_refusal(record, path)):
             return refusal
         told = f"{by} verified {path}"
@@ -214,14 +198,14 @@ class RecordChecker:
         return Result(VERIFIED, told, record.name, path, by, record.verdict, None, None, signer)
 
     def _stale(self, record: Record, entry: Entry, now: str | None) -> Result:
-        path, fix = entry.path, attest_again(record, [entry.path])
+        path = entry.path
         if now is None:
             told = f"{path} is gone since {record.by} reviewed it{self._cause(entry, now)}"
-            return _failure("subject_missing", told, record, path, fix)
+            return _failure("subject_missing", told, record, path)
         told = f"{path} has changed since {record.by} reviewed it{self._cause(entry, now)}"
         if entry.sha256 == DELETED:
             told = f"{path} is back since {record.by} reviewed its deletion"
-        failure = _failure("hash_mismatch", told, record, path, fix)
+        failure = _failure("hash_mismatch", told, record, path)
         return failure._replace(expected=entry.sha256, actual=now)
 
     def _override_refusal(self, record: Record, path: str) -> Result | None:
@@ -237,7 +221,11 @@ class RecordChecker:
         return failure._replace(rule=rule.label if rule else None)
 
     def _same_but_for_format(self, entry: Entry) -> bool:
-        if not entry.digests or self.options.bytes_only:
+        if (
+            not entry.digests
+            or self.options.bytes_only
+            or self.checkout.tree.pointer_digest(entry.path)
+        ):
             return False
         rule = self.policy.rule_for(entry.path)
         # In instructions, white space can hide text.
@@ -273,5 +261,7 @@ def _fault(status: str, record: Record, told: str, **more: Any) -> Result:
     return Result(status, message, record.name, by=record.by, verdict=record.verdict, **more)
 
 
-def _failure(status: str, message: str, record: Record, path: str, fix: str) -> Result:
+def _failure(
+    status: str, message: str, record: Record, path: str, fix: str | None = None
+) -> Result:
     return Result(status, message, record.name, path, record.by, record.verdict, fix=fix)

@@ -4,7 +4,7 @@ from collections.abc import Iterable, Iterator, Sequence
 
 from slipmark.engines.gate.model.policy import Rule
 from slipmark.engines.gate.model.records import DELETED
-from slipmark.engines.gate.policy.report import Result, attest_command
+from slipmark.engines.gate.policy.report import Result
 from slipmark.engines.gate.repo.globs import matches
 from slipmark.engines.gate.verify.passes import Pass, Passes
 from slipmark.engines.gate.verify.record_checks import RecordChecker
@@ -19,12 +19,16 @@ def rule_failures(
     guarded = set(guarded)
     for path in sorted({*guarded, *reviewed}):
         given = passes.get(path, [])
-        rule = judge.policy.rule_for(path)
-        if rule and rule.demands_review and not _overridden(judge, rule, given):
-            yield from _unmet(judge, rule, path, given)
-        for rule in judge.options.rules if path in guarded else ():
-            if matches(path, rule.paths):
+        for rule in rules_for(judge, path, guarded=path in guarded):
+            if rule is not judge.policy.rule_for(path) or not _overridden(judge, rule, given):
                 yield from _unmet(judge, rule, path, given)
+
+
+def rules_for(judge: RecordChecker, path: str, *, guarded: bool) -> list[Rule]:
+    """Return the rules that require something of a file: the policy's, then the caller's."""
+    first = judge.policy.rule_for(path)
+    callers = [each for each in judge.options.rules if guarded and matches(path, each.paths)]
+    return [first, *callers] if first and first.demands_review else callers
 
 
 def _overridden(judge: RecordChecker, rule: Rule, given: Sequence[Pass]) -> bool:
@@ -34,16 +38,10 @@ def _overridden(judge: RecordChecker, rule: Rule, given: Sequence[Pass]) -> bool
 
 
 def _unmet(judge: RecordChecker, rule: Rule, path: str, given: Sequence[Pass]) -> Iterator[Result]:
-    def failure(status: str, lacks: str, by: str | None = rule.role) -> Result:
+    def failure(status: str, lacks: str) -> Result:
         gone = judge.checkout.known_state(path) == DELETED
         told = f"{'the deletion of ' if gone else ''}{path} needs {lacks} (rule {rule.label})"
-        flags = [
-            *(["--kind", "human"] if rule.human else []),
-            *(["--run", "COMMAND"] if rule.witnessed else []),
-            *(["--sign"] if rule.signed else []),
-        ]
-        fix = attest_command(by, [path], *flags)
-        return Result(status, told, subject=path, rule=rule.label, role=rule.role, fix=fix)
+        return Result(status, told, subject=path, rule=rule.label, role=rule.role)
 
     whose = f" from {rule.role}" if rule.role else ""
     fitting = [each for each in given if rule.role is None or each.holds(rule.role)]
@@ -61,7 +59,7 @@ def _unmet(judge: RecordChecker, rule: Rule, path: str, given: Sequence[Pass]) -
         found = len({_distinction(judge, rule, each) for each in counted})
         if found < rule.quorum:
             lacks = f"passes from {rule.quorum} different {_NOUNS[rule.distinct]}, and has {found}"
-            yield failure("quorum_not_met", lacks, None)
+            yield failure("quorum_not_met", lacks)
     if rule.witnessed and not any(map(_ran_a_check, given)):
         yield failure("checks_required", "a pass with a check that `attest --run` saw succeed")
 

@@ -8,6 +8,11 @@ from typing import TYPE_CHECKING
 
 from slipmark.engines.gate.attest.superseding import Succession, outranks
 from slipmark.engines.gate.checkout.worktree import Checkout
+from slipmark.engines.gate.model.conflicts import (
+    describe_conflict,
+    find_conflict,
+    with_conflict_sides,
+)
 from slipmark.engines.gate.model.options import Options
 from slipmark.engines.gate.model.policy import Policy
 from slipmark.engines.gate.model.records import (
@@ -18,16 +23,10 @@ from slipmark.engines.gate.model.records import (
     RecordError,
     Unreadable,
     as_record,
-    load_records,
     readable,
 )
-from slipmark.engines.gate.policy.report import (
-    VERIFIED,
-    Report,
-    Result,
-    attest_command,
-    retire_command,
-)
+from slipmark.engines.gate.policy.commands import attest_command, retire_command
+from slipmark.engines.gate.policy.report import VERIFIED, Report, Result
 from slipmark.engines.gate.repo.paths import PathError, clean
 from slipmark.engines.gate.verify.effective_policy import settle_terms
 from slipmark.engines.gate.verify.passes import Pass, Passes
@@ -35,6 +34,7 @@ from slipmark.engines.gate.verify.record_checks import RecordChecker
 
 if TYPE_CHECKING:
     from slipmark.engines.gate.model.decisions import Decisions, Governing
+    from slipmark.engines.gate.verify.advice import Advisor
     from slipmark.engines.gate.verify.branch import Branch
 
 
@@ -62,7 +62,9 @@ def judge_document(
         record = as_record(name, document)
     except RecordError as error:
         return [Result("invalid", f"{name} is not an attestation: {error}", name)]
-    run = _Run(Checkout(root, environment), Options(policy=policy), decisions, [record])
+    checkout = Checkout(root, environment)
+    (record,) = checkout.respelled([record])
+    run = _Run(checkout, Options(policy=policy), decisions, [record])
     run.ask_about_decisions(governing=False)
     return run.judge.judge(record)
 
@@ -83,7 +85,7 @@ class _Run:
         self.notes = self.judge.notes
         self.notes += self.terms.notes
         self._decisions = decisions
-        self._loaded = load_records(checkout.tree, options.directory) if loaded is None else loaded
+        self._loaded = checkout.records(options.directory) if loaded is None else loaded
         self._records = readable(self._loaded)
         self._succession = Succession(self._records, checkout, self.terms.signers)
         self._counted: dict[str, Record] = {}
@@ -102,9 +104,14 @@ class _Run:
         inherited: list[Result] = []
         if branch:
             results, inherited = branch.set_aside_inherited(results)
+        fixes: list[str] = []
+        if inherited or any(each.status != VERIFIED for each in results):
+            advisor = self._advisor([*results, *inherited], governing)
+            (results, fixes), (inherited, _) = advisor.advise(results), advisor.advise(inherited)
         checked = len(results)
         if not results and not inherited:
             results = [self._nothing_attested()]
+            fixes = [str(results[0].fix)]
         cited = {each for record in self._counted.values() for each in record.decisions}
         return Report(
             results,
@@ -115,6 +122,7 @@ class _Run:
             list(self._counted.values()),
             [standing for each, standing in self.judge.standings.items() if each in cited],
             None if branch is None or branch.changes is None else sorted(branch.changes),
+            fixes,
         )
 
     def ask_about_decisions(self, governing: bool) -> Sequence["Governing"]:
@@ -142,11 +150,29 @@ class _Run:
 
         return Branch(self.judge, self.terms, self._records, self._succession)
 
+    def _advisor(self, results: Sequence[Result], governing: Sequence["Governing"]) -> "Advisor":
+        from slipmark.engines.gate.verify.advice import Advisor
+        from slipmark.engines.gate.verify.planning import Requirements
+
+        branch = self._branch
+        return Advisor(
+            self.judge,
+            with_conflict_sides(self.checkout.tree, self._loaded),
+            self._passes(results),
+            lambda path: branch.requirements(path, governing) if branch else Requirements(),
+        )
+
+    def _unreadable(self, record: Unreadable) -> Result:
+        if conflict := find_conflict(self.checkout.tree, record):
+            paths = dict.fromkeys(entry.path for side in conflict.sides for entry in side.subjects)
+            return Result("invalid", describe_conflict(conflict), record.name, covers=(*paths,))
+        told = f"{record.name} is not an attestation: {record.fault}"
+        return Result("invalid", told, record.name, fix=retire_command(record.name))
+
     def _judged(self) -> Iterator[Result]:
         for record in self._loaded:
             if isinstance(record, Unreadable):
-                told = f"{record.name} is not an attestation: {record.fault}"
-                yield Result("invalid", told, record.name, fix=retire_command(record.name))
+                yield self._unreadable(record)
                 continue
             results = self.judge.judge(record)
             for each in results:
@@ -221,7 +247,7 @@ class _Run:
         found = {}
         for typed in (*self.options.require, *self.policy.require):
             try:
-                found[typed] = clean(typed)
+                found[typed] = self.checkout.spelling(clean(typed))
             except PathError:
                 found[typed] = typed
         return found
@@ -231,9 +257,8 @@ class _Run:
             gone = self._state(path) == DELETED
             if gone or path not in passes:
                 lacks = "there is no such file" if gone else "no passing verdict covers it"
-                fix = None if gone else attest_command(None, [path])
                 told = f"{typed} is required, and {lacks}"
-                yield Result("unattested", told, subject=typed, fix=fix)
+                yield Result("unattested", told, subject=typed)
 
     def _with_hash(self, failure: Result) -> Result:
         return failure._replace(sha256=self._state(failure.subject)) if failure.subject else failure
@@ -249,4 +274,4 @@ class _Run:
         told = f"there are no verdicts in {directory}, and an empty gate never passes"
         if directory == DIRECTORY and os.path.lexists(self.checkout.root / LEGACY_DIRECTORY):
             told += f"; to use DriftGuard's, move {LEGACY_DIRECTORY} there"
-        return Result("unattested", told, fix=attest_command(None, ["FILE"]))
+        return Result("unattested", told, fix=attest_command("ROLE", ["FILE"]), cause="unattested")
