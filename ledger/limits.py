@@ -15,6 +15,11 @@ PATHS = 50
 PATH = 200
 ALL_PATHS = 2_000  # a card must show every path that it asks people to ratify
 REPLACES = 10
+DETAILS = 200_000  # a whole architecture record
+OPTIONS = 20  # a card must show every name that a decision rules out
+OPTION = 120
+OPTION_WHY = 500
+YEARS = range(1900, 3000)
 REPOSITORY_TEXT = 1_000
 
 _CONTROL = re.compile(r"[\x00-\x08\x0b-\x1f\x7f-\x9f\u202a-\u202e\u2066-\u2069]")

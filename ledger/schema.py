@@ -56,6 +56,12 @@ DecisionColumn = Literal[
     "ended_at",
     "superseded_by",
     "worded_seq",
+    "expires_at",
+    "review_at",
+    "exception_to",
+    "owner",
+    "ruled_out",
+    "details",
 ]
 
 # What the triggers keep in `tallies`, so that counting decisions does not read them all.
@@ -239,4 +245,22 @@ def _pulls(db: Database) -> None:
         CREATE INDEX landings_by_time ON landings (at);
         CREATE INDEX landings_by_run ON landings (run);
         CREATE TABLE rule_changes (seq INTEGER PRIMARY KEY, at TEXT NOT NULL) STRICT;
+    """)
+
+
+@migrations(name="006_decision_parts")
+def _decision_parts(db: Database) -> None:
+    db.executescript("""
+        ALTER TABLE decisions ADD COLUMN expires_at TEXT;
+        ALTER TABLE decisions ADD COLUMN review_at TEXT;
+        ALTER TABLE decisions ADD COLUMN exception_to INTEGER;
+        ALTER TABLE decisions ADD COLUMN owner TEXT;
+        ALTER TABLE decisions ADD COLUMN ruled_out TEXT;
+        ALTER TABLE decisions ADD COLUMN details TEXT;
+        CREATE INDEX decisions_by_expiry ON decisions (status, expires_at)
+            WHERE expires_at IS NOT NULL;
+        CREATE INDEX decisions_by_review ON decisions (status, review_at)
+            WHERE review_at IS NOT NULL;
+        CREATE INDEX decisions_by_rule ON decisions (exception_to) WHERE exception_to IS NOT NULL;
+        CREATE INDEX decisions_ruling_out ON decisions (status) WHERE ruled_out IS NOT NULL;
     """)

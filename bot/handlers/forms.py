@@ -1,6 +1,7 @@
 """Opening and submitting modals. Both run before the acknowledgement, which has 3 seconds."""
 
 import json
+from dataclasses import replace
 
 from slipmark.bot.client.context import BotContext
 from slipmark.bot.client.recent_messages import is_from_a_person, thread_of
@@ -18,7 +19,6 @@ from slipmark.errors import InputError, RefusedError, SlipmarkError, Unavailable
 from slipmark.ledger import limits
 from slipmark.ledger.access import Actor, require_member
 from slipmark.ledger.decisions import approvals, proposals, queries
-from slipmark.ledger.decisions.proposals import Wording
 
 _TRY_AGAIN = "Slipmark could not reach Slack or its ledger, and changed nothing. Try again."
 
@@ -105,8 +105,11 @@ def _edit(bot: BotContext, actor: Actor, view: Json) -> Json:
     except InputError as error:
         return {field: str(error)}
     replaces = [queries.parse_ref(each) for each in modals.chosen(view, modals.REPLACES)]
-    wording = Wording(modals.entered(view, modals.STATEMENT), paths, repo, replaces)
     decision, revision = card.parse_button_value(view["private_metadata"])
+    with bot.ledger.reading() as db:
+        before = proposals.current_wording(db, decision)
+    statement = modals.entered(view, modals.STATEMENT)
+    wording = replace(before, statement=statement, paths=paths, repo=repo, replaces=replaces)
     proposals.revise(bot.ledger, actor, decision, revision, wording)
     return {}
 

@@ -1,7 +1,7 @@
 """What only a person can do: make a decision binding, dispute it, or end it."""
 
 from collections.abc import Collection, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from datetime import timedelta
 from sqlite3 import Connection
 
@@ -9,7 +9,12 @@ from slipmark.errors import RefusedError
 from slipmark.ledger import limits
 from slipmark.ledger.access import EVERYTHING, Actor, Viewer, require_member
 from slipmark.ledger.decisions import queries
-from slipmark.ledger.decisions.proposals import Wording, check_replaceable, open_proposal, revise
+from slipmark.ledger.decisions.proposals import (
+    check_replaceable,
+    current_wording,
+    open_proposal,
+    revise,
+)
 from slipmark.ledger.decisions.queries import Decision
 from slipmark.ledger.decisions.replay import RATIFY, RETIRE, scope_motion
 from slipmark.ledger.kinds.base import How, NameField
@@ -223,10 +228,9 @@ def scope(
     require_member(actor, "change what a decision governs")
     paths, repo = limits.paths(paths), limits.repo(repo)
     with ledger.reading() as db:
-        queries.get(db, actor.viewer, decision)
-        found = queries.get(db, EVERYTHING, decision)
+        found = queries.get(db, actor.viewer, decision)
+        wording = replace(current_wording(db, decision), paths=paths, repo=repo)
     if found.is_open:
-        wording = Wording(found.statement, paths, repo, found.replaces)
         return ApprovalResult(revise(ledger, actor, decision, found.revision, wording), missing=0)
     with ledger.writing() as tx:
         missing = _second(tx, ledger.rules, actor, decision, scope_motion(paths, repo), "scope")

@@ -15,7 +15,8 @@ from pydantic import BaseModel
 from slipmark.errors import InputError
 from slipmark.ledger import limits
 from slipmark.ledger.access import EVERYTHING, PUBLIC
-from slipmark.ledger.decisions import queries
+from slipmark.ledger.decisions import parts, queries
+from slipmark.ledger.decisions.parts import OptionalParts
 from slipmark.ledger.decisions.status import BINDING, OPEN, RATIFIED, STATUSES, Status
 from slipmark.ledger.kinds.decisions import ImportFacts, ImportFields
 from slipmark.ledger.log.entries import timestamp
@@ -23,7 +24,6 @@ from slipmark.ledger.slack import cards, channels
 from slipmark.ledger.store import Ledger, Transaction, read_property
 
 _BATCH = 500  # rows to a transaction, so that a running bot is never kept from the lock for long
-_YEARS = range(1900, 3000)
 _SLACK_USER = re.compile(r"[UW](?=[A-Z_]*[0-9])[A-Z0-9_]{1,20}")
 _OWN_KEY = re.compile(r"D-([0-9]{1,15})")
 _RATIFIERS = 100
@@ -33,9 +33,10 @@ LINK = re.compile(r"https?://[^\s<>|]+")
 
 
 @dataclass(frozen=True)
-class ImportRow:
-    """`place` says where the row was read; `replaces` and `rivals` hold earlier rows' keys.
+class ImportRow(OptionalParts):
+    """A decision to import. `place` says where it was read.
 
+    `replaces`, `rivals` and `exception_to` are the keys of earlier rows.
     A row is known again by its `identity`, or without one by its statement and key.
     """
 
@@ -51,11 +52,11 @@ class ImportRow:
     quote: str | None = None
     paths: Sequence[str] = ()
     repo: str | None = None
-    reason: str | None = None
     ratified_by: Sequence[str] = ()
     rivals: Sequence[str] = ()
     message_ts: str | None = None
     identity: str | None = None
+    exception_to: str | None = None
 
 
 class ImportSummary(BaseModel):
@@ -123,7 +124,9 @@ def _check(db: Connection | None, rows: Sequence[ImportRow]) -> dict[str, int]:
             _check_facts(row)
             for key in row.replaces:
                 if key not in places:
-                    earlier[key] = _imported_before(db, key)
+                    earlier[key] = _imported_before(db, key, "replaces")
+            if (rule := row.exception_to) and rule not in places:
+                earlier[rule] = _imported_before(db, rule, "is an exception to")
             if row.key in places:
                 raise InputError(f"The key {row.key} is also on {places[row.key]}; change one.")
         except InputError as error:
@@ -136,25 +139,28 @@ def _check(db: Connection | None, rows: Sequence[ImportRow]) -> dict[str, int]:
 def _check_facts(row: ImportRow) -> None:
     limits.paths(row.paths)
     limits.repo(row.repo)
+    parts.entry_facts(row, None)
     if len(row.ratified_by) > _RATIFIERS or not all(map(MEMBER_ID.fullmatch, row.ratified_by)):
         raise InputError(f"Name up to {_RATIFIERS} ratifiers by Slack member id, like U012AB3CD.")
     if row.status not in STATUSES:
         raise InputError(f"The status must be one of {', '.join(STATUSES)}.")
     if len(row.replaces) > limits.REPLACES:
         raise InputError(f"One decision can replace {limits.REPLACES} others at most.")
-    if row.at and row.at.year not in _YEARS:
-        raise InputError(f"The year must be from {_YEARS[0]} to {_YEARS[-1]}; correct the date.")
-    for key in row.replaces:
+    if row.at and row.at.year not in limits.YEARS:
+        first, last = limits.YEARS[0], limits.YEARS[-1]
+        raise InputError(f"The year must be from {first} to {last}; correct the date.")
+    for key in [*row.replaces, row.exception_to or ""]:
         limits.verbatim("key", key, limits.PERMALINK)
 
 
-def _imported_before(db: Connection | None, key: str) -> int:
+def _imported_before(db: Connection | None, key: str, relation: str) -> int:
     query = "SELECT id FROM decisions WHERE source = ? LIMIT 2"
     found = db.execute(query, (key,)).fetchall() if db else []
     if len(found) != 1:
         fault = "several earlier imports have" if found else "no earlier row has"
         raise InputError(
-            f"It replaces {key}, but {fault} that key; correct it, or put that row above this one."
+            f"It {relation} {key}, but {fault} that key; correct it, or put that row above this "
+            "one."
         )
     return int(found[0]["id"])
 
@@ -187,11 +193,11 @@ def _fields(row: ImportRow, operator: str | None = None) -> ImportFields:
     return {
         "statement": limits.line("statement", row.statement, limits.STATEMENT),
         "quote": row.quote and limits.verbatim("quote", row.quote, limits.QUOTE),
-        "reason": row.reason and limits.line("reason", row.reason, limits.REASON),
         "permalink": row.permalink and limits.verbatim("link", row.permalink, limits.PERMALINK),
         "source": row.key and limits.verbatim("key", row.key, limits.PERMALINK),
         "author": row.by and limits.line("author", row.by, limits.NAME),
         "imported_by": operator,
+        **parts.entry_fields(row),
     }
 
 
@@ -275,6 +281,7 @@ def _add(tx: Transaction, run: _Run, row: ImportRow, origin: str) -> int:
         "replaces": replaces,
         "may_replace": [],
         "supersedes": supersedes,
+        **parts.entry_facts(row, run.by_key[row.exception_to] if row.exception_to else None),
     }
     tx.record("decision.imported", facts, fields)
     cards.refresh(tx, *supersedes)

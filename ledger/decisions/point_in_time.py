@@ -76,8 +76,11 @@ def _column_then(name: DecisionColumn, at: str) -> str:
         case "status":
             return status
         case "statement":
-            text = "(SELECT text FROM fields f WHERE f.seq = h.seq AND name = 'statement')"
-            return latest(text, changes(Aspect.WORDING))
+            return _field(name, changes(Aspect.WORDING))
+        case "reason" | "ruled_out" | "details" | "owner":
+            return _field(name, _sets_part(name))
+        case "expires_at" | "review_at" | "exception_to":
+            return _fact(name, _sets_part(name))
         case "revision":
             return f"coalesce({_fact('revision', changes(Aspect.WORDING))}, 1)"
         case "paths":
@@ -98,12 +101,23 @@ def _column_then(name: DecisionColumn, at: str) -> str:
             return f"iif({status} = 'superseded', {successor}, NULL)"
         case "id" | "proposed_at" | "via" | "origin" | "source" | "imported_by" | "confidence":
             return f"d.{name}"  # never changes
-        case "author" | "quote" | "reason" | "channel" | "message_ts" | "thread_ts":
+        case "author" | "quote" | "channel" | "message_ts" | "thread_ts":
             return f"d.{name}"  # never changes
         case "permalink" | "worded_by" | "worded_seq":
             return f"d.{name}"  # today's on purpose: a link must work, and the index is today's
         case _:
             assert_never(name)
+
+
+def _sets_part(name: str) -> str:
+    """Return SQL that is true of the steps `h` that set or clear an optional part."""
+    return f"""({is_step(Step.PROPOSED, Step.IMPORTED)} OR {changes(Aspect.WORDING)} AND EXISTS (
+                SELECT 1 FROM entries e, json_each(e.body, '$.facts.changed')
+                WHERE e.seq = h.seq AND value = '{name}'))"""
+
+
+def _field(name: str, condition: str) -> str:
+    return latest(f"(SELECT text FROM fields f WHERE f.seq = h.seq AND name = '{name}')", condition)
 
 
 def _fact(name: str, condition: str) -> str:

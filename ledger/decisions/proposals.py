@@ -7,7 +7,8 @@ from sqlite3 import Connection
 from slipmark.errors import InputError, RefusedError
 from slipmark.ledger import limits
 from slipmark.ledger.access import EVERYTHING, Actor, Viewer, reaches_audience, require_member
-from slipmark.ledger.decisions import queries
+from slipmark.ledger.decisions import parts, queries
+from slipmark.ledger.decisions.parts import OptionalParts
 from slipmark.ledger.decisions.queries import WAITS_FOR, Decision
 from slipmark.ledger.decisions.status import BINDING
 from slipmark.ledger.decisions.topics import Topics
@@ -26,7 +27,7 @@ OFFERED = 3
 
 
 @dataclass(frozen=True)
-class Draft:
+class Draft(OptionalParts):
     """`origin` names the event behind it, so that handling one twice proposes once."""
 
     statement: str
@@ -34,7 +35,6 @@ class Draft:
     origin: str | None = None
     channel: str | None = None
     quote: str | None = None
-    reason: str | None = None
     permalink: str | None = None
     message_ts: str | None = None
     thread_ts: str | None = None
@@ -42,6 +42,7 @@ class Draft:
     confidence: float | None = None
     paths: Sequence[str] = ()
     repo: str | None = None
+    exception_to: int | None = None
 
 
 @dataclass(frozen=True)
@@ -54,13 +55,14 @@ class Proposed:
 
 
 @dataclass(frozen=True)
-class Wording:
+class Wording(OptionalParts):
     """All that an edit can change, and all that an approval covers."""
 
     statement: str
     paths: Sequence[str] = ()
     repo: str | None = None
     replaces: Sequence[int] = ()
+    exception_to: int | None = None
 
 
 @dataclass(frozen=True)
@@ -86,14 +88,13 @@ def propose(
     by_name = actor.name and actor.kind in ("agent", "bot", "operator")
     author = draft.author or actor.owner or (None if by_name else actor.id)
     paths, repo = limits.paths(draft.paths), limits.repo(draft.repo)
-    reason = draft.reason and draft.reason.strip()
     fields: NewDecisionFields = {
         "statement": statement,
         "quote": draft.quote and limits.verbatim("quote", draft.quote, limits.QUOTE),
-        "reason": reason and limits.line("reason", reason, limits.REASON),
         "permalink": draft.permalink and limits.verbatim("link", draft.permalink, limits.PERMALINK),
         "author": None if author else actor.name,
         "imported_by": imported_by,
+        **parts.entry_fields(draft),
     }
     viewer = audience or actor.viewer
     near = related(ledger, viewer, statement)
@@ -119,6 +120,7 @@ def propose(
                 "paths": paths,
                 "repo": repo,
                 **links,
+                **parts.entry_facts(draft, draft.exception_to),
             }
             tx.record("decision.proposed", facts, fields)
             cards.refresh(tx, decision)
@@ -145,6 +147,8 @@ def revise(
             check_replaceable(tx.db, actor.viewer, found, replaced)
         cards.refresh(tx, decision)
         links = _links(tx, decision, found.channel, replaces, near)
+        before = current_wording(tx.db, decision)
+        edit = parts.edit(before, before.exception_to, wording, wording.exception_to)
         facts: RevisionFacts = {
             "decision": decision,
             "by": actor.id,
@@ -152,10 +156,25 @@ def revise(
             "paths": paths,
             "repo": repo,
             **links,
+            **edit.facts,
+            "changed": edit.changed,
         }
-        tx.record("decision.revised", facts, {"statement": statement})
+        tx.record("decision.revised", facts, {"statement": statement, **edit.fields})
         cards.refresh(tx, decision)
         return queries.get(tx.db, actor.viewer, decision)
+
+
+def current_wording(db: Connection, decision: int) -> Wording:
+    """Return all that a decision says now, for an edit to start from. Nothing in it is hidden."""
+    found = queries.with_details(db, queries.get(db, EVERYTHING, decision))
+    return Wording(
+        found.statement,
+        found.paths,
+        found.repo,
+        found.replaces,
+        found.exception_to,
+        **parts.copy_from(found),
+    )
 
 
 def replaceable_by(

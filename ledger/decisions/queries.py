@@ -5,22 +5,25 @@ import re
 from collections.abc import Collection, Sequence
 from datetime import datetime, timedelta
 from sqlite3 import Connection, Row
-from typing import Any
+from typing import Any, get_args
 
 from pydantic import BaseModel, ConfigDict
 
 from slipmark.errors import InputError, NotFoundError
 from slipmark.ledger.access import Viewer
+from slipmark.ledger.decisions.parts import RuledOut, read_ruled_out
 from slipmark.ledger.decisions.replay import CONTEST, RATIFY
 from slipmark.ledger.decisions.status import OPEN, STATUSES, Status, binds, status_now
 from slipmark.ledger.history import Step, is_step
 from slipmark.ledger.kinds.decisions import MessageState, Via
 from slipmark.ledger.log.entries import timestamp
+from slipmark.ledger.schema import DecisionColumn
 from slipmark.ledger.store import next_number
 
 WAITS_FOR = timedelta(days=30)
 ERASED = "(erased)"
 
+_COLUMNS = ", ".join(f"d.{name}" for name in get_args(DecisionColumn) if name != "details")
 _REFERENCE = re.compile(r"\s*(?:D-?|#)?([0-9]{1,15})\s*", re.IGNORECASE)
 _MENTION = re.compile(r"(?<![\w-])D-([0-9]{1,15})(?![\w-])", re.IGNORECASE)
 
@@ -31,7 +34,10 @@ class Objection(BaseModel):
 
 
 class Decision(BaseModel):
-    """Ids in `replaces`, `superseded_by`, `rivals` and `may_replace` are only visible ones."""
+    """A decision. It gives the ids of other decisions only where the reader can see them.
+
+    `details` can be long, so it is null in answers and listings: ask for the decision by its id.
+    """
 
     model_config = ConfigDict(frozen=True)
 
@@ -65,6 +71,13 @@ class Decision(BaseModel):
     proposed_at: datetime
     updated_at: datetime
     ended_at: datetime | None
+    # An older server sends none of these.
+    ruled_out: list[RuledOut] = []
+    details: str | None = None
+    owner: str | None = None
+    expires_at: datetime | None = None
+    review_at: datetime | None = None
+    exception_to: int | None = None
 
     @property
     def binds(self) -> bool:
@@ -115,6 +128,12 @@ def several(db: Connection, viewer: Viewer, ids: Sequence[int]) -> list[Decision
     found = _select(db, viewer, "id IN (SELECT value FROM json_each(:ids))", ids=json.dumps(ids))
     by_id = {decision.id: decision for decision in found}
     return [by_id[each] for each in ids if each in by_id]
+
+
+def with_details(db: Connection, decision: Decision) -> Decision:
+    """Return the decision with its `details`, which no other query reads."""
+    (details,) = db.execute("SELECT details FROM decisions WHERE id = ?", (decision.id,)).fetchone()
+    return decision.model_copy(update={"details": details})
 
 
 def newest(
@@ -204,7 +223,11 @@ def _select(
     db: Connection, viewer: Viewer, condition: str, order: str = "", **parameters: Any
 ) -> list[Decision]:
     rows = db.execute(
-        f"""SELECT d.*, {status_now()} AS status_now,
+        f"""SELECT {_COLUMNS}, {status_now()} AS status_now,
+                (SELECT id FROM decisions r
+                 WHERE r.id = d.exception_to AND {viewer.sees("r.channel")}) AS rule,
+                d.ruled_out IS NOT NULL AND EXISTS (SELECT 1 FROM history h
+                    WHERE h.decision = d.id AND {is_step(Step.RATIFIED)}) AS confirmed,
                 (SELECT id FROM decisions s
                  WHERE s.id = d.superseded_by AND {viewer.sees("s.channel")}) AS successor,
                 (SELECT json_group_array(json_array(kind, other))
@@ -229,6 +252,8 @@ def _decision(row: Row) -> Decision:
             "statement": row["statement"] or ERASED,
             "paths": json.loads(row["paths"]),
             "superseded_by": row["successor"],
+            "exception_to": row["rule"],
+            "ruled_out": read_ruled_out(row["ruled_out"], confirmed=row["confirmed"]),
             "replaces": [other for kind, other in links if kind == "replaces"],
             "rivals": [other for kind, other in links if kind == "rival"],
             "may_replace": [other for kind, other in links if kind == "may_replace"],

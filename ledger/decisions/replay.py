@@ -18,8 +18,13 @@ RATIFY, CONTEST, RETIRE, SCOPE = "ratify", "contest", "retire", "scope:"
 _Columns = tuple[DecisionColumn, ...]
 
 # What a new decision's row takes unchanged from its entry.
-_TEXTS: _Columns = ("statement", "quote", "reason", "permalink", "source", "imported_by")
-_FACTS: _Columns = ("repo", "via", "origin", "channel", "message_ts", "thread_ts", "confidence")
+_PART_TEXTS: _Columns = ("reason", "ruled_out", "details", "owner")
+_PART_FACTS: _Columns = ("expires_at", "review_at", "exception_to")
+_TEXTS: _Columns = ("statement", "quote", "permalink", "source", "imported_by", *_PART_TEXTS)
+_FACTS: _Columns = (
+    *("repo", "via", "origin", "channel", "message_ts", "thread_ts", "confidence"),
+    *_PART_FACTS,
+)
 
 _ENDINGS = {"rejected": Step.REJECTED, "retired": Step.RETIRED, "superseded": Step.SUPERSEDED}
 _SOURCE_STEPS = {"edited": Step.SOURCE_EDITED, "deleted": Step.SOURCE_DELETED}
@@ -103,6 +108,7 @@ def _revised(db: Connection, entry: kind.Revised) -> None:
         revision=facts["revision"],
         worded_by=facts["by"],
         worded_seq=entry.seq,
+        **_changed_parts(entry),
     )
     db.execute("DELETE FROM votes WHERE decision = ?", (decision,))
     db.execute("DELETE FROM links WHERE decision = ?", (decision,))
@@ -110,6 +116,15 @@ def _revised(db: Connection, entry: kind.Revised) -> None:
     _link(db, entry)
     _review_disputes(db, entry, [decision, *former_rivals])
     _note(db, entry, Step.EDITED, text=entry.fields.get("statement"))
+
+
+def _changed_parts(entry: kind.Revised) -> dict[str, object]:
+    """Return the optional parts that an entry sets, with None for those that it clears."""
+    facts: Mapping[str, object] = entry.facts
+    texts: Mapping[str, object] = entry.fields
+    stated: dict[str, object] = {name: texts.get(name) for name in _PART_TEXTS}
+    stated |= {name: facts.get(name) for name in _PART_FACTS}
+    return {name: stated[name] for name in entry.facts.get("changed", ())}
 
 
 def _approved(db: Connection, entry: kind.Approved) -> None:

@@ -34,11 +34,24 @@ class LinkFacts(TypedDict):
     rivals: Sequence[int]
 
 
-class WordingFacts(ScopeFacts, LinkFacts):
+class PartFacts(TypedDict):
+    expires_at: str | None
+    review_at: str | None
+    exception_to: int | None
+
+
+class PartFields(TypedDict):
+    reason: Text
+    ruled_out: Text  # a JSON list
+    details: Text
+    owner: Text
+
+
+class WordingFacts(ScopeFacts, LinkFacts, PartFacts):
     """What a proposal, an import and an edit all state."""
 
 
-class WordingFields(TypedDict):
+class WordingFields(PartFields):
     statement: Text
 
 
@@ -52,7 +65,6 @@ class NewDecisionFacts(WordingFacts):
 
 class NewDecisionFields(WordingFields):
     quote: Text
-    reason: Text
     permalink: Text
     author: Text
     imported_by: Text
@@ -77,6 +89,7 @@ class ImportFields(NewDecisionFields):
 
 class RevisionFacts(WordingFacts):
     revision: int
+    changed: Sequence[str]  # the keys of PartFacts and PartFields that it sets or clears
 
 
 class ApprovalFacts(ActionFacts):

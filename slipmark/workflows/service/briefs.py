@@ -6,6 +6,7 @@ from typing import Self
 from pydantic import BaseModel, Field
 
 from slipmark.ledger.decisions.binding import Answer
+from slipmark.ledger.decisions.parts import RuledOut
 from slipmark.ledger.decisions.queries import Decision, Objection
 from slipmark.ledger.decisions.status import Status
 
@@ -34,6 +35,11 @@ class Brief(BaseModel):
     paths: list[str]
     repo: str | None = Field(default=None, exclude_if=_empty)
     reason: str | None = Field(default=None, exclude_if=_empty)
+    ruled_out: list[RuledOut] = Field(default=[], exclude_if=_empty)
+    owner: str | None = Field(default=None, exclude_if=_empty)
+    expires_at: datetime | None = Field(default=None, exclude_if=_empty)
+    review_at: datetime | None = Field(default=None, exclude_if=_empty)
+    exception_to: int | None = Field(default=None, exclude_if=_empty)
     source: str | None = Field(default=None, exclude_if=_empty)
     objections: list[Objection] = Field(default=[], exclude_if=_empty)
     message_state: str | None = Field(default=None, exclude_if=_empty)
