@@ -1,0 +1,61 @@
+import pytest
+
+from slipmark.engines.conflicts.inference import banned_by, displaced_by
+
+
+@pytest.mark.parametrize(
+    ("statement", "names"),
+    [
+        ("Use Zod for validation instead of Yup.", ["Yup"]),
+        ("Go services log with slog, no logrus or zap.", ["logrus", "zap"]),
+        ("Use structlog for logging, not loguru.", ["loguru"]),
+        ("We're switching from Postmark to Amazon SES.", ["Postmark"]),
+        ("We're dropping Terraform and moving to Pulumi.", ["Terraform"]),
+        ("Stop using arrow in the scheduler.", ["arrow"]),
+        ("Don't add Lombok to any new module.", ["Lombok"]),
+        ("Lombok is banned; write records.", ["Lombok"]),
+        ("We picked Postgres over MySQL for orders.", ["MySQL"]),
+        ("Replace Enzyme with Testing Library.", ["Enzyme"]),
+        (
+            "No Redis, Memcached or Hazelcast: cache in process.",
+            ["Redis", "Memcached", "Hazelcast"],
+        ),
+        ("No Kafka, SQS is enough.", ["Kafka"]),
+        ("We're moving off Heroku, Render from now on.", ["Heroku"]),
+        ("No ORMs such as GORM; write SQL.", ["ORMs", "GORM"]),
+        ("Never use `left-pad`.", ["left-pad"]),
+        ("We are not renewing New Relic.", ["New Relic"]),
+        ("Everything runs in europe-west4 only.", ["regions other than europe-west4"]),
+        ("Use Postgres for billing.", []),
+        ("Never call Stripe from the browser.", []),
+        ("Don't store sessions in Redis.", []),
+        ("No deploys on Fridays.", []),
+        ("No Friday deploys, no exceptions.", []),
+        ("Tests are mandatory, not optional.", []),
+        ("Raise the limit from 100 to 300.", []),
+        ("Copy events from Postgres to Snowflake every night.", []),
+        ("No PII in Datadog.", []),
+        ("We are not dropping Redis.", []),
+        ("Services talk over gRPC.", []),
+        ("Serve everything over HTTPS.", []),
+        ("Backups are copied to us-east-2.", []),
+    ],
+)
+def test_what_a_statement_bans(statement, names):
+    assert banned_by(statement) == names
+
+
+@pytest.mark.parametrize(
+    ("old", "new", "names"),
+    [
+        ("Use Postgres for billing.", "Use Aurora for billing.", ["Postgres"]),
+        ("Python services use requests.", "Outbound calls use httpx.", ["requests"]),
+        ("Jest is our runner for TypeScript.", "Tests run on Vitest.", ["Jest"]),
+        ("Credentials go in Vault.", "Credentials go in AWS Secrets Manager.", ["Vault"]),
+        ("Use PostgreSQL 15.", "Use Postgres 16.", ["PostgreSQL 15"]),
+        ("Keep logs in Datadog for 90 days.", "Keep logs for 30 days.", []),
+        ("Use Redis for sessions.", "Sessions move to Postgres; Redis stays for caching.", []),
+    ],
+)
+def test_the_choice_of_a_replaced_decision(old, new, names):
+    assert displaced_by(new, old) == names
