@@ -8,7 +8,15 @@ from typing import Any
 
 from slipmark.seed.slack.directory import Channel
 from slipmark.seed.slack.interactions import Interactions, content
-from slipmark.seed.slack.protocol import BOT, BOT_USER, TEAM, Json, MalformedError, SlackError
+from slipmark.seed.slack.protocol import (
+    BOT,
+    BOT_USER,
+    ENTERPRISE,
+    TEAM,
+    Json,
+    MalformedError,
+    SlackError,
+)
 from slipmark.seed.slack.workspace import in_order
 
 Method = Callable[[Interactions, Json], Json]
@@ -42,6 +50,8 @@ def method(name: str, scope: str | None = None) -> Callable[[Method], Method]:
 @method("auth.test")
 def _auth_test(slack: Interactions, params: Json) -> Json:
     names = {"team": "Sandbox", "user": slack.user(BOT_USER)["name"]}
+    if any("enterprise_user" in user for user in slack.users.values()):
+        names["enterprise_id"] = ENTERPRISE
     return {"url": slack.url, "team_id": TEAM, "user_id": BOT_USER, "bot_id": BOT, **names}
 
 
@@ -61,6 +71,10 @@ def _post_message(slack: Interactions, params: Json) -> Json:
         if not conversation.direct
     }
     conversation = _joined(slack, {"channel": named.get(target.removeprefix("#"), target)})
+    if conversation.archived:
+        raise SlackError("is_archived")
+    if conversation.read_only:
+        raise SlackError("restricted_action_read_only_channel")
     thread_ts = _thread_ts(params)
     fields = slack.author(BOT_USER) | content(params)
     if thread_ts and _is_set(params, "reply_broadcast"):
@@ -72,6 +86,8 @@ def _post_message(slack: Interactions, params: Json) -> Json:
 @method("chat.update", "chat:write")
 def _update(slack: Interactions, params: Json) -> Json:
     conversation, ts = _own_message(slack, params, "cant_update_message")
+    if conversation.archived:
+        raise SlackError("is_inactive")
     fields = content(params)
     if len(fields.get("text", "")) > UPDATE_CHARACTERS:
         raise MalformedError("msg_too_long")
@@ -90,9 +106,14 @@ def _delete(slack: Interactions, params: Json) -> Json:
 def _post_ephemeral(slack: Interactions, params: Json) -> Json:
     conversation, user = _joined(slack, params), _argument(params, "user")
     fields = content(params)
+    if conversation.archived:
+        raise SlackError("is_archived")
     if user not in conversation.members:
         raise SlackError("user_not_in_channel")
     if (thread_ts := _thread_ts(params)) in conversation.messages:
+        if "thread_ts" not in conversation.messages[thread_ts]:
+            # Slack accepts it, and nobody sees it: only a thread that exists can show it.
+            return {"message_ts": slack.tick()}
         fields["thread_ts"] = thread_ts
     return {"message_ts": slack.whisper(user, conversation.id, fields)}
 
@@ -328,7 +349,7 @@ def _page(name: str, items: dict[str, Any], params: Json, *, newest_first: bool 
     limit = str(params.get("limit") or 0)
     if not limit.isdecimal():
         raise MalformedError("invalid_limit", limit)
-    size = min(int(limit) or 100, 999)
+    size = min(int(limit) or 100, 1000)
     keys = sorted(items, reverse=newest_first)
     if cursor := params.get("cursor"):
         start = _cursor_key(str(cursor))

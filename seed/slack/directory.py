@@ -8,10 +8,20 @@ from copy import deepcopy
 from dataclasses import dataclass, field
 
 from slipmark.errors import InputError
-from slipmark.seed.slack.protocol import APP, BOT, BOT_USER, OTHER_TEAM, TEAM, Json, SlackError
+from slipmark.seed.slack.protocol import (
+    APP,
+    BOT,
+    BOT_USER,
+    ENTERPRISE,
+    OTHER_TEAM,
+    SIBLING_TEAM,
+    TEAM,
+    Json,
+    SlackError,
+)
 from slipmark.seed.slack.socket_mode import Delivery, SocketMode
 
-KINDS = ("member", "admin", "guest", "bot", "outsider")
+KINDS = ("member", "admin", "guest", "bot", "outsider", "sibling")
 
 
 @dataclass
@@ -22,25 +32,30 @@ class Channel:
     private: bool = False
     shared: bool = False
     direct: bool = False
+    group_dm: bool = False
+    archived: bool = False
+    read_only: bool = False
     messages: dict[str, Json] = field(default_factory=dict)
 
     @property
     def type(self) -> str:
+        if self.group_dm:
+            return "mpim"
         return "im" if self.direct else "group" if self.private else "channel"
 
     def scope(self, access: str) -> str:
         """The scope that grants `read` or `history` here."""
-        return f"im:{access}" if self.direct else f"{self.type}s:{access}"
+        return f"{self.type}{'' if self.direct or self.group_dm else 's'}:{access}"
 
     def info(self) -> Json:
-        common = {"id": self.id, "is_im": self.direct, "is_archived": False}
+        common = {"id": self.id, "is_im": self.direct, "is_archived": self.archived}
         if self.direct:
             return common | {"user": min(self.members - {BOT_USER}, default=BOT_USER)}
         return common | {
             "name": self.name,
             "is_channel": True,
             "is_group": False,
-            "is_mpim": False,
+            "is_mpim": self.group_dm,
             "is_private": self.private,
             "is_shared": self.shared,
             "is_ext_shared": self.shared,
@@ -59,6 +74,8 @@ class Directory:
         self.users: dict[str, Json] = {}
         self.usergroups: dict[str, list[str]] = {}
         self.channels: dict[str, Channel] = {}
+        # Types of event that the app's manifest does not ask for.
+        self.unsubscribed: set[str] = set()
         self._last_tick = 0
         self.add_user(BOT_USER, "Slipmark", kind="bot")
         self.users[BOT_USER]["profile"] |= {"bot_id": BOT, "api_app_id": APP}
@@ -72,7 +89,7 @@ class Directory:
         with self.lock:
             self.users[user] = {
                 "id": user,
-                "team_id": OTHER_TEAM if kind == "outsider" else TEAM,
+                "team_id": {"outsider": OTHER_TEAM, "sibling": SIBLING_TEAM}.get(kind, TEAM),
                 "name": name.lower().replace(" ", "."),
                 "real_name": name,
                 "profile": profile,
@@ -84,6 +101,14 @@ class Directory:
                 "is_restricted": kind == "guest",
                 "is_ultra_restricted": False,
             }
+            if kind == "sibling":  # from another workspace of the same Enterprise Grid
+                grid = {"enterprise_id": ENTERPRISE, "teams": [SIBLING_TEAM]}
+                self.users[user]["enterprise_user"] = grid
+
+    def change_user(self, user: str, **fields: object) -> None:
+        with self.lock:
+            self.user(user).update(fields)
+            self.emit({"type": "user_change", "user": self.user(user)}, "users:read")
 
     def add_usergroup(self, usergroup: str, members: Iterable[str]) -> None:
         with self.lock:
@@ -114,11 +139,24 @@ class Directory:
 
     def deactivate(self, user: str) -> None:
         with self.lock:
-            self.user(user)["deleted"] = True
             for conversation in self.channels.values():
                 if not conversation.direct:
                     conversation.members.discard(user)
-            self.emit({"type": "user_change", "user": self.user(user)}, "users:read")
+            self.change_user(user, deleted=True)
+
+    def delete_channel(self, channel: str) -> None:
+        with self.lock:
+            conversation = self.channels.pop(self.channel(channel).id)
+            event = {"type": f"{conversation.type}_deleted", "channel": channel}
+            self.emit(event, conversation.scope("read"))
+
+    def change_channel_id(self, old: str, new: str) -> None:
+        """Give a private channel a new id, as sharing it over Slack Connect does."""
+        with self.lock:
+            conversation = self.channels[new] = self.channels.pop(self.channel(old).id)
+            conversation.id = new
+            event = {"type": "channel_id_changed", "old_channel_id": old, "new_channel_id": new}
+            self.emit(event, conversation.scope("read"), conversation)
 
     def join(self, user: str, channel: str) -> None:
         with self.lock:
@@ -160,8 +198,10 @@ class Directory:
         self, event: Json, scope: str | None = None, conversation: Channel | None = None
     ) -> Delivery | None:
         """Send an event, if the app holds `scope` and is in `conversation`."""
-        if (scope and scope not in self.scopes) or (
-            conversation and BOT_USER not in conversation.members
+        if (
+            (scope and scope not in self.scopes)
+            or (conversation and BOT_USER not in conversation.members)
+            or event["type"] in self.unsubscribed
         ):
             return None
         return self.sockets.publish(

@@ -1,5 +1,6 @@
 """The HTTP side of the Web API and of response_urls: tokens, encodings and injected faults."""
 
+import asyncio
 import json
 from collections import defaultdict, deque
 from contextlib import suppress
@@ -13,6 +14,7 @@ from starlette.routing import BaseRoute, Route, WebSocketRoute
 from slipmark.seed.slack import api
 from slipmark.seed.slack.interactions import Interactions
 from slipmark.seed.slack.protocol import Json, MalformedError, SlackError
+from slipmark.seed.slack.tiers import Tiers
 
 BOT_TOKEN = "xoxb-sandbox"
 APP_TOKEN = "xapp-sandbox"
@@ -27,8 +29,11 @@ class Fault(NamedTuple):
 
 
 class Endpoints:
-    def __init__(self, slack: Interactions) -> None:
+    def __init__(self, slack: Interactions, tiers: Tiers | None) -> None:
         self._slack = slack
+        self._tiers = tiers
+        self.latency = 0.0
+        self.revoked = False
         self.faults: defaultdict[str, deque[Fault]] = defaultdict(deque)
 
     def routes(self) -> list[BaseRoute]:
@@ -43,7 +48,8 @@ class Endpoints:
         token = params.pop("token", "")
         token = request.headers.get("authorization", "").removeprefix("Bearer ") or token
         headers = {"x-oauth-scopes": ",".join(sorted(self._slack.scopes))}
-        fault = self._next_fault(method)
+        await asyncio.sleep(self.latency)
+        fault = self._next_fault(method) or self._standing_fault(method, token, params)
         try:
             with self._slack.recording(method, params):
                 _authorise(method, token)
@@ -62,6 +68,7 @@ class Endpoints:
 
     async def _respond(self, request: Request) -> Response:
         body = await _arguments(request)
+        await asyncio.sleep(self.latency)
         fault = self._next_fault("response_url")
         try:
             with self._slack.recording("response_url", body):
@@ -77,6 +84,12 @@ class Endpoints:
     def _next_fault(self, method: str) -> Fault | None:
         with self._slack.lock:
             return self.faults[method].popleft() if self.faults.get(method) else None
+
+    def _standing_fault(self, method: str, token: str, params: Json) -> Fault | None:
+        if self.revoked and token == BOT_TOKEN:
+            return Fault("token_revoked", 0)
+        wait = self._tiers.admit(method, params.get("channel")) if self._tiers else 0
+        return Fault("ratelimited", wait) if wait else None
 
 
 def _authorise(method: str, token: str) -> None:

@@ -8,6 +8,8 @@ Json = dict[str, Any]
 
 TEAM = "T1"
 OTHER_TEAM = "T2"
+SIBLING_TEAM = "T3"
+ENTERPRISE = "E1"
 APP = "ABOT"
 BOT = "BBOT"
 BOT_USER = "UBOT"

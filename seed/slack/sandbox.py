@@ -16,6 +16,7 @@ from slipmark.seed.slack.interactions import Interactions
 from slipmark.seed.slack.page import LoopbackOnly, Page
 from slipmark.seed.slack.protocol import BOT_USER, SCOPES
 from slipmark.seed.slack.socket_mode import SocketMode
+from slipmark.seed.slack.tiers import Tiers
 
 T = TypeVar("T")
 
@@ -23,6 +24,7 @@ T = TypeVar("T")
 class Sandbox(Interactions):
     """A local Slack, running for the length of a `with` block. Safe to use from any thread.
 
+    The app has only `scopes`. With `tiers`, calls beyond Slack's rate limits get HTTP 429.
     An unacknowledged event is sent again after each of `retry_delays` seconds.
     One that finds no socket at first is lost, unless `retry_offline` is set.
     `guide` and `ask` fill the page's side panel.
@@ -37,6 +39,7 @@ class Sandbox(Interactions):
         port: int = 0,
         *,
         scopes: Iterable[str] = SCOPES,
+        tiers: Tiers | None = None,
         retry_delays: Sequence[float] = (1.0, 2.0, 4.0),
         retry_offline: bool = False,
         guide: Sequence[str] = (),
@@ -44,7 +47,7 @@ class Sandbox(Interactions):
     ) -> None:
         super().__init__(SocketMode(retry_delays, retry_offline), scopes)
         self._port = port
-        self._endpoints = Endpoints(self)
+        self._endpoints = Endpoints(self, tiers)
         routes = [*self._endpoints.routes(), *Page(self, guide, ask).routes()]
         config = uvicorn.Config(
             LoopbackOnly(Starlette(routes=routes)),
@@ -97,6 +100,15 @@ class Sandbox(Interactions):
     def refresh(self) -> None:
         """Ask the app to move to a new socket, as Slack does every few hours."""
         self.sockets.refresh()
+
+    def slow_down(self, seconds: float) -> None:
+        """Delay the answer to every call from now on."""
+        self._endpoints.latency = seconds
+
+    def revoke_token(self, revoked: bool = True) -> None:
+        self._endpoints.revoked = revoked
+        if revoked:
+            self.emit({"type": "tokens_revoked", "tokens": {"bot": [BOT_USER]}})
 
     def fail(
         self, method: str, error: str = "ratelimited", times: int = 1, retry_after: int = 1
