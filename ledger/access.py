@@ -7,11 +7,14 @@ from typing import Literal
 
 from slipmark.errors import RefusedError
 
-ActorKind = Literal["member", "guest", "outsider", "bot", "agent", "operator"]
+ActorKind = Literal["member", "guest", "outsider", "other_workspace", "bot", "agent", "operator"]
+
+UNCONFIRMED = "Slack could not confirm who may see some channels, so their decisions were left out."
 
 _NOT_A_MEMBER = {
     "guest": "guests",
     "outsider": "people from other organisations",
+    "other_workspace": "colleagues who are only in other workspaces",
     "bot": "bots and apps",
     "agent": "agents",
     "operator": "commands",
@@ -20,11 +23,15 @@ _NOT_A_MEMBER = {
 
 @dataclass(frozen=True)
 class Viewer:
-    """Sees the decisions of `channels`, and unless a guest, all that are not private."""
+    """Sees the decisions of `channels`, and unless a guest, all that are not private.
+
+    `unconfirmed` are channels that are left out because Slack has not said who may see them.
+    """
 
     channels: frozenset[str] = frozenset()
     public: bool = True
     everything: bool = False
+    unconfirmed: frozenset[str] = frozenset()
 
     def sees(self, column: str = "channel") -> str:
         """An SQL condition on a channel column; the query takes `parameters()` by name."""
@@ -34,13 +41,23 @@ class Viewer:
         if not self.public:
             return f"coalesce({own}, 0)"
         # A channel that was never seen is not in the table, and so counts as private.
-        return (
-            f"(coalesce({column}, '') = '' OR {own} "
-            f"OR {column} IN (SELECT id FROM channels WHERE NOT private))"
-        )
+        public = "SELECT id FROM channels WHERE NOT private"
+        if self.unconfirmed:
+            public += " AND id NOT IN (SELECT value FROM json_each(:unconfirmed))"
+        return f"(coalesce({column}, '') = '' OR {own} OR {column} IN ({public}))"
 
     def parameters(self) -> dict[str, str]:
-        return {"viewer": json.dumps(sorted(self.channels))}
+        return {
+            "viewer": json.dumps(sorted(self.channels)),
+            "unconfirmed": json.dumps(list(self.unconfirmed)),
+        }
+
+    def without_private(self) -> "Viewer":
+        return Viewer(public=self.public, unconfirmed=self.unconfirmed)
+
+    def qualified(self, text: str) -> str:
+        """Return an answer's text, followed by a warning if it may be incomplete."""
+        return f"{text} {UNCONFIRMED}" if self.unconfirmed else text
 
     def sees_channel(self, db: Connection, channel: str | None) -> bool:
         row = db.execute(

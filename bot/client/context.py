@@ -11,6 +11,8 @@ from slipmark.errors import UnavailableError
 from slipmark.ledger.slack import channels
 from slipmark.ledger.store import Ledger
 
+MOST_NAME_LOOKUPS = 10
+
 
 @dataclass(frozen=True)
 class BotContext:
@@ -21,8 +23,14 @@ class BotContext:
     settings: BotSettings
 
     def plain(self, text: str) -> str:
-        """A message as its reader sees it."""
-        return decode(text, self.directory.name, self._channel_name)
+        """Return a message as its reader sees it. Only its first few mentions cost a look-up."""
+        mentioned: set[str] = set()
+
+        def name(user: str) -> str:
+            mentioned.add(user)
+            return self.directory.people.name(user, ask=len(mentioned) <= MOST_NAME_LOOKUPS)
+
+        return decode(text, name, self._channel_name)
 
     def mentions(self, text: str) -> dict[str, str]:
         """Return the id of each person that a message mentions, by the name that `plain` gives."""
@@ -46,5 +54,4 @@ class BotContext:
     def _channel_name(self, channel: str) -> str:
         # Slack keeps a private channel's name from those outside it.
         with self.ledger.reading() as db:
-            public = channel in channels.public_channels(db)
-            return (public and channels.name_of(db, channel)) or channel
+            return (channels.is_public(db, channel) and channels.name_of(db, channel)) or channel

@@ -6,7 +6,7 @@ from decimal import Decimal
 from threading import Lock
 from typing import Any, NotRequired, TypedDict
 
-from slipmark.bot.client.slack import Json, Slack
+from slipmark.bot.client.slack import SYSTEM_USERS, Json, Slack
 from slipmark.errors import SlipmarkError
 
 CONTEXT = 6
@@ -34,7 +34,7 @@ def is_from_a_person(message: Mapping[str, Any]) -> bool:
     """An app that posts with someone's token carries their `user` as well as its own id."""
     return (
         message.get("subtype") in _HUMAN_SUBTYPES
-        and message.get("user") not in (None, "", "USLACKBOT")
+        and message.get("user") not in (None, "", *SYSTEM_USERS)
         and not any(map(message.get, ("bot_id", "app_id", "workflow_id")))
     )
 

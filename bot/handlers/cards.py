@@ -3,17 +3,20 @@
 import time
 from dataclasses import dataclass, replace
 
+from slipmark.bot.client.budget import Priority
 from slipmark.bot.client.context import BotContext
-from slipmark.bot.client.slack import Json
+from slipmark.bot.client.slack import Json, SlackRefusedError
 from slipmark.bot.handlers import reactions
 from slipmark.bot.outbound import sending
+from slipmark.bot.views.blocks import notice
 from slipmark.bot.views.card import card as draw
-from slipmark.ledger.access import EVERYTHING
+from slipmark.ledger.access import EVERYTHING, Viewer
 from slipmark.ledger.decisions import queries
 from slipmark.ledger.decisions.queries import Decision
 from slipmark.ledger.log.queues import Job
 from slipmark.ledger.slack import cards
 from slipmark.ledger.slack.cards import Card, CardPayload
+from slipmark.util.locks import KeyedLocks
 
 
 @dataclass(frozen=True)
@@ -23,19 +26,41 @@ class _Drawing:
     brief: Json
 
 
-def show(bot: BotContext, job: Job[CardPayload]) -> None:
+def show(bot: BotContext, drawing: KeyedLocks, job: Job[CardPayload]) -> None:
     """Post the card, or redraw it. The job only names the decision, so it is never stale."""
+    with drawing.holding(job.payload["decision"]):
+        _show(bot, job)
+
+
+def _show(bot: BotContext, job: Job[CardPayload]) -> None:
     with bot.ledger.reading() as db:
         decision = queries.get(db, EVERYTHING, job.payload["decision"])
         card = cards.of(db, decision.id)
-    if card and _redraw(bot, card):
+    # Nobody is waiting for the redraw that takes Undo away.
+    if card and _redraw(bot, card, "background" if job.key.startswith(cards.LATER) else "person"):
         return
     # A deleted card comes back only while there is something to ratify.
     if card and not decision.is_open:
         return
     channel = card.channel if card else decision.channel or bot.channel_for(None)
-    if channel:
+    if not channel:
+        return
+    try:
         _post(bot, job, decision, channel, f"card:{decision.id}:{card.ts if card else ''}")
+    except SlackRefusedError as error:
+        if sending.is_closed_to_posts(error) and decision.is_open:
+            _tell_author(bot, decision, channel, error.code)
+        raise
+
+
+def _tell_author(bot: BotContext, decision: Decision, channel: str, code: str) -> None:
+    author = decision.author
+    if author and decision.channel:
+        text = (
+            f"I could not post the card for {decision.ref}, because Slack does not let me post "
+            f"there ({code}). It does not bind yet. It can be ratified in my Home tab."
+        )
+        sending.queue_ephemeral(bot, f"no-card:{decision.id}", author, channel, None, notice(text))
 
 
 def _post(
@@ -67,10 +92,10 @@ def _post_new(
     )
 
 
-def _redraw(bot: BotContext, card: Card) -> bool:
+def _redraw(bot: BotContext, card: Card, priority: Priority = "person") -> bool:
     """False if the card is gone."""
     drawing = _draw(bot, card.decision, card.channel, ts=card.ts)
-    reply = sending.update(bot, drawing.full, drawing.brief)
+    reply = sending.update(bot, drawing.full, drawing.brief, priority)
     if reply is None:
         return False
     if drawing.decision.revision != card.revision:
@@ -81,13 +106,21 @@ def _redraw(bot: BotContext, card: Card) -> bool:
 
 
 def _draw(bot: BotContext, decision: int, channel: str, **place: str | None) -> _Drawing:
-    ledger, audience = bot.ledger, bot.directory.audience(channel)
-    with ledger.reading() as db:
-        full, brief = (
-            {"channel": channel, **place, **draw(db, ledger, audience, decision, brief=b).payload()}
-            for b in (False, True)
-        )
-        return _Drawing(queries.get(db, EVERYTHING, decision), full, brief)
+    ledger = bot.ledger
+
+    def drawn_for(audience: Viewer) -> _Drawing:
+        with ledger.reading() as db:
+            full, brief = (
+                {
+                    "channel": channel,
+                    **place,
+                    **draw(db, ledger, audience, decision, brief=b).payload(),
+                }
+                for b in (False, True)
+            )
+            return _Drawing(queries.get(db, EVERYTHING, decision), full, brief)
+
+    return bot.directory.draw_for(channel, drawn_for)
 
 
 def _record(bot: BotContext, card: Card) -> None:

@@ -57,7 +57,7 @@ def from_body(body: Json) -> ClickPayload:
 
 def handle_click(bot: BotContext, job: Job[ClickPayload]) -> None:
     click = job.payload
-    actor = bot.directory.actor(click["user"])
+    actor = bot.directory.actor(click["user"], click["channel"])
     try:
         outcome, refused = notice(_act(bot, actor, click)), False
     except (InputError, RefusedError) as error:

@@ -1,16 +1,18 @@
 """`/slipmark`: each subcommand parses, calls the ledger and replies privately."""
 
+import time
 from collections.abc import Callable
 from dataclasses import dataclass
 from typing import TypedDict
 
 from slipmark.bot.client.context import BotContext
+from slipmark.bot.client.directory import AudienceUnknownError
 from slipmark.bot.handlers import grammar, questions
 from slipmark.bot.handlers.messages import already_there
 from slipmark.bot.outbound import sending
 from slipmark.bot.views import answers, pulls
 from slipmark.bot.views.blocks import Message, notice
-from slipmark.errors import InputError, RefusedError
+from slipmark.errors import InputError, RefusedError, SlipmarkError, UnavailableError
 from slipmark.ledger import tokens
 from slipmark.ledger.access import Actor
 from slipmark.ledger.audit.verify import verify_quickly
@@ -44,6 +46,26 @@ class _Request:
 
 
 def handle(bot: BotContext, job: Job[CommandPayload]) -> None:
+    try:
+        _run(bot, job)
+    except UnavailableError as error:
+        if time.time() - job.queued_at > sending.PRIVATE_LIFE:
+            raise SlipmarkError(f"it can no longer be answered ({error})") from None
+        if not isinstance(error, AudienceUnknownError) or job.lane == job.key:
+            raise
+        # In a lane of its own, so that the person's other commands and clicks do not wait for it.
+        key, command = f"{job.key}:later", job.payload
+        sending.respond(bot, job.key, command["user_id"], command["response_url"], _LATER)
+        with bot.ledger.database.writing() as db:
+            COMMAND.put(db, key, key, command)
+
+
+_LATER = notice(
+    "I am still checking with Slack who is in this channel, and will then propose that."
+)
+
+
+def _run(bot: BotContext, job: Job[CommandPayload]) -> None:
     command = job.payload
     actor = bot.directory.actor(command["user_id"])
     text = bot.plain(command["text"]).strip()
@@ -58,8 +80,11 @@ def handle(bot: BotContext, job: Job[CommandPayload]) -> None:
 
 
 def require_joined(bot: BotContext, channel: str) -> None:
-    bot.directory.forget(channel=channel)
-    if channel.startswith("D") or not bot.directory.channel(channel).joined:
+    found = bot.directory.channel(channel)
+    if not (found.joined or found.direct):
+        # They may have invited the bot a moment ago.
+        found = bot.directory.visibility.refresh(channel, "person")
+    if not found.joined:
         raise RefusedError(
             "I can only post a card in a channel that I am in. Invite me with /invite @Slipmark, "
             "then try again."
@@ -78,7 +103,8 @@ def _decide(request: _Request) -> Message:
     require_joined(bot, request.channel)
     draft = Draft(text, "command", origin=request.key, channel=request.channel, quote=text)
     audience = bot.directory.audience(request.channel)
-    proposed = proposals.propose(bot.ledger, request.actor, draft, audience=audience)
+    actor = bot.directory.actor(request.actor.id, request.channel)
+    proposed = proposals.propose(bot.ledger, actor, draft, audience=audience)
     if not proposed.new:
         return notice(already_there(proposed))
     return notice(f"Proposed {proposed.decision.ref}. It binds once its card is ratified.")
@@ -95,7 +121,7 @@ def _list(request: _Request) -> Message:
         if not named and (waiting := queries.waiting(db, viewer, ledger.clock())):
             oldest = queries.several(db, viewer, list(waiting)[: answers.LISTED])
             groups.insert(0, ("Waiting", oldest, len(waiting)))
-    return answers.listing(groups)
+    return answers.qualified(answers.listing(groups), viewer)
 
 
 def _history(request: _Request) -> Message:

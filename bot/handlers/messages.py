@@ -52,7 +52,10 @@ def handle_message(bot: BotContext, threads: RecentMessages, job: Job[MessagePay
     earlier = threads.before(channel, message)
     addressed, text = bot.addressed(message["text"])
     subcommand, statement = grammar.parse(text) if addressed else (None, "")
-    if subcommand == "decide" and statement:
+    # Only a mention reaches us from a group DM, and it does not say what kind of place that is.
+    if addressed and bot.directory.channel(channel).direct:
+        questions.answer_in_channel(bot, message, text)
+    elif subcommand == "decide" and statement:
         _decide(bot, message, statement)
     elif detection.is_assent(text) and _offer(bot, message):
         pass
@@ -173,7 +176,7 @@ def _offer(bot: BotContext, message: MessagePayload) -> bool:
     with bot.ledger.reading() as db:
         carded = [card.decision for card in cards.in_thread(db, channel, thread)]
     if carded:
-        offer_button(bot, key, bot.directory.actor(user), carded, (channel, thread), why)
+        offer_button(bot, key, bot.directory.actor(user, channel), carded, (channel, thread), why)
     return actions.offer_in_thread(bot, key, user, channel, thread, why) or bool(carded)
 
 

@@ -70,7 +70,7 @@ def answer_in_channel(bot: BotContext, message: MessagePayload, question: str) -
     if hint := _use_the_command(question):
         sending.queue_ephemeral(bot, _key(message), user, channel, thread_of(message), hint)
         return
-    audience, asker = directory.audience(channel), directory.actor(user).viewer
+    audience, asker = directory.audience(channel, wait=False), directory.actor(user).viewer
     # Compared without the hosted model, which never words an answer the same way twice.
     shared, own = (ask(bot, each, question, consult=False) for each in (audience, asker))
     public = own == shared

@@ -14,12 +14,15 @@ from slipmark.bot.outbound import sending
 from slipmark.bot.views.answers import refusal
 from slipmark.bot.views.pulls import request_card
 from slipmark.errors import RefusedError
+from slipmark.ledger.access import EVERYTHING
+from slipmark.ledger.decisions import queries
 from slipmark.ledger.decisions.approvals import ButtonRequiredError
 from slipmark.ledger.decisions.reactions import Target, Vote, apply_vote, find_target
 from slipmark.ledger.log import bookmarks
 from slipmark.ledger.log.queues import INBOX, Job, Topic
 from slipmark.ledger.pulls import pull_queries, requests
 from slipmark.ledger.pulls.model import Request
+from slipmark.ledger.slack import cards
 
 
 class ReactionPayload(TypedDict):
@@ -35,7 +38,8 @@ class ReactionPayload(TypedDict):
     doubtful: bool
 
 
-REACTION = Topic[ReactionPayload](INBOX, "reaction")
+REACTION = Topic[ReactionPayload](INBOX, "reaction")  # keeps its place among the channel's messages
+VOTE = Topic[ReactionPayload](INBOX, "vote")  # waits for no message
 
 EARLY_SECONDS = 24 * 3600
 
@@ -82,7 +86,24 @@ def counts(settings: BotSettings, emoji: str) -> bool:
 
 def enqueue(db: Connection, reaction: Reaction, *, again: bool = False) -> None:
     payload = cast(ReactionPayload, asdict(reaction))
-    REACTION.put(db, reaction.key, reaction.channel, payload, again=again)
+    if _is_vote(db, reaction):
+        VOTE.put(db, reaction.key, f"votes:{reaction.channel}:", payload, again=again)
+    else:
+        REACTION.put(db, reaction.key, reaction.channel, payload, again=again)
+
+
+def _is_vote(db: Connection, reaction: Reaction) -> bool:
+    """Whether it is on a card or a source, and no waiting job can change what it counts for."""
+    channel, ts = reaction.channel, reaction.ts
+    known = (
+        cards.at(db, channel, ts)
+        or requests.on_card(db, channel, ts)
+        or queries.from_message(db, EVERYTHING, channel, ts)
+    )
+    earlier = (f"{kind}:{channel}:{ts}" for kind in ("message", "edit", "deletion"))
+    keys = (*earlier, reaction.bookmark_key)
+    waiting = any(INBOX.unfinished_topics(db, key) - {VOTE.name} for key in keys)
+    return bool(known) and not waiting
 
 
 def known_on(db: Connection, channel: str, ts: str) -> list[Reaction]:
@@ -128,7 +149,7 @@ def _vote(settings: BotSettings, reaction: Reaction) -> Vote:
 
 
 def _act(bot: BotContext, reaction: Reaction, target: Target | Request) -> None:
-    actor = bot.directory.actor(reaction.user)
+    actor = bot.directory.actor(reaction.user, reaction.channel)
     if actor.kind == "bot":
         return
     place = (reaction.channel, _thread(bot, target))

@@ -1,42 +1,65 @@
-"""After each new connection, reads what Slack did not deliver while we were away.
+"""Reads the messages that Slack did not deliver while we were away.
 
 What it finds goes to the inbox under the keys of the live events, so nothing is handled twice.
+Each unread channel has a bookmark, so a long catch-up survives a restart or another outage.
 """
 
 import threading
 import time
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 from decimal import Decimal
 from sqlite3 import Connection
-from typing import TypedDict, cast
+from typing import NotRequired, TypedDict, cast
+from uuid import uuid4
 
 from slipmark.bot.client.context import BotContext
 from slipmark.bot.client.recent_messages import MessagePayload, is_from_a_person
 from slipmark.bot.client.slack import Json, SlackRefusedError
-from slipmark.bot.handlers import messages, reactions
-from slipmark.bot.handlers.reactions import Reaction
-from slipmark.bot.inbound import routing
-from slipmark.ledger import tokens
+from slipmark.bot.handlers import messages
+from slipmark.bot.inbound import missed_reactions, routing
+from slipmark.errors import UnavailableError
 from slipmark.ledger.access import EVERYTHING
 from slipmark.ledger.decisions import queries
-from slipmark.ledger.decisions.approvals import UNDO_WINDOW
 from slipmark.ledger.log import bookmarks
-from slipmark.ledger.log.queues import INBOX, Job, Topic
-from slipmark.ledger.pulls import requests
-from slipmark.ledger.slack import cards
+from slipmark.ledger.log.queues import INBOX, KEEP_KEYS_SECONDS, Job, Topic
 
 
 class CatchUpPayload(TypedDict):
+    """A `Gap`, as it is stored."""
+
     since: float
+    channels: NotRequired[list[str] | None]
+    refresh: NotRequired[bool]
+
+
+class _Unread(TypedDict):
+    channel: str
+    since: float
+    oldest: float  # of the threads to look into
+
+
+@dataclass(frozen=True)
+class Gap:
+    """The time since the last stored event. Others may be lost in `channels`, or by default any.
+
+    A `refresh` is the second in which Slack moves us to a new socket.
+    """
+
+    channels: frozenset[str] | None = None
+    refresh: bool = False
 
 
 CATCH_UP = Topic[CatchUpPayload](INBOX, "catch_up")
 
 OVERLAP = 300  # events come out of order, so the newest one heard is not a clean edge
 REACH = 30 * 24 * 3600  # both the longest outage covered and the oldest thread looked into
-MOST_CARDS = 500
+REFRESH_REACH = 24 * 3600
+REFRESH_CHANNELS = REFRESH_CARDS = 10
+REORDER_AFTER = 10
+MOST_FAILURES = 5
 
 _EVENT_SPAN = "slack:heard"
+_UNREAD = "slack:unread:"
 _KEPT = ("channel", "ts", "thread_ts", "user", "text")
 
 
@@ -47,83 +70,113 @@ def record_event_time(db: Connection, event: Json) -> None:
         bookmarks.put(db, _EVENT_SPAN, [min(first, at), max(last or at, at)])
 
 
-def schedule(db: Connection) -> None:
-    """Call on `hello`, before any event of the new connection moves the edge."""
+def schedule(db: Connection, gap: Gap) -> None:
+    """Queue the reading of a gap. Call it before any later event moves the bookmark."""
     span = bookmarks.get(db, _EVENT_SPAN)
     if span is None:
-        bookmarks.put(db, _EVENT_SPAN, span := [time.time(), None])
+        bookmarks.put(db, _EVENT_SPAN, [time.time(), None])
+        return
     first, last = span
-    since = max(first, (last or first) - OVERLAP)
-    CATCH_UP.put(db, f"catch-up:{since}", CATCH_UP.name, {"since": since}, again=True)
+    payload: CatchUpPayload = {
+        "since": max(first, (last or first) - OVERLAP),
+        "channels": None if gap.channels is None else sorted(gap.channels),
+        "refresh": gap.refresh,
+    }
+    CATCH_UP.put(db, f"catch-up:{uuid4().hex}", CATCH_UP.name, payload)
 
 
 def handle(bot: BotContext, stopping: threading.Event, job: Job[CatchUpPayload]) -> None:
-    since = job.payload["since"]
-    reader = _Reader(bot, stopping, Decimal(f"{since:.6f}"))
-    for channel in bot.directory.sync_channels(stopping):
-        try:
-            reader.read_messages(channel)
-        except SlackRefusedError:
-            continue  # left or archived since it was listed
-    reader.read_reactions()
-    bot.directory.sync_people(stopping)
-    reader.check_token_owners()
+    """Mark the gap's channels as unread, then read every unread one, the latest active first."""
+    _mark_unread(bot, stopping, job)
+    failed: dict[str, UnavailableError] = {}
+    while len(failed) < MOST_FAILURES:
+        with bot.ledger.reading() as db:
+            if CATCH_UP.count_unfinished(db) > 1:
+                return  # The next job adds its own gap, and goes on from here.
+            unread = {each["channel"]: each for each in bookmarks.under(db, _UNREAD)}
+            order = _latest_active_first(db, set(unread) - set(failed))
+        if not order:
+            break
+        for channel in order[:REORDER_AFTER]:
+            try:
+                _ChannelReader(bot, stopping, unread[channel]).read()
+            except UnavailableError as error:
+                failed[channel] = error
+    if failed:
+        raise failed.popitem()[1]
+    if job.payload.get("refresh"):
+        missed_reactions.read_cards(bot, stopping, REFRESH_CARDS)
 
 
-@dataclass(frozen=True)
-class _Reader:
-    bot: BotContext
-    stopping: threading.Event
-    since: Decimal
+def _mark_unread(bot: BotContext, stopping: threading.Event, job: Job[CatchUpPayload]) -> None:
+    marked, since, refresh = f"marked:{job.key}", job.payload["since"], job.payload.get("refresh")
+    with bot.ledger.reading() as db:
+        if bookmarks.get(db, marked):
+            return
+    channels = bot.directory.visibility.list_joined(stopping)
+    if (only := job.payload.get("channels")) is not None:
+        channels = channels.intersection(only)
+    oldest = since - (REFRESH_REACH if refresh else REACH)
+    with bot.ledger.database.writing() as db:
+        # After a refresh Slack sends lost events again in a minute. This only brings most sooner.
+        order = _latest_active_first(db, set(channels))
+        for channel in order[:REFRESH_CHANNELS] if refresh else order:
+            before = bookmarks.get(db, _UNREAD + channel) or {"since": since, "oldest": oldest}
+            unread: _Unread = {
+                "channel": channel,
+                "since": min(since, before["since"]),
+                "oldest": min(oldest, before["oldest"]),
+            }
+            bookmarks.put(db, _UNREAD + channel, unread)
+        if not refresh:
+            missed_reactions.schedule(db)
+        bookmarks.put(db, marked, True, seconds=KEEP_KEYS_SECONDS)
 
-    def read_messages(self, channel: str) -> None:
+
+def _latest_active_first(db: Connection, channels: set[str]) -> list[str]:
+    active = [lane for lane in messages.MESSAGE.latest_lanes(db) if lane in channels]
+    return active + sorted(channels.difference(active))
+
+
+class _ChannelReader:
+    def __init__(self, bot: BotContext, stopping: threading.Event, unread: _Unread) -> None:
+        self._bot = bot
+        self._stopping = stopping
+        self._channel = unread["channel"]
+        self._since = Decimal(f"{unread['since']:.6f}")
+        self._oldest = Decimal(f"{unread['oldest']:.6f}")
+
+    def read(self) -> None:
         # History lists only roots, so older ones are read too: a reply may hang under any.
-        roots = self._listing("conversations.history", channel, oldest=self.since - REACH)
+        roots = self._listing("conversations.history", self._oldest)
         found = list(roots)
         for root in roots:
-            if Decimal(root.get("latest_reply") or 0) > self.since:
-                found += self._replies(channel, root["ts"])
-        for message in sorted(found, key=lambda each: Decimal(each["ts"])):
-            self._take(message | {"channel": channel, "type": "message"})
+            if Decimal(root.get("latest_reply") or 0) > self._since:
+                found += self._listing("conversations.replies", self._since, ts=root["ts"])
+        found.sort(key=lambda each: Decimal(each["ts"]))
+        taken = [each for each in found if self._take(each)]
+        # They have no card yet, so the reading of cards may pass them by.
+        for message in taken:
+            if missed_reactions.counted(self._bot, message):
+                missed_reactions.compare(self._bot, self._stopping, self._channel, message["ts"])
+        with self._bot.ledger.database.writing() as db:
+            bookmarks.forget(db, _UNREAD + self._channel)
 
-    def read_reactions(self) -> None:
-        """On the cards that can still change, and on their source messages."""
-        ledger = self.bot.ledger
-        with ledger.reading() as db:
-            live = cards.open_to_votes(db, ledger.clock() - UNDO_WINDOW, MOST_CARDS)
-            sources = queries.several(db, EVERYTHING, [card.decision for card in live])
-            places = requests.pending_cards(db, MOST_CARDS)
-        places += [(card.channel, card.ts) for card in live]
-        # A message recorded by hand may have had its ✅ long before it was a proposal.
-        places += [
-            (each.channel, each.message_ts)
-            for each in sources
-            if each.channel and each.message_ts and each.via == "detector"
-        ]
-        for channel, ts in dict.fromkeys(places):
-            self._compare_reactions(channel, ts)
-
-    def check_token_owners(self) -> None:
-        ledger = self.bot.ledger
-        with ledger.reading() as db:
-            live = [each for each in tokens.all_tokens(db) if each.is_live(ledger.clock())]
-        for owner in filter(None, (token.owner for token in live)):
-            if self.bot.directory.person(owner).deactivated:
-                tokens.revoke_owned(ledger, owner)
-
-    def _take(self, message: Json) -> None:
+    def _take(self, listed: Json) -> bool:
+        """Queue what was missed of a message. Return whether it may become a decision."""
+        channel, ts = self._channel, listed["ts"]
+        message: Json = listed | {"channel": channel, "type": "message"}
         edited = (message.get("edited") or {}).get("ts", "0")
-        is_new = Decimal(message["ts"]) > self.since
-        was_edited = Decimal(edited) > self.since
+        is_new = Decimal(ts) > self._since
+        was_edited = Decimal(edited) > self._since
         deleted = message.get("subtype") == "tombstone"
         if not (is_new or was_edited or deleted):
-            return
-        with self.bot.ledger.database.writing() as db:
-            channel, ts = message["channel"], message["ts"]
+            return False
+        with self._bot.ledger.database.writing() as db:
             if deleted:
                 routing.deletion(db, channel, ts)
             elif is_new:
-                routing.receive(self.bot, db, message)
+                routing.receive(self._bot, db, message)
             quoted = queries.from_message(db, EVERYTHING, channel, ts)
             may_be_source = is_from_a_person(message) and not quoted
             if was_edited and may_be_source:
@@ -131,68 +184,19 @@ class _Reader:
                 messages.MISSED_EDIT.put(db, f"edit:{channel}:{ts}:{edited}", channel, kept)
             elif was_edited and any(d.proposed_at.timestamp() < float(edited) for d in quoted):
                 routing.edit(db, message, edited)
-        # It has no card yet, so `read_reactions` may pass it by.
-        if may_be_source and self._counted(message):
-            self._compare_reactions(channel, ts)
+        return may_be_source
 
-    def _compare_reactions(self, channel: str, ts: str) -> None:
-        database = self.bot.ledger.database
-        # Read first: a reaction that arrives live meanwhile must not look removed.
-        with database.reading() as db:
-            known = {(each.user, each.emoji): each for each in reactions.known_on(db, channel, ts)}
-        try:
-            message = self._reacted_to(channel, ts)
-        except SlackRefusedError as error:
-            if error.code == "message_not_found":
-                with database.writing() as db:
-                    routing.deletion(db, channel, ts)
-            return
-        present = self._counted(message)
-        changes = [
-            replace(each, present=False, at=None, handled=False)
-            for key, each in known.items()
-            if each.present and key not in present
-        ]
-        for user, emoji in present:
-            before = known.get((user, emoji))
-            if not before or not before.present:
-                changes.append(Reaction(channel, ts, user, emoji, present=True, at=None))
-            elif not before.handled:
-                changes.append(before)
-        for reaction in changes:
-            doubtful = reaction.present and "edited" in message
-            with database.writing() as db:
-                reactions.enqueue(db, replace(reaction, doubtful=doubtful), again=True)
-
-    def _reacted_to(self, channel: str, ts: str) -> Json:
-        reply = self.bot.slack.call_with_retry(
-            "reactions.get", self.stopping, channel=channel, timestamp=ts, full=True
+    def _listing(self, method: str, oldest: Decimal, **query: str) -> list[Json]:
+        listing = self._bot.slack.pages(
+            method,
+            "messages",
+            priority="background",
+            retry_until=self._stopping,
+            channel=self._channel,
+            oldest=str(max(oldest, Decimal(0))),
+            **query,
         )
-        return reply.get("message") or {}
-
-    def _counted(self, message: Json) -> list[tuple[str, str]]:
-        return [
-            (user, emoji)
-            for reaction in message.get("reactions", ())
-            if reactions.counts(self.bot.settings, emoji := reaction["name"].split("::")[0])
-            for user in reaction["users"]
-        ]
-
-    def _replies(self, channel: str, root: str) -> list[Json]:
         try:
-            return self._listing("conversations.replies", channel, ts=root, oldest=self.since)
+            return list(listing)
         except SlackRefusedError:
-            return []  # deleted since it was listed
-
-    def _listing(self, method: str, channel: str, oldest: Decimal, **query: str) -> list[Json]:
-        earliest = str(max(oldest, Decimal(0)))
-        return list(
-            self.bot.slack.pages(
-                method,
-                "messages",
-                retry_until=self.stopping,
-                channel=channel,
-                oldest=earliest,
-                **query,
-            )
-        )
+            return []  # left or deleted since it was listed

@@ -6,18 +6,20 @@ import threading
 import time
 from collections.abc import Callable
 from contextlib import suppress
+from functools import partial
 from http.client import HTTPException
+from math import inf
 
 from slack_bolt import App
 
 # The SDK's built-in client recurses once for each waiting frame, so a burst overflows it.
 from slack_bolt.adapter.socket_mode.websocket_client import SocketModeHandler
 from slack_sdk.errors import SlackApiError, SlackClientError
-from slack_sdk.socket_mode.request import SocketModeRequest
-from slack_sdk.socket_mode.websocket_client import SocketModeClient
 from websocket import WebSocketApp, WebSocketException
 
+from slipmark.bot.client.channel_ids import ChannelIds
 from slipmark.bot.client.doctor import APP_TOKEN_REMEDY
+from slipmark.bot.client.slack import Json
 from slipmark.bot.inbound.event_writer import EventWriter, ReceivedEvent
 from slipmark.errors import InputError, UnavailableError
 
@@ -26,35 +28,30 @@ log = logging.getLogger("slipmark.bot")
 PING_SECONDS = 3  # also how often a dropped socket is tried again
 SILENT_SECONDS = 30
 HELLO_SECONDS = 15
-
-
-class _Handler(SocketModeHandler):
-    """Events go round Bolt's listeners, so that no flood of them keeps a click waiting for one."""
-
-    def __init__(self, app: App, app_token: str, events: EventWriter) -> None:
-        self._events = events
-        super().__init__(app, app_token, ping_interval=PING_SECONDS)
-
-    def handle(self, client: SocketModeClient, req: SocketModeRequest) -> None:  # type: ignore[override]
-        def acknowledge() -> None:
-            # If the socket has gone, the event comes again and is recognised.
-            with suppress(WebSocketException, OSError):
-                client.send_socket_mode_response({"envelope_id": req.envelope_id})
-
-        if req.type == "events_api" and "event" in req.payload:
-            self._events.take(ReceivedEvent(req.payload["event"], acknowledge))
-        else:
-            super().handle(client, req)
+REFRESH_SECONDS = 15  # a new socket that takes longer follows an outage
+CLOSE_SECONDS = 2
+LISTENER_THREADS = 32
 
 
 class Connection:
-    """`on_hello` runs for each new socket, before any of that socket's events."""
+    """`on_hello(is_refresh)` runs for each new socket, before any of that socket's events."""
 
     def __init__(
-        self, app: App, app_token: str, events: EventWriter, on_hello: Callable[[], None]
+        self,
+        app: App,
+        app_token: str,
+        channel_ids: ChannelIds,
+        events: EventWriter,
+        on_hello: Callable[[bool], None],
     ) -> None:
+        self._channel_ids = channel_ids
         self._events = events
-        self._client = _Handler(app, app_token, events).client
+        self._client = SocketModeHandler(
+            app, app_token, ping_interval=PING_SECONDS, concurrency=LISTENER_THREADS
+        ).client
+        # The SDK's queue has no cap and keeps no order, so `_on_frame` chooses what goes there.
+        self._pass_to_bolt = self._client.enqueue_message
+        self._client.enqueue_message = lambda message: None  # type: ignore[method-assign]
         self._client.on_open_listeners.append(_check_utf8_once)
         self._client.on_message_listeners.append(self._on_frame)
         self._client.on_error_listeners.append(self._on_error)
@@ -62,6 +59,7 @@ class Connection:
         logging.getLogger("websocket").setLevel(logging.CRITICAL)
         app.logger.addFilter(_is_not_a_socket_error)
         self._lost = False
+        self._asked_to_move_at = -inf
         self._on_hello = on_hello
         self._greeted = threading.Event()
         self._greeted_socket: object = None
@@ -90,7 +88,7 @@ class Connection:
     def close(self) -> None:
         self._client.close()
         self._events.stop()
-        self._events.join()
+        self._events.join(CLOSE_SECONDS)
 
     def replace_if_silent(self) -> None:
         """This client sends pings, but does not notice when their answers stop."""
@@ -107,15 +105,32 @@ class Connection:
 
     def _on_frame(self, socket: object, raw: str) -> None:
         self._last_frame = time.time()
-        if '"hello"' not in raw or (frame := json.loads(raw)).get("type") != "hello":
-            return
+        frame = self._channel_ids.restore(json.loads(raw)) if raw.startswith("{") else {}
+        kind = frame.get("type")
+        if kind == "hello":
+            self._greet(socket, frame)
+        elif kind == "events_api" and "event" in frame["payload"]:
+            acknowledge = partial(self._acknowledge, frame["envelope_id"])
+            self._events.take(ReceivedEvent(frame["payload"]["event"], acknowledge, len(raw)))
+        else:
+            if kind == "disconnect":
+                self._asked_to_move_at = time.monotonic()
+            self._pass_to_bolt(json.dumps(frame))
+
+    def _acknowledge(self, envelope: str) -> None:
+        # If the socket has gone, the event comes again and is recognised.
+        with suppress(WebSocketException, OSError):
+            self._client.send_socket_mode_response({"envelope_id": envelope})
+
+    def _greet(self, socket: object, frame: Json) -> None:
         # One more is normal for a moment, while the socket is being replaced.
         if frame.get("num_connections", 1) > (2 if self._greeted.is_set() else 1):
             log.warning("another program uses SLACK_APP_TOKEN, and gets a share of the events")
         if self._lost:
             self._lost = False
             log.info("connected to Slack again; reading what was missed")
-        self._on_hello()
+        self._on_hello(time.monotonic() - self._asked_to_move_at < REFRESH_SECONDS)
+        self._asked_to_move_at = -inf
         self._greeted_socket = socket
         self._greeted.set()
 

@@ -4,6 +4,7 @@ import logging
 import re
 
 from slack_bolt import Ack, App, BoltResponse
+from slack_bolt.authorization import AuthorizeResult
 from slack_bolt.error import BoltUnhandledRequestError
 
 from slipmark.bot.client.context import BotContext
@@ -26,6 +27,12 @@ def build_app(bot: BotContext) -> App:
     logger.setLevel(logging.ERROR)
     app = App(
         client=bot.slack.client,
+        # Otherwise Bolt calls auth.test within the three seconds of the first command or click.
+        authorize=lambda: AuthorizeResult(
+            enterprise_id=bot.identity.enterprise,
+            team_id=bot.identity.team,
+            bot_user_id=bot.identity.user,
+        ),
         logger=logger,
         process_before_response=True,
         raise_error_for_unhandled_request=True,

@@ -1,50 +1,22 @@
 """Sorts each Slack event into an inbox job, under a key that a redelivery will share."""
 
 from sqlite3 import Connection
-from typing import TypedDict, cast
+from typing import cast
 from uuid import uuid4
 
 from slipmark.bot.client.context import BotContext
 from slipmark.bot.client.recent_messages import MessagePayload, is_from_a_person
 from slipmark.bot.client.slack import Json
 from slipmark.bot.handlers import clicks, messages, reactions
-from slipmark.ledger import tokens
-from slipmark.ledger.log.queues import INBOX, Job, Payload, Topic
-from slipmark.ledger.slack import channels
-
-
-class ChangePayload(TypedDict):
-    """`kind` is the type of Slack's event."""
-
-    kind: str
-    user: str | None
-    channel: str | None
-
-
-CHANGE = Topic[ChangePayload](INBOX, "workspace_change")
-
-_TURNED_PRIVATE = "channel_convert_to_private"
-_CHANNEL_CHANGES = {
-    _TURNED_PRIVATE,
-    "channel_convert_to_public",
-    "channel_left",
-    "channel_name",
-    "channel_shared",
-    "channel_unshared",
-    "group_left",
-    "member_joined_channel",
-    "member_left_channel",
-}
+from slipmark.bot.inbound import changes
+from slipmark.ledger.log.queues import Payload, Topic
 
 
 def receive(bot: BotContext, db: Connection, event: Json) -> None:
     """Queue what an event calls for, which may be nothing. The caller commits."""
     kind = event.get("subtype") if event["type"] == "message" else event["type"]
-    if event.get("channel_type") == "group" and event["channel"] in channels.public_channels(db):
-        _change(bot, db, event, _TURNED_PRIVATE)
-    if kind in _CHANNEL_CHANGES or kind == "user_change":
-        _change(bot, db, event, kind)
-    elif kind in ("reaction_added", "reaction_removed"):
+    changes.receive(bot, db, event, kind)
+    if kind in ("reaction_added", "reaction_removed"):
         if reaction := reactions.from_event(bot.settings, event):
             reactions.enqueue(db, reaction)
     elif kind == "app_home_opened":
@@ -75,27 +47,6 @@ def edit(db: Connection, message: Json, edited_at: str | None) -> None:
     _put(db, messages.EDIT, f"edit:{message['channel']}:{message['ts']}:{edited_at}", message)
 
 
-def handle_change(bot: BotContext, job: Job[ChangePayload]) -> None:
-    """A person or a channel changed: enter in the ledger what follows from that."""
-    change, directory = job.payload, bot.directory
-    if change["kind"] == _TURNED_PRIVATE and change["channel"]:
-        channels.record_channel(bot.ledger, change["channel"], private=True)
-    elif change["kind"] == "user_change":
-        if change["user"] and directory.person(change["user"]).deactivated:
-            tokens.revoke_owned(bot.ledger, change["user"])
-    elif change["channel"]:
-        directory.channel(change["channel"])
-
-
-def _change(bot: BotContext, db: Connection, event: Json, kind: str) -> None:
-    user, channel = _id(event.get("user")), _id(event.get("channel"))
-    # Forgotten now, not when the job runs: a backlog must not keep anyone's access alive.
-    bot.directory.forget(user=user, channel=channel)
-    payload: ChangePayload = {"kind": kind, "user": user, "channel": channel}
-    key = f"change:{kind}:{channel or user}"
-    CHANGE.put(db, key, key, payload, again=True)
-
-
 def _edit(bot: BotContext, db: Connection, event: Json) -> None:
     before, channel = event.get("previous_message") or {}, event["channel"]
     message = {"ts": before.get("ts"), **event["message"], "channel": channel}
@@ -114,7 +65,3 @@ def _put(db: Connection, topic: Topic[MessagePayload], key: str, message: Json) 
     kept = {name: message[name] for name in MessagePayload.__annotations__ if name in message}
     payload = cast(MessagePayload, kept | {"text": message.get("text") or ""})
     topic.put(db, key, message["channel"], payload)
-
-
-def _id(value: Json | str | None) -> str | None:
-    return value.get("id") if isinstance(value, dict) else value

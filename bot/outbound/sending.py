@@ -4,8 +4,9 @@ import json
 from collections.abc import Callable, Collection
 from typing import Literal, TypeVar
 
+from slipmark.bot.client.budget import Priority, RateLimitedError
 from slipmark.bot.client.context import BotContext
-from slipmark.bot.client.slack import Json, RateLimitedError, SlackRefusedError
+from slipmark.bot.client.slack import Json, SlackRefusedError
 from slipmark.bot.views.blocks import Message, MessageContent
 from slipmark.errors import UnavailableError
 from slipmark.ledger.admin import posts
@@ -68,7 +69,8 @@ def respond(
 ) -> None:
     """Queue the private reply to a command, or to a click on a private message."""
     payload: ResponsePayload = {"url": url, **private_response(message, replace=replace)}
-    _queue(bot, key, PRIVATE, f"user:{user}", payload)
+    # Each has its own URL, so none needs to wait for another.
+    _queue(bot, key, PRIVATE, f"user:{user}:{key}", payload)
 
 
 def private_response(message: Message, *, replace: bool = False) -> PrivateResponse:
@@ -133,7 +135,7 @@ def send_private(bot: BotContext, job: Job[EphemeralPayload | ResponsePayload]) 
         if url:
             bot.slack.respond(url, each)
         else:
-            bot.slack.call("chat.postEphemeral", **each)
+            _post_ephemeral(bot, each)
 
     try:
         or_shorter(send, message, summary_only(message))
@@ -141,6 +143,24 @@ def send_private(bot: BotContext, job: Job[EphemeralPayload | ResponsePayload]) 
         with database.writing() as db:
             bookmarks.put(db, bookmark_key, False, seconds=PRIVATE_LIFE)
         raise
+
+
+def _post_ephemeral(bot: BotContext, message: Json) -> None:
+    try:
+        bot.slack.call("chat.postEphemeral", **message)
+    except SlackRefusedError as error:
+        if not is_closed_to_posts(error):
+            raise
+        content = {key: message[key] for key in ("text", "blocks")}
+        posted = bot.slack.call("chat.postMessage", channel=message["user"], **content)
+        posts.note(
+            bot.ledger, posts.Post(posted["channel"], posted["ts"]), subjects_of(bot, content)
+        )
+
+
+def is_closed_to_posts(error: SlackRefusedError) -> bool:
+    """Whether the channel is archived, or its settings keep the bot from posting there."""
+    return error.code == "is_archived" or error.code.startswith("restricted_action")
 
 
 def post(bot: BotContext, key: str, message: Json, **facts: int) -> Json:
@@ -198,13 +218,19 @@ def or_shorter(send: Callable[[Json], T], message: Json, shorter: Json) -> T:
     return send(shorter)
 
 
-def update(bot: BotContext, message: Json, shorter: Json) -> Json | None:
-    """Slack's reply, or None if the message is gone."""
+def update(
+    bot: BotContext, message: Json, shorter: Json, priority: Priority = "person"
+) -> Json | None:
+    """Redraw a message. Return Slack's reply, or None if it is deleted or its channel archived."""
+
+    def send(each: Json) -> Json:
+        return bot.slack.call("chat.update", priority=priority, **each)
+
     try:
-        return or_shorter(lambda each: bot.slack.call("chat.update", **each), message, shorter)
+        return or_shorter(send, message, shorter)
     except SlackRefusedError as error:
         # A deleted parent that has replies stays as Slack's own placeholder.
-        if error.code in ("message_not_found", "cant_update_message"):
+        if error.code in ("message_not_found", "cant_update_message", "is_inactive"):
             return None
         raise
 

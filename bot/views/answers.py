@@ -10,6 +10,7 @@ from slipmark.bot.views.blocks import Message, aside, context, divider, notice, 
 from slipmark.bot.views.blocks import markup as section
 from slipmark.bot.views.card import origin, title
 from slipmark.errors import SlipmarkError
+from slipmark.ledger.access import UNCONFIRMED, Viewer
 from slipmark.ledger.audit.verify import Verification
 from slipmark.ledger.decisions.approvals import NotAnApproverError
 from slipmark.ledger.decisions.binding import Answer
@@ -104,6 +105,12 @@ def listing(groups: Sequence[tuple[str, Sequence[Decision], int]]) -> Message:
     if not blocks:
         return notice("There are no such decisions yet. Propose one with /slipmark decide TEXT.")
     return Message(", ".join(f"{heading}: {total}" for heading, _, total in groups), blocks)
+
+
+def qualified(message: Message, viewer: Viewer) -> Message:
+    """Return the message, followed by a warning if it may be incomplete."""
+    warning = [context(UNCONFIRMED)] if viewer.unconfirmed else []
+    return Message(message.summary, [*message.blocks, *warning])
 
 
 def history(decision: Decision, events: Sequence[HistoryEvent]) -> Message:

@@ -49,6 +49,7 @@ class Answer(BaseModel):
     matching: Matching
     ledger: LedgerHead
     as_of: datetime | None = None
+    visibility_confirmed: bool = True
     # The rest repeats the above under the names that clients of Settled read.
     decision_id: int | None
     statement: str | None
@@ -181,6 +182,7 @@ def _answer(
         pending = queries.challengers(db, viewer, finding.candidates[0].id) + pending
     pending = list({each.id: each for each in pending}.values())
     advice = _advice(finding, replaced, pending)
+    advice = advice if decision else viewer.qualified(advice)
     head = entries.head(db)
     contested = any(each.status == "contested" for each in pending)
     open_status: Literal["contested", "proposed"] = "contested" if contested else "proposed"
@@ -194,6 +196,7 @@ def _answer(
         replaced=replaced,
         pending=pending[:SHOWN],
         matching=matching,
+        visibility_confirmed=not viewer.unconfirmed,
         ledger=LedgerHead(size=head.size, head=head.hash),
         decision_id=decision.id if decision else None,
         statement=decision.statement if decision else None,

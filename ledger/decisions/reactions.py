@@ -52,7 +52,9 @@ def find_target(db: Connection, vote: Vote) -> Target | None:
     found = queries.from_message(db, EVERYTHING, vote.channel, vote.ts)
     if not found or not vote.approving:
         return None
-    return Target(found, found[0].thread_ts or vote.ts, _doubt_on_source(found, vote))
+    # Slack shows a private reply only in a thread that exists, and an import's source has no card.
+    own_thread = vote.ts if cards.in_thread(db, vote.channel, vote.ts) else None
+    return Target(found, found[0].thread_ts or own_thread, _doubt_on_source(found, vote))
 
 
 def apply_vote(ledger: Ledger, actor: Actor, vote: Vote, target: Target) -> None:

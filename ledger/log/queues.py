@@ -28,6 +28,7 @@ class Job(Generic[AnyPayload]):
     attempts: int
     queued_at: float
     round: int
+    lane: str = ""
 
 
 @dataclass(frozen=True)
@@ -43,12 +44,16 @@ class Queue:
         most: int,
         except_lanes: Collection[str] = (),
     ) -> list[Job[Any]]:
-        """`except_lanes` are prefixes."""
+        """Return the first jobs that may run. `except_lanes` are prefixes.
+
+        A retry that was queued in the future is due: the clock was set back during its wait.
+        """
         rows = db.execute(
             f"""SELECT * FROM {self.table} INDEXED BY {self.table}_waiting
                 WHERE payload IS NOT NULL AND topic IN (SELECT value FROM json_each(:topics))
                   AND lane NOT IN (SELECT lane FROM {self.table}
-                                   WHERE payload IS NOT NULL AND not_before > :now)
+                                   WHERE payload IS NOT NULL AND not_before > :now
+                                     AND NOT (attempts > 0 AND queued_at > :now))
                   AND NOT EXISTS (SELECT 1 FROM json_each(:except) WHERE instr(lane, value) = 1)
                 ORDER BY id LIMIT :most""",
             {
@@ -67,9 +72,15 @@ class Queue:
                 row["attempts"],
                 row["queued_at"],
                 row["round"],
+                row["lane"],
             )
             for row in rows
         ]
+
+    def unfinished_topics(self, db: sqlite3.Connection, key_prefix: str) -> set[str]:
+        """Return the topics of the unfinished jobs whose keys start with `key_prefix`."""
+        query = f"SELECT topic FROM {self.table} WHERE key >= ? AND key < ? AND payload IS NOT NULL"
+        return {topic for (topic,) in db.execute(query, (key_prefix, key_prefix + "\U0010ffff"))}
 
     def count_attempt(self, db: sqlite3.Connection, job: Job[object]) -> None:
         db.execute(f"UPDATE {self.table} SET attempts = attempts + 1 WHERE id = ?", (job.id,))
@@ -79,9 +90,9 @@ class Queue:
     ) -> None:
         """With `aside`, the job gets a lane of its own and holds back no other."""
         db.execute(
-            f"""UPDATE {self.table} SET not_before = ?, attempts = ?, lane = iif(?, key, lane)
-                WHERE id = ?""",
-            (time.time() + seconds, job.attempts + 1, aside, job.id),
+            f"""UPDATE {self.table} SET not_before = ?, attempts = ?, lane = iif(?, key, lane),
+                queued_at = min(queued_at, ?) WHERE id = ?""",
+            (time.time() + seconds, job.attempts + 1, aside, time.time(), job.id),
         )
 
     def finish(self, db: sqlite3.Connection, job: Job[object]) -> None:
@@ -143,10 +154,11 @@ class Topic(Generic[Payload]):
         """
         conflict = (
             f"""UPDATE SET payload = excluded.payload, round = round + 1,
+               topic = iif(payload IS NULL, excluded.topic, topic),
                lane = iif(payload IS NULL, excluded.lane, lane),
                id = iif(payload IS NULL, (SELECT max(id) + 1 FROM {self.queue.table}), id),
                queued_at = iif(payload IS NULL, excluded.queued_at, queued_at),
-               not_before = max(not_before, excluded.not_before)"""
+               not_before = max(iif(payload IS NULL, 0, not_before), excluded.not_before)"""
             if again
             else "NOTHING"
         )
@@ -163,6 +175,15 @@ class Topic(Generic[Payload]):
         """Return a handler that calls `handle(*arguments, job)` for each job of this topic."""
         # Not `functools.partial`, whose remaining parameters mypy does not check.
         return Handler(self, lambda job: handle(*arguments, job))
+
+    def latest_lanes(self, db: sqlite3.Connection, jobs: int = 20_000) -> list[str]:
+        """Return the lanes of this topic among the queue's latest jobs, the most recent first."""
+        rows = db.execute(
+            f"""SELECT lane FROM (SELECT * FROM {self.queue.table} ORDER BY id DESC LIMIT ?)
+                WHERE topic = ? GROUP BY lane ORDER BY max(id) DESC""",
+            (jobs, self.name),
+        )
+        return [lane for (lane,) in rows]
 
     def count_unfinished(self, db: sqlite3.Connection) -> int:
         query = f"SELECT count(*) FROM {self.queue.table} WHERE payload IS NOT NULL AND topic = ?"

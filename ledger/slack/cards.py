@@ -17,6 +17,7 @@ class CardPayload(TypedDict):
 
 
 CARD = Topic[CardPayload](OUTBOX, "card")
+LATER = "card-later:"  # starts the key of a delayed redraw
 
 
 @dataclass(frozen=True)
@@ -90,8 +91,12 @@ def refresh(tx: Transaction, *changed: int, delay: float = 0) -> None:
         )
         for each, channel in rows.fetchall():
             if not delay:
-                key, lane = f"card:{each}", channel or "review"
+                # New cards keep their order in a channel, and a redraw waits for none of them.
+                key, lane = (
+                    f"card:{each}",
+                    f"card:{each}:" if of(tx.db, each) else channel or "review",
+                )
                 CARD.put(tx.db, key, lane, {"decision": each}, again=True)
             elif each == decision:
-                key = f"card-later:{each}"
+                key = f"{LATER}{each}"
                 CARD.put(tx.db, key, key, {"decision": each}, again=True, delay=delay)

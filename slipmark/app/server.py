@@ -66,8 +66,11 @@ def serve(settings: Settings) -> None:
         # A channel that was only named for reviews is not greeted with a checkpoint at start-up.
         asked_for = bool(settings.text("SLIPMARK_WITNESS_CHANNEL") or rekor)
         stack.enter_context(witnessing(ledger, witness_channel, rekor, at_once=asked_for))
-        find_person = bot.directory.actor if bot else None
-        authenticator = Authenticator(ledger, hosts, find_person, url)
+        authenticator = (
+            Authenticator(ledger, hosts, bot.directory.token_owner, url, bot.directory.public)
+            if bot
+            else Authenticator(ledger, hosts, None, url)
+        )
         app = create_app(
             ledger,
             authenticator,

@@ -12,7 +12,7 @@ from starlette.types import ASGIApp, Message, Receive, Scope, Send
 
 from slipmark.errors import SlipmarkError, UnavailableError
 from slipmark.ledger import tokens
-from slipmark.ledger.access import PUBLIC, Actor, Viewer
+from slipmark.ledger.access import Actor, Viewer
 from slipmark.ledger.store import Ledger
 from slipmark.web.wire import ERRORS, WrongHostError, WrongOriginError
 from slipmark.workflows.addresses import LOOPBACK
@@ -27,7 +27,10 @@ FindPerson = Callable[[str], Actor]
 
 
 class Authenticator:
-    """`find_person` asks Slack about a user; there is none when the server runs without it."""
+    """`find_person` asks Slack about a user; there is none when the server runs without it.
+
+    `public` returns what a token without an owner may see.
+    """
 
     def __init__(
         self,
@@ -35,11 +38,13 @@ class Authenticator:
         hosts: Collection[str],
         find_person: FindPerson | None,
         server_url: str = "",
+        public: Callable[[], Viewer] = Viewer,
     ) -> None:
         self.server_url = server_url
         self._ledger = ledger
         self._hosts = LOOPBACK | {host.lower() for host in hosts}
         self._find_person = find_person
+        self._public = public
         self._quotas = Quotas()
 
     def admit(self, headers: Headers) -> LocalLedger:
@@ -47,7 +52,7 @@ class Authenticator:
         token = tokens.authenticate(self._ledger, bearer_secret(headers))
         if token is None:
             raise UnauthorizedError(f"The token is unknown, expired or revoked. {_GET_ONE}")
-        viewer = self._viewer_of(token.owner) if token.owner else PUBLIC
+        viewer = self._viewer_of(token.owner) if token.owner else self._public()
         return LocalLedger(self._ledger, viewer, token, self._quotas, self.server_url)
 
     def check_host(self, headers: Headers) -> None:

@@ -54,8 +54,8 @@ class Team:
         )
         self.bot = None
 
-    def start(self):
-        self.bot = Bot(self.ledger, settings_for(self.slack))
+    def start(self, clock=None):
+        self.bot = Bot(self.ledger, settings_for(self.slack), clock)
         self.bot.start()
         self.settle()
 
@@ -73,7 +73,7 @@ class Team:
         """Wait until every event is acknowledged and all that it led to has been done."""
 
         def quiet():
-            if self.slack.sockets.unacknowledged:
+            if self.slack.sockets.unacknowledged or not self.bot.events.is_idle:
                 return False
             with self.ledger.reading() as db:
                 return not (INBOX.backlog(db) or OUTBOX.backlog(db))

@@ -1,6 +1,7 @@
 """Nobody learns from the bot what Slack would not show them."""
 
 import logging
+from threading import Event
 
 import pytest
 
@@ -61,7 +62,7 @@ def test_a_channel_can_turn_private_later(team, announced):
     assert "Initech" in team.command(CAI, "acquire")
     team.slack.set_private(OPS, True, announce=announced)
     if not announced:
-        team.bot.directory.sync_channels()
+        team.bot.directory.visibility.list_joined(Event())
     team.settle()
     assert "Initech" not in team.command(CAI, "acquire")
     assert is_binding(team.ledger, PUBLIC, "acquire Initech").verdict == "none"

@@ -12,7 +12,7 @@ from pydantic import BaseModel, ConfigDict, Field, field_validator
 
 from slipmark.engines.gate.policy.report import STALE
 from slipmark.ledger import statistics
-from slipmark.ledger.access import PUBLIC, Viewer
+from slipmark.ledger.access import Viewer
 from slipmark.ledger.decisions import queries
 from slipmark.ledger.decisions.queries import ERASED, Decision
 from slipmark.ledger.log import bookmarks
@@ -109,7 +109,7 @@ def gather(
     overrides = statistics.overrides_granted(db, viewer, start, end)
     drifts = statistics.repos_of_new_drifts(db, start, end)
     failing = pull_queries.visible(db, viewer, now, failing=True)
-    reader = PUBLIC
+    reader = viewer.without_private()
     if not viewer.public:
         reader = Viewer(viewer.channels & channels.public_channels(db), public=False)
     return Digest(

@@ -8,6 +8,7 @@ from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager
 from dataclasses import dataclass
 from itertools import takewhile
+from operator import attrgetter
 from typing import Any, Self
 
 from slipmark.errors import InputError, RefusedError, SlipmarkError, UnavailableError
@@ -45,8 +46,16 @@ class Workers:
         """Start one thread for these handlers, whose topics must share a queue."""
         self.start(Worker(self._database, handlers, self.stopping, in_bulk))
 
-    def repeat(self, task: Callable[[], object], seconds: float) -> None:
+    def consume_in_parallel(self, *handlers: Handler, most: int = MOST_IN_PARALLEL) -> None:
+        """Like `consume`, but `most` lanes run at once, so a slow job holds back only its own."""
+        self.start(
+            ParallelWorker(self._database, handlers, self.stopping, attrgetter("lane"), most)
+        )
+
+    def repeat(self, task: Callable[[], object], seconds: float, *, at_once: bool = False) -> None:
         def repeating() -> None:
+            if at_once:
+                _run_task(task)
             while not self.stopping.wait(seconds):
                 _run_task(task)
 
@@ -181,9 +190,11 @@ class ParallelWorker(Worker):
         handlers: Sequence[Handler],
         stopping: threading.Event,
         group_of: Callable[[Job[Any]], str],
+        most: int = MOST_IN_PARALLEL,
     ) -> None:
         super().__init__(database, handlers, stopping)
         self._group_of = group_of
+        self._most = most
         self._running: dict[str, threading.Thread] = {}
 
     def run(self) -> None:
@@ -194,7 +205,7 @@ class ParallelWorker(Worker):
     def _run_next(self) -> bool:
         # Listed before the queue is read, so that a job that is just ending is not run twice.
         busy = list(self._running)
-        if len(busy) >= MOST_IN_PARALLEL:
+        if len(busy) >= self._most:
             return False
         with self._database.reading() as db:
             jobs = self._queue.due(db, self._handlers, 1, except_lanes=busy)

@@ -71,7 +71,7 @@ class LocalLedger:
     def search(self, request: SearchRequest) -> DecisionPage:
         self.require("read")
         start = _offset(request.cursor)
-        viewer = Viewer(public=self._viewer.public) if request.public_only else self._viewer
+        viewer = self._viewer.without_private() if request.public_only else self._viewer
         if request.query is not None:
             if request.as_of is not None:
                 raise InputError("`as_of` is for a listing; ask is_binding about a topic's past.")
@@ -130,7 +130,12 @@ class LocalLedger:
         self._spend("proposals")
         draft = proposals.Draft(via="agent", **dict(request))
         # The card is public, so it must not be tied to a decision that only this caller sees.
-        made = proposals.propose(self._ledger, self._actor(), draft, audience=PUBLIC)
+        made = proposals.propose(
+            self._ledger,
+            self._actor(),
+            draft,
+            audience=Viewer(unconfirmed=self._viewer.unconfirmed),
+        )
         related = made.may_replace if self._allows("read") else []
         return ProposalResult(decision=made.decision, may_replace=related, new=made.new)
 

@@ -79,7 +79,7 @@ def test_a_private_reply_waits_out_a_rate_limit_but_is_never_doubled(team):
 
 def test_a_vote_waits_until_slack_says_who_the_voter_is(team):
     team.propose(POSTGRES)
-    team.bot.directory.forget(user=BEN)
+    team.bot.directory.people.on_change({"id": BEN})
     team.slack.fail("users.info", "http_500", times=2)
     team.react(BEN, 1)
     assert team.status(1) == "settled"
