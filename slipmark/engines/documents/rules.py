@@ -7,11 +7,11 @@ from itertools import takewhile
 from pathlib import Path
 from typing import Annotated, Any, Literal
 
-from pathspec import GitIgnoreSpec
 from pydantic import BaseModel, ConfigDict, Field, StringConstraints, ValidationError
 
 from slipmark.engines.documents.paths import RULES, Place, folded, read_file
 from slipmark.errors import InputError
+from slipmark.util.gitignore import matches_gitignore
 from slipmark.util.validation import explain
 
 MOST_BYTES = 2**20
@@ -86,8 +86,10 @@ def _matches(folder: Path, pattern: str, place: Place) -> bool:
         target = os.path.realpath(way)
         if place.real.is_relative_to(target):
             names.append((way / place.real.relative_to(target)).relative_to(folder).as_posix())
-    spec = GitIgnoreSpec.from_lines([folded(pattern)])
-    return any(name == pattern.lstrip("/") or spec.match_file(folded(name)) for name in names)
+    lines = [folded(pattern)]
+    return any(
+        name == pattern.lstrip("/") or matches_gitignore(folded(name), lines) for name in names
+    )
 
 
 def _ways_in(folder: Path, parts: list[str]) -> list[Path]:
@@ -105,7 +107,6 @@ def _load(path: Path) -> dict[str, Rules]:
         for pattern in documents:
             if pattern.startswith(("!", "#")) or ".." in pattern.split("/"):
                 raise ValueError(f"the pattern {pattern} can match no file")
-            GitIgnoreSpec.from_lines([pattern.replace("\\", "/")])
     except ValidationError as error:
         if len(error.errors()[0]["loc"]) < 2:
             cause = 'it must be {"documents": {"PATTERN": {RULES}}} and no more'

@@ -81,24 +81,14 @@ def why_not_binding(standing: DecisionState) -> str:
 
 
 def governed(paths: Sequence[str], decision: Governing, repo: str | None) -> list[str]:
-    """Where the repository's name is not known, a decision that is tied to one still applies."""
-    from pathspec import GitIgnoreSpec
+    """Return the paths that a decision's own paths match."""
+    from slipmark.util.gitignore import matches_gitignore
 
-    if decision.repo and repo and decision.repo.lower() != repo.lower():
+    if not applies_in(decision, repo):
         return []
-    try:
-        spec = GitIgnoreSpec.from_lines(decision.paths)
-    except ValueError:
-        # Like git, pass over a pattern that can match nothing, and keep the others.
-        spec = GitIgnoreSpec.from_lines(filter(_is_pattern, decision.paths))
-    return [path for path in paths if spec.match_file(path)]
+    return [path for path in paths if matches_gitignore(path, decision.paths)]
 
 
-def _is_pattern(line: str) -> bool:
-    from pathspec import GitIgnoreSpec
-
-    try:
-        GitIgnoreSpec.from_lines([line])
-    except ValueError:
-        return False
-    return True
+def applies_in(decision: Governing, repo: str | None) -> bool:
+    """Where the repository's name is not known, a decision that is tied to one still applies."""
+    return not decision.repo or not repo or decision.repo.lower() == repo.lower()
