@@ -7,7 +7,7 @@ from functools import cached_property
 from typing import TYPE_CHECKING
 
 from slipmark.engines.gate.attest.superseding import Succession, objection_stands
-from slipmark.engines.gate.model.decisions import Governing, governed
+from slipmark.engines.gate.model.decisions import Governing, applies_in, governed
 from slipmark.engines.gate.model.policy import Coverage
 from slipmark.engines.gate.model.records import (
     ARCHIVE,
@@ -75,6 +75,19 @@ class Branch:
         if governing:
             yield from self._unreviewed(passes, governing)
         yield from self._removed_objections()
+
+    def empty_glob_warnings(self, governing: Sequence[Governing]) -> list[str]:
+        rules = [*self._policy.rules, *self._judge.options.rules]
+        if not rules and not governing:
+            return []
+        from slipmark.engines.gate.verify.empty_globs import decision_warnings, rule_warnings
+
+        changed = list(self.changes or ())
+        here = [each for each in governing if not each.repo or applies_in(each, self._repo)]
+        return [
+            *rule_warnings(self._checkout, rules, changed),
+            *decision_warnings(self._checkout, here, changed),
+        ]
 
     def requirements(self, path: str, governing: Sequence[Governing]) -> "Requirements":
         """Return what the policy will require of a file once it has been reviewed."""

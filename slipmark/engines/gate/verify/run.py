@@ -100,6 +100,7 @@ class _Run:
             results += self._unattested(required, passes)
             if branch:
                 results += branch.failures(passes, required, governing)
+                self.notes += branch.empty_glob_warnings(governing)
         results = [self._with_hash(each) if each.status != VERIFIED else each for each in results]
         inherited: list[Result] = []
         if branch:
