@@ -15,16 +15,25 @@ _STATES = {
     "pass": "✓ pass",
 }
 _RECENT = 20
-_WIDTH, _HEIGHT, _AXIS, _TOP = 920, 130, 44, 10
+_HEIGHT, _TOP, _WIDEST_BAR = 130, 10, 8.0
 
 
 class _Bar(NamedTuple):
+    """`x` and `width` are percentages, so that the chart narrows and its text does not shrink."""
+
     run: PastRun
     state: str
     x: float
     y: float
     width: float
     height: float
+
+
+class _Pack(NamedTuple):
+    latest: PastRun
+    charted: list[PastRun]
+    bars: list[_Bar]
+    locks: list[tuple[PastLock, list[str | None]]]
 
 
 def render(history: RunHistory) -> str:
@@ -40,16 +49,39 @@ def render(history: RunHistory) -> str:
         keep_trailing_newline=True,
     )
     templates.filters["when"] = _when
-    charted = history.runs[:RUNS_KEPT][::-1]
+    packs = _packs(history.runs)
     return templates.get_template("dashboard.html").render(
         project=history.project or "Drift",
         runs=history.runs,
         states=_STATES,
-        locks=_locks(history.runs) if history.runs else [],
-        charted=charted,
-        bars=_bars(charted),
-        chart={"left": _AXIS, "right": _WIDTH, "top": _TOP, "floor": _TOP + _HEIGHT},
+        packs=packs,
+        totals=_totals([pack.latest for pack in packs]),
+        chart={"top": _TOP, "floor": _TOP + _HEIGHT},
     )
+
+
+def _packs(runs: list[PastRun]) -> list[_Pack]:
+    """Return each pack's part of the page, with the packs that fail now first."""
+    by_pack: dict[str, list[PastRun]] = {}
+    for run in runs:
+        by_pack.setdefault(run.pack_id, []).append(run)
+    packs = []
+    for own in by_pack.values():
+        charted = own[:RUNS_KEPT][::-1]
+        packs.append(_Pack(own[0], charted, list(_bars(charted)), _locks(own)))
+    return sorted(packs, key=lambda pack: not pack.latest.drifted + pack.latest.errored)
+
+
+def _totals(latest: list[PastRun]) -> dict[str, int]:
+    statuses = [lock.status for run in latest for lock in run.locks]
+    return {
+        "locks": sum(run.total for run in latest),
+        "passed": sum(run.passed for run in latest),
+        "drifted": sum(run.drifted for run in latest),
+        "errored": sum(run.errored for run in latest),
+        "outdated": statuses.count("outdated"),
+        "skipped": statuses.count("skipped"),
+    }
 
 
 def _when(run: PastRun) -> str:
@@ -60,24 +92,19 @@ def _when(run: PastRun) -> str:
 
 
 def _locks(runs: list[PastRun]) -> list[tuple[PastLock, list[str | None]]]:
-    """Return the latest run's locks, worst first, each with its status in recent runs."""
-    latest = runs[0]
-    earlier = [
-        {lock.key: lock.status for lock in run.locks}
-        for run in runs
-        if run.pack_id == latest.pack_id
-    ][:_RECENT][::-1]
+    """Return one pack's latest locks, worst first, each with its status in recent runs."""
+    earlier = [{lock.key: lock.status for lock in run.locks} for run in runs[:_RECENT][::-1]]
     order = {state: position for position, state in enumerate(_STATES)}
-    locks = sorted(latest.locks, key=lambda lock: order.get(lock.status, 0))
+    locks = sorted(runs[0].locks, key=lambda lock: order.get(lock.status, 0))
     return [(lock, [run.get(lock.key) for run in earlier]) for lock in locks]
 
 
 def _bars(runs: list[PastRun]) -> Iterator[_Bar]:
     """Yield the trend's stacked bars, from left to right."""
     for position, run in enumerate(runs):
-        step = (_WIDTH - _AXIS) / len(runs)
-        width = min(step * 0.7, 56)
-        x, y = _AXIS + step * position + (step - width) / 2, float(_TOP + _HEIGHT)
+        step = 100 / len(runs)
+        width = min(step * 0.7, _WIDEST_BAR)
+        x, y = step * position + (step - width) / 2, float(_TOP + _HEIGHT)
         total = max(run.total, run.drifted + run.errored, 1)
         failed = {"drift": run.drifted, "error": run.errored}
         heights = {state: max(4, _HEIGHT * n / total) for state, n in failed.items() if n}

@@ -74,7 +74,15 @@ class RunHistory(_Kept):
     def add(self, run: PastRun, project: str | None) -> None:
         self.project = self.project or project or run.pack_id
         self.generated_at = run.timestamp
-        self.runs = [run, *self.runs][:RUNS_KEPT]
+        self.runs = [run, *self.runs]
+        while len(self.runs) > RUNS_KEPT:
+            self.drop_oldest()
+
+    def drop_oldest(self) -> None:
+        """Spare each pack's latest run, so that a busy pack cannot hide another's drift."""
+        latest = {run.pack_id: at for at, run in reversed(list(enumerate(self.runs)))}
+        spare = set(range(len(self.runs))) - set(latest.values())
+        self.runs.pop(max(spare, default=-1))
 
 
 def read_history(path: Path, *, may_be_new: bool = False) -> RunHistory:
@@ -91,7 +99,7 @@ def add_to_history(path: Path, run: PastRun, project: str | None) -> RunHistory:
         history = read_history(path, may_be_new=True)
         history.add(run, project)
         while len(text := json.dumps(history.model_dump(), indent=2) + "\n") > FILE_BYTES:
-            history.runs.pop()
+            history.drop_oldest()
         write_whole(path, text)
     return history
 
