@@ -24,7 +24,7 @@ inputs:
     description: Globs that coverage-base leaves out, one on each line.
     default: ""
   policy-from:
-    description: The ref to read the policy from, or working-tree. On a pull request, its base.
+    description: The ref to read the policy from, or working-tree. By default, the base branch.
     default: ""
   require-signed:
     description: With `true`, a verdict counts only if a trusted signer signed it.
@@ -63,7 +63,7 @@ runs:
   using: composite
   steps:
     - id: python
-      uses: actions/setup-python@v5
+      uses: actions/setup-python@v7
       with:
         python-version: "3.12"
         update-environment: false
@@ -71,7 +71,10 @@ runs:
       shell: bash
       working-directory: ${{ inputs.working-directory }}
       # Inputs travel as variables, never as shell text. -I keeps the repository off the import path.
-      run: '"$PYTHON" -I "$GITHUB_ACTION_PATH/action/run.py"'
+      # Without update-environment, Python finds its own library only in a hosted runner's tool cache.
+      run: |
+        export LD_LIBRARY_PATH="${PYTHON%/*/*}/lib${LD_LIBRARY_PATH:+:$LD_LIBRARY_PATH}"
+        "$PYTHON" -I "$GITHUB_ACTION_PATH/action/run.py"
       env:
         PYTHON: ${{ steps.python.outputs.python-path }}
         INPUT_DIR: ${{ inputs.dir }}

@@ -1,6 +1,7 @@
 """The GitHub Action's one step. It runs before anything is installed, on the standard library."""
 
 import hashlib
+import json
 import os
 import re
 import secrets
@@ -108,7 +109,7 @@ def flags() -> list[str]:
 
 def fetch_base() -> None:
     """A pull request is judged by its base's policy, which a default checkout leaves out."""
-    branch = os.environ.get("GITHUB_BASE_REF")
+    branch = base_branch()
     ref = f"refs/remotes/origin/{branch}"
     if not branch or given("policy-from") or git("show-ref", "--verify", ref).returncode == 0:
         return
@@ -117,6 +118,14 @@ def fetch_base() -> None:
     depth = ["--depth=1"] if shallow else []
     if git("fetch", "--no-tags", *depth, "origin", f"+refs/heads/{branch}:{ref}").returncode:
         annotate("warning", f"Could not fetch {branch}. Give actions/checkout `fetch-depth: 0`.")
+
+
+def base_branch() -> str:
+    """Return the branch that a pull request or a merge queue merges into, if this is either."""
+    if os.environ.get("GITHUB_EVENT_NAME") != "merge_group":
+        return os.environ.get("GITHUB_BASE_REF", "")
+    event = json.loads(Path(os.environ["GITHUB_EVENT_PATH"]).read_bytes())
+    return str(event["merge_group"]["base_ref"]).removeprefix("refs/heads/")
 
 
 def git(*arguments: str) -> subprocess.CompletedProcess[bytes]:

@@ -11,6 +11,12 @@ def no_proxy(monkeypatch):
         monkeypatch.delenv(name, raising=False)
 
 
+@pytest.fixture(autouse=True)
+def no_system_git_settings(monkeypatch):
+    # Installing git-lfs turns its filter on for every repository on the machine.
+    monkeypatch.setenv("GIT_CONFIG_NOSYSTEM", "1")
+
+
 @pytest.fixture
 def browser():
     # Playwright keeps an event loop running, which would break the tests that start their own.

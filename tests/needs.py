@@ -18,6 +18,8 @@ def missing(reason):
 def shared(relative):
     """A file or folder of outside test data, kept beside the clone."""
     path = ROOT.parent / "shared" / relative
+    if os.environ.get("WITHOUT_SHARED_DATA") == "true" and not (ROOT.parent / "shared").exists():
+        pytest.skip("this fork has no outside test data", allow_module_level=True)
     if not path.exists():
         missing(f"needs ../shared/{relative}")
     return path

@@ -9,11 +9,20 @@ import click
 
 from slipmark.cli.gate.command import GateCommand, directory_option
 from slipmark.cli.output import json_option, say, say_json, warn
-from slipmark.engines.gate.setup.init import WORKFLOW, InitOptions, Step, carry_out, plan
+from slipmark.engines.gate.model.policy import POLICY_PATH
+from slipmark.engines.gate.setup.init import (
+    UNIQUE_NAMES,
+    WORKFLOW,
+    InitOptions,
+    Step,
+    carry_out,
+    lacks_unique_names,
+    plan,
+)
 from slipmark.engines.gate.setup.source import Source, installed_source, parse_source
 from slipmark.engines.gate.setup.stop_hook import reason_to_go_on
 from slipmark.engines.gate.setup.survey import Survey, survey
-from slipmark.engines.gate.setup.workflow import lacks_source, only_reports
+from slipmark.engines.gate.setup.workflow import lacks_merge_queue, lacks_source, only_reports
 from slipmark.errors import SlipmarkError
 from slipmark.util.text import counted
 
@@ -72,6 +81,10 @@ def _next_steps(steps: list[Step], source: Source | None) -> list[str]:
     if any(each.action != "skip" for each in steps):
         advice.append("Record a review: slipmark attest --by NAME --verdict pass --subject FILE")
         advice.append("Commit these files and the record.")
+    if any(each.path == POLICY_PATH and lacks_unique_names(each) for each in steps):
+        advice.append(f"So that two branches' records merge, add {UNIQUE_NAMES} to {POLICY_PATH}.")
+    if lacks_merge_queue(workflow.content):
+        advice.append(f"If you use a merge queue, add `merge_group:` under `on:` in {WORKFLOW}.")
     if only_reports(workflow.content):
         advice.append(f'To enforce the gate, set fail-on-refusal to "true" in {WORKFLOW}.')
     return advice

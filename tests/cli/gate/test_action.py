@@ -178,6 +178,57 @@ def test_the_base_is_fetched_for_its_policy_and_a_full_clone_stays_full(
     assert re.search("::warning.*Could not fetch gone.*::error", step().log, re.DOTALL)
 
 
+def test_a_merge_queue_is_judged_by_the_policy_of_its_branch(project, step, tmp_path, monkeypatch):
+    project.write(".slipmark/policy.json", '{"schema": "slipmark/policy@1", "require": ["b.py"]}')
+    project.commit()
+    project.git("checkout", "-qb", "gh-readonly-queue/main/pr-7-abc")
+    project.git("rm", "-q", ".slipmark/policy.json")
+    project.commit()
+    project.git("clone", "--quiet", "--single-branch", project.root.as_uri(), tmp_path / "clone")
+    monkeypatch.chdir(tmp_path / "clone")
+    assert step().code == 0
+    event = tmp_path / "event.json"
+    event.write_text(json.dumps({"merge_group": {"base_ref": "refs/heads/main"}}))
+    monkeypatch.setenv("GITHUB_EVENT_NAME", "merge_group")
+    monkeypatch.setenv("GITHUB_EVENT_PATH", str(event))
+    ran = step()
+    assert (ran.code, "b.py is required" in ran.log) == (1, True), ran.log
+
+
+def test_the_step_tells_python_where_its_library_is(tmp_path):
+    python = tmp_path / "x64/bin/python"
+    python.parent.mkdir(parents=True)
+    python.write_text('#!/bin/sh\necho "$LD_LIBRARY_PATH"\n')
+    python.chmod(0o755)
+    command = ["bash", "-ec", ACTION["runs"]["steps"][-1]["run"]]
+    variables = os.environ | {"PYTHON": str(python), "LD_LIBRARY_PATH": "/theirs"}
+    printed = subprocess.check_output(command, env=variables, text=True)
+    assert printed == f"{tmp_path}/x64/lib:/theirs\n"
+
+
+@pytest.mark.parametrize(
+    ("fork", "has_data", "outcome"),
+    [
+        ("true", False, pytest.skip.Exception),
+        ("true", True, pytest.fail.Exception),
+        ("false", False, pytest.fail.Exception),
+    ],
+)
+def test_our_own_ci_skips_for_lack_of_data_only_in_a_fork(
+    tmp_path, monkeypatch, fork, has_data, outcome
+):
+    workflow = yaml.safe_load((ROOT / ".github/workflows/ci.yml").read_text())
+    (variable,) = workflow["jobs"]["check"]["steps"][-1]["env"]
+    monkeypatch.setenv(variable, fork)
+    monkeypatch.setenv("CI", "true")
+    monkeypatch.setattr("tests.needs.ROOT", tmp_path / "clone")
+    if has_data:
+        (tmp_path / "shared").mkdir()
+    with pytest.raises((pytest.skip.Exception, pytest.fail.Exception)) as raised:
+        shared("data/none.json")
+    assert raised.type is outcome
+
+
 def test_an_upload_gets_the_gates_flags_and_cannot_change_its_result(
     project, step, job, monkeypatch
 ):

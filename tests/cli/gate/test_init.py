@@ -38,14 +38,39 @@ def test_a_second_run_changes_nothing_and_nothing_written_is_hidden(project, run
     assert "+ create AGENTS.md" in run("init", "--dry-run").out
     assert project.git("status", "--porcelain") == ""
     first = actions(run("init", "--json"))
-    assert list(first.values()) == ["create", "create", "create", "update", "create", "create"]
+    assert list(first.values()) == [*["create"] * 4, "update", "create", "create"]
     assert project.read("CLAUDE.md") == "@AGENTS.md\n"
-    assert [scan(path, project.read(path).encode()) for path in first] == [[]] * 6
+    assert [scan(path, project.read(path).encode()) for path in first] == [[]] * 7
     assert set(actions(run("init", "--json")).values()) == {"skip"}
 
 
+def test_a_new_policy_has_unique_names_and_an_existing_one_is_only_told(project, run):
+    assert '"names"' not in run("init").out
+    project.attest("app.py")
+    assert len(list(project.root.glob(".slipmark/attestations/reviewer--app.py--*.json"))) == 1
+    theirs = '{"schema": "slipmark/policy@1"}'
+    project.write(".slipmark/policy.json", theirs)
+    assert 'add "records": {"names": "unique"}' in run("init").out
+    assert project.read(".slipmark/policy.json") == theirs
+
+
+@pytest.mark.parametrize("branch", ["master", "1.0", "trunk"])
+def test_the_workflow_runs_on_the_default_branch_and_in_a_merge_queue(project, run, branch):
+    project.git("branch", "-m", branch)
+    if branch == "trunk":
+        project.git("update-ref", "refs/remotes/origin/trunk", "HEAD")
+        project.git("symbolic-ref", "refs/remotes/origin/HEAD", "refs/remotes/origin/trunk")
+    if branch != "1.0":
+        project.git("checkout", "-qb", "feature")
+    assert "merge queue" not in run("init").out
+    events = yaml.safe_load(project.read(WORKFLOW))[True]
+    assert events == {"pull_request": None, "merge_group": None, "push": {"branches": [branch]}}
+    project.write(WORKFLOW, project.read(WORKFLOW).replace("  merge_group:\n", ""))
+    assert "merge queue" in run("init").out
+
+
 def test_parts_can_be_left_out(project, run):
-    assert len(actions(run("init", "--no-workflow", "--no-agents", "--json"))) == 1
+    assert len(actions(run("init", "--no-workflow", "--no-agents", "--json"))) == 2
     assert run("init", "--help").code == 0
     assert not (project.root / "AGENTS.md").exists()
 

@@ -1,5 +1,6 @@
 """Which copy of the policy applies. A branch is judged by its base's, so it cannot loosen it."""
 
+import json
 import os
 from collections.abc import Mapping
 from hashlib import sha256
@@ -52,8 +53,23 @@ class AppliedPolicy(NamedTuple):
 
 
 def pull_request_base(environment: Mapping[str, str]) -> str | None:
+    """Return the branch that GitHub's pull request or merge queue will merge into."""
     name = environment.get("GITHUB_BASE_REF", "").strip()
+    if not name and environment.get("GITHUB_EVENT_NAME") == "merge_group":
+        name = _merge_queue_branch(environment)
     return f"refs/remotes/origin/{name}" if name else None
+
+
+def _merge_queue_branch(environment: Mapping[str, str]) -> str:
+    # Not the event's `base_sha`: that may hold a looser policy which is itself still queued.
+    try:
+        event = json.loads(Path(environment["GITHUB_EVENT_PATH"]).read_bytes())
+        return str(event["merge_group"]["base_ref"].removeprefix("refs/heads/"))
+    except (OSError, ValueError, LookupError, TypeError, AttributeError):
+        raise InputError(
+            "cannot read the merge queue's base from the file at GITHUB_EVENT_PATH; set "
+            "GITHUB_BASE_REF to the branch's name"
+        ) from None
 
 
 def load_policy(

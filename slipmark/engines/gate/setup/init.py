@@ -2,12 +2,18 @@
 
 import os
 from collections.abc import Callable, Iterator, Sequence
+from contextlib import suppress
+from functools import partial
+from itertools import product
 from pathlib import Path
 from typing import Literal, NamedTuple
 
+from slipmark.engines.gate.model.policy import POLICY_PATH
 from slipmark.engines.gate.model.records import DIRECTORY
-from slipmark.engines.gate.repo.git import top_level
+from slipmark.engines.gate.policy.parse import SCHEMA, PolicyError, parse_policy
+from slipmark.engines.gate.repo.git import GitError, find_repository, top_level
 from slipmark.engines.gate.repo.paths import read_file
+from slipmark.engines.gate.repo.tracked_tree import open_tree
 from slipmark.engines.gate.repo.writing import check_target, write_inside
 from slipmark.engines.gate.setup import instructions
 from slipmark.engines.gate.setup.source import Source
@@ -16,6 +22,7 @@ from slipmark.errors import InputError
 
 WORKFLOW = ".github/workflows/slipmark.yml"
 FILE_BYTES = 8 * 2**20
+UNIQUE_NAMES = '"records": {"names": "unique"}'
 
 _AGENTS, _CLAUDE, _COPILOT = "AGENTS.md", "CLAUDE.md", ".github/copilot-instructions.md"
 _CURSOR = ".cursor/rules/slipmark.mdc"
@@ -40,16 +47,17 @@ class InitOptions(NamedTuple):
     agents: bool = True
 
 
-def plan(root: Path, wishes: InitOptions) -> list[Step]:
+def plan(root: Path, options: InitOptions) -> list[Step]:
     root = root.resolve()
     keep = f"{DIRECTORY}/.gitkeep"
     if check_target(root, keep).parent.is_dir():
         steps = [Step("skip", keep, "the folder exists")]
     else:
         steps = [Step("create", keep, "where verdicts are kept")]
-    if wishes.workflow:
-        steps.append(_workflow(root, wishes))
-    if wishes.agents:
+    steps.append(_policy(root))
+    if options.workflow:
+        steps.append(_workflow(root, options))
+    if options.agents:
         steps += _instructions(root)
     return steps
 
@@ -60,20 +68,55 @@ def carry_out(root: Path, steps: Sequence[Step]) -> None:
             write_inside(root, step.path, step.content.encode())
 
 
-def _workflow(root: Path, wishes: InitOptions) -> Step:
+def lacks_unique_names(policy: Step) -> bool:
+    """Whether an existing policy leaves records with names that two branches can share."""
+    with suppress(PolicyError):
+        return not parse_policy(policy.content.encode(), POLICY_PATH).unique_names
+    return False
+
+
+def _policy(root: Path) -> Step:
+    # In a subfolder, a policy of its own would set aside the one at the top level.
+    if top_level(root) not in (None, root) and not os.path.lexists(root / POLICY_PATH):
+        return Step("skip", POLICY_PATH, "init creates one only at the top level")
+    tree = open_tree(root, find_repository(root, os.environ))
+    if os.path.lexists(root / POLICY_PATH):
+        content = tree.read(POLICY_PATH, FILE_BYTES) or b""
+        return Step("skip", POLICY_PATH, "kept as it is", content.decode(errors="replace"))
+    tree.require_checked_out(POLICY_PATH)
+    text = f'{{\n  "schema": "{SCHEMA}",\n  {UNIQUE_NAMES}\n}}\n'
+    return _edit(root, POLICY_PATH, "gives records names that merge", lambda _: text)
+
+
+def _default_branch(root: Path) -> str:
+    """Return the branch that `origin` calls its default, or else the likeliest one here."""
+    with suppress(GitError):
+        if repository := find_repository(root, os.environ):
+            if remote := repository.ask("symbolic-ref", "--quiet", "refs/remotes/origin/HEAD"):
+                return remote.removeprefix("refs/remotes/origin/")
+            for place, name in product(("remotes/origin", "heads"), ("main", "master")):
+                if repository.commit(f"refs/{place}/{name}"):
+                    return name
+            if current := repository.ask("symbolic-ref", "--quiet", "HEAD"):
+                return current.removeprefix("refs/heads/")
+    return "main"
+
+
+def _workflow(root: Path, options: InitOptions) -> Step:
     if top_level(root) not in (None, root):
         return Step("skip", WORKFLOW, "GitHub reads workflows only at the top level")
     text = _read(root, WORKFLOW)
-    if text is None or wishes.force:
-        return _edit(root, WORKFLOW, "runs the gate", lambda old: new_workflow(wishes.source, old))
-    if wishes.source and (wishes.repoint or lacks_source(text)):
-        if point_at(text.replace("\r\n", "\n"), wishes.source) is None:
+    if text is None or options.force:
+        fresh = partial(new_workflow, options.source, _default_branch(root))
+        return _edit(root, WORKFLOW, "runs the gate", fresh)
+    if options.source and (options.repoint or lacks_source(text)):
+        if point_at(text.replace("\r\n", "\n"), options.source) is None:
             raise InputError(
                 f"{WORKFLOW} has no step that init knows as Slipmark's; change its `uses:` "
                 "yourself, or pass --force to write it afresh"
             )
         reason = "takes Slipmark from the new source"
-        return _edit(root, WORKFLOW, reason, lambda old: point_at(old, wishes.source) or old)
+        return _edit(root, WORKFLOW, reason, lambda old: point_at(old, options.source) or old)
     if not text.lstrip("\ufeff").startswith(MARKER):
         return Step("skip", WORKFLOW, "written by hand; --force replaces it", text)
     return Step("skip", WORKFLOW, "kept as it is; --from changes its source", text)

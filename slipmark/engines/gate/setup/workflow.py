@@ -1,5 +1,6 @@
 """The GitHub workflow that `init` writes, and the one edit that it later makes to it."""
 
+import json
 import re
 from textwrap import indent
 
@@ -15,6 +16,7 @@ _TEMPLATE = f"""\
 name: Slipmark
 on:
   pull_request:
+  merge_group:
   push:
     branches: [main]
 permissions:
@@ -23,7 +25,7 @@ jobs:
   verify:
     runs-on: ubuntu-latest
     steps:
-      - uses: actions/checkout@v4
+      - uses: actions/checkout@v7
         with:
           fetch-depth: 0
       - uses: ./{_CLONE}
@@ -31,7 +33,7 @@ jobs:
           scope: changed
           # Refusals are only reported. Set this to "true" to enforce them.
           fail-on-refusal: "false"
-          # Needed once verdicts cite decisions.
+          # Needed once verdicts cite decisions. Also add the token to Dependabot's secrets.
           slipmark-url: ${{{{ vars.SLIPMARK_URL }}}}
           slipmark-token: ${{{{ secrets.SLIPMARK_TOKEN }}}}
 """
@@ -44,11 +46,14 @@ _OUR_STEP = re.compile(
 _REPORT_ONLY = re.compile(r"""^ *fail-on-refusal: *["']?false""", re.MULTILINE)
 
 
-def new_workflow(source: Source | None, replacing: str = "") -> str:
-    """Starts by only reporting, unless the workflow that it replaces already enforced."""
+def new_workflow(source: Source | None, branch: str, replacing: str = "") -> str:
+    """Return a workflow that only reports, unless the one that it replaces already enforced."""
     text = _TEMPLATE
     if _OUR_STEP.search(replacing) and not only_reports(replacing):
         text = re.sub(r" *# Refusals are only.*\n", "", text).replace('"false"', '"true"')
+    # Quoted unless YAML is sure to read it as text: `1.0` and `on` are valid branch names.
+    name = branch if branch in ("main", "master") else json.dumps(branch)
+    text = text.replace("[main]", f"[{name}]")
     return point_at(text, source) or text
 
 
@@ -68,6 +73,10 @@ def point_at(workflow: str, source: Source | None) -> str | None:
 
 def lacks_source(workflow: str) -> bool:
     return _UNKNOWN in workflow
+
+
+def lacks_merge_queue(workflow: str) -> bool:
+    return "pull_request" in workflow and "merge_group" not in workflow
 
 
 def only_reports(workflow: str) -> bool:
