@@ -21,6 +21,12 @@ class Step(StrEnum):
     RIVAL_PROPOSED = "rival proposed"
     RIVAL_GONE = "rival gone"
     REJECTED = "rejected"
+    REOPENED = "dismissal undone"
+    MAYBE_REVERSED = "may be reversed"
+    ANSWERED = "answer given"
+    REPLACED_ANOTHER = "replaced another"
+    KEPT_BOTH = "kept both"
+    ANSWER_UNDONE = "answer undone"
     SUPERSEDED = "superseded"
     RESTORED = "restored"
     RETIREMENT_ASKED = "retirement asked"
@@ -50,6 +56,8 @@ def changed_by(step: Step) -> Aspect:
             return Aspect.WORDING | Aspect.SCOPE | Aspect.BINDING
         case Step.RATIFIED | Step.APPROVAL_WITHDRAWN | Step.RESTORED:
             return Aspect.BINDING
+        case Step.MAYBE_REVERSED | Step.REPLACED_ANOTHER | Step.KEPT_BOTH | Step.ANSWER_UNDONE:
+            return Aspect.BINDING
         case Step.SCOPED:
             return Aspect.SCOPE | Aspect.BINDING
         case Step.SUPERSEDED | Step.RETIRED:
@@ -60,7 +68,7 @@ def changed_by(step: Step) -> Aspect:
             return Aspect.SOURCE
         case Step.APPROVED | Step.CONTESTED | Step.RIVAL_PROPOSED | Step.RIVAL_GONE:
             return Aspect.NOTHING
-        case Step.RETIREMENT_ASKED | Step.SCOPE_ASKED:
+        case Step.RETIREMENT_ASKED | Step.SCOPE_ASKED | Step.REOPENED | Step.ANSWERED:
             return Aspect.NOTHING
         case _:
             assert_never(step)

@@ -13,6 +13,7 @@ READ_TABLES = {
     "decisions": "id",
     "tallies": "channel, via, status",
     "links": "decision, kind, other",
+    "pairs": "decision, other, seq",
     "votes": "decision, motion, person",
     "history": "decision, seq",
     "cards": "decision",
@@ -263,4 +264,16 @@ def _decision_parts(db: Database) -> None:
             WHERE review_at IS NOT NULL;
         CREATE INDEX decisions_by_rule ON decisions (exception_to) WHERE exception_to IS NOT NULL;
         CREATE INDEX decisions_ruling_out ON decisions (status) WHERE ruled_out IS NOT NULL;
+    """)
+
+
+@migrations(name="007_pairs")
+def _pairs(db: Database) -> None:
+    db.executescript("""
+        CREATE TABLE pairs (
+            decision INTEGER NOT NULL, other INTEGER NOT NULL, state TEXT NOT NULL,
+            seq INTEGER NOT NULL, at TEXT NOT NULL, cause INTEGER NOT NULL,
+            undone_seq INTEGER, undone_at TEXT, PRIMARY KEY (decision, other, seq)
+        ) STRICT, WITHOUT ROWID;
+        CREATE INDEX pairs_by_cause ON pairs (cause);
     """)

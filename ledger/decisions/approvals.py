@@ -1,14 +1,15 @@
 """What only a person can do: make a decision binding, dispute it, or end it."""
 
+import json
 from collections.abc import Collection, Sequence
 from dataclasses import dataclass, replace
-from datetime import timedelta
+from datetime import datetime, timedelta
 from sqlite3 import Connection
 
 from slipmark.errors import RefusedError
 from slipmark.ledger import limits
 from slipmark.ledger.access import EVERYTHING, Actor, Viewer, require_member
-from slipmark.ledger.decisions import queries
+from slipmark.ledger.decisions import queries, reversals
 from slipmark.ledger.decisions.proposals import (
     check_replaceable,
     current_wording,
@@ -17,8 +18,10 @@ from slipmark.ledger.decisions.proposals import (
 )
 from slipmark.ledger.decisions.queries import Decision
 from slipmark.ledger.decisions.replay import RATIFY, RETIRE, scope_motion
-from slipmark.ledger.kinds.base import How, NameField
-from slipmark.ledger.kinds.decisions import ApprovalFacts, WithdrawalFacts
+from slipmark.ledger.decisions.reversals import Choice
+from slipmark.ledger.history import Step
+from slipmark.ledger.kinds.base import How
+from slipmark.ledger.kinds.decisions import ApprovalFacts, RatificationFacts, WithdrawalFacts
 from slipmark.ledger.rules import ApprovalRule, ApprovalRules
 from slipmark.ledger.slack import cards, channels
 from slipmark.ledger.store import Ledger, Transaction
@@ -80,14 +83,19 @@ class ApprovalResult:
     missing: int
 
 
-def quorum_for(db: Connection, rules: ApprovalRules, decision: int) -> Quorum:
-    """A replacement also needs whoever the original's channel requires."""
+def quorum_for(
+    db: Connection, rules: ApprovalRules, decision: int, replaces: Sequence[int] | None = None
+) -> Quorum:
+    """Return who must approve a decision: its own channel's rule, and those of what it replaces.
+
+    `replaces` is by default what its wording proposes to replace.
+    """
     rows = db.execute(
-        """SELECT author, worded_by, channel FROM decisions
-           WHERE id IN (SELECT ?1 UNION
-                        SELECT other FROM links WHERE decision = ?1 AND kind = 'replaces')
+        """SELECT author, worded_by, channel FROM decisions WHERE id IN (
+               SELECT ?1 UNION SELECT value FROM json_each(?2) WHERE ?2 != 'null' UNION
+               SELECT other FROM links WHERE decision = ?1 AND kind = 'replaces' AND ?2 = 'null')
            ORDER BY id != ?1""",
-        (decision,),
+        (decision, json.dumps(replaces)),
     ).fetchall()
     # An id has its rule even before the bot has seen the channel.
     review_channel = channels.find(db, rules.review_channel) or rules.review_channel
@@ -105,9 +113,18 @@ def awaits(db: Connection, rules: ApprovalRules, decision: int, person: str) -> 
 
 
 def approve(
-    ledger: Ledger, actor: Actor, decision: int, revision: int, how: How = "button"
+    ledger: Ledger,
+    actor: Actor,
+    decision: int,
+    revision: int,
+    how: How = "button",
+    choice: Choice | None = None,
 ) -> ApprovalResult:
-    """Approve the wording of `revision`. The approval that completes the quorum ratifies it."""
+    """Approve the wording of `revision`. The approval that completes the quorum ratifies it.
+
+    Without a `choice` it replaces what its wording says, and is left unresolved with whatever
+    else its card asks about.
+    """
     require_member(actor, "ratify a decision")
     with ledger.writing() as tx:
         seen = queries.get(tx.db, actor.viewer, decision)
@@ -115,45 +132,101 @@ def approve(
             return ApprovalResult(seen, missing=0)
         open_proposal(tx.db, actor, decision, revision)
         found = queries.get(tx.db, EVERYTHING, decision)
+        given = dict.fromkeys([*found.approved_by, actor.id], Choice(found.replaces))
+        stored = reversals.choices(tx.db, decision)
+        given |= stored
+        choice = choice and reversals.completed(tx.db, found, choice)
         # First, or a refusal could name the approvers of a channel that the actor cannot see.
-        check_unopposed(tx.db, actor.viewer, found)
-        quorum = quorum_for(tx.db, ledger.rules, decision)
+        check_unopposed(tx.db, actor.viewer, found, choice or stored.get(actor.id))
+        given[actor.id] = choice or given[actor.id]
+        quorum = quorum_for(tx.db, ledger.rules, decision, given[actor.id].replaces)
         quorum.require(actor.id, f"ratify {found.ref}")
         if how == "reaction" and any(rule.require_button for rule in quorum.rules):
             raise ButtonRequiredError(f"Here a reaction does not ratify {found.ref}.")
-        missing = quorum.missing({*found.approved_by, actor.id})
+        missing = quorum.missing(given)
         facts: ApprovalFacts = {
             "decision": decision,
             "by": actor.id,
             "revision": revision,
             "how": how,
+            "chose_to_replace": choice.replaces if choice else [],
+            "chose_to_keep": choice.keeps if choice else [],
         }
-        named: NameField = {"name": actor.name}
         if not missing:
-            tx.record("decision.ratified", {**facts, "supersedes": found.replaces}, named)
-            cards.refresh(tx, *found.replaces)
-            cards.refresh(tx, decision, delay=UNDO_WINDOW.total_seconds() + 1)
-        elif actor.id not in found.approved_by:
-            tx.record("decision.approved", facts, named)
+            _ratify(tx, ledger.rules, found, given, facts, actor.name)
+        elif actor.id not in found.approved_by or choice not in (None, stored.get(actor.id)):
+            tx.record("decision.approved", facts, {"name": actor.name})
         return ApprovalResult(_changed(tx, actor, decision), missing)
 
 
-def check_unopposed(db: Connection, viewer: Viewer, proposal: Decision) -> None:
-    """Refuse a proposal that events have overtaken. `proposal` is read with nothing hidden."""
+def _ratify(
+    tx: Transaction,
+    rules: ApprovalRules,
+    proposal: Decision,
+    given: dict[str, Choice],
+    facts: ApprovalFacts,
+    name: str | None,
+) -> None:
+    binding = {each.id for each in reversals.candidates(tx.db, proposal)}
+    binding.update(facts["chose_to_replace"])
+    outcome = tally(tx.db, rules, proposal.id, given, sorted(binding))
+    # Also what it was to replace and has ended since, which an undo could bring back.
+    asked = binding.union(proposal.replaces)
+    ratified: RatificationFacts = {
+        **facts,
+        "supersedes": outcome.replaces,
+        "kept": outcome.keeps,
+        "unresolved": sorted(asked.difference(outcome.replaces, outcome.keeps)),
+    }
+    tx.record("decision.ratified", ratified, {"name": name})
+    reversals.take_over_paths(tx, facts["by"], proposal, outcome.replaces)
+    cards.refresh(tx, *outcome.replaces)
+    cards.refresh(tx, proposal.id, delay=UNDO_WINDOW.total_seconds() + 1)
+
+
+def tally(
+    db: Connection,
+    rules: ApprovalRules,
+    decision: int,
+    given: dict[str, Choice],
+    others: Sequence[int],
+) -> Choice:
+    """Return which of `others` enough approvers chose to replace, and which to keep."""
+
+    def carried(other: int, *, replacing: bool) -> bool:
+        quorum = quorum_for(db, rules, decision, [other] if replacing else [])
+        return not quorum.missing(reversals.backers(given, other, replacing=replacing))
+
+    replaces = [each for each in others if carried(each, replacing=True)]
+    keeps = [each for each in others if each not in replaces and carried(each, replacing=False)]
+    return Choice(replaces, keeps)
+
+
+def check_unopposed(
+    db: Connection, viewer: Viewer, proposal: Decision, choice: Choice | None = None
+) -> None:
+    """Refuse a proposal that events have overtaken, unless `choice` answers for them.
+
+    `proposal` is read with nothing hidden.
+    """
     if proposal.statement == queries.ERASED:
         raise RefusedError(
             f"The wording of {proposal.ref} was erased, so nobody can ratify it. Press Edit to "
             "word it anew, or Dismiss."
         )
-    for replaced in proposal.replaces:
+    for rival in [] if choice else queries.several(db, EVERYTHING, proposal.rivals):
+        if not (rival.binds or rival.status == "superseded"):
+            continue
+        winner = rival.ref if viewer.sees_channel(db, rival.channel) else "another proposal"
+        lost = f"{proposal.ref} competed with {winner}, which was ratified."
+        today = reversals.binding_today(db, [rival.id])
+        if today and viewer.sees_channel(db, today[0].channel):
+            raise ButtonRequiredError(f"{lost} Choose whether it replaces {today[0].ref}.")
+        raise RefusedError(
+            f"{lost} Press Edit to say whether it replaces that one or stands beside it."
+        )
+    for replaced in choice.replaces if choice else proposal.replaces:
         check_replaceable(db, viewer, proposal, replaced)
-    for rival in queries.several(db, EVERYTHING, proposal.rivals):
-        if rival.binds or rival.status == "superseded":
-            winner = rival.ref if viewer.sees_channel(db, rival.channel) else "another proposal"
-            raise RefusedError(
-                f"{proposal.ref} competed with {winner}, which was ratified. Press Edit to say "
-                "whether it replaces that one or stands beside it."
-            )
 
 
 def withdraw(ledger: Ledger, actor: Actor, decision: int, how: How = "button") -> Decision:
@@ -173,14 +246,12 @@ def withdraw(ledger: Ledger, actor: Actor, decision: int, how: How = "button") -
         restores = []
         if not seen.is_open:
             _check_undoable(tx, seen)
-            rows = tx.db.execute(
-                """SELECT id FROM links JOIN decisions ON id = other
-                   WHERE decision = ?1 AND kind = 'replaces' AND superseded_by = ?1""",
-                (decision,),
-            )
-            restores = [row["id"] for row in rows]
+            replaced = queries.get(tx.db, EVERYTHING, decision).replaces
+            ended = queries.several(tx.db, EVERYTHING, replaced)
+            restores = [each.id for each in ended if each.superseded_by == decision]
         facts: WithdrawalFacts = {"decision": decision, "by": actor.id, "restores": restores}
         tx.record("decision.approval_withdrawn", facts)
+        reversals.give_back_paths(tx, actor.id, decision, restores)
         cards.refresh(tx, *restores)
         return _changed(tx, actor, decision)
 
@@ -199,12 +270,29 @@ def reject(ledger: Ledger, actor: Actor, decision: int, revision: int) -> Decisi
     require_member(actor, "dismiss a proposal")
     with ledger.writing() as tx:
         found = open_proposal(tx.db, actor, decision, revision)
-        quorum = quorum_for(tx.db, ledger.rules, decision)
-        if actor.id not in quorum.authors and not quorum.admits(actor.id):
-            # The refusal names this channel's approvers only: the original's may be hidden.
-            Quorum(quorum.rules[:1], quorum.authors).require(actor.id, f"dismiss {found.ref}")
+        _require_may_dismiss(tx.db, ledger.rules, actor, found)
         tx.record("decision.rejected", {"decision": decision, "by": actor.id})
+        cards.refresh(tx, decision, delay=UNDO_WINDOW.total_seconds() + 1)
         return _changed(tx, actor, decision)
+
+
+def can_reopen(decision: Decision, now: datetime) -> bool:
+    ended = decision.ended_at if decision.status == "rejected" else None
+    return ended is not None and now - ended <= UNDO_WINDOW
+
+
+def dismissed_by(db: Connection, decision: Decision) -> str | None:
+    steps = queries.history(db, EVERYTHING, decision.id, [Step.REJECTED])
+    return steps[-1].actor if steps and decision.status == "rejected" else None
+
+
+def _require_may_dismiss(
+    db: Connection, rules: ApprovalRules, actor: Actor, proposal: Decision
+) -> None:
+    quorum = quorum_for(db, rules, proposal.id)
+    if actor.id not in quorum.authors and not quorum.admits(actor.id):
+        # The refusal names this channel's approvers only: the original's may be hidden.
+        Quorum(quorum.rules[:1], quorum.authors).require(actor.id, f"dismiss {proposal.ref}")
 
 
 def retire(ledger: Ledger, actor: Actor, decision: int, reason: str) -> ApprovalResult:

@@ -11,7 +11,7 @@ from slipmark.engines.language.matching import RELEVANT
 from slipmark.engines.language.prompts import choose
 from slipmark.ledger import limits
 from slipmark.ledger.access import Viewer
-from slipmark.ledger.decisions import point_in_time, queries
+from slipmark.ledger.decisions import point_in_time, queries, reversals
 from slipmark.ledger.decisions.queries import Decision
 from slipmark.ledger.decisions.topics import Topics
 from slipmark.ledger.log import entries
@@ -73,6 +73,7 @@ class _Finding:
     candidates: list[Candidate] = field(default_factory=list)
     pending: list[Decision] = field(default_factory=list)
     ended: Decision | None = None
+    unresolved: list[Decision] = field(default_factory=list)
     undecided: dict[str, str] = field(default_factory=dict)
 
 
@@ -110,7 +111,27 @@ def _look_up(
         if chosen in finding.undecided:
             finding.verdict, matching = "binding", "chosen by a hosted model"
             finding.candidates.sort(key=lambda each: each.ref != chosen)
+        _add_unresolved(db, viewer, finding)
         return _answer(db, viewer, topic, finding, matching), finding.undecided
+
+
+def _add_unresolved(db: Connection, viewer: Viewer, finding: _Finding) -> None:
+    """List each candidate with those that it is unresolved with, and never call it binding."""
+    if not any(each.is_unresolved for each in finding.candidates):
+        return
+    best = finding.candidates[0]
+    listed: dict[int, Candidate] = {}
+    for each in finding.candidates:
+        group = reversals.with_partners(db, viewer, each)
+        if each is best and best.is_unresolved and _is_reached(finding):
+            finding.verdict, finding.unresolved, finding.undecided = "unsure", group, {}
+        listed |= {d.id: _scored(d, each.score) for d in group if d.id not in listed}
+    finding.candidates = list(listed.values())
+
+
+def _is_reached(finding: _Finding) -> bool:
+    """Return whether the first candidate is about the question, and not merely the nearest."""
+    return finding.verdict in ("binding", "unsure") or finding.candidates[0].score >= RELEVANT
 
 
 def _matching(ledger: Ledger) -> Matching:
@@ -178,10 +199,11 @@ def _answer(
     if finding.verdict == "binding":
         decision = queries.get(db, viewer, finding.candidates[0].id)
         replaced = _ancestors(db, viewer, decision)
+    challengers = []
     if finding.verdict in ("binding", "unsure") and finding.candidates:
-        pending = queries.challengers(db, viewer, finding.candidates[0].id) + pending
-    pending = list({each.id: each for each in pending}.values())
-    advice = _advice(finding, replaced, pending)
+        challengers = queries.challengers(db, viewer, finding.candidates[0].id)
+    pending = list({each.id: each for each in challengers + pending}.values())
+    advice = _advice(finding, replaced, challengers if decision else pending)
     advice = advice if decision else viewer.qualified(advice)
     head = entries.head(db)
     contested = any(each.status == "contested" for each in pending)
@@ -192,7 +214,7 @@ def _answer(
         topic=topic,
         advice=advice,
         decision=decision,
-        candidates=finding.candidates[:SHOWN],
+        candidates=finding.candidates[: max(SHOWN, len(finding.unresolved))],
         replaced=replaced,
         pending=pending[:SHOWN],
         matching=matching,
@@ -234,7 +256,9 @@ def _advice(finding: _Finding, replaced: list[Decision], pending: list[Decision]
             advice += f", which replaced {_listed(replaced)}"
         if pending:
             advice += f"; it is challenged by {_listed(pending)}, but binds until one is ratified"
-        return advice + "."
+        return f"{advice}. {finding.candidates[0].quote_note or ''}".rstrip()
+    if finding.unresolved:
+        return reversals.advice(finding.unresolved)
     if finding.ended and finding.ended.status == "superseded":
         return (
             f"{finding.ended.ref} no longer binds, and what replaced it is not available to you, "
@@ -259,4 +283,4 @@ def _listed(found: list[Decision]) -> str:
 
 
 def _scored(decision: Decision, score: float) -> Candidate:
-    return Candidate(**dict(decision), score=round(score, 3))
+    return Candidate.model_validate(dict(decision) | {"score": round(score, 3)})

@@ -8,6 +8,7 @@ from sqlite3 import Connection
 from pydantic import BaseModel
 
 from slipmark.ledger.access import PUBLIC, Viewer
+from slipmark.ledger.decisions import pairs
 from slipmark.ledger.decisions.queries import ERASED
 from slipmark.ledger.decisions.status import Status, binds, binds_now, status_now
 
@@ -23,6 +24,8 @@ class Citable(BaseModel):
     paths: list[str]
     repo: str | None
     private: bool = False
+    maybe_reversed: bool = False
+    unresolved_with: list[int] = []
 
     @property
     def binds(self) -> bool:
@@ -48,7 +51,8 @@ def look_up(db: Connection, viewer: Viewer, ids: Sequence[int], governing: bool)
             FROM wanted JOIN decisions d USING (id) JOIN entries e ON e.seq = d.worded_seq
             WHERE {viewer.sees("d.channel")} ORDER BY d.id""",
         {"ids": json.dumps(list(ids)), "governing": governing, **viewer.parameters()},
-    )
+    ).fetchall()
+    partners = pairs.partners(db, viewer, [row["id"] for row in rows])
     is_public = cache(partial(PUBLIC.sees_channel, db))
     found = [
         Citable(
@@ -60,6 +64,8 @@ def look_up(db: Connection, viewer: Viewer, ids: Sequence[int], governing: bool)
             paths=json.loads(row["paths"]),
             repo=row["repo"],
             private=not is_public(row["channel"]),
+            maybe_reversed=partners[row["id"]].maybe_reversed,
+            unresolved_with=partners[row["id"]].unresolved,
         )
         for row in rows
     ]

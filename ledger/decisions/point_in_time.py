@@ -49,6 +49,11 @@ def reading(ledger: Ledger, as_of: datetime | None) -> Iterator[Connection]:
 def _shadow_tables(db: Connection, at: str) -> None:
     # A temporary view hides the table of its name, and goes with the snapshot's rollback.
     db.execute(f"CREATE TEMP VIEW history AS SELECT * FROM main.history WHERE at <= '{at}'")
+    db.execute(f"""
+        CREATE TEMP VIEW pairs AS
+        SELECT decision, other, state, seq, iif(undone_at <= '{at}', undone_seq, NULL) AS undone_seq
+        FROM main.pairs WHERE at <= '{at}'
+    """)
     approves, contests = is_step(Step.APPROVED, Step.RATIFIED), is_step(Step.CONTESTED)
     replaces_approval = (Step.APPROVAL_WITHDRAWN, Step.APPROVED, Step.RATIFIED)
     db.execute(f"""

@@ -10,6 +10,9 @@ from slipmark.ledger.access import EVERYTHING, Actor, Viewer, reaches_audience, 
 from slipmark.ledger.decisions import parts, queries
 from slipmark.ledger.decisions.parts import OptionalParts
 from slipmark.ledger.decisions.queries import WAITS_FOR, Decision
+from slipmark.ledger.decisions.related import Related, Source
+from slipmark.ledger.decisions.related import related as related
+from slipmark.ledger.decisions.reversals import binding_today
 from slipmark.ledger.decisions.status import BINDING
 from slipmark.ledger.decisions.topics import Topics
 from slipmark.ledger.kinds.decisions import (
@@ -43,6 +46,7 @@ class Draft(OptionalParts):
     paths: Sequence[str] = ()
     repo: str | None = None
     exception_to: int | None = None
+    reverses: bool = False  # it takes back what its thread had decided
 
 
 @dataclass(frozen=True)
@@ -63,15 +67,6 @@ class Wording(OptionalParts):
     repo: str | None = None
     replaces: Sequence[int] = ()
     exception_to: int | None = None
-
-
-@dataclass(frozen=True)
-class Related:
-    """Decisions on a proposal's subject, best first. Each list is the start of the next."""
-
-    likely: list[int]  # a card preselects one
-    plausible: list[int]  # a card offers these
-    possible: list[int]  # an agent, which reads them at no cost, is told of these
 
 
 def propose(
@@ -97,13 +92,16 @@ def propose(
         **parts.entry_fields(draft),
     }
     viewer = audience or actor.viewer
-    near = related(ledger, viewer, statement)
+    source = Source(
+        draft.channel, draft.thread_ts, draft.author or actor.id, draft.quote, draft.reverses
+    )
+    near = related(ledger, viewer, statement, source=source)
     with ledger.writing() as tx:
         known = queries.with_origin(tx.db, draft.origin) if draft.origin else None
         known = known or same_words(tx, viewer, statement, draft.channel)
         decision = known or queries.next_id(tx.db)
         if not known:
-            likely = _replaceable(tx.db, draft.channel, near.likely)[:1]
+            likely = _preselected(tx.db, viewer, statement, source, near)
             links = _links(tx, decision, draft.channel, likely, near)
             if likely and not paths:
                 paths, repo = _inherited_scope(tx.db, draft, likely[0])
@@ -133,7 +131,10 @@ def propose(
 def revise(
     ledger: Ledger, actor: Actor, decision: int, revision: int, wording: Wording
 ) -> Decision:
-    """Reword an open proposal. That clears its approvals, objections and lost rivalries."""
+    """Reword an open proposal. That clears its approvals, objections and lost rivalries.
+
+    An edit that changes nothing is not recorded, unless it is needed to end a lost rivalry.
+    """
     require_member(actor, "edit a proposal")
     statement = limits.line("statement", wording.statement, limits.STATEMENT)
     paths, repo = limits.paths(wording.paths), limits.repo(wording.repo)
@@ -145,10 +146,16 @@ def revise(
         replaces = sorted(set(wording.replaces))
         for replaced in replaces:
             check_replaceable(tx.db, actor.viewer, found, replaced)
-        cards.refresh(tx, decision)
-        links = _links(tx, decision, found.channel, replaces, near)
         before = current_wording(tx.db, decision)
         edit = parts.edit(before, before.exception_to, wording, wording.exception_to)
+        said = (before.statement, list(before.paths), before.repo, sorted(before.replaces))
+        unchanged = said == (statement, paths, repo, replaces) and not edit.changed
+        if unchanged and (found.objections or not _lost_to_hidden_or_ended(tx.db, actor, decision)):
+            return found
+        cards.refresh(tx, decision)
+        links = _links(tx, decision, found.channel, replaces, near)
+        # Whoever takes a decision out of "Replaces" has answered the question about it.
+        links["may_replace"] = [n for n in links["may_replace"] if n not in before.replaces]
         facts: RevisionFacts = {
             "decision": decision,
             "by": actor.id,
@@ -162,6 +169,18 @@ def revise(
         tx.record("decision.revised", facts, {"statement": statement, **edit.fields})
         cards.refresh(tx, decision)
         return queries.get(tx.db, actor.viewer, decision)
+
+
+def _lost_to_hidden_or_ended(db: Connection, actor: Actor, decision: int) -> bool:
+    """Return whether it lost to a rival that its card can offer no buttons for."""
+    rivals = queries.several(db, EVERYTHING, queries.get(db, EVERYTHING, decision).rivals)
+    for each in rivals:
+        today = [found.id for found in binding_today(db, [each.id])]
+        if (each.binds or each.status == "superseded") and not queries.several(
+            db, actor.viewer, today
+        ):
+            return True
+    return False
 
 
 def current_wording(db: Connection, decision: int) -> Wording:
@@ -237,24 +256,23 @@ def check_replaceable(db: Connection, viewer: Viewer, proposal: Decision, replac
         )
 
 
-def related(ledger: Ledger, viewer: Viewer, statement: str, besides: int | None = None) -> Related:
-    # Matching is slow, so it runs before the write lock; what it finds is checked under it.
-    ledger.index.catch_up()
-    with ledger.reading() as db:
-        rivals = Topics(db, viewer, ledger.index).rivals(statement, besides=besides)
-    return Related(
-        likely=[rival.topic for rival in rivals if rival.confident],
-        plausible=[rival.topic for rival in rivals if rival.plausible],
-        possible=[rival.topic for rival in rivals],
-    )
-
-
 def _replaceable(db: Connection, channel: str | None, ids: Sequence[int]) -> list[int]:
     return [
         each.id
         for each in queries.several(db, EVERYTHING, ids)
         if each.binds and reaches_audience(db, channel, each.channel)
     ]
+
+
+def _preselected(
+    db: Connection, viewer: Viewer, statement: str, source: Source, near: Related
+) -> list[int]:
+    """Return what a plain approval will replace: what it restates, and what it plainly replaces."""
+    restated = [each.id for each in _with_words(db, viewer, statement) if each.maybe_reversed]
+    restated = _replaceable(db, source.channel, restated)
+    likely = _replaceable(db, source.channel, [n for n in near.likely if n not in restated])
+    named = [n for n in likely if n in queries.refs_in(f"{statement} {source.quote or ''}")]
+    return [*(named or likely[:1]), *restated][: limits.REPLACES]
 
 
 def _inherited_scope(db: Connection, draft: Draft, replaced: int) -> tuple[list[str], str | None]:
@@ -281,24 +299,36 @@ def _links(
         and reaches_audience(tx.db, channel, each.channel)
         and reaches_audience(tx.db, each.channel, channel)
     }
-    others = [each for each in near.plausible if each not in replaces]
+    others = [each for each in near.plausible if each not in replaces and each not in rivals]
+    asked = _replaceable(tx.db, channel, others)[:OFFERED]
+    # Whatever may have reversed the likeliest one is on the same subject.
+    for first in queries.several(tx.db, EVERYTHING, (replaces + asked)[:1]):
+        asked += _replaceable(tx.db, channel, first.unresolved_with)[:OFFERED]
+    # The card asks about one of these if that is ratified first.
+    waiting = [each for each in queries.several(tx.db, EVERYTHING, others) if _is_waiting(tx, each)]
+    asked += [each.id for each in waiting[:OFFERED]]
     return {
         "replaces": replaces,
-        "may_replace": _replaceable(tx.db, channel, others)[:OFFERED],
+        "may_replace": [each for each in dict.fromkeys(asked) if each not in replaces],
         "rivals": sorted(rivals),
     }
 
 
 def same_words(tx: Transaction, viewer: Viewer, statement: str, channel: str | None) -> int | None:
-    rows = tx.db.execute(
-        "SELECT id FROM decisions WHERE rtrim(statement, '.!') = ? COLLATE NOCASE",
-        (statement.rstrip(".!"),),
-    )
-    for each in queries.several(tx.db, viewer, [row["id"] for row in rows]):
-        standing = each.binds or _is_waiting(tx, each)
+    """Return the decision that already says this. One that may have been reversed does not."""
+    for each in _with_words(tx.db, viewer, statement):
+        standing = (each.binds and not each.maybe_reversed) or _is_waiting(tx, each)
         if standing and reaches_audience(tx.db, each.channel, channel):
             return each.id
     return None
+
+
+def _with_words(db: Connection, viewer: Viewer, statement: str) -> list[Decision]:
+    rows = db.execute(
+        "SELECT id FROM decisions WHERE rtrim(statement, '.!') = ? COLLATE NOCASE",
+        (statement.rstrip(".!"),),
+    )
+    return queries.several(db, viewer, [row["id"] for row in rows])
 
 
 def _is_waiting(tx: Transaction, decision: Decision) -> bool:

@@ -11,6 +11,7 @@ from pydantic import BaseModel, ConfigDict
 
 from slipmark.errors import InputError, NotFoundError
 from slipmark.ledger.access import Viewer
+from slipmark.ledger.decisions import pairs
 from slipmark.ledger.decisions.parts import RuledOut, read_ruled_out
 from slipmark.ledger.decisions.replay import CONTEST, RATIFY
 from slipmark.ledger.decisions.status import OPEN, STATUSES, Status, binds, status_now
@@ -24,6 +25,7 @@ WAITS_FOR = timedelta(days=30)
 ERASED = "(erased)"
 
 _COLUMNS = ", ".join(f"d.{name}" for name in get_args(DecisionColumn) if name != "details")
+_NO_PARTNERS = pairs.Partners()
 _REFERENCE = re.compile(r"\s*(?:D-?|#)?([0-9]{1,15})\s*", re.IGNORECASE)
 _MENTION = re.compile(r"(?<![\w-])D-([0-9]{1,15})(?![\w-])", re.IGNORECASE)
 
@@ -36,6 +38,9 @@ class Objection(BaseModel):
 class Decision(BaseModel):
     """A decision. It gives the ids of other decisions only where the reader can see them.
 
+    `unresolved_with` are the binding decisions that it may have reversed, or been reversed by,
+    the latest first. `maybe_reversed` says that one is later than it, even if that one is hidden.
+    `quote_note` says why the quote may not match the statement or its message.
     `details` can be long, so it is null in answers and listings: ask for the decision by its id.
     """
 
@@ -61,6 +66,9 @@ class Decision(BaseModel):
     objections: list[Objection]
     rivals: list[int]
     may_replace: list[int]
+    unresolved_with: list[int] = []
+    maybe_reversed: bool = False
+    quote_note: str | None = None
     via: Via
     source: str | None
     imported_by: str | None
@@ -84,12 +92,19 @@ class Decision(BaseModel):
         return binds(self.status)
 
     @property
+    def is_unresolved(self) -> bool:
+        return self.maybe_reversed or bool(self.unresolved_with)
+
+    @property
     def is_open(self) -> bool:
         return self.status in OPEN
 
 
 class HistoryEvent(BaseModel):
-    """One step in a decision's history; `seq` is its entry in the log."""
+    """One step in a decision's history; `seq` is its entry in the log.
+
+    `actor_name` names an agent. `detail` says which paths and other decisions the step was about.
+    """
 
     seq: int
     at: datetime
@@ -97,6 +112,8 @@ class HistoryEvent(BaseModel):
     status: Status
     actor: str | None
     text: str | None
+    actor_name: str | None = None
+    detail: str | None = None
 
 
 def ref(decision: int) -> str:
@@ -167,6 +184,18 @@ def waiting(db: Connection, viewer: Viewer, now: datetime) -> dict[int, Status]:
     return dict(map(tuple, rows))
 
 
+def changed_since(db: Connection, viewer: Viewer, since: datetime, limit: int) -> list[Decision]:
+    """Return the decisions that changed after a time, the latest first."""
+    return _select(
+        db,
+        viewer,
+        f"d.status IN {STATUSES} AND updated_at > :since",
+        "ORDER BY updated_at DESC, id DESC LIMIT :limit",
+        since=timestamp(since),
+        limit=limit,
+    )
+
+
 def from_message(db: Connection, viewer: Viewer, channel: str, ts: str) -> list[Decision]:
     condition = "channel = :channel AND message_ts = :ts"
     return _select(db, viewer, condition, "ORDER BY id", channel=channel, ts=ts)
@@ -234,15 +263,21 @@ def _select(
                  FROM links JOIN decisions o ON o.id = other
                  WHERE decision = d.id AND {viewer.sees("o.channel")}) AS links,
                 (SELECT json_group_array(json_array(seq, motion, person, votes.reason))
-                 FROM votes WHERE decision = d.id) AS votes
+                 FROM votes WHERE decision = d.id) AS votes,
+                d.revision > 1 AND d.statement IS NOT (SELECT text FROM history
+                    WHERE decision = d.id ORDER BY seq LIMIT 1) AS reworded,
+                EXISTS (SELECT 1 FROM pairs WHERE decision = d.id) AS paired
             FROM decisions d WHERE {condition} AND {viewer.sees("d.channel")} {order}""",
         {**parameters, **viewer.parameters()},
-    )
-    return [_decision(row) for row in rows]
+    ).fetchall()
+    paired = [row["id"] for row in rows if row["paired"]]
+    partners = pairs.partners(db, viewer, paired) if paired else {}
+    return [_decision(row, partners.get(row["id"], _NO_PARTNERS)) for row in rows]
 
 
-def _decision(row: Row) -> Decision:
+def _decision(row: Row, partners: pairs.Partners) -> Decision:
     links, votes = json.loads(row["links"]), sorted(json.loads(row["votes"]))
+    proposed = [other for kind, other in links if kind == "replaces"]
     approvers = [person for _, motion, person, _ in votes if motion == RATIFY]
     return Decision.model_validate(
         dict(row)
@@ -254,7 +289,10 @@ def _decision(row: Row) -> Decision:
             "superseded_by": row["successor"],
             "exception_to": row["rule"],
             "ruled_out": read_ruled_out(row["ruled_out"], confirmed=row["confirmed"]),
-            "replaces": [other for kind, other in links if kind == "replaces"],
+            "replaces": partners.replaces(proposed) if row["settled_at"] else proposed,
+            "unresolved_with": partners.unresolved,
+            "quote_note": _quote_note(row),
+            "maybe_reversed": partners.maybe_reversed,
             "rivals": [other for kind, other in links if kind == "rival"],
             "may_replace": [other for kind, other in links if kind == "may_replace"],
             "approved_by": approvers,
@@ -267,3 +305,12 @@ def _decision(row: Row) -> Decision:
             "confidence": None if row["confidence"] is None else row["confidence"] / 100,
         }
     )
+
+
+def _quote_note(row: Row) -> str | None:
+    notes = []
+    if row["reworded"] and row["quote"] and row["quote"] != row["statement"]:
+        notes.append("The statement was edited since the quote; go by the statement.")
+    if row["message_state"]:
+        notes.append(f"The source message was {row['message_state']} later.")
+    return " ".join(notes) or None

@@ -6,6 +6,7 @@ from functools import cache
 from sqlite3 import Connection
 from typing import Any, Literal, assert_never
 
+from slipmark.ledger.decisions import pair_replay, pairs
 from slipmark.ledger.decisions.status import Status
 from slipmark.ledger.history import Step
 from slipmark.ledger.kinds import decisions as kind
@@ -14,6 +15,8 @@ from slipmark.ledger.schema import DecisionColumn
 
 # The motions that a person can vote for. A change of scope is SCOPE followed by the paths.
 RATIFY, CONTEST, RETIRE, SCOPE = "ratify", "contest", "retire", "scope:"
+# An answer about another decision is PAIR followed by its id, and its `how` is REPLACE or KEEP.
+PAIR, REPLACE, KEEP = "pair:", "replace", "keep"
 
 _Columns = tuple[DecisionColumn, ...]
 
@@ -129,6 +132,7 @@ def _changed_parts(entry: kind.Revised) -> dict[str, object]:
 
 def _approved(db: Connection, entry: kind.Approved) -> None:
     _vote(db, entry.facts, entry.seq, RATIFY, how=entry.facts.get("how"))
+    _choose(db, entry)
     _note(db, entry, Step.APPROVED)
 
 
@@ -136,7 +140,33 @@ def _ratified(db: Connection, entry: kind.Ratified) -> None:
     decision = entry.facts["decision"]
     _vote(db, entry.facts, entry.seq, RATIFY, how=entry.facts.get("how"))
     _update(db, decision, status="settled", settled_at=entry.at, updated_at=entry.at)
+    _choose(db, entry)
     _note(db, entry, Step.RATIFIED)
+    unresolved = entry.facts.get("unresolved", ())
+    pair_replay.add(db, entry, decision, "may_reverse", unresolved)
+    _note_on_settled(db, entry, Step.MAYBE_REVERSED, unresolved)
+    _apply_outcome(db, entry)
+
+
+def _choose(db: Connection, entry: kind.Approved | kind.Ratified) -> None:
+    facts = entry.facts
+    for other in facts.get("chose_to_replace", ()):
+        _vote(db, facts, entry.seq, f"{PAIR}{other}", how=REPLACE)
+    for other in facts.get("chose_to_keep", ()):
+        _vote(db, facts, entry.seq, f"{PAIR}{other}", how=KEEP)
+
+
+def _apply_outcome(db: Connection, entry: kind.Ratified) -> None:
+    decision = entry.facts["decision"]
+    pair_replay.add(db, entry, decision, "kept", entry.facts.get("kept", ()))
+    for other in entry.facts.get("supersedes", ()):
+        linked = "SELECT 1 FROM links WHERE (decision, kind, other) = (?, 'replaces', ?)"
+        # A link says it already, and earlier releases added no row.
+        if (
+            other in pairs.states(db, decision)
+            or not db.execute(linked, (decision, other)).fetchone()
+        ):
+            pair_replay.add(db, entry, decision, "replaces", [other])
     _supersede(db, entry)
 
 
@@ -146,13 +176,24 @@ def _approval_withdrawn(db: Connection, entry: kind.ApprovalWithdrawn) -> None:
         "DELETE FROM votes WHERE decision = ? AND (motion, person) = (?, ?)",
         (decision, RATIFY, facts["by"]),
     )
+    # Whoever still approves keeps the answer that they gave with their approval.
     db.execute(
-        "DELETE FROM votes WHERE decision = ? AND motion NOT IN (?, ?)", (decision, RATIFY, CONTEST)
+        """DELETE FROM votes WHERE decision = ?1 AND motion NOT IN (?2, ?3) AND NOT (
+               motion LIKE ?4 AND person IN (
+                   SELECT person FROM votes WHERE decision = ?1 AND motion = ?2))""",
+        (decision, RATIFY, CONTEST, PAIR + "%"),
     )
     _update(db, decision, status="proposed", settled_at=None)
     _review_disputes(db, entry, [decision])
     _note(db, entry, Step.APPROVAL_WITHDRAWN)
+    pair_replay.undo(db, entry)
+    _restore(db, entry)
     for restored in facts.get("restores", ()):
+        pair_replay.inherit(db, entry, restored, decision)
+
+
+def _restore(db: Connection, entry: kind.ApprovalWithdrawn) -> None:
+    for restored in entry.facts.get("restores", ()):
         _update(db, restored, status="settled", superseded_by=None, ended_at=None)
         _note(db, entry, Step.RESTORED, decision=restored)
 
@@ -265,6 +306,16 @@ def _note(
     )
 
 
+def _note_on_settled(
+    db: Connection, entry: DecisionEntry, step: Step, decisions: Iterable[int]
+) -> None:
+    for each in decisions:
+        if db.execute(
+            "SELECT 1 FROM decisions WHERE (id, status) = (?, 'settled')", (each,)
+        ).fetchone():
+            _note(db, entry, step, decision=each)
+
+
 def _vote(
     db: Connection,
     facts: kind.ActionFacts,
@@ -324,6 +375,7 @@ def _supersede(db: Connection, entry: kind.Ratified | kind.Imported) -> None:
     for replaced in entry.facts.get("supersedes", ()):
         _update(db, replaced, superseded_by=entry.facts["decision"])
         _end(db, entry, replaced, "superseded", reason)
+        pair_replay.inherit(db, entry, entry.facts["decision"], replaced)
 
 
 def _end(

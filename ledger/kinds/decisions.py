@@ -92,17 +92,39 @@ class RevisionFacts(WordingFacts):
     changed: Sequence[str]  # the keys of PartFacts and PartFields that it sets or clears
 
 
-class ApprovalFacts(ActionFacts):
+class ChoiceFacts(ActionFacts):
+    """One person's answer to whether the decision replaces others."""
+
+    chose_to_replace: Sequence[int]
+    chose_to_keep: Sequence[int]
+
+
+class OutcomeFacts(TypedDict):
+    """The answers that have enough approvals, and so take effect."""
+
+    supersedes: Sequence[int]
+    kept: Sequence[int]
+
+
+class ApprovalFacts(ChoiceFacts):
     revision: int
     how: How
 
 
-class RatificationFacts(ApprovalFacts):
-    supersedes: Sequence[int]
+class RatificationFacts(ApprovalFacts, OutcomeFacts):
+    unresolved: Sequence[int]
+
+
+class AnswerFacts(ChoiceFacts, OutcomeFacts):
+    pass
 
 
 class WithdrawalFacts(ActionFacts):
     restores: Sequence[int]
+
+
+class AnswerUndoFacts(WithdrawalFacts):
+    entry: int
 
 
 class MessageFacts(TypedDict):

@@ -12,7 +12,7 @@ from slipmark.engines.gate.model.records import Citation
 from slipmark.errors import InputError, SlipmarkError, UnavailableError
 from slipmark.ledger import limits
 from slipmark.ledger.access import Viewer
-from slipmark.ledger.decisions import binding, citations, queries
+from slipmark.ledger.decisions import binding, citations, queries, reversals
 from slipmark.ledger.decisions.binding import SHOWN, Answer, Matching
 from slipmark.ledger.decisions.citations import Citable
 from slipmark.ledger.decisions.queries import Decision
@@ -132,6 +132,11 @@ def _applicable(
         )
     cited = [d.id for d in queries.several(db, viewer, asked.cited) if d.binds]
     ids = list(dict.fromkeys([*ids, *cited]))[:MOST_BINDING]
+    unresolved = _unresolved(db, viewer, [*meant, *ids])
+    ids = [each for each in ids if each not in unresolved]
+    doubts = unresolved | {
+        number: why for number, why in doubts.items() if number not in unresolved
+    }
     for number, each in reached.items():
         if each.possible:
             doubts.setdefault(number, f"its paths could match a file in {each.possible[0]}")
@@ -151,24 +156,38 @@ def _applicable(
             applicable.matched.append("review")
         found.append(applicable)
     doubtful = [each for each in doubts if each not in ids]
+    # A mere candidate comes with its partners too, and no cut may part them.
+    shown = doubtful[: max(2 * SHOWN, len(unresolved))]
+    partners = _unresolved(db, viewer, shown)
+    doubts |= partners
+    shown = list(dict.fromkeys([*partners, *shown]))
     notes = []
-    if doubtful[2 * SHOWN :]:
-        notes.append(f"{len(doubtful) - 2 * SHOWN:,} more might apply; name files, not folders.")
+    if left_out := len(set(doubtful) - set(shown)):
+        notes.append(f"{left_out:,} more might apply; name files, not folders.")
     # Only the advice tells of a decision that has ended, or whose replacement is hidden.
-    if answer and answer.advice.startswith("D-"):
+    if answer and answer.advice.startswith("D-") and not partners:
         notes.append(answer.advice)
     challenges = {other.id for each in found for other in each.pending}
     return ApplicableDecisions(
         binding=found,
         candidates=[
             PossibleDecision(decision=each, why=doubts[each.id])
-            for each in queries.several(db, viewer, doubtful[: 2 * SHOWN])
+            for each in queries.several(db, viewer, shown)
         ],
         pending=[each for each in answer.pending if each.id not in challenges] if answer else [],
         matching=answer.matching if answer else None,
         notes=notes,
         receipt=None,
     )
+
+
+def _unresolved(db: Connection, viewer: Viewer, ids: Sequence[int]) -> dict[int, str]:
+    """Return those that are unresolved, with their partners, the later first, each with why."""
+    found: dict[int, str] = {}
+    for decision in queries.several(db, viewer, ids):
+        for each in reversals.with_partners(db, viewer, decision) if decision.is_unresolved else ():
+            found.setdefault(each.id, reversals.why_unresolved(db, each))
+    return found
 
 
 def _by_meaning(answer: Answer, repo: str | None) -> tuple[list[int], dict[int, str]]:

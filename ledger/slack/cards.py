@@ -86,7 +86,9 @@ def refresh(tx: Transaction, *changed: int, delay: float = 0) -> None:
         rows = tx.db.execute(
             """SELECT id, channel FROM decisions WHERE via != 'import' AND id IN (
                    SELECT ?1 UNION SELECT decision FROM links WHERE other = ?1
-                   UNION SELECT other FROM links WHERE decision = ?1 AND kind != 'may_replace')""",
+                   UNION SELECT other FROM links JOIN decisions o ON o.id = other
+                         WHERE decision = ?1 AND (kind != 'may_replace' OR o.settled_at IS NULL)
+                   UNION SELECT other FROM pairs WHERE decision = ?1 AND state != 'kept')""",
             (decision,),
         )
         for each, channel in rows.fetchall():

@@ -106,7 +106,8 @@ def _record(tx: Transaction, seen: SeenChannel) -> None:
            JOIN decisions elsewhere ON elsewhere.id = decision
            WHERE d.channel = ?1 AND elsewhere.channel IS NOT ?1
            UNION SELECT id FROM decisions JOIN links ON decision = id
-           WHERE channel = ?1 AND kind = 'replaces'""",
+           WHERE channel = ?1 AND kind = 'replaces'
+           UNION SELECT id FROM decisions JOIN pairs ON decision = id WHERE channel = ?1""",
         (seen.id,),
     )
     cards.refresh(tx, *(decision for (decision,) in quoted_elsewhere.fetchall()))

@@ -1,5 +1,6 @@
 """A small workspace around a real ledger: C1 and C2 are public, and CSECRET is private."""
 
+import re
 import sqlite3
 from contextlib import closing
 from datetime import UTC, datetime, timedelta
@@ -23,12 +24,15 @@ AGENT = Actor("token:1", "agent", name="release agent")
 
 
 class BySubject(Matcher):
-    """Sure that "db: X" rivals "db: Y" and nothing else, so rules are tested apart from models."""
+    """Sure that "db: X" rivals "db: Y" and nothing else, so rules are tested apart from models.
+
+    With "db? X" it only asks.
+    """
 
     def rivals(self, statement, passages, corpus):
-        subject = statement.partition(":")[0]
-        same = {p.topic for p in passages if p.text.startswith(f"{subject}:")}
-        return [Rival(topic, 1.0, True) for topic in sorted(same)]
+        subject = re.split("[:?]", statement)[0]
+        same = {p.topic for p in passages if p.text.startswith((f"{subject}:", f"{subject}?"))}
+        return [Rival(topic, 1.0, f"{subject}?" not in statement) for topic in sorted(same)]
 
 
 class Team:

@@ -42,6 +42,9 @@ class Brief(BaseModel):
     exception_to: int | None = Field(default=None, exclude_if=_empty)
     source: str | None = Field(default=None, exclude_if=_empty)
     objections: list[Objection] = Field(default=[], exclude_if=_empty)
+    unresolved_with: list[int] = Field(default=[], exclude_if=_empty)
+    maybe_reversed: bool = Field(default=False, exclude_if=_empty)
+    quote_note: str | None = Field(default=None, exclude_if=_empty)
     message_state: str | None = Field(default=None, exclude_if=_empty)
 
     @classmethod

@@ -124,7 +124,8 @@ def test_random_lives_follow_the_model_before_and_after_a_rebuild(team, seed):
         if action == "edit":
             other = rng.choice([None, *recent, *filter(None, map(model.today, model.all))])
             allowed = model.edit(number, other)
-            assert succeeds(team.edit, number, replaces=[other] if other else []) == allowed
+            replaces = [other] if other else []
+            assert succeeds(team.edit, number, f"Edit{step}", replaces=replaces) == allowed
         else:
             allowed = getattr(model, action)(number, person.id)
             assert succeeds(getattr(team, action), number, person) == allowed, (step, action)
