@@ -9,6 +9,7 @@ from datetime import datetime
 from decimal import Decimal
 from sqlite3 import Connection
 
+from slipmark.bot.client.message_text import message_text
 from slipmark.bot.client.recent_messages import CONTEXT, LONGEST, is_from_a_person, thread_of
 from slipmark.bot.client.settings import Sensitivities
 from slipmark.bot.client.slack import Json
@@ -67,7 +68,7 @@ class BackfillProposer:
         kept: dict[str, Json] = {}
         deleted = set()
         for message in messages:
-            ts, user, text, thread = map(message.get, ("ts", "user", "text", "thread_ts"))
+            ts, user, thread = map(message.get, ("ts", "user", "thread_ts"))
             if message.get("subtype") == "message_deleted":
                 original = message.get("original")
                 gone = original.get("ts") if isinstance(original, dict) else None
@@ -77,7 +78,7 @@ class BackfillProposer:
             elif not (_is(_TS, ts) and _is(_MEMBER, user) and _is(_TS, thread or ts)):
                 self.skipped["malformed messages"] += 1
             else:
-                text = _SURROGATE.sub("\ufffd", text) if isinstance(text, str) else ""
+                text = _SURROGATE.sub("\ufffd", message_text(message))
                 kept[str(ts)] = {"ts": ts, "user": user, "text": text, "thread_ts": thread or None}
         return (kept[ts] for ts in sorted(kept.keys() - deleted, key=Decimal))
 

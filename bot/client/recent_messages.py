@@ -6,6 +6,7 @@ from decimal import Decimal
 from threading import Lock
 from typing import Any, NotRequired, TypedDict
 
+from slipmark.bot.client.message_text import message_text
 from slipmark.bot.client.slack import SYSTEM_USERS, Json, Slack
 from slipmark.errors import SlipmarkError
 
@@ -81,7 +82,7 @@ class RecentMessages:
         latest = sorted({each["ts"]: each for each in messages}.values(), key=_time)[-CONTEXT - 1 :]
         with self._lock:
             self._recent[channel, thread] = [
-                {"ts": each["ts"], "user": each["user"], "text": each.get("text", "")[:LONGEST]}
+                {"ts": each["ts"], "user": each["user"], "text": message_text(each)[:LONGEST]}
                 for each in latest
             ]
             self._recent.move_to_end((channel, thread))

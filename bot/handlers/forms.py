@@ -4,6 +4,7 @@ import json
 from dataclasses import replace
 
 from slipmark.bot.client.context import BotContext
+from slipmark.bot.client.message_text import forwarded_text, message_text
 from slipmark.bot.client.recent_messages import is_from_a_person, thread_of
 from slipmark.bot.client.slack import Json
 from slipmark.bot.handlers import clicks
@@ -59,10 +60,8 @@ def open_for_message(bot: BotContext, body: Json) -> None:
     except SlipmarkError as error:
         _open(bot, body, modals.explanation(notice(_explained(error)).blocks))
         return
-    text = bot.plain(message.get("text") or "")
     author = message["user"] if is_from_a_person(message) else None
-    found = detection.detect(detection.Message(author or "", text))
-    statement, quote = (found[0].statement, found[0].quote) if len(found) == 1 else (text, text)
+    statement, quote = _suggested(bot, message)
     source = {
         "channel": channel,
         "ts": message["ts"],
@@ -71,6 +70,16 @@ def open_for_message(bot: BotContext, body: Json) -> None:
         "quote": quote,
     }
     _open(bot, body, modals.record(statement.strip(), source))
+
+
+def _suggested(bot: BotContext, message: Json) -> tuple[str, str]:
+    """Return a statement and a quote for the form, from a message or from what it forwards."""
+    own, forwarded = bot.plain(message_text(message)), bot.plain(forwarded_text(message))
+    for text in (own, forwarded):
+        found = detection.detect(detection.Message("", text))
+        if len(found) == 1:
+            return found[0].statement, found[0].quote
+    return forwarded or own, forwarded or own
 
 
 def submit(bot: BotContext, body: Json) -> Json:

@@ -1,5 +1,6 @@
 """Messages: a decision gets a card, a question an answer, a typed approval the button."""
 
+import re
 from collections.abc import Mapping
 from typing import Any, TypedDict
 
@@ -42,6 +43,12 @@ MOST_CARDS = 10
 
 # The detector is no person: what it proposes is attributed to the message's author.
 _DETECTOR = "detector"
+# What follows "decide" when it points at the thread and states nothing itself.
+_POINTER = re.compile(
+    r"(?:(?:on )?(?:that|this|it|(?:the )?above|as above|what we (?:just )?(?:agreed|said))"
+    r"(?: one| thread)?)?(?:,? (?:please|pls|then|thanks))?\W*",
+    re.IGNORECASE,
+)
 
 
 def handle_message(bot: BotContext, threads: RecentMessages, job: Job[MessagePayload]) -> None:
@@ -55,7 +62,9 @@ def handle_message(bot: BotContext, threads: RecentMessages, job: Job[MessagePay
     # Only a mention reaches us from a group DM, and it does not say what kind of place that is.
     if addressed and bot.directory.channel(channel).direct:
         questions.answer_in_channel(bot, message, text)
-    elif subcommand == "decide" and statement:
+    elif subcommand == "decide" and _POINTER.fullmatch(statement):
+        _decide_as_agreed(bot, message, earlier)
+    elif subcommand == "decide":
         _decide(bot, message, statement)
     elif detection.is_assent(text) and _offer(bot, message):
         pass
@@ -166,6 +175,29 @@ def _decide(bot: BotContext, message: MessagePayload, text: str) -> None:
         return
     if proposed.decision.message_ts != message["ts"]:
         _reply_with_notice(bot, message, already_there(proposed))
+
+
+def _decide_as_agreed(bot: BotContext, message: MessagePayload, earlier: list[Json]) -> None:
+    """Propose what the talk before "decide that" agreed, quoting the message that says it."""
+    said = [detection.Message(each["user"], bot.plain(each["text"])) for each in earlier]
+    found = detection.agreed_in(said)
+    if found is None:
+        _reply_with_notice(bot, message, _NOTHING_AGREED)
+        return
+    quoted = [m for m, each in zip(earlier, said, strict=True) if found.quote in each.text]
+    source = {**message, **(quoted[-1] if quoted else {})}
+    user, origin = message["user"], f"decide:{message['ts']}"
+    proposed = propose_from(
+        bot, user, source, found.statement, found.quote, "command", origin=origin
+    )
+    if not proposed.new:
+        _reply_with_notice(bot, message, already_there(proposed))
+
+
+_NOTHING_AGREED = (
+    "I could not tell what was agreed here. Mention me again, with “decide” and the decision "
+    "in your own words."
+)
 
 
 def _offer(bot: BotContext, message: MessagePayload) -> bool:

@@ -13,6 +13,7 @@ from typing import NotRequired, TypedDict, cast
 from uuid import uuid4
 
 from slipmark.bot.client.context import BotContext
+from slipmark.bot.client.message_text import message_text
 from slipmark.bot.client.recent_messages import MessagePayload, is_from_a_person
 from slipmark.bot.client.slack import Json, SlackRefusedError
 from slipmark.bot.handlers import messages
@@ -60,7 +61,7 @@ MOST_FAILURES = 5
 
 _EVENT_SPAN = "slack:heard"
 _UNREAD = "slack:unread:"
-_KEPT = ("channel", "ts", "thread_ts", "user", "text")
+_KEPT = ("channel", "ts", "thread_ts", "user")
 
 
 def record_event_time(db: Connection, event: Json) -> None:
@@ -180,7 +181,8 @@ class _ChannelReader:
             quoted = queries.from_message(db, EVERYTHING, channel, ts)
             may_be_source = is_from_a_person(message) and not quoted
             if was_edited and may_be_source:
-                kept = cast(MessagePayload, {name: message.get(name) for name in _KEPT})
+                fields = {name: message.get(name) for name in _KEPT}
+                kept = cast(MessagePayload, fields | {"text": message_text(message)})
                 messages.MISSED_EDIT.put(db, f"edit:{channel}:{ts}:{edited}", channel, kept)
             elif was_edited and any(d.proposed_at.timestamp() < float(edited) for d in quoted):
                 routing.edit(db, message, edited)

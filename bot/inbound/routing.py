@@ -5,6 +5,7 @@ from typing import cast
 from uuid import uuid4
 
 from slipmark.bot.client.context import BotContext
+from slipmark.bot.client.message_text import message_text
 from slipmark.bot.client.recent_messages import MessagePayload, is_from_a_person
 from slipmark.bot.client.slack import Json
 from slipmark.bot.handlers import clicks, messages, reactions
@@ -54,7 +55,7 @@ def _edit(bot: BotContext, db: Connection, event: Json) -> None:
         deletion(db, channel, message["ts"])
     # Link previews and new replies also arrive as changes, with the text as it was.
     elif (
-        message.get("text") != before.get("text")
+        message_text(message) != message_text(before)
         and message.get("user") != bot.identity.user
         and not messages.is_direct(event)
     ):
@@ -63,5 +64,5 @@ def _edit(bot: BotContext, db: Connection, event: Json) -> None:
 
 def _put(db: Connection, topic: Topic[MessagePayload], key: str, message: Json) -> None:
     kept = {name: message[name] for name in MessagePayload.__annotations__ if name in message}
-    payload = cast(MessagePayload, kept | {"text": message.get("text") or ""})
+    payload = cast(MessagePayload, kept | {"text": message_text(message)})
     topic.put(db, key, message["channel"], payload)
