@@ -26,6 +26,7 @@ from slipmark.ledger.store import Ledger, Transaction, read_property
 _BATCH = 500  # rows to a transaction, so that a running bot is never kept from the lock for long
 _SLACK_USER = re.compile(r"[UW](?=[A-Z_]*[0-9])[A-Z0-9_]{1,20}")
 _OWN_KEY = re.compile(r"D-([0-9]{1,15})")
+_FILE = re.compile(r"file:///[^\s<>|]+\.\w+")  # a record that has no web address
 _RATIFIERS = 100
 
 MEMBER_ID = re.compile(r"[UW][A-Z0-9_]{2,20}")
@@ -186,7 +187,7 @@ def _composed(text: str) -> str:
 
 
 def _fields(row: ImportRow, operator: str | None = None) -> ImportFields:
-    if row.permalink and not LINK.fullmatch(row.permalink):
+    if row.permalink and not (LINK.fullmatch(row.permalink) or _FILE.fullmatch(row.permalink)):
         raise InputError("The permalink must be one http or https address, without spaces.")
     if row.channel:
         limits.verbatim("channel", row.channel, limits.NAME)

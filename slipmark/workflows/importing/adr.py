@@ -3,7 +3,7 @@
 import os
 import posixpath
 import re
-from collections import defaultdict
+from collections import Counter, defaultdict
 from collections.abc import Iterator
 from contextlib import suppress
 from dataclasses import replace
@@ -17,8 +17,16 @@ from slipmark.ledger.decisions.imports import ImportRow
 from slipmark.ledger.decisions.status import Status
 from slipmark.ledger.search.index import Progress
 from slipmark.util.text import some
-from slipmark.workflows.importing import adr_wording, statuses
-from slipmark.workflows.importing.adr_record import DATE, PEOPLE, STATUS, Claim, Record, number_in
+from slipmark.workflows.importing import adr_sections, adr_wording, statuses, web_links
+from slipmark.workflows.importing.adr_record import (
+    DATE,
+    PEOPLE,
+    STATUS,
+    Claim,
+    Record,
+    number_in,
+    series_in,
+)
 from slipmark.workflows.importing.dates import DateOrder, order_of, parse_date
 from slipmark.workflows.importing.markup import AS_MARKDOWN
 from slipmark.workflows.importing.ordering import put_in_order
@@ -48,9 +56,14 @@ def read(path: Path, options: Options, progress: Progress | None = None) -> Sour
     with suppress(InputError):
         order = order or order_of(line for each in records for line in each.field(DATE)[:1])
     rows = {}
+    root = path if path.is_dir() else path.parent
+    link_to = web_links.linker(root)
+    uses = Counter(word for each in records for word in set(re.findall(r"\w+", each.text.lower())))
+    familiar = {word for word, count in uses.items() if count > max(3, len(records) / 10)}
     for record in records:
         with at_place(str(record.path)):
-            rows[record.path] = _row(source, record, replace(options, dates=order))
+            link = link_to(root / record.path)
+            rows[record.path] = _row(source, record, replace(options, dates=order), link, familiar)
     _link(source, records, rows)
     source.rows = list(rows.values())
     put_in_order(source)
@@ -70,9 +83,8 @@ def _records(
         else:
             with at_place(name):
                 text = decode_document(file.read_bytes(), options.encoding, source.notes)
-            if as_markdown := AS_MARKDOWN.get(file.suffix.lower()):
-                text = as_markdown(text)
-            record = Record(PurePosixPath(name), outline(text))
+            as_markdown = AS_MARKDOWN.get(file.suffix.lower(), str)
+            record = Record(PurePosixPath(name), outline(as_markdown(text)), text)
             if fault := _why_not_a_record(record):
                 source.skip(name, fault)
             else:
@@ -104,36 +116,47 @@ def _why_not_a_record(record: Record) -> str | None:
     unfilled = _PLACEHOLDER.fullmatch(record.title)
     if is_index or in_templates or unfilled or _NOT_A_RECORD.fullmatch(record.name):
         return "an index or a template"
-    signs = [numbered, record.field(STATUS), adr_wording.decision_blocks(record.outline)]
+    signs = [numbered, record.field(STATUS), adr_sections.decision_blocks(record.outline)]
     is_madr = any(record.outline.named("decision outcome|consequences"))
     return None if sum(map(bool, [*signs, is_madr])) >= 2 else "not a decision record"
 
 
-def _row(source: Source, record: Record, options: Options) -> ImportRow:
+def _row(
+    source: Source, record: Record, options: Options, link: str, familiar: set[str]
+) -> ImportRow:
     name, status = str(record.path), _status(source, record, options)
-    decided = adr_wording.decision_blocks(record.outline)
+    decided = adr_sections.decision_blocks(record.outline)
     if isinstance(exported := record.outline.front.get("slipmark"), dict) and decided:
         values = exported | {"statement": decided[0].text, "status": status}
         return to_row(source, name, values, options)
-    statement, reason = adr_wording.wording(record.outline, record.title)
+    wording = adr_wording.wording(record.outline, record.subject, familiar)
+    if not wording.found:
+        source.notes.append(
+            f"{name}: no decision was found in its text, so its title is the statement. State the "
+            'choice under a heading "Decision", and import again with --sync.'
+        )
+    if len(record.text) > limits.DETAILS:
+        source.notes.append(f"{name}: only its first {limits.DETAILS:,} characters are kept.")
     people = re.sub(r"\]\([^)]*\)|\[", "", ", ".join(record.field(PEOPLE)))
     return ImportRow(
         place=name,
-        statement=statement,
+        statement=wording.statement,
         key=name,
         # A record is still the same one after its text is corrected or its folder moved.
         identity=f"adr {record.name} {record.title.casefold()}",
         status=status,
         at=_date(source, record, options.dates),
         by=clip(people, limits.NAME).strip() or None,
-        reason=reason,
+        permalink=link,
+        reason=wording.reason,
+        ruled_out=wording.ruled_out,
+        details=record.text[: limits.DETAILS],
     )
 
 
 def _status(source: Source, record: Record, options: Options) -> Status:
     lines = record.field(STATUS)
-    # Below the first line, a long one is commentary rather than a step in the record's history.
-    steps = lines[:1] + [line for line in lines[1:] if _is_a_step(line)]
+    steps = lines[:1] + [line for line in lines[1:] if statuses.is_step(line)]
     said = [each for each in map(statuses.read_status, steps) if each]
     is_menu = {"proposed", "settled", "rejected"} <= set(said)  # the template's, left as it was
     status = None if is_menu else statuses.latest(said)
@@ -144,10 +167,6 @@ def _status(source: Source, record: Record, options: Options) -> Status:
         )
         source.notes.append(f"{record.path} {fault}, so it is only proposed.{hint}")
     return status or (None if lines else options.status) or "proposed"
-
-
-def _is_a_step(line: str) -> bool:
-    return len(line.split()) <= 3 or bool(re.search(rf"(?i)\d{{4}}|{statuses.SUPERSEDED}", line))
 
 
 def _date(source: Source, record: Record, order: DateOrder | None) -> datetime | None:
@@ -171,13 +190,15 @@ class _Catalogue:
         self._known: dict[tuple[str, str | None], list[Record]] = defaultdict(list)
         for each in records:
             names = {"path": str(each.path), "name": each.name, "title": each.title}
-            for kind, name in (names | {"number": each.number or ""}).items():
+            if each.number:
+                names |= {"number": each.number, "id": each.series + each.number}
+            for kind, name in names.items():
                 if name:
                     self._known[kind, name.casefold()].append(each)
 
     def clashes(self) -> Iterator[list[Record]]:
         for (kind, _), records in self._known.items():
-            if kind == "number" and len({each.path.parent for each in records}) < len(records):
+            if kind == "id" and len({each.path.parent for each in records}) < len(records):
                 yield records
 
     def find(self, reference: str, citing: Record) -> list[Record]:
@@ -188,6 +209,8 @@ class _Catalogue:
         guesses: list[tuple[str, str | None]] = [("path", path), ("name", stem)]
         # Another site's numbers are not this folder's.
         if "://" not in target:
+            prefixed = [each for each in (stem, words) if series_in(each)]
+            guesses += [("id", f"{series_in(each)}{number_in(each)}") for each in prefixed]
             guesses += [("number", number_in(stem)), ("number", number_in(words)), ("title", words)]
         for guess in guesses:
             if found := [each for each in self._known.get(guess, ()) if each is not citing]:
@@ -217,6 +240,12 @@ def _link(source: Source, records: list[Record], rows: dict[PurePosixPath, Impor
                 )
                 if not (claim.forward or claim.partly) and rows[record.path].status == "settled":
                     rows[record.path] = replace(rows[record.path], status="superseded")
+        for line, reference in record.unexplained_references():
+            if found := catalogue.find(reference, record):
+                source.notes.append(
+                    f'{record.path} says "{clip(line, 60)}" of {found[0].path}, and the two were '
+                    'not linked. If one ends the other, write "Supersedes" or "Superseded by".'
+                )
     source.notes = list(dict.fromkeys(source.notes))
 
 

@@ -7,13 +7,18 @@ from itertools import pairwise
 from pathlib import PurePosixPath
 
 from slipmark.workflows.importing.outline import Outline
-from slipmark.workflows.importing.statuses import PARTLY, SUPERSEDED
+from slipmark.workflows.importing.statuses import PARTLY, SUPERSEDED, is_step, read_status
 
 STATUS = r"(?:current |decision |adr )?status|state|estado|statut|durum|状态|ステータス"
 DATE = r"(?:decision )?date|decided(?: on)?|created|datum|fecha"
 PEOPLE = r"deciders?|decision makers?|authors?|owners?"
 
 _NUMBER = re.compile(r"(?:[a-z]{1,5}[-_ ]?)?0*([0-9]{1,6}[a-z]?)(?![a-z0-9])", re.IGNORECASE)
+# After a longer prefix only a padded number counts, or "upgrade-to-java-21" would have one.
+_PREFIXED = (
+    r"((?:[a-z][a-z0-9]{0,19}[-_]){1,5}?)(?:(?<=adr[-_])|(?=0[0-9]|[0-9]{3}[-_]))0*([0-9]{1,6})"
+)
+_SERIES = re.compile(rf"{_PREFIXED}(?![a-z0-9])", re.IGNORECASE)
 _DATED = re.compile(r"((?:19|20)[0-9]{2})-?([01][0-9])-?([0-3][0-9])(?![0-9])")
 _TITLE_NUMBER = re.compile(
     r"\[?(?:(?:ADR?|MADR|decision(?: record)?|architecture decision record)[ #:_-]*"
@@ -21,10 +26,19 @@ _TITLE_NUMBER = re.compile(
     re.IGNORECASE,
 )
 _FIELD = re.compile(r"\W*([^\W\d][\w -]{0,30}?) ?[:：|] *(.+)")
-_FORWARD = r"super[sc]e+des?|replaces|obsoletes"
+_FORWARD = (
+    r"super[sc]e+des?|replaces|obsoletes|overrides|overrules|revokes|reverses|reverts|deprecates"
+    r"|cancels|retires|invalidates|subsumes|supplants|ersetzt(?! durch)|remplace(?! par)|reemplaza"
+)
+_BACKWARD = (
+    rf"{SUPERSEDED}|(?:revoked|reversed|reverted|deprecated|cancell?ed|retired)(?= by)"
+    r"|(?:deprecated|retired|obsolete) in favou?r of|(?:ersetzt|abgelöst) durch|remplacée? par"
+    r"|(?:reemplazad|sustituid|substituíd)[oa] por"
+)
 _VERB = re.compile(
-    rf"\b(?:(?P<backward>(?:{SUPERSEDED})\b(?:[ ,]+(?:on|in)[ 0-9-]+)?(?:[ _-](?:by|with))?)"
-    rf"|(?P<forward>{_FORWARD})\b|amend(?:s|ed)|extend(?:s|ed)|relate[sd]|refine[sd]|see also)"
+    rf"\b(?:(?P<backward>(?:{_BACKWARD})\b(?:[ ,]+(?:on|in)[ 0-9-]+)?(?:[ _-](?:by|with))?)"
+    rf"|(?P<forward>{_FORWARD})\b|amend(?:s|ed)|extend(?:s|ed)|relate[sd]|refine[sd]|see also"
+    r"|comple(?:ment|te)(?:s|e?d)|clarifie[sd]|requires|depends on|builds on)"
     r"[ :|]*",
     re.IGNORECASE,
 )
@@ -34,9 +48,10 @@ _ABOUT_ITSELF = re.compile(
     r"(?:(?:is|was|has been) )?(?:now |fully |partly |partially |in part )?",
     re.IGNORECASE,
 )
+_PASSIVE = re.compile(r"\b(?:is|are|was|were|be|been)\b", re.IGNORECASE)
 _REFERENCE = re.compile(
     r"\[[^\]]{0,300}\]\([^)]{0,500}\)|\[?\bM?ADR?[ #_-]*[0-9]+[a-z]?\b|[\w./-]{1,200}\.md\b"
-    r"|\b[0-9]{8}-[\w-]+",
+    rf"|\b[0-9]{{8}}-[\w-]+|(?<![\w/-]){_PREFIXED}\b",
     re.IGNORECASE,
 )
 _BARE = re.compile(
@@ -57,6 +72,7 @@ class Claim:
 class Record:
     path: PurePosixPath
     outline: Outline
+    text: str
 
     @property
     def name(self) -> str:
@@ -67,6 +83,18 @@ class Record:
     @property
     def number(self) -> str | None:
         return None if _DATED.match(self.name) else number_in(self.name)
+
+    @property
+    def series(self) -> str:
+        """What stands before the number. A folder may number several series apart."""
+        return series_in(self.name)
+
+    @property
+    def subject(self) -> str:
+        """The title without a project's prefix, such as "ACME-ADR-0001: "."""
+        prefix = _SERIES.match(self.title)
+        rest = self.title[prefix.end() :].lstrip(" :.–—-") if prefix and self.number else ""
+        return rest if prefix and rest and prefix[2] == self.number else self.title
 
     @property
     def date_in_name(self) -> str | None:
@@ -101,7 +129,7 @@ class Record:
             line
             for sections in self.outline.named(names)
             for block in sections[0].blocks
-            for line in block.linked.splitlines()
+            for line in _unwrapped(block.linked)
         ]
         # An unticked box is a choice that was not made.
         lines = (re.sub(r"^\[[xX]\]", "", line) for line in self._front(names) + labelled + own)
@@ -109,10 +137,22 @@ class Record:
 
     def stated_claims(self) -> Iterator[Claim]:
         for line in self.field(STATUS):
-            yield from _claims_in(line, stated=True)
-        for verb, names in (("supersedes", _FORWARD), ("superseded by", f"(?:{SUPERSEDED}) ?by")):
+            verb = _VERB.search(line[:2_000])
+            lead = line[: verb.start()] if verb else ""
+            # In "The old job is replaced by [X]", it is not the record that was replaced.
+            is_own = _ABOUT_ITSELF.fullmatch(lead) or read_status(lead) or not _PASSIVE.search(lead)
+            if is_own or re.search(r"(?i)\bthis (?:adr|decision|record)", lead):
+                yield from _claims_in(line, stated=True)
+        for verb, names in (("supersedes", _FORWARD), ("superseded by", f"(?:{_BACKWARD}) ?by")):
             for value in self.field(names):
                 yield from _claims_in(f"{verb} {value}", stated=True)
+
+    def unexplained_references(self) -> Iterator[tuple[str, str]]:
+        """Yield each status line that points somewhere without a known verb, and its reference."""
+        for line in self.field(STATUS):
+            found = _REFERENCE.search(line[:2_000])
+            if found and found.start() and not _VERB.search(line[: found.start()]):
+                yield line, found[0]
 
     def claims(self) -> Iterator[Claim]:
         """Also those in its prose, where a sentence is about the record itself."""
@@ -151,8 +191,29 @@ class Record:
 
 
 def number_in(text: str) -> str | None:
+    if prefixed := _SERIES.match(text.lstrip("[# ")):
+        return prefixed[2]
     found = _NUMBER.match(text.lstrip("[# "))
     return found[1].lower() if found else None
+
+
+def series_in(text: str) -> str:
+    found = _SERIES.match(text.lstrip("[# "))
+    return found[1].lower() if found else ""
+
+
+def _unwrapped(paragraph: str) -> list[str]:
+    """Return a paragraph's lines, with those that only continue a sentence joined to it."""
+    lines: list[str] = []
+    for line in paragraph.splitlines()[:1_000]:
+        ended = bool(lines) and (is_step(lines[-1]) or lines[-1].endswith((".", ")")))
+        stands_alone = is_step(line) or _VERB.match(line) or _FIELD.match(line)
+        begins = (ended and is_step(line)) or (not line[:1].islower() and ended and stands_alone)
+        if not lines or begins or (_FIELD.match(line) and line[:1].isupper()):
+            lines.append(line)
+        else:
+            lines[-1] = f"{lines[-1]} {line}"[:2_000]
+    return lines
 
 
 def _claims_in(line: str, *, stated: bool) -> Iterator[Claim]:

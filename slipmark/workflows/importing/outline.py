@@ -19,6 +19,12 @@ _FRONT = re.compile(r"\s*(---|\+\+\+)[ \t]*\n(.*?\n)??(?:\1|\.\.\.)[ \t]*(?:\n|\
 _SETTING = re.compile(r"^([\w -]+?) *[:=] *(.*)$", re.MULTILINE)
 _TIGHT_HEADING = re.compile(r"^(#{2,6})(?=[A-Z])", re.MULTILINE)
 _BOLD_LINE = re.compile(r"(\*\*|__)([^*_\n]{1,40}?):?\1:?")
+_BOLD_START = re.compile(r"(\*\*|__)(.{1,200}?):?\1")
+_LABELS = re.compile(
+    r"status|context|decision|consequences|rationale"
+    r"|(?:considered |rejected )?(?:options|alternatives)(?: considered)?",
+    re.IGNORECASE,
+)
 _BADGE = re.compile(r"/badge/status-([^-]+)-", re.IGNORECASE)
 _TAG = re.compile(r"<[^<>]*>")
 _LOWEST = 7  # a line in bold, used as a heading
@@ -26,18 +32,36 @@ _LOWEST = 7  # a line in bold, used as a heading
 
 @dataclass(frozen=True)
 class Block:
-    """`linked` is `text` with its links kept, as [words](target)."""
+    """`linked` is `text` with its links kept, as [words](target).
+
+    `depth` counts the lists around it, `number` is an item's in an ordered list, and `bold` is
+    what it begins with in bold.
+    """
 
     kind: Literal["paragraph", "item", "row", "code"]
     text: str
     linked: str
+    depth: int = 0
+    number: str = ""
+    bold: str = ""
+    quote: bool = False
+
+    @property
+    def flat(self) -> str:
+        return " ".join(self.text.split())
 
 
-@dataclass
+@dataclass(eq=False)
 class Section:
     level: int
     heading: str
     blocks: list[Block] = field(default_factory=list)
+    parent: "Section | None" = None
+
+    @property
+    def name(self) -> str:
+        """The heading without its numbering and decoration."""
+        return re.sub(r"^[\W\d]+|\W+$", "", self.heading[:200])
 
 
 @dataclass(frozen=True)
@@ -50,8 +74,7 @@ class Outline:
     def named(self, pattern: str) -> Iterator[list[Section]]:
         """Each section whose heading matches, followed by those beneath it."""
         for start, section in enumerate(self.sections):
-            name = re.sub(r"^[\W\d]+|\W+$", "", section.heading[:200])
-            if re.fullmatch(pattern, name, re.IGNORECASE):
+            if re.fullmatch(pattern, section.name, re.IGNORECASE):
                 end = start + 1
                 while end < len(self.sections) and self.sections[end].level > section.level:
                     end += 1
@@ -77,12 +100,14 @@ def _front_matter(text: str) -> dict[str, object]:
 
 def _sections(tokens: list[Token]) -> list[Section]:
     sections = [Section(0, "")]
-    depth = 0
+    depth, quotes, number = 0, 0, ""
     cells: list[Token] = []
     for before, token in pairwise([Token("", "", 0), *tokens]):
         blocks = sections[-1].blocks
         if token.type in ("list_item_open", "list_item_close"):
-            depth += token.nesting
+            depth, number = depth + token.nesting, token.info
+        elif token.type in ("blockquote_open", "blockquote_close"):
+            quotes += token.nesting
         elif token.type in ("fence", "code_block"):
             blocks.append(Block("code", token.content, ""))
         elif token.type == "html_block":
@@ -100,7 +125,19 @@ def _sections(tokens: list[Token]) -> list[Section]:
         elif not depth and _is_label(token.content):
             sections.append(Section(_LOWEST, _text(token, links=False)))
         elif (linked := _text(token, links=True)).strip():
-            blocks.append(Block("item" if depth else "paragraph", _text(token, False), linked))
+            text, bold = _text(token, links=False), _BOLD_START.match(token.content)
+            lead = re.sub(r"\]\([^)]*\)|[\[`]", "", bold[2]) if bold else ""
+            blocks.append(
+                Block(
+                    "item" if depth else "paragraph", text, linked, depth, number, lead, quotes > 0
+                )
+            )
+            number = ""
+    for above, section in pairwise(sections[1:]):
+        parent: Section | None = above
+        while parent and parent.level >= section.level:
+            parent = parent.parent
+        section.parent = parent
     return sections
 
 
@@ -114,7 +151,7 @@ def _html_rows(markup: str) -> Iterator[Block]:
 
 def _is_label(markup: str) -> bool:
     bold = _BOLD_LINE.fullmatch(markup)
-    return bool(bold and bold[2].lower() in ("status", "context", "decision", "consequences"))
+    return bool(bold and _LABELS.fullmatch(bold[2]))
 
 
 def _text(inline: Token, links: bool) -> str:

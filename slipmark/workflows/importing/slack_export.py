@@ -9,10 +9,12 @@ from collections import defaultdict
 from collections.abc import Iterator, Mapping
 from contextlib import contextmanager, suppress
 from dataclasses import dataclass
+from itertools import chain, groupby, product
 from pathlib import Path, PurePosixPath
 from typing import Any
 
 from slipmark.errors import InputError
+from slipmark.workflows.importing.source import at_place, check_json_size
 
 NAME = "Slack export"
 FILE_BYTES = 200 * 1024 * 1024
@@ -23,6 +25,7 @@ RATIO = 200  # chat compresses about tenfold
 _SMALL = 10 * 1024 * 1024
 _UTF8_NAMES = 0x800
 _CHANNELS = "channels.json"
+_LISTINGS = (_CHANNELS, "groups.json")
 _DAY = re.compile(r"[0-9]{4}-[0-9]{2}-[0-9]{2}\.json")
 _ID = re.compile(r"[A-Z][A-Z0-9_]{1,30}")
 _DAMAGE = (zipfile.BadZipFile, zlib.error, EOFError, RuntimeError, UnicodeError)
@@ -49,39 +52,56 @@ class Export:
                 f"It has no {_CHANNELS}, so it is not a Slack export; name the file that Slack "
                 "gave you, or unpack it if it holds something else."
             )
-        self._root = min(lists, key=lambda name: len(name.parts)).parent
-        self._days: dict[str, list[PurePosixPath]] = defaultdict(list)
+        # An Enterprise Grid export has a folder for each workspace, laid out like the top one.
+        self._roots = sorted({name.parent for name in files if name.name in _LISTINGS})
+        self._days: dict[PurePosixPath, list[PurePosixPath]] = defaultdict(list)
         for name in sorted(files):
-            if _DAY.fullmatch(name.name) and name.parent.parent == self._root:
-                self._days[name.parent.name].append(name)
-        self.channels = [*self._channels(_CHANNELS), *self._channels("groups.json")]
+            if _DAY.fullmatch(name.name):
+                self._days[name.parent].append(name)
+        self._folders: dict[str, list[PurePosixPath]] = defaultdict(list)
+        found: dict[str, Channel] = {}
+        for root, listing in product(self._roots, _LISTINGS):
+            for each in self._channels(root / listing):
+                folder = root / each.name if root / each.name in self._days else root / each.id
+                self._folders[each.id].append(folder)
+                if each.private or each.id not in found:  # several workspaces may share it
+                    found[each.id] = each
+        self.channels = list(found.values())
 
     def people(self) -> dict[str, str]:
-        """Names by member id."""
-        listings = (self._list(self._root / name) for name in ("users.json", "org_users.json"))
-        return {str(user.get("id")): display_name(user) for users in listings for user in users}
+        """Return the members' names by id."""
+        files = (name for name in self._files if name.name in ("users.json", "org_users.json"))
+        return {str(u.get("id")): display_name(u) for name in files for u in self._list(name)}
 
     def other_folders(self) -> list[str]:
-        """Direct messages, and whatever else is no listed channel."""
-        listed = {channel.name for channel in self.channels}
-        return sorted(self._days.keys() - listed - {channel.id for channel in self.channels})
+        """Return the folders of direct messages, and of whatever else is no listed channel."""
+        return sorted(map(str, self._days.keys() - set(chain(*self._folders.values()))))
 
     def messages(self, channel: Channel) -> Iterator[Json]:
-        for day in self._days.get(channel.name) or self._days.get(channel.id, []):
-            yield from self._list(day)
+        folders = dict.fromkeys(self._folders[channel.id])
+        days = sorted(chain(*(self._days.get(each, []) for each in folders)), key=lambda d: d.name)
+        for _, copies in groupby(days, key=lambda day: day.name):
+            seen: set[str] = set()
+            for day in copies:
+                new = [each for each in self._list(day) if str(each.get("ts")) not in seen]
+                seen |= {str(each.get("ts")) for each in new}
+                yield from new
 
-    def _channels(self, listing: str) -> Iterator[Channel]:
-        for each in self._list(self._root / listing):
+    def _channels(self, listing: PurePosixPath) -> Iterator[Channel]:
+        for each in self._list(listing):
             if not _ID.fullmatch(str(each.get("id"))) or not isinstance(each.get("name"), str):
                 raise InputError(f"{listing} has a channel without an id or name; export again.")
-            private = listing != _CHANNELS or bool(each.get("is_private"))
+            private = listing.name != _CHANNELS or bool(each.get("is_private"))
             yield Channel(each["id"], unicodedata.normalize("NFC", each["name"]), private)
 
     def _list(self, name: PurePosixPath) -> list[Json]:
         if name not in self._files:
             return []
         try:
-            items = json.loads(self._read(name))
+            content = self._read(name)
+            with at_place(str(name)):
+                check_json_size(content, "export a shorter period")
+            items = json.loads(content)
         except (ValueError, *_DAMAGE):
             items = None
         if not isinstance(items, list):
@@ -110,8 +130,12 @@ def display_name(user: Json) -> str:
 
 def recognises(path: Path) -> bool:
     if path.is_dir():
+        nested = chain(
+            *(path.glob(f"{each}/{_CHANNELS}") for each in ("*", "teams/*", "*/teams/*"))
+        )
+        is_grid = (path / "org_users.json").is_file()
         return (path / _CHANNELS).is_file() or any(
-            (found.parent / "users.json").is_file() for found in path.glob(f"*/{_CHANNELS}")
+            is_grid or (found.parent / "users.json").is_file() for found in nested
         )
     with suppress(OSError):
         if path.is_file():
@@ -123,7 +147,7 @@ def recognises(path: Path) -> bool:
 @contextmanager
 def open_export(path: Path) -> Iterator[Export]:
     if path.is_dir():
-        found = (file for depth in range(3) for file in path.glob("*/" * depth + "*.json"))
+        found = (file for depth in range(5) for file in path.glob("*/" * depth + "*.json"))
         files = [file for file in found if file.is_file() and not file.is_symlink()]
         _check_size(len(files), sum(file.stat().st_size for file in files))
         yield Export({_name(file.relative_to(path).as_posix()): file for file in files}, None)

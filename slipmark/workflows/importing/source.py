@@ -16,6 +16,7 @@ FILE_BYTES = 200 * 1024 * 1024
 ROWS = 250_000
 LINES = 5_000_000  # Excel may save a million empty rows, and a JSON object may take many lines
 LINE = 1_000_000  # characters, in CSV
+JSON_VALUES = 5_000_000  # a parsed value takes up to 200 bytes, though it is written in three
 COLOUR = re.compile(r"\x1b\[[0-9;]*m")  # in text that was pasted from a terminal
 
 # What other code pages turn into when they are read as Western European. The record is
@@ -54,6 +55,12 @@ class Source:
 def check_count(rows: int) -> None:
     if rows > ROWS:
         raise InputError(f"There are over {ROWS:,} rows; import them in several files.")
+
+
+def check_json_size(content: bytes, advice: str) -> None:
+    """Refuse JSON that would not fit in memory once parsed. Marks inside text count as well."""
+    if sum(map(content.count, (b",", b"[", b"{"))) > JSON_VALUES:
+        raise InputError(f"It has over {JSON_VALUES:,} JSON values; {advice}.")
 
 
 @contextmanager

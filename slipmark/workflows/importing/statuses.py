@@ -6,7 +6,10 @@ from functools import lru_cache
 
 from slipmark.ledger.decisions.status import Status
 
-SUPERSEDED = r"super[sc]e+ded|replaced|obsoleted(?= by)"
+SUPERSEDED = (
+    r"super[sc]e+ded|replaced|overrid+en|overruled"
+    r"|(?:obsoleted|made obsolete|succeeded|subsumed|supplanted|invalidated)(?= by)"
+)
 PARTLY = re.compile(r"\b(?:partly|partial(?:ly)?|in part|parts? of|mostly|largely)\b", re.I)
 
 # From a decision's first state to its last.
@@ -59,7 +62,14 @@ _STATUS_BY_SYMBOL: dict[str, Status] = {
 }
 _LOZENGE = re.compile(r"^(?:Green|Yellow|Red|Blue|Grey|Purple)(?=[A-Z])")  # Confluence's colour
 _LATER = re.compile(r"->|=>|→|[,;.(/] ?(?:but |and )?(?:then|later|now|since)\b")
-_ENDED = re.compile(rf"[,;.(/–—-] ?(?:but |and )?(?:(?:{SUPERSEDED}) by|deprecated\b)")
+_ENDED = re.compile(rf"[,;.(/–—-] ?(?:but |and )?(?:(?:{SUPERSEDED}) by(?! this)|deprecated\b)")
+_DATE = re.compile(
+    r"(?:\b(?:on|in|as of|since) )?(?:\d{1,4}[-/.]\d\d?[-/.]\d{1,4}|(?:\d\d?\w{0,2} )?"
+    r"\b(?:jan|feb|mar|apr|may|jun|jul|aug|sep|oct|nov|dec)\w*,? (?:\d\d?\w{0,2},? )?\d{4}"
+    r"|(?<=in )\d{4}\b)"
+)
+_REMARK = re.compile(r"\([^()]*\)|:[a-z_]+:|\b(?:status|update)\b")
+_ABOUT_ITSELF = re.compile(r"^[\W\d]*(?:this \w+ (?:is|was|has been) (?:now )?)?")
 
 
 @lru_cache(maxsize=256)
@@ -83,13 +93,32 @@ def is_status(text: str) -> bool:
     return bool(_WORD.fullmatch(re.sub(r"^\W+|[\s.!]$", "", _folded(text))))
 
 
+def is_step(text: str) -> bool:
+    """Return whether a line records a status, and is not a remark that begins with such a word."""
+    line, dates = _DATE.subn(" ", _folded(text))
+    line = _ABOUT_ITSELF.sub("", _REMARK.sub(" ", line)).strip()
+    found = _WORD.match(line)
+    if not found:
+        return False
+    rest = line[found.end() :].strip()
+    if not re.search(r"\w", _WORD.sub("", re.sub(r"\b(?:and|then)\b", "", rest))):
+        return True
+    if found["superseded"]:
+        return bool(
+            re.match(r"(?:by|with|durch|par|por)\b(?! this)|[:.,] ?(?:\[|adr|see|\d)", rest)
+        )
+    if found["retired"] or found["rejected"]:
+        return bool(re.match(r"[.,–—-]|(?:because|as|since|by|in favou?r of)\b", rest))
+    return bool(dates and re.match(r"[.,:–—-]|(?:by|at|after)\b", rest) and "://" not in rest)
+
+
 def latest(statuses: list[Status]) -> Status | None:
     """Of a history, in whichever order it is listed."""
     return max(statuses, key=list(_WORDS).index, default=None)
 
 
 def _leading(text: str) -> Status | None:
-    start = re.sub(r"^[\W\d]*(?:this \w+ (?:is|was|has been) (?:now )?)?", "", text).strip()
+    start = _ABOUT_ITSELF.sub("", text).strip()
     found = _WORD.match(start)
     return next((status for status in _WORDS if found and found[status]), None)
 

@@ -53,6 +53,25 @@ def unpacked(path, files):
     return path
 
 
+@pytest.mark.parametrize("pack", [zipped, unpacked])
+@pytest.mark.parametrize("with_top", [True, False])
+def test_every_workspace_of_a_grid_export_is_read(run, tmp_path, pack, with_top):
+    files = {"org_users.json": [{"id": "U1", "name": "ana"}]}
+    folders = {"teams/north/": "Postgres", "teams/south/": "Terraform", "": "Figma"}
+    for number, (root, tool) in enumerate(list(folders.items())[: 2 + with_top]):
+        files[f"{root}channels.json"] = [{"id": f"C{number}", "name": "general"}]
+        files[f"{root}general/2020-09-13.json"] = [said(number, f"Decision: we use {tool}")]
+    report = run("import", pack(tmp_path / "export", files), "--json").json
+    assert (report["added"], report["skipped"], report["notes"]) == (2 + with_top, [], [])
+
+
+def test_a_small_zip_that_would_fill_the_memory_is_refused(run, tmp_path):
+    with zipfile.ZipFile(tmp_path / "export.zip", "w", zipfile.ZIP_DEFLATED) as archive:
+        archive.writestr("channels.json", "[" + "{}," * 3_000_000 + "{}]")
+    ran = run("import", tmp_path / "export.zip")
+    assert "channels.json: It has over 5,000,000 JSON values" in ran.err
+
+
 @pytest.mark.parametrize("pack", [zipped, unpacked, lambda *a: zipped(*a, "My export/")])
 def test_an_export_gives_proposals_once(run, home, tmp_path, pack):
     path = pack(tmp_path / "export", EXPORT)
