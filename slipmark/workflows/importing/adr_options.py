@@ -14,7 +14,7 @@ from slipmark.workflows.importing.source import clip
 
 _MOST = 60  # options are compared in pairs
 _SAME = 0.85
-_NUMBERED = re.compile(rf"({LABEL})[.):] +(.*)", re.DOTALL)
+_NUMBERED = re.compile(rf"({LABEL})(?:[.):]|(?<=[0-9][a-z])) +(.*)", re.DOTALL)
 _MARK = re.compile(
     r" ?(?:[(\[]|[–—-] |^)(?:(?P<yes>chosen|selected|accepted|preferred|recommended|adopted)"
     r"|rejected|not chosen|discarded)(?: option)?(?:[)\]]|$|: )|(?P<tick>✅)|❌",
@@ -42,7 +42,7 @@ _VERB = re.compile(
     re.IGNORECASE,
 )
 _NO_OPTION = re.compile(
-    r"none|n/a|tbd|do nothing.*|(?:keep the )?status quo|no changes?|others?|\W*", re.I
+    r"none|n/a|tbd|do nothing.*|(?:keep the )?status quo|no changes?|others?|[\W\d]*", re.I
 )
 _TERM = re.compile(r"(?<=[a-z,] )[A-Z][\w.+#-]*[\w+#](?: [A-Z]\w+)*|\b[A-Z][a-z]*[A-Z0-9][\w-]+")
 _REFUSAL = re.compile(

@@ -137,8 +137,8 @@ class Record:
 
     def stated_claims(self) -> Iterator[Claim]:
         for line in self.field(STATUS):
-            verb = _VERB.search(line[:2_000])
-            lead = line[: verb.start()] if verb else ""
+            found = _VERB.search(line[:2_000])
+            lead = line[: found.start()] if found else ""
             # In "The old job is replaced by [X]", it is not the record that was replaced.
             is_own = _ABOUT_ITSELF.fullmatch(lead) or read_status(lead) or not _PASSIVE.search(lead)
             if is_own or re.search(r"(?i)\bthis (?:adr|decision|record)", lead):

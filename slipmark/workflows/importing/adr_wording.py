@@ -15,6 +15,7 @@ from slipmark.workflows.importing.outline import Block, Outline
 from slipmark.workflows.importing.source import clip
 
 _ENOUGH, _LONGEST, _REASON = 100, 500, 600
+_NEAR = 8
 _SEARCHED = 40  # blocks of the decision's section
 _CHOSEN = re.compile(
     r"(?:(?:the )?(?:chosen|selected) (?:option|alternative|solution|approach)s?(?: is| are)?"
@@ -42,7 +43,7 @@ _CHOOSES = re.compile(
     r"\b(?:we|i|the team)(?:'ll|’ll|'ve| have| has| are| therefore| thus| now| hereby)* "
     r"(?:will|shall|should|must|decided?|cho[os]+en?|agreed?|adopt\w*|opt\w*|select\w*|propose"
     r"|would|can adopt|need to (?!define what|understand|decide)|going to|use|recommend"
-    r"|settled|picked)\b|\bwe['’]ll\b|\bdecision (?:is|was)\b"
+    r"|using|settled|picked)\b|\bwe['’]ll\b|\bdecision (?:is|was)\b"
     r"|\b(?:is|was|been) (?:decided|chosen|selected|agreed|proposed)\b"
     r"|^(?:use|adopt|implement|introduce|create|add|provide|replace|migrate|move|switch|upgrade"
     r"|store|keep|remove|drop|deprecate|disable|enable|define|allow|rely|build|run|deploy|serve"
@@ -56,7 +57,8 @@ _PRESCRIBES = re.compile(
     re.IGNORECASE,
 )
 _PREAMBLE = re.compile(
-    r"^(?:note\b|nb\b|see\b|background|as (?:\w+ ){0,4}(?:above|below|earlier|explain|describ"
+    r"^(?:note\b|nb\b|see\b|for (?:instance|example)|background"
+    r"|as (?:\w+ ){0,4}(?:above|below|earlier|explain|describ"
     r"|discuss|mention|not|stat)|this (?:section|document|adr|record|decision) (?:only )?(?:describ"
     r"|explain|cover|appl|concern|outlin|discuss|is (?:about|limited|scoped)|does not)"
     r"|[\"“].*[\"”]\W*$)"
@@ -144,6 +146,8 @@ def _in_prose(blocks: Sequence[Block]) -> tuple[str, str]:
     )
     if not places:
         return "", ""
+    # Further down, a section goes into details that do not stand for the whole.
+    places = [(i, j) for i, j in places if i < places[0][0] + _NEAR]
     choice = next(((i, j) for i, j in places if _CHOOSES.search(split[i][j])), None)
     rule = next(((i, j) for i, j in places if _PRESCRIBES.match(split[i][j])), None)
     i, j = min(filter(None, [choice, rule]), default=places[0])
@@ -238,7 +242,10 @@ def _spelt_out(decided: str, options: Sequence[Option], chosen: list[Option]) ->
             return mention[0]
         named = [by_label[label.lower()] for label in labels if label.lower() in by_label]
         if not re.search(r"(?i)(?:not|than|of|over|reject\w*) $", decided[: mention.start()]):
-            chosen.extend(named)
+            bases = (_BUILDS_ON.match(each.text) for each in named)
+            chosen.extend(
+                named + [by_label[b[1].lower()] for b in bases if b and b[1].lower() in by_label]
+            )
         if re.match(r" ?[:–—-] ?\w", rest) and len(labels) == 1:
             return "\0"  # its words follow
         if not labels or len(named) < len(labels):
