@@ -26,7 +26,7 @@ _URI = re.compile(r"decisions://([^/?]+)/?(?:\?cursor=([^&]*))?")
 _MORE = f" Past {PAGE}, the last one's `next_page` is the URI of the rest."
 _LISTS = {
     "all": ("all_decisions", "Decisions of every status, most recently changed first."),
-    "settled": ("settled_decisions", "The decisions that bind today."),
+    "settled": ("settled_decisions", "The decisions that bind today, unless `maybe_reversed`."),
     "awaiting": ("awaiting", "Uncontested proposals that wait for a person, oldest first."),
     "contested": ("contested", "Contested proposals that wait for a person, oldest first."),
 }

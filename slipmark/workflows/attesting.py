@@ -120,7 +120,14 @@ def _decision_state(citation: Citation, known: Mapping[int, "Citable"]) -> Decis
         reworded = found is not None and found.status == "settled" and not found.private
         return DecisionState(citation, "unknown", latest_binds=reworded)
     if found.binds:
-        return DecisionState(citation, "binds", found.statement, private=found.private)
+        return DecisionState(
+            citation,
+            "binds",
+            found.statement,
+            private=found.private,
+            maybe_reversed=found.maybe_reversed,
+            unresolved_with=tuple(f"D-{each}" for each in found.unresolved_with),
+        )
     if found.status != "superseded":
         state = found.status if found.status == "retired" else "unratified"
         return DecisionState(citation, state, found.statement)

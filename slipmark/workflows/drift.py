@@ -71,6 +71,11 @@ def _look_up(api: "LedgerApi", number: int) -> Enforced:
     if decision.is_open:
         enforced.standing = "unratified"
         enforced.remark = f"It is {decision.status}, and does not bind until a person ratifies it."
+    elif decision.maybe_reversed:
+        others = ", ".join(f"D-{each}" for each in decision.unresolved_with) or "a later decision"
+        enforced.remark = (
+            f"It may have been reversed: it is unresolved with {others}. Ask a person."
+        )
     elif not decision.binds:
         request = BindingRequest(topic=decision.ref)
         today = api.is_binding(request).decision if decision.superseded_by else None

@@ -54,6 +54,7 @@ class Mention(BaseModel):
 
 class Candidate(Mention):
     unsure: str = Field(description="Why it may or may not apply.")
+    unresolved_with: list[int] = []
 
 
 class Binding(Mention):
@@ -117,7 +118,7 @@ def preflight(context: ToolContext, intent: Intent, environment: Mapping[str, st
         advice=" ".join([*_on_decisions(found), *_on_files(reviews, intent, found)]),
         decisions=[_binding(each) for each in found.binding] if found else None,
         candidates=[
-            Candidate(**dict(_mention(each.decision)), unsure=each.why)
+            Candidate.model_validate(dict(each.decision) | {"unsure": each.why})
             for each in (found.candidates if found else [])
         ],
         pending=[_mention(each) for each in found.pending] if found else [],
@@ -228,6 +229,8 @@ def _on_decisions(found: ApplicableDecisions | None) -> Iterator[str]:
         yield advice + "."
     if rest := found.binding[NAMED:]:
         yield f"Also follow {_refs([each.decision for each in rest])}."
+    for old in [each for each in found.candidates if each.decision.maybe_reversed][:NAMED]:
+        yield f"Do not follow {old.decision.ref} without asking a person: {old.why}."
     if found.candidates:
         refs = _refs([each.decision for each in found.candidates])
         yield f"It is not clear whether {refs} applies: read the candidates, and ask if in doubt."

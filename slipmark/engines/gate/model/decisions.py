@@ -28,6 +28,8 @@ class DecisionState(NamedTuple):
     latest_statement: str | None = None
     latest_binds: bool = False
     private: bool = False
+    maybe_reversed: bool = False
+    unresolved_with: tuple[str, ...] = ()
 
     @property
     def cite_instead(self) -> str | None:
@@ -78,6 +80,17 @@ def why_not_binding(standing: DecisionState) -> str:
     onwards = "" if first == latest else f", and since then by {latest}"
     ended = "" if standing.latest_binds else ", which no longer binds either"
     return f'{ref} was superseded by {first}{onwards} ("{standing.latest_statement}"){ended}'
+
+
+def reversal_warning(standing: DecisionState) -> str | None:
+    """Return the warning for a review that cites a decision which a later one may have reversed."""
+    if not standing.maybe_reversed:
+        return None
+    others = ", ".join(standing.unresolved_with) or "a decision that you cannot see"
+    return (
+        f"{standing.citation.ref} may have been reversed: it is unresolved with {others}. Ask an "
+        "approver to answer in Slack, since a review that cites it fails if it was replaced."
+    )
 
 
 def governed(paths: Sequence[str], decision: Governing, repo: str | None) -> list[str]:

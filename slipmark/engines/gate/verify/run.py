@@ -13,6 +13,7 @@ from slipmark.engines.gate.model.conflicts import (
     find_conflict,
     with_conflict_sides,
 )
+from slipmark.engines.gate.model.decisions import reversal_warning
 from slipmark.engines.gate.model.options import Options
 from slipmark.engines.gate.model.policy import Policy
 from slipmark.engines.gate.model.records import (
@@ -114,6 +115,8 @@ class _Run:
             results = [self._nothing_attested()]
             fixes = [str(results[0].fix)]
         cited = {each for record in self._counted.values() for each in record.decisions}
+        standings = [standing for each, standing in self.judge.standings.items() if each in cited]
+        self.notes += filter(None, map(reversal_warning, standings))
         return Report(
             results,
             checked,
@@ -121,7 +124,7 @@ class _Run:
             list(dict.fromkeys([*self.notes, *self.terms.signers.notes()])),
             inherited,
             list(self._counted.values()),
-            [standing for each, standing in self.judge.standings.items() if each in cited],
+            standings,
             None if branch is None or branch.changes is None else sorted(branch.changes),
             fixes,
         )
