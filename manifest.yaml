@@ -37,6 +37,7 @@ oauth_config:
       - groups:history
       - groups:read
       - im:history
+      - mpim:read
       - reactions:read
       - usergroups:read
       - users:read
@@ -45,8 +46,13 @@ settings:
     bot_events:
       - app_home_opened
       - app_mention
+      - app_uninstalled
+      - channel_deleted
+      - channel_id_changed
       - channel_left
       - channel_shared
+      - channel_unshared
+      - group_deleted
       - group_left
       - member_joined_channel
       - member_left_channel
@@ -55,6 +61,7 @@ settings:
       - message.im
       - reaction_added
       - reaction_removed
+      - tokens_revoked
       - user_change
   interactivity:
     is_enabled: true

@@ -1,6 +1,7 @@
 """What every listener works with."""
 
 import re
+from collections.abc import Callable
 from dataclasses import dataclass
 
 from slipmark.bot.client.directory import Directory
@@ -23,19 +24,13 @@ class BotContext:
     settings: BotSettings
 
     def plain(self, text: str) -> str:
-        """Return a message as its reader sees it. Only its first few mentions cost a look-up."""
-        mentioned: set[str] = set()
-
-        def name(user: str) -> str:
-            mentioned.add(user)
-            return self.directory.people.name(user, ask=len(mentioned) <= MOST_NAME_LOOKUPS)
-
-        return decode(text, name, self._channel_name)
+        """Return a message as its reader sees it."""
+        return decode(text, self._namer(), self._channel_name)
 
     def mentions(self, text: str) -> dict[str, str]:
         """Return the id of each person that a message mentions, by the name that `plain` gives."""
-        found = re.findall(r"<@(\w+)(\|[^<>]*)?>", text)
-        return {self.plain(f"<@{user}{label}>")[1:]: user for user, label in found}
+        found, name = re.findall(r"<@(\w+)(\|[^<>]*)?>", text), self._namer()
+        return {decode(f"<@{user}{label}>", name, str)[1:]: user for user, label in found}
 
     def addressed(self, text: str) -> tuple[bool, str]:
         """Whether a message mentions the bot, and how it reads without that."""
@@ -50,6 +45,16 @@ class BotContext:
         if name and not channel:
             raise UnavailableError(f"invite the bot to {name}")
         return channel
+
+    def _namer(self) -> Callable[[str], str]:
+        """Return what names the people in one message. Only its first few may cost a look-up."""
+        mentioned: set[str] = set()
+
+        def name(user: str) -> str:
+            mentioned.add(user)
+            return self.directory.people.name(user, ask=len(mentioned) <= MOST_NAME_LOOKUPS)
+
+        return name
 
     def _channel_name(self, channel: str) -> str:
         # Slack keeps a private channel's name from those outside it.

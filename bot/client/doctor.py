@@ -1,7 +1,8 @@
-"""Checks the Slack side of a set-up, and says how to mend each part."""
+"""Checks the Slack side of a set-up, and says how to fix each part."""
 
-from slipmark.bot.client.settings import SCOPES, BotSettings
+from slipmark.bot.client.settings import ADDED_SCOPE, SCOPES, BotSettings
 from slipmark.bot.client.slack import Identity, Json, Slack, SlackRefusedError, SlackSetupError
+from slipmark.bot.client.visibility import BOTH_KINDS
 from slipmark.errors import InputError, SlipmarkError, UnavailableError
 from slipmark.workflows.checks import DoctorCheck
 from slipmark.workflows.pulls.repos import Repos
@@ -11,6 +12,7 @@ APP_TOKEN_REMEDY = (
     "Under your Slack app's Basic Information, generate an app-level token (xapp-) with the "
     "scope connections:write."
 )
+REINSTALL = "Paste manifest.yaml into your Slack app's App Manifest page, then reinstall the app."
 _INVITE = "In Slack, type /invite @Slipmark in that channel."
 
 
@@ -34,7 +36,7 @@ def check_slack(settings: BotSettings, review_channel: str | None) -> list[Docto
     return [
         DoctorCheck("bot token", "ok", f"{identity.user} in {identity.team_name}"),
         _check_app_token(settings),
-        _check_scopes(identity),
+        check_scopes(identity),
         *_check_channels(slack, review_channel, settings.repos),
         *(_check_group(slack, group) for group in settings.repos.groups()),
     ]
@@ -48,17 +50,27 @@ def _check_app_token(settings: BotSettings) -> DoctorCheck:
     return DoctorCheck("app token", "ok", "Socket Mode is available")
 
 
-def _check_scopes(identity: Identity) -> DoctorCheck:
-    remedy = "Paste manifest.yaml into your Slack app's App Manifest page, then reinstall the app."
+def check_scopes(identity: Identity) -> DoctorCheck:
     if identity.scopes is None:
-        return DoctorCheck("scopes", "warning", "Slack did not list them", remedy)
-    if missing := sorted(set(SCOPES) - identity.scopes):
-        return DoctorCheck("scopes", "failed", f"missing {', '.join(missing)}", remedy)
+        return DoctorCheck("scopes", "warning", "Slack did not list them", REINSTALL)
+    missing = sorted(set(SCOPES) - identity.scopes)
+    if missing == [ADDED_SCOPE]:
+        # Slack does not list an app's events, so the scope that came with them stands for them.
+        detail = (
+            f"the app works, but is from an older manifest. Reinstalling adds {ADDED_SCOPE}, to "
+            "recognise group DMs; channel_deleted and group_deleted, so that a deleted public "
+            "channel's decisions stay visible; channel_id_changed, so that a channel keeps its "
+            "decisions when Slack changes its id; and channel_unshared, tokens_revoked and "
+            "app_uninstalled, to notice those at once"
+        )
+        return DoctorCheck("scopes", "warning", detail, REINSTALL)
+    if missing:
+        return DoctorCheck("scopes", "failed", f"missing {', '.join(missing)}", REINSTALL)
     return DoctorCheck("scopes", "ok", f"all {len(SCOPES)} are granted")
 
 
 def _check_group(slack: Slack, group: str) -> DoctorCheck:
-    remedy = "In Slack, open the user group and choose Copy group ID, then mend slipmark.toml."
+    remedy = "In Slack, open the user group and choose Copy group ID, then fix slipmark.toml."
     try:
         members = slack.call("usergroups.users.list", usergroup=group)["users"]
     except SlipmarkError as error:
@@ -70,10 +82,9 @@ def _check_group(slack: Slack, group: str) -> DoctorCheck:
 
 def _check_channels(slack: Slack, review_channel: str | None, repos: Repos) -> list[DoctorCheck]:
     try:
-        types = "public_channel,private_channel"
-        joined: list[Json] = list(slack.pages("users.conversations", "channels", types=types))
+        joined: list[Json] = list(slack.pages("users.conversations", "channels", types=BOTH_KINDS))
     except SlipmarkError as error:
-        return [_failed("channels", error, "Mend the scopes first.")]
+        return [_failed("channels", error, "Fix the scopes first.")]
     checks = [
         DoctorCheck("channels", "ok", f"watching {len(joined)}")
         if joined

@@ -8,6 +8,7 @@ from slipmark.workflows.pulls.repos import Repos
 
 APPROVE_EMOJI = ("white_check_mark",)
 REJECT_EMOJI = ("x",)
+ADDED_SCOPE = "mpim:read"  # an app from the first manifest lacks it, and still works
 SCOPES = (
     "app_mentions:read",
     "channels:history",
@@ -17,6 +18,7 @@ SCOPES = (
     "groups:history",
     "groups:read",
     "im:history",
+    ADDED_SCOPE,
     "reactions:read",
     "usergroups:read",
     "users:read",

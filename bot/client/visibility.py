@@ -181,7 +181,7 @@ class Visibility:
         try:
             reply = self._slack.call("conversations.info", priority=priority, channel=channel)
         except SlackSetupError as error:
-            # A group DM has a channel's kind of id, and needs a scope that we do not ask for.
+            # A group DM has a channel's kind of id, and needs a scope that older apps lack.
             if error.code == "missing_scope":
                 return _DIRECT
             raise

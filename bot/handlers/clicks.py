@@ -1,6 +1,8 @@
 """Approve, Dismiss and Undo, wherever they were pressed, and drawing App Home."""
 
+import time
 from collections.abc import Sequence
+from datetime import timedelta
 from typing import TypedDict
 
 from slipmark.bot.client.context import BotContext
@@ -8,7 +10,7 @@ from slipmark.bot.client.slack import Json
 from slipmark.bot.handlers.pulls import actions
 from slipmark.bot.handlers.pulls.home import sections
 from slipmark.bot.outbound import sending
-from slipmark.bot.views import card, pulls
+from slipmark.bot.views import answers, card, pulls
 from slipmark.bot.views.answers import refusal
 from slipmark.bot.views.blocks import Message, notice
 from slipmark.bot.views.home import HomePosition, home
@@ -59,7 +61,7 @@ def handle_click(bot: BotContext, job: Job[ClickPayload]) -> None:
     click = job.payload
     actor = bot.directory.actor(click["user"], click["channel"])
     try:
-        outcome, refused = notice(_act(bot, actor, click)), False
+        outcome, refused = notice(_act(bot, actor, click, job.queued_at)), False
     except (InputError, RefusedError) as error:
         outcome, refused = refusal(error), True
     # On a card, success shows in the card itself.
@@ -87,12 +89,13 @@ def answer_click(
 def publish_home(
     bot: BotContext, actor: Actor, place: HomePosition, note: Sequence[Json] = ()
 ) -> None:
+    note = answers.qualified(Message("", list(note)), actor.viewer).blocks
     view = home(bot.ledger, actor, place, note, sections(bot, actor))
     bot.slack.call("views.publish", user_id=actor.id, view=view)
     posts.note(bot.ledger, posts.Post(actor.id, None), sending.subjects_of(bot, view))
 
 
-def _act(bot: BotContext, actor: Actor, click: ClickPayload) -> str:
+def _act(bot: BotContext, actor: Actor, click: ClickPayload, pressed_at: float) -> str:
     ledger = bot.ledger
     if click["action"] in (pulls.REVOKE, pulls.APPROVE, pulls.DENY):
         return actions.click(bot, actor, click["action"], click["value"])
@@ -100,7 +103,9 @@ def _act(bot: BotContext, actor: Actor, click: ClickPayload) -> str:
     if click["action"] == card.DISMISS:
         return f"You dismissed {approvals.reject(ledger, actor, decision, revision).ref}."
     if click["action"] == card.UNDO:
-        return f"You took back your approval of {approvals.withdraw(ledger, actor, decision).ref}."
+        at = ledger.clock() - timedelta(seconds=time.time() - pressed_at)
+        undone = approvals.withdraw(ledger, actor, decision, at=at)
+        return f"You took back your approval of {undone.ref}."
     outcome = approvals.approve(ledger, actor, decision, revision)
     if outcome.missing:
         return f"You approved {outcome.decision.ref}; it needs {outcome.missing} more."

@@ -1,4 +1,4 @@
-"""Opening and submitting modals. Both run before the acknowledgement, which has 3 seconds."""
+"""Opening and submitting modals. A submission must be handled within Slack's 3 seconds."""
 
 import json
 from dataclasses import replace
@@ -12,30 +12,29 @@ from slipmark.bot.handlers.commands import require_joined
 from slipmark.bot.handlers.messages import already_there, propose_from
 from slipmark.bot.handlers.pulls import actions
 from slipmark.bot.outbound import sending
+from slipmark.bot.outbound.modals import TRY_AGAIN, open_modal
 from slipmark.bot.views import card, modals, pulls
-from slipmark.bot.views.answers import refusal
-from slipmark.bot.views.blocks import notice
+from slipmark.bot.views.blocks import Message, notice
 from slipmark.engines.language import detection
-from slipmark.errors import InputError, RefusedError, SlipmarkError, UnavailableError
+from slipmark.errors import InputError, RefusedError, SlipmarkError
 from slipmark.ledger import limits
 from slipmark.ledger.access import Actor, require_member
 from slipmark.ledger.decisions import approvals, proposals, queries
 
-_TRY_AGAIN = "Slipmark could not reach Slack or its ledger, and changed nothing. Try again."
-
 
 def open_for_card(bot: BotContext, body: Json) -> None:
-    """Edit, Contest or Override was pressed."""
+    """Open the form for Edit, Contest or Override."""
     click = clicks.from_body(body)
-    try:
+
+    def build() -> Json:
+        actor = bot.directory.actor(click["user"], click["channel"])
+        return _form(bot, actor, click["action"], click["value"])
+
+    def refuse(message: Message) -> None:
         actor = bot.directory.actor(click["user"])
-    except UnavailableError:
-        _open(bot, body, modals.explanation(notice(_TRY_AGAIN).blocks))
-        return
-    try:
-        _open(bot, body, _form(bot, actor, click["action"], click["value"]))
-    except (InputError, RefusedError) as error:
-        clicks.answer_click(bot, f"form:{body['trigger_id']}", actor, click, refusal(error))
+        clicks.answer_click(bot, f"form:{body['trigger_id']}", actor, click, message)
+
+    open_modal(bot, body["trigger_id"], build, refuse)
 
 
 def _form(bot: BotContext, actor: Actor, action: str, value: str) -> Json:
@@ -53,13 +52,23 @@ def _form(bot: BotContext, actor: Actor, action: str, value: str) -> Json:
 
 
 def open_for_message(bot: BotContext, body: Json) -> None:
-    """The "Record as decision" shortcut was chosen."""
-    channel, message = body["channel"]["id"], body["message"]
-    try:
-        require_joined(bot, channel)
-    except SlipmarkError as error:
-        _open(bot, body, modals.explanation(notice(_explained(error)).blocks))
-        return
+    """Open the form of the "Record as decision" shortcut."""
+
+    def build() -> Json:
+        try:
+            require_joined(bot, body["channel"]["id"])
+        except RefusedError as error:
+            return modals.explanation(notice(str(error)).blocks)
+        return _record_form(bot, body["channel"]["id"], body["message"])
+
+    def refuse(message: Message) -> None:
+        key, user = f"form:{body['trigger_id']}", body["user"]["id"]
+        sending.respond(bot, key, user, body["response_url"], message)
+
+    open_modal(bot, body["trigger_id"], build, refuse)
+
+
+def _record_form(bot: BotContext, channel: str, message: Json) -> Json:
     author = message["user"] if is_from_a_person(message) else None
     statement, quote = _suggested(bot, message)
     source = {
@@ -69,7 +78,7 @@ def open_for_message(bot: BotContext, body: Json) -> None:
         "user": author,
         "quote": quote,
     }
-    _open(bot, body, modals.record(statement.strip(), source))
+    return modals.record(statement.strip(), source)
 
 
 def _suggested(bot: BotContext, message: Json) -> tuple[str, str]:
@@ -132,10 +141,6 @@ def _record(bot: BotContext, actor: Actor, view: Json) -> None:
         sending.queue_ephemeral(bot, f"form:{view['id']}", actor.id, *place, message)
 
 
-def _open(bot: BotContext, body: Json, view: Json) -> None:
-    bot.slack.call("views.open", trigger_id=body["trigger_id"], view=view)
-
-
 def _explained(error: SlipmarkError) -> str:
     # Anything but a refusal is written for the operator, and may name their files.
-    return str(error) if isinstance(error, InputError | RefusedError) else _TRY_AGAIN
+    return str(error) if isinstance(error, InputError | RefusedError) else TRY_AGAIN

@@ -229,8 +229,13 @@ def check_unopposed(
         check_replaceable(db, viewer, proposal, replaced)
 
 
-def withdraw(ledger: Ledger, actor: Actor, decision: int, how: How = "button") -> Decision:
-    """Take an approval back. Undoing a ratification restores what it replaced."""
+def withdraw(
+    ledger: Ledger, actor: Actor, decision: int, how: How = "button", at: datetime | None = None
+) -> Decision:
+    """Take an approval back. Undoing a ratification restores what it replaced.
+
+    `at` is when the person acted, if that may be earlier than now.
+    """
     require_member(actor, "take back an approval")
     with ledger.writing() as tx:
         seen = queries.get(tx.db, actor.viewer, decision)
@@ -245,7 +250,7 @@ def withdraw(ledger: Ledger, actor: Actor, decision: int, how: How = "button") -
             raise RefusedError(f"Only someone who approved {seen.ref} can take that back.")
         restores = []
         if not seen.is_open:
-            _check_undoable(tx, seen)
+            _check_undoable(seen, at or tx.now)
             replaced = queries.get(tx.db, EVERYTHING, decision).replaces
             ended = queries.several(tx.db, EVERYTHING, replaced)
             restores = [each.id for each in ended if each.superseded_by == decision]
@@ -346,10 +351,10 @@ def _second(
     return rule.missing_for_change(backers)
 
 
-def _check_undoable(tx: Transaction, decision: Decision) -> None:
+def _check_undoable(decision: Decision, at: datetime) -> None:
     if not decision.binds or decision.settled_at is None:
         raise RefusedError(f"{decision.ref} is {decision.status}, so there is nothing to undo.")
-    if tx.now - decision.settled_at > UNDO_WINDOW:
+    if at - decision.settled_at > UNDO_WINDOW:
         raise RefusedError(
             f"{decision.ref} was ratified more than ten minutes ago, so it still binds. "
             f"Propose a replacement, or use /slipmark retire {decision.ref} REASON."

@@ -134,9 +134,8 @@ def refs_in(text: str) -> list[int]:
 def get(db: Connection, viewer: Viewer, decision: int) -> Decision:
     found = several(db, viewer, [decision])
     if not found:
-        raise NotFoundError(
-            f"There is no {ref(decision)} that you can see. Check the number, or search by topic."
-        )
+        why = f"There is no {ref(decision)} that you can see. Check the number, or search by topic."
+        raise NotFoundError(viewer.qualified(why))
     return found[0]
 
 

@@ -4,6 +4,7 @@ A reaction names no revision, so it counts only if the person must have seen tod
 """
 
 from dataclasses import dataclass
+from datetime import UTC, datetime
 from decimal import Decimal
 from sqlite3 import Connection
 
@@ -62,7 +63,8 @@ def apply_vote(ledger: Ledger, actor: Actor, vote: Vote, target: Target) -> None
     decision = target.decisions[0]
     if not vote.present:
         if vote.approving and not target.doubt and actor.id in decision.approved_by:
-            approvals.withdraw(ledger, actor, decision.id, "reaction")
+            at = datetime.fromtimestamp(float(vote.at), UTC) if vote.at else None
+            approvals.withdraw(ledger, actor, decision.id, "reaction", at)
     elif not vote.approving:
         if target.doubt and decision.is_open:
             raise RefusedError(f"{target.doubt} Press Dismiss if you still mean it.")

@@ -11,7 +11,7 @@ from slipmark.engines.gate.model.path_scope import PathScope, reach
 from slipmark.engines.gate.model.records import Citation
 from slipmark.errors import InputError, SlipmarkError, UnavailableError
 from slipmark.ledger import limits
-from slipmark.ledger.access import Viewer
+from slipmark.ledger.access import UNCONFIRMED, Viewer
 from slipmark.ledger.decisions import binding, citations, queries, reversals
 from slipmark.ledger.decisions.binding import SHOWN, Answer, Matching
 from slipmark.ledger.decisions.citations import Citable
@@ -161,7 +161,7 @@ def _applicable(
     partners = _unresolved(db, viewer, shown)
     doubts |= partners
     shown = list(dict.fromkeys([*partners, *shown]))
-    notes = []
+    notes = [UNCONFIRMED] if viewer.unconfirmed else []
     if left_out := len(set(doubtful) - set(shown)):
         notes.append(f"{left_out:,} more might apply; name files, not folders.")
     # Only the advice tells of a decision that has ended, or whose replacement is hidden.

@@ -194,6 +194,11 @@ class Directory:
             self._last_tick = max(self._last_tick + 1, time.time_ns() // 1000)
             return "{}.{:06d}".format(*divmod(self._last_tick, 10**6))
 
+    def skip(self, seconds: int) -> None:
+        """Move Slack's clock forward, until real time catches up."""
+        with self.lock:
+            self._last_tick = time.time_ns() // 1000 + seconds * 10**6
+
     def emit(
         self, event: Json, scope: str | None = None, conversation: Channel | None = None
     ) -> Delivery | None:

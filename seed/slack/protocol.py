@@ -23,6 +23,7 @@ SCOPES = (
     "groups:history",
     "groups:read",
     "im:history",
+    "mpim:read",
     "reactions:read",
     "usergroups:read",
     "users:read",

@@ -1,14 +1,17 @@
 """The checks behind `slipmark doctor`. One that fails does not stop the others."""
 
 import os
+import platform
 import subprocess
 from collections import defaultdict
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from contextlib import closing
 from difflib import get_close_matches
+from importlib.metadata import version
 
+import slipmark
 from slipmark.app.alerts import check_alerts
-from slipmark.app.wiring import bot_settings, open_ledger, wants_model
+from slipmark.app.wiring import bot_settings, only_server, open_ledger, wants_model
 from slipmark.client.remote import RemoteLedger
 from slipmark.config import rules_file
 from slipmark.config.github import check_github
@@ -17,7 +20,7 @@ from slipmark.config.variables import SETTINGS
 from slipmark.engines.language.embedding import DEFAULT_MODEL, load_embedder
 from slipmark.engines.language.hosted import HostedModel
 from slipmark.engines.language.prompts import Written
-from slipmark.errors import SlipmarkError, UnavailableError
+from slipmark.errors import InputError, SlipmarkError, UnavailableError
 from slipmark.ledger.audit.verify import verify
 from slipmark.ledger.decisions import model_quota
 from slipmark.ledger.slack import channels
@@ -49,6 +52,21 @@ def check_everything() -> Iterator[DoctorCheck]:
             yield from check(name, settings)
         except SlipmarkError as error:
             yield DoctorCheck.from_message(name, "failed", str(error))
+
+
+def check_live(channel: str, prompt: Callable[[str], None]) -> Iterator[DoctorCheck]:
+    """Try the bot's calls and events in a real channel. Raises if `serve` is running here."""
+    settings = load_settings(working_directory=True)
+    if settings.slack is None:
+        raise InputError("--live needs Slack; set SLACK_BOT_TOKEN and SLACK_APP_TOKEN")
+    from slipmark.bot import live_check
+
+    with only_server(settings):
+        libraries = ", ".join(f"{each} {version(each)}" for each in ("slack-bolt", "slack-sdk"))
+        python = f"Python {platform.python_version()} on {platform.system()}"
+        yield DoctorCheck("versions", "ok", f"Slipmark {slipmark.version()}, {libraries}, {python}")
+        bot = bot_settings(settings, settings.slack, settings.port)
+        yield from live_check.check_live(bot, channel, prompt)
 
 
 def _settings(name: str, settings: Settings) -> Iterator[DoctorCheck]:
@@ -159,6 +177,7 @@ def _ledger(name: str, settings: Settings) -> Iterator[DoctorCheck]:
             return
         with ledger.reading() as db:
             unseen = sorted(channels.unseen_channels(db))
+            vanished = sorted(channels.sets(db).vanished)
     yield DoctorCheck(name, "ok", f"{settings.home} is intact; entries: {found.rows:,}")
     key = ledger.notary.key_path
     if not key.is_file():
@@ -166,6 +185,10 @@ def _ledger(name: str, settings: Settings) -> Iterator[DoctorCheck]:
         yield DoctorCheck(name, "failed", f"{key} is missing, so nothing can be recorded", remedy)
     elif os.name == "posix" and key.stat().st_mode & 0o077:
         yield DoctorCheck(name, "warning", f"other users can open {key}", f"Run `chmod 600 {key}`.")
+    if vanished:
+        detail = f"decisions in {', '.join(vanished[:10])} are hidden: Slack no longer shows them"
+        remedy = "Invite the bot to each that is now private. If one was deleted, decide again."
+        yield DoctorCheck(name, "warning", detail, remedy)
     if unseen:
         detail = f"decisions in {', '.join(unseen[:10])} are hidden, as those may be private"
         remedy = "Add the bot to each channel, or import again with --public CHANNEL."

@@ -1,23 +1,32 @@
 """`doctor`."""
 
 from dataclasses import asdict
+from functools import partial
 
 import click
 
-from slipmark.app.doctor import check_everything
+from slipmark.app.doctor import check_everything, check_live
 from slipmark.cli.output import json_option, say, say_json
 
 
 @click.command()
+@click.option(
+    "--live",
+    "channel",
+    metavar="CHANNEL",
+    help="Instead, try a test card in this channel, and wait for your ✅ and button press. "
+    "It records nothing, and its output is safe to share. Stop `serve` first.",
+)
 @json_option
 @click.pass_context
-def doctor(context: click.Context, as_json: bool) -> None:
+def doctor(context: click.Context, channel: str | None, as_json: bool) -> None:
     """Check the settings, Slack, the model, the ledger and git, and say how to mend each.
 
     Exits with 1 if a check failed. It creates and downloads nothing.
     """
     checks = []
-    for check in check_everything():
+    prompt = partial(click.echo, err=True)
+    for check in check_everything() if channel is None else check_live(channel, prompt):
         checks.append(check)
         if not as_json:
             say(f"{check.state:<8} {check.name}: {check.detail}")

@@ -25,6 +25,12 @@ WITH_AGENT_VIEW = re.sub(r"# (.*)  # agent view", r"\1", MANIFEST)
 EVENT_SCOPES = {
     "app_home_opened": None,
     "app_mention": "app_mentions:read",
+    "app_uninstalled": None,
+    "channel_deleted": "channels:read",
+    "channel_id_changed": "groups:read",
+    "channel_unshared": "channels:read",
+    "group_deleted": "groups:read",
+    "tokens_revoked": None,
     "channel_left": "channels:read",
     "channel_shared": "channels:read",
     "group_left": "groups:read",
@@ -53,6 +59,7 @@ def test_every_scope_serves_an_event_or_a_call():
     needed = {EVENT_SCOPES[event] for event in events} - {None} | {
         "chat:write",
         "commands",
+        "mpim:read",
         "usergroups:read",
     }
     assert set(manifest["oauth_config"]["scopes"]["bot"]) == needed == set(SCOPES)
@@ -60,6 +67,14 @@ def test_every_scope_serves_an_event_or_a_call():
 
 def test_the_checkup_passes_a_good_set_up(slack):
     assert {each.state for each in check_slack(settings_for(slack), "#reviews")} == {"ok"}
+
+
+def test_an_app_from_the_first_manifest_is_told_what_reinstalling_adds(slack):
+    slack.scopes.remove("mpim:read")
+    (told,) = [each for each in check_slack(settings_for(slack), "#reviews") if each.state != "ok"]
+    assert (told.name, told.state) == ("scopes", "warning")
+    assert "channel_deleted" in told.detail
+    assert "reinstall" in told.remedy
 
 
 def test_the_checkup_names_each_fault_and_its_remedy():

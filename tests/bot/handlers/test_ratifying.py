@@ -121,6 +121,7 @@ def test_undo_works_for_ten_minutes(team):
     assert team.status(1) == "proposed"
     team.react(BEN, 1)
     team.ahead = timedelta(minutes=11)
+    team.slack.skip(11 * 60)
     team.unreact(BEN, 1)
     assert team.status(1) == "settled"
     assert "still binds" in team.whispered(BEN)

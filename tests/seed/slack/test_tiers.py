@@ -42,6 +42,7 @@ def test_posts_are_limited_for_each_channel(client):
 
 def test_a_group_dm_needs_a_scope_of_its_own(slack, client):
     slack.channel("CSEC").group_dm = True
+    slack.scopes.remove("mpim:read")
     refused = refusal(client.conversations_info, channel="CSEC")
     assert (refused["error"], refused["needed"]) == ("missing_scope", "mpim:read")
 
