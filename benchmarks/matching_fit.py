@@ -29,7 +29,7 @@ from slipmark.ledger.store import Ledger
 _WEIGHTS = Path(evidence.__file__).with_name("weights.json")
 _CROWDING = """density sameness one_of_many same_and_elsewhere same_with_gap singled_out
     same_but_not_there crowding"""
-_CHANGE = "bias announced hinted other_names names_the_old gives_it_up twin clash"
+_CHANGE = "bias announced hinted other_names gives_it_up twin clash"
 _MEASUREMENTS = {
     "query": {
         "model": f"""bias length action_coverage coverage akin_coverage akin_weight gap keyword_gap

@@ -17,6 +17,7 @@ from slipmark.engines.language.rivals import Rival
 from slipmark.ledger.access import EVERYTHING, Viewer, reaches_audience
 from slipmark.ledger.decisions import queries
 from slipmark.ledger.decisions.queries import Decision
+from slipmark.ledger.decisions.reversals import later_partners
 from slipmark.ledger.decisions.status import binds_now
 from slipmark.ledger.decisions.topics import Topics
 from slipmark.ledger.search.index import SearchIndex
@@ -28,6 +29,7 @@ _IN_THE_THREAD = 2.0  # log odds
 # The share of reversals that are drawn to the old decision's channel, and to its author.
 _DRAWN_TO = {"channel": 0.2, "author": 0.1}
 _LEAST_SHARE = 0.2
+_ON_THE_SUBJECT = 0.01  # a chance, beside a rival that takes nearly all of it
 
 
 @dataclass(frozen=True)
@@ -131,9 +133,18 @@ def _related(topics: Topics, statement: str, besides: int | None, source: Source
     plausible = [rival.topic for rival in rivals if rival.plausible]
     if source.reverses and thread:
         return _nested(*_taken_back(thread, rivals), possible)
+    if later := _reversed_since(topics, likely, rivals):
+        likely, plausible = [each for each in later if each in likely], later + plausible
     if not likely:
         plausible = [each.id for each in named + mentioned] + plausible
     return _nested(likely, plausible, possible)
+
+
+def _reversed_since(topics: Topics, likely: Sequence[int], rivals: Sequence[Rival]) -> list[int]:
+    """Return the rivals that may have reversed the likeliest one, and so be what is replaced."""
+    close = {rival.topic for rival in rivals if rival.confident or rival.score >= _ON_THE_SUBJECT}
+    likeliest = [each for each in queries.several(topics.db, topics.viewer, likely) if each.binds]
+    return [n for each in likeliest[:1] for n in later_partners(topics.db, each) if n in close]
 
 
 def _having(said: dict[int, Stance], stance: Stance) -> list[int]:

@@ -16,9 +16,9 @@ from slipmark.engines.language.evidence import Evidence
 
 # These are chances, against the other topics and against none of them.
 _SURE = 0.75
-_WORTH_ASKING = 0.12
+_WORTH_SHOWING = 0.05  # in a question that is asked anyway
+_WORTH_ASKING = 0.17  # that one of those shown is replaced
 _WORTH_ASKING_AMONG_FEW, _FEW = 0.4, 10  # with few topics, the nearest has no competition
-_WORTH_ADDING = 0.1  # to a question that is asked anyway
 
 _POSSIBLE = -7.0  # log odds
 _TWIN = 0.4  # by `same_pattern`
@@ -49,7 +49,6 @@ def by_wording(new: Change, old: Change) -> Evidence:
         "announced": new.announced,
         "hinted": new.hinted,
         "other_names": bool(new.names - old.names and old.names - new.names),
-        "names_the_old": new.announced and not old.names.isdisjoint(new.wording.terms),
         "gives_it_up": _gives_up(new, old),
         "twin": differing * same_pattern(new, old),
         "clash": clashes(new.claim, old.claim),
@@ -79,7 +78,10 @@ def rank(new: Change, candidates: Sequence[Candidate]) -> list[Rival]:
     one_subject = len({each.statement.claim.subject for each in clashing}) == 1
     confident = clashing if one_subject else []
     if not clashing:
-        confident = [c for c in others if _is_plain(new, c.statement, chances[c.topic])]
+        # "We're moving off Jira" needs no model, if only one topic chose Jira.
+        named = [c for c in others if new.given_up & c.statement.names - c.statement.given_up]
+        sure = [c for c in others if chances[c.topic] >= _SURE or [c] == named]
+        confident = [each for each in sure if _is_plain(new, each.statement)]
     plausible = clashing + confident
     if not any(each.binding for each in plausible):
         plausible += _worth_asking(new, others, chances, few=len(candidates) < _FEW)
@@ -109,9 +111,9 @@ def _builds_on(new: Change, old: Change) -> bool:
     return bool(kept) and new.names <= old.wording.terms and not old.wording.gives_amount
 
 
-def _is_plain(new: Change, old: Change, chance: float) -> bool:
+def _is_plain(new: Change, old: Change) -> bool:
     """Return whether a statement that the rules could not split still plainly replaces another."""
-    if chance < _SURE or coexist(new.claim, old.claim) or qualified_otherwise(new, old):
+    if coexist(new.claim, old.claim) or qualified_otherwise(new, old):
         return False
     ends_another = new.given_up and new.given_up.isdisjoint(old.wording.terms)
     if ends_another or _builds_on(new, old):
@@ -126,7 +128,9 @@ def _is_plain(new: Change, old: Change, chance: float) -> bool:
 def _worth_asking(
     new: Change, candidates: Sequence[Candidate], chances: Mapping[int, float], *, few: bool
 ) -> list[Candidate]:
+    """Return the candidates to show. A needless question leaves two decisions in doubt."""
     needed = _WORTH_ASKING_AMONG_FEW if few and not new.announced else _WORTH_ASKING
-    if all(chances[each.topic] < needed for each in candidates if each.binding):
-        return [each for each in candidates if chances[each.topic] >= needed]
-    return [each for each in candidates if chances[each.topic] >= _WORTH_ADDING]
+    shown = [each for each in candidates if chances[each.topic] >= _WORTH_SHOWING]
+    if sum(chances[each.topic] for each in shown if each.binding) >= needed:
+        return shown
+    return [each for each in shown if chances[each.topic] >= needed]

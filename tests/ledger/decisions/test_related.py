@@ -82,6 +82,14 @@ def test_the_channel_tells_two_equal_candidates_apart(team, channel, first):
     assert find(team, "Sentry for all crash reporting", channel=channel).possible[0] == first
 
 
+def test_a_decision_that_may_have_been_reversed_is_not_preselected_over_its_reversal(team):
+    load(team, "A lesson lasts 60 minutes", *OTHERS)
+    later = team.settle("Lessons are 50 minutes long")
+    assert team.get(later).unresolved_with == [1]
+    found = find(team, "Cut lessons to 30 minutes")
+    assert (found.plausible[0], 1 in found.likely) == (later, False)
+
+
 def test_unlinked_reversals_are_found_a_page_at_a_time(team):
     load(team, "Use Terraform for infrastructure", "Audit logs are kept for 7 years", *OTHERS)
     load(team, "We're dropping Terraform and moving to Pulumi", "Debug logs are kept for 3 days")
