@@ -13,13 +13,16 @@ from slipmark.bot.handlers.messages import already_there, propose_from
 from slipmark.bot.handlers.pulls import actions
 from slipmark.bot.outbound import sending
 from slipmark.bot.outbound.modals import TRY_AGAIN, open_modal
-from slipmark.bot.views import card, modals, pulls
+from slipmark.bot.views import buttons, modals, pulls
 from slipmark.bot.views.blocks import Message, notice
 from slipmark.engines.language import detection
 from slipmark.errors import InputError, RefusedError, SlipmarkError
 from slipmark.ledger import limits
 from slipmark.ledger.access import Actor, require_member
 from slipmark.ledger.decisions import approvals, proposals, queries
+
+# In a form's metadata, this is followed by the place in App Home where it was opened.
+_FROM_HOME = "\nhome:"
 
 
 def open_for_card(bot: BotContext, body: Json) -> None:
@@ -28,7 +31,10 @@ def open_for_card(bot: BotContext, body: Json) -> None:
 
     def build() -> Json:
         actor = bot.directory.actor(click["user"], click["channel"])
-        return _form(bot, actor, click["action"], click["value"])
+        form = _form(bot, actor, click["action"], click["value"])
+        if click["home"] and click["action"] in (buttons.EDIT, buttons.CONTEST):
+            form["private_metadata"] += _FROM_HOME + click["home"]
+        return form
 
     def refuse(message: Message) -> None:
         actor = bot.directory.actor(click["user"])
@@ -41,11 +47,11 @@ def _form(bot: BotContext, actor: Actor, action: str, value: str) -> Json:
     if action == pulls.OVERRIDE:
         return actions.override_form(bot, actor, value)
     require_member(actor, f"{action} a proposal")
-    decision, _ = card.parse_button_value(value)
+    decision, _ = buttons.parse_button_value(value)
     with bot.ledger.reading() as db:
         # The form shows the current wording, whichever revision the button was drawn for.
         found = proposals.open_proposal(db, actor, decision, None)
-    if action == card.CONTEST:
+    if action == buttons.CONTEST:
         return modals.contest(found)
     choices = proposals.replaceable_by(bot.ledger, actor.viewer, found, modals.MOST_OPTIONS)
     return modals.edit(found, choices)
@@ -93,7 +99,19 @@ def _suggested(bot: BotContext, message: Json) -> tuple[str, str]:
 
 def submit(bot: BotContext, body: Json) -> Json:
     """Store the submission. Returns errors to show in the form, by field, or none."""
-    view = body["view"]
+    metadata, _, home = body["view"]["private_metadata"].partition(_FROM_HOME)
+    errors = _store(bot, body, body["view"] | {"private_metadata": metadata})
+    # Slack does not redraw App Home, which would keep the old card and its stale buttons.
+    if home:
+        user = body["user"]["id"]
+        with bot.ledger.database.writing() as db:
+            clicks.HOME.put(
+                db, f"home:{user}", f"home:{user}", {"user": user, "place": home}, again=True
+            )
+    return errors
+
+
+def _store(bot: BotContext, body: Json, view: Json) -> Json:
     field = (
         modals.STATEMENT if view["callback_id"] in (modals.EDIT, modals.RECORD) else modals.REASON
     )
@@ -104,7 +122,7 @@ def submit(bot: BotContext, body: Json) -> Json:
         elif view["callback_id"] == pulls.OVERRIDE_FORM:
             actions.submit_override(bot, actor, view)
         elif view["callback_id"] == modals.CONTEST:
-            decision, revision = card.parse_button_value(view["private_metadata"])
+            decision, revision = buttons.parse_button_value(view["private_metadata"])
             reason = modals.entered(view, modals.REASON)
             approvals.contest(bot.ledger, actor, decision, revision, reason)
         else:
@@ -123,7 +141,7 @@ def _edit(bot: BotContext, actor: Actor, view: Json) -> Json:
     except InputError as error:
         return {field: str(error)}
     replaces = [queries.parse_ref(each) for each in modals.chosen(view, modals.REPLACES)]
-    decision, revision = card.parse_button_value(view["private_metadata"])
+    decision, revision = buttons.parse_button_value(view["private_metadata"])
     with bot.ledger.reading() as db:
         before = proposals.current_wording(db, decision)
     statement = modals.entered(view, modals.STATEMENT)

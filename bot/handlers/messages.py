@@ -111,6 +111,7 @@ def propose_from(
     *,
     origin: str | None = None,
     confidence: float | None = None,
+    reverses: bool = False,
 ) -> Proposed:
     """Propose a decision that quotes a message."""
     channel, ts, thread = message["channel"], message["ts"], thread_of(message)
@@ -125,6 +126,7 @@ def propose_from(
         thread_ts=thread,
         author=message.get("user"),
         confidence=confidence,
+        reverses=reverses,
     )
     audience = bot.directory.audience(channel)
     return proposals.propose(bot.ledger, Actor(actor, "bot", audience), draft)
@@ -140,7 +142,8 @@ def _detect(
     thread: list[Mapping[str, Any]] = [*earlier, message]
     said = [detection.Message(m["user"], bot.plain(m["text"])) for m in thread]
     threshold = bot.settings.sensitivity.threshold(message["channel"])
-    found = prompts.detect(bot.ledger.hosted, said[-1], said[:-1], threshold)
+    standing = _standing_statement(bot, message)
+    found = prompts.detect(bot.ledger.hosted, said[-1], said[:-1], threshold, standing)
     for position, each in enumerate(found[:MOST_CARDS]):
         propose_from(
             bot,
@@ -151,6 +154,7 @@ def _detect(
             "detector",
             origin=str(position),
             confidence=each.score,
+            reverses=each.reverses,
         )
     if len(found) > MOST_CARDS:
         _reply_with_notice(bot, message, _TOO_MANY)
@@ -158,6 +162,24 @@ def _detect(
     if found and not edited:
         reactions.requeue_early(bot, message["channel"], message["ts"])
     return bool(found)
+
+
+def _standing_statement(bot: BotContext, message: MessagePayload) -> str | None:
+    """Return the latest decision of a reply's thread that binds or waits."""
+    channel, thread = message["channel"], thread_of(message)
+    if thread is None:
+        return None
+    with bot.ledger.reading() as db:
+        carded = [card.decision for card in cards.in_thread(db, channel, thread)]
+        found = queries.several(db, EVERYTHING, carded)
+        # The first message's card may not be posted yet.
+        found += queries.from_message(db, EVERYTHING, channel, thread)
+    standing = {
+        each.id: each.statement
+        for each in found
+        if (each.binds or each.is_open) and each.message_ts != message["ts"]
+    }
+    return standing[max(standing)] if standing else None
 
 
 _TOO_MANY = (
