@@ -10,7 +10,7 @@ from slipmark.bot.client.slack import Json
 from slipmark.bot.handlers.pulls import actions
 from slipmark.bot.handlers.pulls.home import sections
 from slipmark.bot.outbound import sending
-from slipmark.bot.views import answers, card, pulls
+from slipmark.bot.views import answers, card, pulls, requests
 from slipmark.bot.views.answers import refusal
 from slipmark.bot.views.blocks import Message, notice
 from slipmark.bot.views.home import HomePosition, home
@@ -97,7 +97,7 @@ def publish_home(
 
 def _act(bot: BotContext, actor: Actor, click: ClickPayload, pressed_at: float) -> str:
     ledger = bot.ledger
-    if click["action"] in (pulls.REVOKE, pulls.APPROVE, pulls.DENY):
+    if click["action"] in (pulls.REVOKE, requests.APPROVE, requests.DENY):
         return actions.click(bot, actor, click["action"], click["value"])
     decision, revision = card.parse_button_value(click["value"])
     if click["action"] == card.DISMISS:

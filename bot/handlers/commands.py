@@ -9,8 +9,9 @@ from slipmark.bot.client.context import BotContext
 from slipmark.bot.client.directory import AudienceUnknownError
 from slipmark.bot.handlers import grammar, questions
 from slipmark.bot.handlers.messages import already_there
+from slipmark.bot.handlers.pulls.actions import top_message
 from slipmark.bot.outbound import sending
-from slipmark.bot.views import answers, pulls
+from slipmark.bot.views import answers
 from slipmark.bot.views.blocks import Message, notice
 from slipmark.errors import InputError, RefusedError, SlipmarkError, UnavailableError
 from slipmark.ledger import tokens
@@ -152,7 +153,7 @@ def _status(request: _Request) -> Message:
     bot, ref = request.bot, PullRef.parse(request.arguments)
     with bot.ledger.reading() as db:
         pull = pull_queries.get_pull(db, request.actor.viewer, ref, bot.ledger.clock())
-    return pulls.top(pull, bot.settings.server_url)
+    return top_message(bot, pull, request.actor.viewer)
 
 
 def _connect(request: _Request) -> None:

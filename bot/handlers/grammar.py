@@ -11,7 +11,7 @@ _ARGUMENTS = {
     "history": _ON_A_DECISION,
     "retire": _ON_A_DECISION,
     "scope": _ON_A_DECISION,
-    "status": r"|\S*(?:#|/pull/)\d+/?",
+    "status": r"|\S*(?:#|/pull/)\d+\S*|<\S*/pull/\d+\S*\|[^<>]*>",
     "connect": "",
     "verify": "",
 }

@@ -12,7 +12,7 @@ from slipmark.bot.handlers.offers import offer_button
 from slipmark.bot.handlers.pulls import actions
 from slipmark.bot.outbound import sending
 from slipmark.bot.views.answers import refusal
-from slipmark.bot.views.pulls import request_card
+from slipmark.bot.views.requests import request_card
 from slipmark.errors import RefusedError
 from slipmark.ledger.access import EVERYTHING
 from slipmark.ledger.decisions import queries

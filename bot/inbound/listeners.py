@@ -11,7 +11,7 @@ from slipmark.bot.client.context import BotContext
 from slipmark.bot.client.slack import Json
 from slipmark.bot.handlers import clicks, commands, forms
 from slipmark.bot.inbound import routing
-from slipmark.bot.views import card, home, modals, pulls
+from slipmark.bot.views import card, home, modals, pulls, requests
 from slipmark.errors import SlipmarkError
 from slipmark.workflows.jobs.worker import log_bug
 
@@ -55,7 +55,9 @@ def build_app(bot: BotContext) -> App:
         ack()
 
     @app.action(
-        _one_of(card.APPROVE, card.DISMISS, card.UNDO, pulls.APPROVE, pulls.DENY, pulls.REVOKE)
+        _one_of(
+            card.APPROVE, card.DISMISS, card.UNDO, requests.APPROVE, requests.DENY, pulls.REVOKE
+        )
     )
     def on_vote(ack: Ack, body: Json) -> None:
         click = clicks.from_body(body)

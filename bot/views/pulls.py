@@ -1,24 +1,46 @@
-"""A pull request's top message, its replies, requests for approval, and the override form."""
+"""A pull request's top message, its replies, and the override form."""
 
 import json
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 
 from slipmark.bot.client import markup
 from slipmark.bot.client.slack import Json
-from slipmark.bot.views import modals
-from slipmark.bot.views.blocks import Message, actions, aside, button, context, label, whole, words
+from slipmark.bot.views import modals, requests
+from slipmark.bot.views.blocks import (
+    SECTION,
+    Message,
+    actions,
+    aside,
+    button,
+    context,
+    label,
+    whole,
+    words,
+)
 from slipmark.bot.views.blocks import markup as section
 from slipmark.ledger import limits
 from slipmark.ledger.decisions.queries import ERASED, ref
-from slipmark.ledger.pulls.model import Cause, Failure, Override, Pull, Request, Run
-from slipmark.util.text import some
+from slipmark.ledger.pulls.cited import CitedDecision
+from slipmark.ledger.pulls.model import (
+    VERIFY,
+    Cause,
+    Failure,
+    Override,
+    Pull,
+    Run,
+    is_command,
+    shown_hash,
+)
+from slipmark.util.text import counted, some
 
-OVERRIDE, REVOKE, APPROVE, DENY = "override", "revoke_override", "approve_request", "deny_request"
+OVERRIDE, REVOKE = "override", "revoke_override"
 OVERRIDE_FORM, EXPIRY = "override_gate", "expiry"
 
 EXPIRIES = {"1": "In an hour", "24": "In a day", "168": "In a week"}
 CAUSES_SHOWN = 4
 FILES_SHOWN = 5
+COMMANDS_SHOWN = 4
+DENIALS_SHOWN = 3
 IN_THE_FORM = 100
 
 _STATES = {"passed": "🟢", "refused": "🔴", "overridden": "🟠", "unchecked": "🔴"}
@@ -26,7 +48,7 @@ _DECISIONS = {
     "decision_unreviewed": "its files now come under {}",
     "decision_superseded": "its review relied on {}, no longer binding",
 }
-_REQUESTS = {"pending": "🟡", "approved": "🟢", "denied": "🔴", "lapsed": "⚪"}
+_INHERITED = "This comes from {}, which fails in the same way. This pull request did not cause it."
 
 
 def headline(pull: Pull) -> str:
@@ -37,12 +59,15 @@ def headline(pull: Pull) -> str:
     return f"{_STATES[pull.state]} *{pull.ref}  ·  {pull.state.capitalize()}{closed}*"
 
 
-def top(pull: Pull, server_url: str) -> Message:
+def top(pull: Pull, server_url: str, cited: Mapping[int, CitedDecision]) -> Message:
+    """Return the thread's first message. `cited` has the decisions that its readers may see."""
     run = pull.run
     blocks = [section(headline(pull))]
     if run.title:
         blocks.append(words(run.title, 300))
-    blocks += _failures(pull)
+    blocks += [*_failures(pull, cited), *_denials(pull)]
+    if pull.open and pull.state == "refused":
+        blocks += _advice(run.uncovered_by(pull.overrides))
     for override in pull.overrides[-2:]:
         blocks.append(aside(_granted(override), override.reason or ERASED, 600))
     if run.disagrees:
@@ -64,7 +89,7 @@ def details(run: Run, server_url: str) -> list[str | None]:
     ]
 
 
-def run_reply(run: Run) -> Message:
+def run_reply(run: Run, cited: Mapping[int, CitedDecision]) -> Message:
     at = f"`{run.commit[:12]}`"
     if run.passed:
         return _line(f"🟢 Passes at {at}.")
@@ -74,13 +99,19 @@ def run_reply(run: Run) -> Message:
         if refs := ", ".join(map(ref, sorted(filter(None, numbers))[:10])):
             lead = f"🔴 Refused, though no byte changed: {why.format(refs)}."
     message = _line(lead)
-    message.blocks.append(aside("Failing", _listed(run.failures), 600))
+    for each in list(cited.values())[:CAUSES_SHOWN]:
+        message.blocks.extend(_decision(each))
+    causes = [each for each in run.failures if not each.caused_by] or run.failures
+    message.blocks.append(aside("Failing", _listed(causes), 600))
     return message
 
 
-def override_reply(what: str, override: Override, by: str | None) -> Message:
+def override_reply(
+    what: str, override: Override, by: str | None, deniers: Sequence[str]
+) -> Message:
     if what == "overridden":
-        message = _line(f"🟠 {_granted(override)}")
+        despite = f", despite a denial by {markup.people(deniers)}" if deniers else ""
+        message = _line(f"🟠 {_granted(override)}{despite}")
         message.blocks.append(words(override.reason or ERASED))
         return message
     whose = f"The override by {markup.person(override.by)}"
@@ -98,47 +129,20 @@ def merge_reply(state: str) -> Message | None:
     return _line(f"🔴 Merged while {state}.") if state in ("refused", "unchecked") else None
 
 
-def request_card(request: Request) -> Message:
-    """Every file is shown with its hash, for the answer is bound to exactly those."""
-    status = "Approval needed" if request.status == "pending" else request.status.capitalize()
-    where = f"  ·  {request.pull}" if request.pull else ""
-    blocks = [section(f"{_REQUESTS[request.status]} *{request.ref}  ·  {status}*{where}")]
-    if request.pull:
-        role = f", as {request.role}" if request.role else ""
-        blocks.append(aside("*Rule*", f"{request.rule}{role}"))
-    else:
-        owner = f" for {markup.person(request.owner)}" if request.owner else ""
-        blocks.append(words(request.summary or ERASED))
-        blocks.append(aside(f"From an agent{owner}", request.asker or ERASED, 80))
-    blocks += whole("\n".join(f"{file.sha256[:12]}  {file.path}" for file in request.files))
-    approve = button("Approve", APPROVE, request.ref, "primary")
-    deny = button("Deny", DENY, request.ref, "danger")
-    if request.status == "pending":
-        who = f"Waiting for {_approvers(request)}" if request.pull else None
-        blocks += [context(who, "An approval covers exactly these bytes."), actions(approve, deny)]
-    elif request.status == "lapsed":
-        blocks.append(
-            context(
-                "What it asked about has changed, its ✅ was removed, or nobody answered in time."
-            )
-        )
-    elif request.decided_by and request.decided_at:
-        by = f"{status} by {markup.person(request.decided_by)} on {markup.date(request.decided_at)}"
-        blocks += [context(by), actions(deny if request.status == "approved" else approve)]
-    return Message(
-        f"{request.ref} {status.lower()}: {request.summary or request.rule or ERASED}", blocks
-    )
-
-
 def override_form(pull: Pull, server_url: str) -> Json:
     failures = pull.run.failures
-    lines = [f"{each.bound_to[:12]}  {_named(each)}"[:250] for each in failures[:IN_THE_FORM]]
+    lines = [
+        f"{shown_hash(each.bound_to)}  {_named(each)}"[:250] for each in failures[:IN_THE_FORM]
+    ]
     blocks = [section(f"This lets *{pull.ref}* through with these failures, on these bytes:")]
     blocks += whole("\n".join(lines))
     if len(failures) > IN_THE_FORM:
         blocks.append(
             context(f"And {len(failures) - IN_THE_FORM} more, which the proof page lists.")
         )
+    if pull.denials:
+        blocks.append(section("⚠️ *An approver said no.* Auditors will see that you overrode it."))
+        blocks += _denials(pull, 40)
     expiry = {
         "type": "static_select",
         "placeholder": label("Only when these failures change"),
@@ -152,7 +156,7 @@ def override_form(pull: Pull, server_url: str) -> Json:
         ),
         modals.input_block(EXPIRY, "Expires", expiry, None),
     ]
-    shown = json.dumps({"pull": str(pull.ref), "fingerprint": pull.run.fingerprint})
+    shown = json.dumps({"pull": str(pull.ref), "fingerprint": pull.fingerprint})
     return modals.form(OVERRIDE_FORM, "Override the gate", "Override", blocks, shown)
 
 
@@ -163,37 +167,81 @@ def override_line(override: Override) -> Json:
     return aside(lead, override.reason or ERASED)
 
 
-def _failures(pull: Pull) -> list[Json]:
-    """A part for each cause: its rule, its files, who must sign, and the command to mend it."""
+def _failures(pull: Pull, cited: Mapping[int, CitedDecision]) -> list[Json]:
+    """Return a part for each cause: its decision or rule, its files, and who must sign."""
     causes, blocks = Cause.among(pull.run.failures), []
     for cause in causes[:CAUSES_SHOWN]:
         first = cause.first
         blocks.append(words(f"✗ {first.message or _named(first)}", 400))
+        if first.inherited:
+            branch = pull.run.branch and markup.clip(pull.run.branch, 80)
+            blocks.append(context(_INHERITED.format(branch or "the default branch")))
+        if first.decision and first.decision in cited:
+            blocks += _decision(cited[first.decision])
         if first.rule:
             blocks.append(aside("*Rule*", first.rule, 200))
         if cause.paths:
             blocks.append(aside("*Files*", some(cause.paths, FILES_SHOWN), 400))
         blocks += _signers(pull, first)
-        if cause.remedies and pull.open and pull.state == "refused":
-            blocks.append(aside("*To mend*", cause.remedy(500), 500))
     if len(causes) > CAUSES_SHOWN:
         blocks.append(context(f"{len(causes) - CAUSES_SHOWN} more causes are on the proof page."))
     return blocks
 
 
-def _signers(pull: Pull, failure: Failure) -> list[Json]:
-    asked = [each for each in pull.requests if each.rule == failure.rule]
-    who = f"*Must sign* {_approvers(asked[0])}" if asked else "*Must sign*"
-    blocks = []
-    if asked or failure.role:
-        blocks.append(aside(who, f"as {failure.role}", 100) if failure.role else context(who))
-    if denied := next((each for each in asked if each.status == "denied"), None):
-        blocks.append(context(f"*Denied by* {markup.person(str(denied.decided_by))}", denied.ref))
+def _decision(cited: CitedDecision) -> list[Json]:
+    """Return what a decision said and, if it has ended, who ended it and why."""
+    old, new = cited.decision, cited.replacement
+    blocks = [aside(f"*{old.ref} {'says' if old.binds else 'said'}*", old.statement, 400)]
+    by = f" by {markup.people(cited.ended_by)}" if cited.ended_by else ""
+    when = f" on {markup.date(old.ended_at)}" if old.ended_at else ""
+    if new:
+        blocks.append(aside(f"*Replaced*{by}{when} *with {new.ref}*", new.statement, 400))
+    elif old.status == "retired":
+        blocks.append(context(f"*Retired*{by}{when}"))
+    if cited.why:
+        blocks.append(aside("*Why*", cited.why, 400))
     return blocks
 
 
-def _approvers(request: Request) -> str:
-    return markup.people(request.approvers) or "an admin or overrider"
+def _signers(pull: Pull, failure: Failure) -> list[Json]:
+    asked = [each for each in pull.requests if each.rule == failure.rule]
+    who = f"*Must sign* {requests.approvers(asked[0])}" if asked else "*Must sign*"
+    if failure.role:
+        return [aside(who, f"as {failure.role}", 100)]
+    return [context(who)] if asked else []
+
+
+def _denials(pull: Pull, most: int = DENIALS_SHOWN) -> list[Json]:
+    denied = [each for each in pull.requests if each.denials or each.related_denials]
+    blocks = []
+    for request in sorted(denied, key=lambda each: not each.denials)[:most]:
+        files = some([each.path for each in request.files], FILES_SHOWN)
+        if not request.denials:
+            blocks.append(aside(requests.related_denials(request), files))
+            continue
+        blocks.append(aside(f"🔴 {requests.denied_by(request)}", files))
+        if pull.open:
+            blocks.append(context(requests.who_can_lift(request)))
+    if len(denied) > most:
+        blocks.append(context(f"{counted(len(denied) - most, 'more denied request')} below."))
+    return blocks
+
+
+def _advice(failures: Sequence[Failure]) -> list[Json]:
+    """Return what to do, with each command once and whole. One review may fix several causes."""
+    remedies = list(dict.fromkeys(each.remedy for each in failures if each.remedy))
+    blocks = [aside("*To fix*", each, 500) for each in remedies if not is_command(each)][:2]
+    commands = [each for each in remedies if is_command(each)]
+    if not commands:
+        return blocks
+    lead = "*To fix*, run:"
+    if any(each.startswith("slipmark attest") for each in commands):
+        lead = "*To fix*, the files need a new review first. Only if they pass it, record that:"
+    shown = [each for each in commands if len(markup.escape(each)) <= SECTION][:COMMANDS_SHOWN]
+    blocks += [section(lead), *map(words, shown)]
+    if left := len(commands) - len(shown):
+        blocks.append(context(f"And {counted(left, 'more command')}, which `{VERIFY}` prints."))
+    return blocks
 
 
 def _named(failure: Failure) -> str:

@@ -3,6 +3,7 @@
 A post is noted by its subjects: D-12, A-3, acme/api#7 or entry:41. None of its words is kept.
 """
 
+import json
 import re
 from collections.abc import Collection, Iterable
 from sqlite3 import Connection
@@ -71,6 +72,18 @@ def showing(db: Connection, subjects: Iterable[str]) -> dict[Post, list[str]]:
     }
 
 
+def _quoting(db: Connection, decisions: Collection[int]) -> set[PullRef]:
+    """Return the failing pull requests whose top message may quote one of these decisions."""
+    rows = db.execute(
+        """SELECT repo, number FROM pulls p WHERE NOT passed AND EXISTS (
+               SELECT 1 FROM reliances r JOIN decisions d ON d.id = r.decision
+               JOIN json_each(?) erased ON erased.value IN (d.id, d.superseded_by)
+               WHERE (r.repo, r.number) = (p.repo, p.number))""",
+        (json.dumps(sorted(decisions)),),
+    )
+    return {PullRef(*row) for row in rows}
+
+
 def queue_erasure(tx: Transaction, erasure: int, touched: Iterable[int]) -> None:
     """Queue all that showed text of the `touched` entries to be redrawn or retracted."""
     subjects, decisions, pulls, requests = set(), set(), set(), set()
@@ -84,7 +97,7 @@ def queue_erasure(tx: Transaction, erasure: int, touched: Iterable[int]) -> None
         elif "repo" in facts and "number" in facts:
             pulls.add(PullRef(facts["repo"], facts["number"]))
     cards.refresh(tx, *sorted(decisions))
-    for pull in sorted(pulls):
+    for pull in sorted(pulls | _quoting(tx.db, decisions)):
         if tx.db.execute("SELECT 1 FROM pulls WHERE repo = ? AND number = ?", pull).fetchone():
             notifications.changed(tx, pull)
     for request in sorted(requests):

@@ -248,9 +248,10 @@ def _end_again(tx: Transaction, lost: RestoreImpact) -> int:
     approved = tx.db.execute("SELECT id FROM requests WHERE status = 'approved'").fetchall()
     denied = [request for (request,) in approved if request in lost.denied]
     for request in denied:
-        tx.record("request.lapsed", {"request": request})
-        if pull := requests.get(tx.db, request).pull:
-            notifications.recheck(tx, pull, "approval")
+        found = requests.get(tx.db, request)
+        requests.lapse(tx, found, "restored")
+        if found.pull:
+            notifications.recheck(tx, found.pull, "approval")
     return len(overrides) + len(denied)
 
 

@@ -107,6 +107,8 @@ def _note(impact: RestoreImpact, db: Connection, entry: kinds.AnyEntry, shared: 
             pass
         case "token.created" | "activity.entered" | "card.shown" | "rules.changed":
             pass
+        case "policy.changed" | "request.approval_withdrawn":
+            pass
         case "run.recorded" | "pull.closed" | "pull.reopened" | "pull.thread_opened":
             pass
         case "request.made" | "request.shown" | "request.approved" | "request.lapsed":

@@ -10,10 +10,18 @@ from slipmark.ledger.access import PUBLIC
 from slipmark.ledger.decisions import queries
 from slipmark.ledger.decisions.replay import RATIFY
 from slipmark.ledger.history import Aspect, changes
-from slipmark.ledger.kinds.pulls import ChangeLanded
+from slipmark.ledger.kinds.pulls import (
+    ChangeLanded,
+    PolicyChanged,
+    RequestApproved,
+    RequestDenied,
+    RequestMade,
+    RulesChanged,
+)
 from slipmark.ledger.log.entries import timestamp
 from slipmark.ledger.pulls import pull_queries
-from slipmark.ledger.pulls.model import Override, Run
+from slipmark.ledger.pulls.merges import SERVER_RULES
+from slipmark.ledger.pulls.model import Override, PullRef, Review, Run
 
 
 def landings(
@@ -31,14 +39,20 @@ def of_period(
     """Return the `landed` entries, those behind them, and those of the period's overrides."""
     span = (timestamp(start), timestamp(end))
     # The log's beginning, its restores, and the rules from those in force at the start.
-    framing = """SELECT seq FROM keys UNION SELECT seq FROM rule_changes WHERE at < ?2
-                 AND seq >= (SELECT coalesce(max(seq), 0) FROM rule_changes WHERE at < ?1)"""
+    framing = f"""SELECT seq FROM keys UNION SELECT seq FROM {SERVER_RULES} WHERE at < ?2
+                  AND seq >= (SELECT coalesce(max(seq), 0) FROM {SERVER_RULES} WHERE at < ?1)"""
     seqs = {*landed, *(seq for (seq,) in db.execute(framing, span))}
+    for (seq,) in db.execute("SELECT seq FROM rule_changes WHERE at >= ? AND at < ?", span):
+        entry: RulesChanged | PolicyChanged = kinds.read(db, seq, RulesChanged, PolicyChanged)
+        if entry.kind == "policy.changed" and covers(entry.facts["repo"]):
+            seqs.add(seq)
     used: list[int] = []
     cited: set[int] = set()
     for seq in landed:
         facts = kinds.read(db, seq, ChangeLanded).facts
         used += facts.get("overrides", ())
+        if number := facts.get("number"):
+            seqs.update(of_denials(db, PullRef(facts["repo"], number)))
         for run in pull_queries.runs(db, "id = ?", facts.get("run")):
             seqs.update(of_run(db, run))
             cited.update(run.decisions)
@@ -46,29 +60,51 @@ def of_period(
     for override in pull_queries.overrides(db, granted_or_used, *span, json.dumps(used)):
         if covers(override.repo):
             (run_seq,) = db.execute("SELECT seq FROM runs WHERE id = ?", (override.run,)).fetchone()
-            seqs.update([run_seq, *of_override(override)])
+            seqs.update([run_seq, *of_override(override), *of_denials(db, override.pull)])
     return seqs.union(*(of_decision(db, each) for each in cited))
 
 
-def approvals(db: Connection, run: Run) -> dict[int, tuple[int, int]]:
-    """For each request whose approval the run counted: the entries that made and approved it."""
-    found = {}
-    for request in filter(None, (review.request for review in run.reviews)):
-        asked = "SELECT seq, decided_seq FROM requests WHERE id = ?"
-        made, decided = db.execute(asked, (request,)).fetchone()
-        # The table knows only the last answer, which may have taken the approval back.
-        (approved,) = db.execute(
-            """SELECT seq FROM entries WHERE seq > ? AND seq <= ?
-               AND json_extract(body, '$.kind') = 'request.approved'
-               AND json_extract(body, '$.facts.request') = ? ORDER BY seq DESC LIMIT 1""",
-            (made, min(decided, run.seq), request),
-        ).fetchone()
-        found[request] = (made, approved)
-    return found
+def approval(db: Connection, run: Run, review: Review) -> tuple[RequestMade, RequestApproved]:
+    """Return the entries that asked for and gave an approval which the run counted."""
+    asked = "SELECT seq, decided_seq FROM requests WHERE id = ?"
+    made, last = db.execute(asked, (review.request,)).fetchone()
+    # The first release's entries do not link to earlier answers, so the log is searched.
+    (approved,) = db.execute(
+        """SELECT seq FROM entries WHERE seq > ? AND seq <= ?
+           AND json_extract(body, '$.kind') = 'request.approved'
+           AND json_extract(body, '$.facts.request') = ? AND json_extract(body, '$.facts.by') = ?
+           ORDER BY seq DESC LIMIT 1""",
+        (made, min(last, run.seq), review.request, review.by),
+    ).fetchone()
+    return kinds.read(db, made, RequestMade), kinds.read(db, approved, RequestApproved)
 
 
 def of_run(db: Connection, run: Run) -> list[int]:
-    return [run.seq, *(seq for pair in approvals(db, run).values() for seq in pair)]
+    counted = (approval(db, run, review) for review in run.reviews if review.request)
+    return [run.seq, *(entry.seq for pair in counted for entry in pair)]
+
+
+def of_denials(db: Connection, pull: PullRef) -> set[int]:
+    """Return the entries of a pull request's denied requests, and of all that they refer to."""
+    rows = db.execute("SELECT id FROM requests WHERE repo = ? AND number = ?", pull).fetchall()
+    seqs: set[int] = set()
+    for (request,) in rows:
+        made, events = pull_queries.request_entries(db, request)
+        if made.facts.get("related_denials") or any(e.kind == "request.denied" for e in events):
+            seqs.update([made.seq, *(each.seq for each in events)])
+            _add_sources(db, made, seqs)
+    return seqs
+
+
+def _add_sources(db: Connection, made: RequestMade, seqs: set[int]) -> None:
+    """Add the denials that a request took over from others, with the requests that they denied."""
+    for seq in (*made.facts.get("denials", ()), *made.facts.get("related_denials", ())):
+        denied = kinds.read(db, seq, RequestDenied).facts["request"]
+        source, _ = pull_queries.request_entries(db, denied)
+        is_new = source.seq not in seqs
+        seqs.update([seq, source.seq])
+        if is_new:
+            _add_sources(db, source, seqs)
 
 
 def of_override(override: Override) -> list[int]:

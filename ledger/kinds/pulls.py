@@ -4,7 +4,7 @@ from collections.abc import Sequence
 from typing import Any, Literal, NotRequired, TypedDict
 
 from slipmark.ledger.kinds.base import EntryOf, How, NameField, NoFields, ReasonAndName, Text
-from slipmark.ledger.pulls.model import Ending, State, Trigger
+from slipmark.ledger.pulls.model import Ending, LapseCause, RequestStatus, State, Trigger
 
 
 class FailureFact(TypedDict):
@@ -15,6 +15,8 @@ class FailureFact(TypedDict):
     rule: NotRequired[str]
     role: NotRequired[str]
     decision: NotRequired[int]
+    caused_by: NotRequired[str]
+    inherited: NotRequired[Literal[True]]
 
 
 class RunFacts(TypedDict):
@@ -35,6 +37,7 @@ class RunFacts(TypedDict):
     channel: str | None
     origin: str | None
     secret: str | None
+    overrides: list[int]
 
 
 class RunFields(TypedDict):
@@ -59,6 +62,7 @@ class OverrideFacts(PullFacts):
     by: str
     run: int
     covers: list[str]
+    denials: list[int]
     expires_at: str | None
 
 
@@ -83,11 +87,16 @@ class RequestSource(TypedDict):
     rule: NotRequired[str]
     role: NotRequired[str | None]
     approvers: NotRequired[Sequence[str]]
+    quorum: NotRequired[int | None]
 
 
 class RequestFacts(RequestSource):
+    """`denials` are entries that still stand against these bytes; `related_denials` only inform."""
+
     request: int
     files: list[FileFact]
+    denials: list[int]
+    related_denials: list[int]
 
 
 class RequestFields(TypedDict, total=False):
@@ -104,9 +113,29 @@ class RequestCardFacts(RequestIdFacts):
     ts: str
 
 
-class AnswerFacts(RequestIdFacts):
+class RequestEventFacts(RequestIdFacts):
+    """`follows` is the entry of the request's previous event."""
+
+    follows: int | None
+
+
+class AnswerFacts(RequestEventFacts):
+    """`leaves` is the request's status afterwards, where this answer alone did not settle it."""
+
     by: str
     how: How
+    leaves: RequestStatus | None
+
+
+class WithdrawalFacts(RequestEventFacts):
+    by: str
+
+
+class LapseFacts(RequestEventFacts):
+    """`by` is whose ✅ was removed. The first release gave no `cause`."""
+
+    cause: LapseCause | None
+    by: str | None
 
 
 class LandingState(TypedDict):
@@ -138,6 +167,20 @@ class RulesFields(TypedDict):
     people: Text
 
 
+class PolicyFacts(TypedDict):
+    """`commit` changed the policy, and reached the default branch `at` that time."""
+
+    repo: str
+    commit: str
+    at: str
+    landing: int | None
+
+
+class PolicyFields(TypedDict):
+    before: Text
+    after: Text
+
+
 RunRecorded = EntryOf[Literal["run.recorded"], RunFacts, RunFields]
 PullClosed = EntryOf[Literal["pull.closed"], PullFacts, NoFields]
 PullReopened = EntryOf[Literal["pull.reopened"], PullFacts, NoFields]
@@ -148,9 +191,13 @@ RequestMade = EntryOf[Literal["request.made"], RequestFacts, RequestFields]
 RequestShown = EntryOf[Literal["request.shown"], RequestCardFacts, NoFields]
 RequestApproved = EntryOf[Literal["request.approved"], AnswerFacts, NameField]
 RequestDenied = EntryOf[Literal["request.denied"], AnswerFacts, NameField]
-RequestLapsed = EntryOf[Literal["request.lapsed"], RequestIdFacts, NoFields]
+RequestWithdrawn = EntryOf[Literal["request.approval_withdrawn"], WithdrawalFacts, NoFields]
+RequestLapsed = EntryOf[Literal["request.lapsed"], LapseFacts, NoFields]
 ChangeLanded = EntryOf[Literal["change.landed"], LandingFacts, LandingFields]
 RulesChanged = EntryOf[Literal["rules.changed"], RulesFacts, RulesFields]
+PolicyChanged = EntryOf[Literal["policy.changed"], PolicyFacts, PolicyFields]
+
+RequestEvent = RequestApproved | RequestDenied | RequestWithdrawn | RequestLapsed
 
 PullEntry = (
     RunRecorded
@@ -163,7 +210,9 @@ PullEntry = (
     | RequestShown
     | RequestApproved
     | RequestDenied
+    | RequestWithdrawn
     | RequestLapsed
     | ChangeLanded
     | RulesChanged
+    | PolicyChanged
 )

@@ -140,7 +140,15 @@ class Recorder(ABC):
         fields: base.NameField,
     ) -> Entry: ...
     @overload
-    def record(self, kind: Literal["request.lapsed"], facts: pulls.RequestIdFacts) -> Entry: ...
+    def record(self, kind: Literal["request.lapsed"], facts: pulls.LapseFacts) -> Entry: ...
+    @overload
+    def record(
+        self, kind: Literal["request.approval_withdrawn"], facts: pulls.WithdrawalFacts
+    ) -> Entry: ...
+    @overload
+    def record(
+        self, kind: Literal["policy.changed"], facts: pulls.PolicyFacts, fields: pulls.PolicyFields
+    ) -> Entry: ...
     @overload
     def record(
         self, kind: Literal["change.landed"], facts: pulls.LandingFacts, fields: pulls.LandingFields

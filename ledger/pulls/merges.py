@@ -1,7 +1,7 @@
 """What reached a default branch, and under which rules."""
 
 import json
-from collections.abc import Collection, Mapping
+from collections.abc import Collection, Mapping, Sequence
 from dataclasses import dataclass
 from datetime import datetime
 from sqlite3 import Connection
@@ -9,13 +9,22 @@ from typing import Any
 
 from slipmark.ledger import kinds
 from slipmark.ledger.access import EVERYTHING
-from slipmark.ledger.kinds.pulls import LandingFacts, LandingState, RulesChanged, RulesFacts
+from slipmark.ledger.kinds.pulls import (
+    LandingFacts,
+    LandingState,
+    PolicyFacts,
+    RulesChanged,
+    RulesFacts,
+)
 from slipmark.ledger.log.entries import timestamp
 from slipmark.ledger.pulls import notifications, pull_queries, requests
 from slipmark.ledger.pulls.model import PullRef, State, short_hash
-from slipmark.ledger.store import Ledger
+from slipmark.ledger.store import Ledger, Transaction
 
 GROUPS = "user groups"
+# The table also has the changes of repositories' policies.
+SERVER_RULES = """(SELECT r.seq, r.at FROM rule_changes r CROSS JOIN entries USING (seq)
+                   WHERE json_extract(body, '$.kind') = 'rules.changed')"""
 
 
 @dataclass(frozen=True)
@@ -35,6 +44,15 @@ class NewCommit:
     title: str | None = None
     branch: str | None = None
     event: str | None = None
+
+
+@dataclass(frozen=True)
+class PolicyChange:
+    """`commits` are the one that made it and those after it. The texts are the whole file's."""
+
+    commits: Sequence[str]
+    before: str
+    after: str
 
 
 def record_landing(ledger: Ledger, arrival: NewCommit) -> None:
@@ -103,13 +121,23 @@ def record_group(ledger: Ledger, group: str, members: Collection[str]) -> None:
             tx.record("rules.changed", {**last.facts, "by": "server", "rules": rules}, last.fields)
 
 
+def record_policy(tx: Transaction, repo: str, change: PolicyChange) -> None:
+    """Enter a change of policy, dated by the merge or push that brought it, if that is known."""
+    landed = "SELECT seq, at FROM landings WHERE repo = ? AND commit_sha = ? ORDER BY seq DESC"
+    rows = (tx.db.execute(landed, (repo, commit)).fetchone() for commit in change.commits)
+    landing, at = next(filter(None, rows), (None, timestamp(tx.now)))
+    facts: PolicyFacts = {"repo": repo, "commit": change.commits[0], "at": at, "landing": landing}
+    tx.record("policy.changed", facts, {"before": change.before, "after": change.after})
+
+
 def rule_changes(db: Connection, until: datetime) -> list[RulesChanged]:
-    rows = db.execute("SELECT seq FROM rule_changes WHERE at < ? ORDER BY seq", (timestamp(until),))
+    query = f"SELECT seq FROM {SERVER_RULES} WHERE at < ? ORDER BY seq"
+    rows = db.execute(query, (timestamp(until),))
     return [kinds.read(db, row["seq"], RulesChanged) for row in rows.fetchall()]
 
 
 def _last_rules(db: Connection) -> RulesChanged | None:
-    (seq,) = db.execute("SELECT max(seq) FROM rule_changes").fetchone()
+    (seq,) = db.execute(f"SELECT max(seq) FROM {SERVER_RULES}").fetchone()
     return kinds.read(db, seq, RulesChanged) if seq else None
 
 

@@ -13,11 +13,18 @@ from slipmark.errors import InputError
 from slipmark.ledger import limits
 
 State = Literal["passed", "refused", "overridden"]
-Trigger = Literal["upload", "push", "approval", "decision", "rules", "merge"]
+Trigger = Literal["upload", "push", "approval", "decision", "rules", "merge", "queue"]
 RequestStatus = Literal["pending", "approved", "denied", "lapsed"]
 Ending = Literal["lapsed", "expired", "revoked"]
+LapseCause = Literal["files", "rule", "unneeded", "withdrawn", "closed", "unanswered", "restored"]
 
-_PULL = re.compile(r"(?:https?://[^/\s]+/)?([^/\s#]+/[^/\s#]+)(?:#|/pull/)([1-9][0-9]{0,8})/?")
+DELETED = "0" * 64  # the gate's hash for a file that is gone
+VERIFY = "slipmark verify"
+
+_PULL = re.compile(
+    r"(?:(?:https?://)?[^/\s#]+/)?([^/\s#]+/[^/\s#]+)(?:#|/pull/)([1-9][0-9]{0,8})(?:[/?#]\S*)?"
+)
+_WRAPPING = " \t\n`*_<>\"'“”‘’.,"
 
 
 class PullRef(NamedTuple):
@@ -36,7 +43,8 @@ class PullRef(NamedTuple):
 
     @classmethod
     def parse(cls, text: str) -> Self:
-        found = _PULL.fullmatch(text.strip())
+        """Read a name or any of its pages' addresses, also as Slack quotes or links it."""
+        found = _PULL.fullmatch(text.partition("|")[0].strip(_WRAPPING))
         if not found:
             raise InputError("Name the pull request as OWNER/NAME#N, like acme/api#12.")
         return cls(str(limits.repo(found[1])).lower(), int(found[2]))
@@ -52,7 +60,8 @@ class File(BaseModel):
 class Failure(BaseModel):
     """`bound_to` is the hash of what failed: the file, or the commit where it is no one file.
 
-    `record` is the hash of the attestation at fault, if one is.
+    `record` is the hash of the attestation at fault, if one is. A failure that only follows from
+    another has that one's status in `caused_by`. The base branch has it too if it is `inherited`.
     """
 
     model_config = ConfigDict(frozen=True)
@@ -64,6 +73,8 @@ class Failure(BaseModel):
     rule: str | None = None
     role: str | None = None
     decision: int | None = None
+    caused_by: str | None = None
+    inherited: bool = False
     message: str | None = None
     remedy: str | None = None
 
@@ -82,32 +93,43 @@ class Failure(BaseModel):
 
 
 class Cause(NamedTuple):
-    """Failures that differ only in their file. `first` speaks for them all."""
+    """Failures that differ only in their file, with their consequences. `first` speaks for all."""
 
     first: Failure
-    paths: list[str]
-    remedies: list[str]
+    failures: list[Failure]
 
     @classmethod
     def among(cls, failures: Iterable[Failure]) -> list[Self]:
+        """Return the causes, with the branch's own before those that it inherited."""
         causes: dict[tuple[object, ...], Self] = {}
-        for each in failures:
-            alike = (each.status, each.rule, each.role, each.decision)
-            cause = causes.setdefault(alike, cls(each, [], []))
-            if each.path and each.path not in cause.paths:
-                cause.paths.append(each.path)
-            if each.remedy and each.remedy not in cause.remedies:
-                cause.remedies.append(each.remedy)
+        roots: dict[tuple[str | None, str | None], Self] = {}
+        for each in sorted(failures, key=lambda each: (each.inherited, bool(each.caused_by))):
+            alike = (each.status, each.rule, each.role, each.decision, each.inherited)
+            cause = roots.get((each.caused_by, each.path)) or causes.setdefault(
+                alike, cls(each, [])
+            )
+            cause.failures.append(each)
+            roots.setdefault((each.status, each.path), cause)
         return list(causes.values())
 
+    @property
+    def paths(self) -> list[str]:
+        return list(dict.fromkeys(each.path for each in self.failures if each.path))
+
+    @property
+    def remedies(self) -> list[str]:
+        return list(dict.fromkeys(each.remedy for each in self.failures if each.remedy))
+
     def remedy(self, longest: int) -> str:
-        """One line to run. Where not every command fits, it ends in the one that lists them."""
-        if not all(each.startswith("slipmark ") for each in self.remedies):
-            return " ".join(self.remedies)
+        """Return one line of whole commands. If not all fit, it ends in the one that lists them."""
         commands = self.remedies
-        while len(commands) > 1 and len(" && ".join(commands)) > longest:
-            commands = [*commands[:-2], "slipmark verify"]
-        return " && ".join(commands)
+        if not all(map(is_command, commands)):
+            return " ".join([each for each in commands if not is_command(each)])
+        line = " && ".join(commands)
+        while commands and len(line) > longest:
+            commands.pop()
+            line = " && ".join([*commands, VERIFY])
+        return line
 
 
 class Review(BaseModel):
@@ -135,6 +157,7 @@ class RequiredReview(BaseModel):
     rule: str
     role: str | None = None
     approvers: list[str] = []
+    quorum: int = 1
     files: list[File]
 
 
@@ -153,7 +176,7 @@ class PullCheck(Findings):
     """What the server found for one commit. `claimed` is what the uploader said of it.
 
     `ledger_size` is how long the log was when the check began. `branch` is the base's name, where
-    GitHub told it.
+    GitHub told it. On a merge queue's commit, `overrides` are those that counted for it.
     """
 
     repo: str
@@ -166,6 +189,7 @@ class PullCheck(Findings):
     claimed: Literal["passed", "refused"] | None = None
     title: str | None = None
     author: str | None = None
+    overrides: list[int] = []
 
     @property
     def passed(self) -> bool:
@@ -226,8 +250,37 @@ class Override(BaseModel):
         return self.ended is None and (self.expires_at is None or now < self.expires_at)
 
 
+class Answer(NamedTuple):
+    """One person's approval or denial, given on the card of `request`."""
+
+    seq: int
+    request: int
+    by: str
+    how: str
+    at: datetime
+
+
+class Denial(BaseModel):
+    """A denial as an auditor sees it. It `lapsed` with its request, or its author `lifted` it."""
+
+    model_config = ConfigDict(extra="forbid")
+
+    entry: int
+    request: int
+    by: str
+    name: str | None
+    at: datetime
+    rule: str | None
+    files: list[File]
+    status: Literal["stands", "lifted", "lapsed"]
+
+
 class Request(BaseModel):
-    """A request for a person's verdict on exact files: a rule's, or an agent's."""
+    """A request for people's verdict on exact files: a rule's, or an agent's.
+
+    `approvals` and `denials` are those that count, or that did when it lapsed. `related_denials`
+    were of other requests with some of the same bytes. `last_event` is an entry.
+    """
 
     id: int
     ref: str
@@ -244,9 +297,18 @@ class Request(BaseModel):
     asker: str | None
     owner: str | None
     at: datetime
-    decided_by: str | None
-    how: str | None
-    decided_at: datetime | None
+    quorum: int
+    approvals: list[Answer]
+    denials: list[Answer]
+    related_denials: list[Answer]
+    last_event: int | None
+    lapse_cause: LapseCause | None
+    withdrawn_by: str | None
+
+    @property
+    def deciding_answer(self) -> Answer | None:
+        """The first denial, or else the approval that completed the quorum."""
+        return next(iter([*self.denials, *self.approvals[self.quorum - 1 :]]), None)
 
     @property
     def pull(self) -> PullRef | None:
@@ -256,7 +318,8 @@ class Request(BaseModel):
 class Pull(BaseModel):
     """`overrides` are those that hold; `channel` is where its thread is or would be.
 
-    `merged` is the state in which it was merged, if it was.
+    `merged` is the state in which it was merged, if it was. It then keeps the run and the
+    overrides that it had.
     """
 
     repo: str
@@ -274,6 +337,18 @@ class Pull(BaseModel):
     def ref(self) -> PullRef:
         return PullRef(self.repo, self.number)
 
+    @property
+    def denials(self) -> list[int]:
+        """The entries of the denials that its cards show."""
+        shown = (each for r in self.requests for each in (*r.denials, *r.related_denials))
+        return sorted({each.seq for each in shown})
+
+    @property
+    def fingerprint(self) -> str:
+        """Names all that the override form shows: the failures and the denials."""
+        run = self.run.fingerprint
+        return short_hash([run, *self.denials]) if self.denials else run
+
 
 class Landing(BaseModel):
     """A merge, or without `number` a direct push, and the state that it landed in."""
@@ -288,6 +363,15 @@ class Landing(BaseModel):
     overrides: list[int]
     by: str | None
     title: str | None
+
+
+def is_command(remedy: str) -> bool:
+    return remedy.startswith(("slipmark ", "git "))
+
+
+def shown_hash(digest: str, length: int = 12) -> str:
+    """Return the start of a file's hash for a reader, or the word for a file that is gone."""
+    return "deleted" if digest == DELETED else digest[:length]
 
 
 def short_hash(value: object) -> str:

@@ -42,7 +42,7 @@ def check_may_override(
     if not authority.may_override():
         raise RefusedError(
             "Only workspace admins and this repository's overriders can override the gate. "
-            "Ask one of them, or mend the failures."
+            "Ask one of them, or fix the failures."
         )
     if authority.wrote(pull):
         raise RefusedError(f"You are the author of {ref}, so someone else must override it.")
@@ -61,14 +61,14 @@ def grant(
     reason: str,
     expires_at: datetime | None = None,
 ) -> Override:
-    """`fingerprint` is that of the run whose failures the person was shown."""
+    """`fingerprint` is that of the pull request as the person was shown it."""
     reason = limits.line("reason", reason, limits.REASON)
     with ledger.writing() as tx:
         pull = check_may_override(tx.db, actor, authority, ref, tx.now)
-        if pull.run.fingerprint != fingerprint:
+        if pull.fingerprint != fingerprint:
             raise RefusedError(
-                f"{ref} has changed since you opened this form. Close it, read the failures as "
-                "they are now, and press Override again."
+                f"{ref} has changed since you opened this form. Close it, press Override "
+                "again, and read the failures and denials as they are now."
             )
         if expires_at and expires_at <= tx.now:
             raise InputError("That expiry has passed; choose a later one.")
@@ -80,6 +80,7 @@ def grant(
             "run": pull.run.id,
             "by": actor.id,
             "covers": sorted({each.key for each in pull.run.failures}),
+            "denials": pull.denials,
             "expires_at": timestamp(expires_at) if expires_at else None,
         }
         entry = tx.record("override.granted", facts, {"reason": reason, "name": actor.name})
@@ -111,15 +112,22 @@ def expire(ledger: Ledger) -> None:
 
 
 def lapse_changed(tx: Transaction, before: Pull, run: Run) -> list[Override]:
-    """End, for good, each override of which any failure has changed. Returns the others."""
-    present = {each.key for each in run.failures}
+    """End, for good, each override that the run has outdated, and return the others."""
     holding = []
     for override in before.overrides:
-        if present.issuperset(override.covers):
-            holding.append(override)
-        else:
+        if _is_outdated(set(override.covers), before.run, run):
             _end(tx, override, "lapsed", quietly=run.passed)
+        else:
+            holding.append(override)
     return holding
+
+
+def _is_outdated(covers: set[str], before: Run, run: Run) -> bool:
+    """Whether all that it covers is gone, or any of it has changed or come back after a fix."""
+    old, new = ({each.key: each for each in found.failures} for found in (before, run))
+    gone = {old[key].path for key in covers & old.keys() - new.keys()}
+    appeared = new.keys() - old.keys()
+    return covers.isdisjoint(new) or any(key in covers or new[key].path in gone for key in appeared)
 
 
 def _end(

@@ -9,8 +9,15 @@ from typing import Any
 from slipmark.errors import NotFoundError
 from slipmark.ledger import kinds
 from slipmark.ledger.access import Viewer
-from slipmark.ledger.kinds.pulls import ChangeLanded, RequestApproved, RequestDenied, RunRecorded
+from slipmark.ledger.kinds.pulls import (
+    ChangeLanded,
+    RequestDenied,
+    RequestEvent,
+    RequestMade,
+    RunRecorded,
+)
 from slipmark.ledger.log.entries import entry_at, timestamp
+from slipmark.ledger.pulls import answers
 from slipmark.ledger.pulls.model import Landing, Override, Pull, PullRef, Request, Run, State
 
 
@@ -156,8 +163,11 @@ def requests(db: Connection, condition: str, *parameters: object) -> list[Reques
     return [_request(db, row) for row in rows]
 
 
-def answer_at(db: Connection, seq: int) -> RequestApproved | RequestDenied:
-    return kinds.read(db, seq, RequestApproved, RequestDenied)
+def request_entries(db: Connection, request: int) -> tuple[RequestMade, list[RequestEvent]]:
+    """Return the entry that made a request, and its events, oldest first."""
+    row = db.execute("SELECT seq, decided_seq FROM requests WHERE id = ?", (request,)).fetchone()
+    made = kinds.read(db, row["seq"], RequestMade)
+    return made, answers.events_of(db, made, row["decided_seq"])
 
 
 def landings(db: Connection, start: datetime, end: datetime) -> list[Landing]:
@@ -185,17 +195,22 @@ def state_of(run: Run, holding: list[Override]) -> State:
 
 
 def _pull(db: Connection, row: Row, now: datetime) -> Pull:
-    ref = (row["repo"], row["number"])
-    latest = next(runs(db, "id = ?", row["run"]))
-    unended = overrides(db, "repo = ? AND number = ? AND ended IS NULL ORDER BY id", *ref)
-    holding = [each for each in unended if each.holds(now)]
+    ref = PullRef(row["repo"], row["number"])
+    landing = None if row["open"] else _merge_of(db, ref)
+    if landing and landing.facts.get("run"):
+        latest = next(runs(db, "id = ?", landing.facts["run"]))
+        holding = [override(db, each) for each in landing.facts.get("overrides", ())]
+    else:
+        latest = next(runs(db, "id = ?", row["run"]))
+        unended = overrides(db, "repo = ? AND number = ? AND ended IS NULL ORDER BY id", *ref)
+        holding = [each for each in unended if each.holds(now)]
     asked = requests(db, "repo = ? AND number = ? AND status != 'lapsed' ORDER BY id", *ref)
     derived: dict[str, object] = {"run": latest, "overrides": holding, "requests": asked}
-    derived |= {"merged": None if row["open"] else _merged(db, PullRef(*ref))}
+    derived |= {"merged": landing.facts["state"] if landing else None}
     return Pull.model_validate(dict(row) | derived | {"state": state_of(latest, holding)})
 
 
-def _merged(db: Connection, ref: PullRef) -> str | None:
+def _merge_of(db: Connection, ref: PullRef) -> ChangeLanded | None:
     # The table has no number: a checked merge is found by its run, any other by its entry.
     (seq,) = db.execute(
         """SELECT coalesce(
@@ -205,19 +220,25 @@ def _merged(db: Connection, ref: PullRef) -> str | None:
              WHERE run IS NULL AND repo = ?1 AND json_extract(body, '$.facts.number') = ?2))""",
         ref,
     ).fetchone()
-    return kinds.read(db, seq, ChangeLanded).facts["state"] if seq else None
+    return kinds.read(db, seq, ChangeLanded) if seq else None
 
 
 def _request(db: Connection, row: Row) -> Request:
     known = _with_entry(db, row, "summary", "asker", "owner", "rule", "role")
-    decided = answer_at(db, row["decided_seq"]) if row["decided_seq"] else None
+    made, events = request_entries(db, row["id"])
+    approvals, denials = answers.standing(events)
+    related = [kinds.read(db, seq, RequestDenied) for seq in made.facts.get("related_denials", ())]
+    lapse = next((each for each in events if each.kind == "request.lapsed"), None)
     return Request.model_validate(
-        {"approvers": [], **known}
+        {"approvers": [], "quorum": 1, **known}
         | {
             "ref": f"A-{row['id']}",
-            "decided_by": decided and decided.facts["by"],
-            "how": decided and decided.facts["how"],
-            "decided_at": decided and decided.at,
+            "approvals": approvals,
+            "denials": denials,
+            "related_denials": list(map(answers.answer_of, related)),
+            "last_event": row["decided_seq"],
+            "lapse_cause": lapse and lapse.facts.get("cause"),
+            "withdrawn_by": lapse and lapse.facts.get("by"),
         }
     )
 

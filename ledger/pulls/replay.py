@@ -29,11 +29,13 @@ def apply(db: Connection, entry: kind.PullEntry) -> None:
             _request_shown(db, entry)
         case "request.approved" | "request.denied":
             _request_decided(db, entry)
+        case "request.approval_withdrawn":
+            _approval_withdrawn(db, entry)
         case "request.lapsed":
             _request_lapsed(db, entry)
         case "change.landed":
             _landed(db, entry)
-        case "rules.changed":
+        case "rules.changed" | "policy.changed":
             _rules_changed(db, entry)
         case _:
             assert_never(entry)
@@ -101,10 +103,11 @@ def _override_ended(db: Connection, entry: kind.OverrideEnded) -> None:
 
 def _request_made(db: Connection, entry: kind.RequestMade) -> None:
     facts = entry.facts
-    columns = (facts.get("repo"), facts.get("number"), facts.get("by"))
+    status = "denied" if facts.get("denials") else "pending"
+    columns = (facts.get("repo"), facts.get("number"), facts.get("by"), status)
     db.execute(
         """INSERT INTO requests (id, seq, at, repo, number, asked_by, status)
-           VALUES (?, ?, ?, ?, ?, ?, 'pending')""",
+           VALUES (?, ?, ?, ?, ?, ?, ?)""",
         (facts["request"], entry.seq, entry.at, *columns),
     )
 
@@ -116,14 +119,25 @@ def _request_shown(db: Connection, entry: kind.RequestShown) -> None:
 
 
 def _request_decided(db: Connection, entry: kind.RequestApproved | kind.RequestDenied) -> None:
+    status = entry.facts.get("leaves") or entry.kind.removeprefix("request.")
     db.execute(
         "UPDATE requests SET status = ?, decided_seq = ? WHERE id = ?",
-        (entry.kind.removeprefix("request."), entry.seq, entry.facts["request"]),
+        (status, entry.seq, entry.facts["request"]),
+    )
+
+
+def _approval_withdrawn(db: Connection, entry: kind.RequestWithdrawn) -> None:
+    db.execute(
+        "UPDATE requests SET decided_seq = ? WHERE id = ?", (entry.seq, entry.facts["request"])
     )
 
 
 def _request_lapsed(db: Connection, entry: kind.RequestLapsed) -> None:
-    db.execute("UPDATE requests SET status = 'lapsed' WHERE id = ?", (entry.facts["request"],))
+    db.execute(
+        """UPDATE requests SET status = 'lapsed', decided_seq = coalesce(?, decided_seq)
+           WHERE id = ?""",
+        (entry.seq if entry.facts.get("cause") else None, entry.facts["request"]),
+    )
 
 
 def _landed(db: Connection, entry: kind.ChangeLanded) -> None:
@@ -136,5 +150,6 @@ def _landed(db: Connection, entry: kind.ChangeLanded) -> None:
     _set_open(db, entry)
 
 
-def _rules_changed(db: Connection, entry: kind.RulesChanged) -> None:
-    db.execute("INSERT INTO rule_changes VALUES (?, ?)", (entry.seq, entry.at))
+def _rules_changed(db: Connection, entry: kind.RulesChanged | kind.PolicyChanged) -> None:
+    at = entry.facts["at"] if entry.kind == "policy.changed" else entry.at
+    db.execute("INSERT INTO rule_changes VALUES (?, ?)", (entry.seq, at))

@@ -1,5 +1,6 @@
 """Asking a person for a verdict on exact files, and their answer."""
 
+import json
 import re
 from collections.abc import Mapping, Sequence
 from datetime import datetime, timedelta
@@ -10,10 +11,27 @@ from slipmark.ledger import limits
 from slipmark.ledger.access import Actor, require_member
 from slipmark.ledger.decisions.approvals import ButtonRequiredError, NotAnApproverError
 from slipmark.ledger.kinds.base import How
-from slipmark.ledger.kinds.pulls import AnswerFacts, FileFact, RequestFields, RequestSource
+from slipmark.ledger.kinds.pulls import (
+    AnswerFacts,
+    LapseFacts,
+    RequestDenied,
+    RequestEvent,
+    RequestFacts,
+    RequestFields,
+    RequestSource,
+    WithdrawalFacts,
+)
 from slipmark.ledger.log.entries import timestamp
-from slipmark.ledger.pulls import notifications, pull_queries
-from slipmark.ledger.pulls.model import File, PullRef, Request, RequiredReview
+from slipmark.ledger.pulls import answers, notifications, pull_queries
+from slipmark.ledger.pulls.model import (
+    Answer,
+    File,
+    LapseCause,
+    PullRef,
+    Request,
+    RequestStatus,
+    RequiredReview,
+)
 from slipmark.ledger.pulls.overrides import Authority
 from slipmark.ledger.rules import ApprovalRule
 from slipmark.ledger.slack import channels
@@ -26,7 +44,7 @@ WAITS_FOR = timedelta(days=7)
 
 _REFERENCE = re.compile(r"\s*(?:A-?)?([0-9]{1,15})\s*", re.IGNORECASE)
 _SHA256 = re.compile(r"[0-9a-f]{64}")
-_AN_AGENTS = "number IS NULL AND status IN ('pending', 'approved')"
+_AN_AGENTS = "number IS NULL AND status != 'lapsed'"
 
 
 def parse_ref(text: str) -> int:
@@ -44,17 +62,22 @@ def get(db: Connection, request: int) -> Request:
 
 
 def ask(ledger: Ledger, agent: Actor, summary: str, files: Sequence[File]) -> Request:
-    """An agent's request. Its earlier ones on other bytes of the same files lapse."""
+    """Make an agent's request, or return the one that it repeats.
+
+    Its earlier requests on other bytes of the same files lapse, unless they were denied.
+    """
     summary = limits.line("summary", summary, limits.STATEMENT)
     hashes = _checked(files)
     with ledger.writing() as tx:
-        mine = pull_queries.requests(tx.db, f"asked_by = ? AND {_AN_AGENTS}", agent.id)
-        for earlier in mine:
-            if (earlier.summary, _hashes(earlier.files)) == (summary, hashes):
+        mine = pull_queries.requests(tx.db, f"asked_by = ? AND {_AN_AGENTS} ORDER BY id", agent.id)
+        facts: RequestSource = {"by": agent.id, "owner": agent.owner}
+        standing, _ = _earlier_denials(tx.db, facts, hashes)
+        for earlier in reversed(mine):
+            same = (earlier.summary, _hashes(earlier.files)) == (summary, hashes)
+            if same and {each.seq for each in earlier.denials} == set(standing):
                 return earlier
         for earlier in mine:
             _lapse_if_changed(tx, earlier, hashes)
-        facts: RequestSource = {"by": agent.id, "owner": agent.owner}
         return _make(tx, facts, {"summary": summary, "asker": agent.name}, hashes, None)
 
 
@@ -65,8 +88,7 @@ def status(ledger: Ledger, agent: Actor, request: int, now_hashed: Mapping[str, 
         is_theirs = found.asked_by == agent.id or (found.owner and found.owner == agent.owner)
         if not is_theirs:
             raise NotFoundError(f"There is no request {found.ref} of yours. Check the id.")
-        if found.status in ("pending", "approved"):
-            _lapse_if_changed(tx, found, now_hashed)
+        _lapse_if_changed(tx, found, now_hashed)
         return get(tx.db, request)
 
 
@@ -75,19 +97,14 @@ def follow_run(tx: Transaction, ref: PullRef, needs: Sequence[RequiredReview]) -
 
     `needs` also lists files that are already approved, so that those approvals stay.
     """
-    wanted = {(need.rule, need.role, file) for need in needs for file in need.files}
     standing = []
     for each in pull_queries.requests(
         tx.db, "repo = ? AND number = ? AND status != 'lapsed'", *ref
     ):
-        rule = next(
-            (need for need in needs if (need.rule, need.role) == (each.rule, each.role)), None
-        )
-        same = wanted.issuperset((each.rule, each.role, file) for file in each.files)
-        if same and rule and rule.approvers == each.approvers:
-            standing.append(each)
+        if cause := _why_outdated(each, needs):
+            lapse(tx, each, cause)
         else:
-            _lapse(tx, each)
+            standing.append(each)
     asked = {(each.rule, each.role, file) for each in standing for file in each.files}
     room = MOST_CARDS - sum(each.status == "pending" for each in standing)
     for need in needs:
@@ -99,6 +116,7 @@ def follow_run(tx: Transaction, ref: PullRef, needs: Sequence[RequiredReview]) -
             "rule": need.rule,
             "role": need.role,
             "approvers": need.approvers,
+            "quorum": need.quorum if need.quorum > 1 else None,
         }
         for start in range(0, len(files), MOST_FILES):
             if (room := room - 1) >= 0:
@@ -114,40 +132,66 @@ def decide(
     approve: bool,
     how: How = "button",
 ) -> Request:
-    """Approve or deny. An approver can also deny what was approved, to take that back."""
+    """Approve or deny. One denial refuses, and takes back the approvals given before it."""
     require_member(actor, "answer a request for approval")
     with ledger.writing() as tx:
         found = get(tx.db, request)
         rule = check_may_decide(tx.db, ledger, actor, authority, found)
-        wanted = "approved" if approve else "denied"
-        if found.status == wanted:
-            return found
         if found.status == "lapsed":
             raise RefusedError(f"{found.ref} has lapsed, so an answer to it would bind nothing.")
-        if found.status == "denied" and (how == "reaction" or found.decided_by != actor.id):
-            raise RefusedError(f"{found.ref} was denied. Whoever denied it can press Approve.")
+        if actor.id in _people(found.approvals if approve else found.denials):
+            return found
+        deniers = _people(found.denials)
+        if approve and deniers and (how == "reaction" or actor.id not in deniers):
+            raise NotAnApproverError(
+                f"{found.ref} was denied. Only whoever denied it can lift that, with Approve.",
+                deniers,
+            )
         if approve and how == "reaction" and rule.require_button:
             raise ButtonRequiredError(f"Here a reaction does not approve {found.ref}.")
-        facts: AnswerFacts = {"request": request, "by": actor.id, "how": how}
+        facts: AnswerFacts = {
+            "request": request,
+            "by": actor.id,
+            "how": how,
+            "follows": found.last_event,
+            "leaves": _short_of_approval(found, actor.id) if approve else None,
+        }
         tx.record("request.approved" if approve else "request.denied", facts, {"name": actor.name})
-        notifications.redraw_request(tx, request, found.pull)
-        if found.pull:
-            notifications.recheck(tx, found.pull, "approval")
+        _follow_answer(tx, found)
         return get(tx.db, request)
 
 
 def withdraw(ledger: Ledger, actor: Actor, request: int) -> None:
-    """Their ✅ is gone, so an approval that it gave lapses. A rule then asks again."""
+    """Drop the approval of a ✅ that was removed. If too few remain, a rule asks again."""
     with ledger.writing() as tx:
         found = get(tx.db, request)
-        if (found.status, found.decided_by, found.how) != ("approved", actor.id, "reaction"):
-            return
+        given = {(each.by, each.how) for each in found.approvals}
         pull = found.pull and pull_queries.find_pull(tx.db, found.pull, tx.now)
+        if (actor.id, "reaction") not in given or found.status == "lapsed":
+            return
         if pull and pull.merged:
             return
-        _lapse(tx, found)
-        if pull:
-            notifications.recheck(tx, pull.ref, "approval")
+        if found.status == "approved" and len(found.approvals) <= found.quorum:
+            lapse(tx, found, "withdrawn", actor.id)
+        else:
+            facts: WithdrawalFacts = {
+                "request": request,
+                "by": actor.id,
+                "follows": found.last_event,
+            }
+            tx.record("request.approval_withdrawn", facts)
+        _follow_answer(tx, found)
+
+
+def lapse(tx: Transaction, request: Request, cause: LapseCause, by: str | None = None) -> None:
+    facts: LapseFacts = {
+        "request": request.id,
+        "follows": request.last_event,
+        "cause": cause,
+        "by": by,
+    }
+    tx.record("request.lapsed", facts)
+    notifications.redraw_request(tx, request.id, request.pull)
 
 
 def lapse_unanswered(tx: Transaction, ref: PullRef) -> None:
@@ -155,7 +199,7 @@ def lapse_unanswered(tx: Transaction, ref: PullRef) -> None:
     for each in pull_queries.requests(
         tx.db, "repo = ? AND number = ? AND status = 'pending'", *ref
     ):
-        _lapse(tx, each)
+        lapse(tx, each, "closed")
 
 
 def check_may_decide(
@@ -191,7 +235,7 @@ def expire(ledger: Ledger) -> None:
             return
     with ledger.writing() as tx:
         for request in pull_queries.requests(tx.db, due, _week_before(tx.now)):
-            _lapse(tx, request)
+            lapse(tx, request, "unanswered")
 
 
 def record_shown(ledger: Ledger, request: int, channel: str, ts: str) -> None:
@@ -247,17 +291,84 @@ def _make(
     pull: PullRef | None,
 ) -> Request:
     number = next_number(tx.db, "requests")
-    files: list[FileFact] = [{"path": path, "sha256": digest} for path, digest in hashes.items()]
-    tx.record("request.made", {**facts, "request": number, "files": files}, fields)
+    denials, related = _earlier_denials(tx.db, facts, hashes)
+    made: RequestFacts = {
+        **facts,
+        "request": number,
+        "files": [{"path": path, "sha256": digest} for path, digest in hashes.items()],
+        "denials": denials,
+        "related_denials": related,
+    }
+    tx.record("request.made", made, fields)
     notifications.redraw_request(tx, number, pull)
     return get(tx.db, number)
 
 
-def _lapse_if_changed(tx: Transaction, request: Request, hashes: Mapping[str, str]) -> None:
-    if any(hashes.get(file.path, file.sha256) != file.sha256 for file in request.files):
-        _lapse(tx, request)
+def _earlier_denials(
+    db: Connection, source: RequestSource, hashes: Mapping[str, str]
+) -> tuple[list[int], list[int]]:
+    """Return the entries of the unlifted denials that stand against a new request, and the rest.
+
+    A denial stands if the same approvers are asked about all of its files again. The rest were
+    denials of some of these bytes.
+    """
+    rows = db.execute(
+        """SELECT id FROM requests CROSS JOIN entries USING (seq)
+           WHERE repo IS ? AND (decided_seq OR status = 'denied')
+               AND json_extract(body, '$.facts.rule') IS ? AND EXISTS (
+                   SELECT 1 FROM json_each(body, '$.facts.files')
+                   WHERE json_extract(value, '$.sha256') IN (SELECT value FROM json_each(?)))""",
+        (source.get("repo"), source.get("rule"), json.dumps(list(hashes.values()))),
+    )
+    stories = [pull_queries.request_entries(db, request) for (request,) in rows.fetchall()]
+    stands: list[int] = []
+    related: list[int] = []
+    for made, events in stories:
+        again = [hashes.get(each["path"]) == each["sha256"] for each in made.facts["files"]]
+        same_people = list(made.facts.get("approvers", ())) == list(source.get("approvers", ()))
+        for event in events if any(again) else ():
+            if event.kind != "request.denied" or event.facts["request"] != made.facts["request"]:
+                continue
+            if not any(_lifts(other, event) for _, other in stories):
+                (stands if all(again) and same_people else related).append(event.seq)
+    return sorted(stands), sorted(related)
 
 
-def _lapse(tx: Transaction, request: Request) -> None:
-    tx.record("request.lapsed", {"request": request.id})
+def _lifts(events: Sequence[RequestEvent], denial: RequestDenied) -> bool:
+    return any(each.seq == denial.seq for each in events) and bool(answers.lifting(denial, events))
+
+
+def _why_outdated(request: Request, needs: Sequence[RequiredReview]) -> LapseCause | None:
+    need = next((n for n in needs if (n.rule, n.role) == (request.rule, request.role)), None)
+    wanted = _hashes(need.files if need else [])
+    if _has_changed(request, wanted):
+        return "files"
+    if need is None or any(file.path not in wanted for file in request.files):
+        return "unneeded"
+    return None if (need.approvers, need.quorum) == (request.approvers, request.quorum) else "rule"
+
+
+def _short_of_approval(request: Request, by: str) -> RequestStatus | None:
+    """Return the status that this person's approval leaves, unless that is `approved`."""
+    if any(each.by != by for each in request.denials):
+        return "denied"
+    return "pending" if len(request.approvals) + 1 < request.quorum else None
+
+
+def _people(given: Sequence[Answer]) -> list[str]:
+    return [each.by for each in given]
+
+
+def _follow_answer(tx: Transaction, request: Request) -> None:
     notifications.redraw_request(tx, request.id, request.pull)
+    if request.pull:
+        notifications.recheck(tx, request.pull, "approval")
+
+
+def _has_changed(request: Request, hashes: Mapping[str, str]) -> bool:
+    return any(hashes.get(file.path, file.sha256) != file.sha256 for file in request.files)
+
+
+def _lapse_if_changed(tx: Transaction, request: Request, hashes: Mapping[str, str]) -> None:
+    if request.status in ("pending", "approved") and _has_changed(request, hashes):
+        lapse(tx, request, "files")

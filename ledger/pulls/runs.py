@@ -45,7 +45,7 @@ def record_run(ledger: Ledger, check: PullCheck, provenance: Provenance) -> Run:
             tx.record("pull.reopened", {"repo": before.repo, "number": before.number})
             before = before.model_copy(update={"open": True})
         run = _append(tx, check, provenance, at_head=ref is not None)
-        if ref:
+        if ref and not (before and before.merged):
             _follow(tx, ref, before, run)
         return run
 
@@ -123,7 +123,7 @@ def _append(tx: Transaction, check: PullCheck, provenance: Provenance, *, at_hea
         "failures": {n: each.model_dump(include=_WORDS) for n, each in enumerate(failures)},
         "notes": check.notes,
     }
-    permanent = [each.model_dump(exclude=_WORDS, exclude_none=True) for each in failures]
+    permanent = [each.model_dump(exclude=_WORDS, exclude_defaults=True) for each in failures]
     facts: RunFacts = {
         "run": number,
         "repo": check.repo,
@@ -140,6 +140,7 @@ def _append(tx: Transaction, check: PullCheck, provenance: Provenance, *, at_hea
         "origin": provenance.origin,
         "secret": secrets.token_urlsafe(16) if provenance.private else None,
         "decisions": sorted(set(check.decisions)),
+        "overrides": check.overrides,
         "governed": check.governed or None,
         "failures": cast("list[FailureFact]", permanent),
     }

@@ -122,7 +122,7 @@ def test_an_approver_keeps_the_name_that_they_had_even_once_they_take_it_back(te
     requests.decide(team.ledger, replace(BEN, name="Renamed"), ADMIN, 1, approve=False)
     page = said(http, run)
     assert all(words in page for words in ("Zeynep Işık", "Approved in Slack", "1" * 64))
-    assert "Renamed" not in page
+    assert page.count("Renamed") == page.count("Denied by <bdi>Renamed") == 1
 
 
 def test_an_override_is_followed_to_its_lapse(team, http):

@@ -10,11 +10,12 @@ from slipmark.bot.outbound import sending
 from slipmark.bot.views import modals
 from slipmark.bot.views import pulls as views
 from slipmark.bot.views.blocks import Message, words
+from slipmark.bot.views.requests import APPROVE, request_card
 from slipmark.errors import RefusedError
-from slipmark.ledger.access import Actor
+from slipmark.ledger.access import PUBLIC, Actor, Viewer
 from slipmark.ledger.kinds.base import How
-from slipmark.ledger.pulls import merges, overrides, pull_queries, requests
-from slipmark.ledger.pulls.model import PullRef, Request
+from slipmark.ledger.pulls import cited, merges, overrides, pull_queries, requests
+from slipmark.ledger.pulls.model import Pull, PullRef, Request
 from slipmark.ledger.pulls.overrides import Authority
 from slipmark.workflows.pulls.repos import Repo
 
@@ -41,6 +42,13 @@ def members_of(bot: BotContext, group: str) -> frozenset[str]:
     members = bot.directory.group(group)
     merges.record_group(bot.ledger, group, members)
     return members
+
+
+def top_message(bot: BotContext, pull: Pull, viewer: Viewer = PUBLIC) -> Message:
+    """Return a thread's first message, quoting only the decisions that the viewer can see."""
+    with bot.ledger.reading() as db:
+        decisions = cited.cited_by(db, pull.run.failures, viewer)
+    return views.top(pull, bot.settings.server_url, decisions)
 
 
 def override_form(bot: BotContext, actor: Actor, pull: str) -> Json:
@@ -72,7 +80,9 @@ def click(bot: BotContext, actor: Actor, action: str, value: str) -> str:
         return f"You revoked the override of {ref}."
     with bot.ledger.reading() as db:
         request = requests.get(db, requests.parse_ref(value))
-    answered = answer(bot, actor, request, approve=action == views.APPROVE, how="button")
+    answered = answer(bot, actor, request, approve=action == APPROVE, how="button")
+    if action == APPROVE and answered.status != "approved":
+        return f"You approved {answered.ref}. It still needs others to approve."
     return f"You {answered.status} {answered.ref}."
 
 
@@ -82,10 +92,10 @@ def answer(bot: BotContext, actor: Actor, request: Request, *, approve: bool, ho
 
 
 def answerable(bot: BotContext, actor: Actor, asked: Iterable[Request]) -> list[Request]:
-    """Those that are pending and that this person may answer."""
+    """Those that are pending and that this person may answer, and has not."""
     theirs, ledger = [], bot.ledger
     for request in asked if actor.kind == "member" else ():
-        if request.status == "pending":
+        if request.status == "pending" and all(each.by != actor.id for each in request.approvals):
             authority = authority_of(bot, actor, request.repo, request.approvers)
             try:
                 with ledger.reading() as db:
@@ -110,9 +120,9 @@ def offer_in_thread(
     if not (pull or asked):
         return False
     actor = bot.directory.actor(user)
-    offers = [views.request_card(each) for each in answerable(bot, actor, asked)]
+    offers = [request_card(each) for each in answerable(bot, actor, asked)]
     if pull and not offers and _may_override(bot, actor, pull.ref):
-        offers = [views.top(pull, bot.settings.server_url)]
+        offers = [top_message(bot, pull)]
     for position, message in enumerate(offers[:MOST_OFFERS]):
         offer(bot, f"{key}:{position}", user, (channel, thread), message, why)
     return True

@@ -8,6 +8,7 @@ from slipmark.bot.client.slack import Json
 from slipmark.bot.handlers.pulls.actions import answerable
 from slipmark.bot.views import pulls as views
 from slipmark.bot.views.blocks import aside, context, divider, header
+from slipmark.bot.views.requests import request_card
 from slipmark.ledger.access import Actor
 from slipmark.ledger.pulls import pull_queries
 from slipmark.ledger.pulls.model import Pull
@@ -29,7 +30,7 @@ def sections(bot: BotContext, actor: Actor) -> list[Json]:
             and actor.viewer.sees_channel(db, pull.channel)
         ]
     theirs = answerable(bot, actor, pending)
-    cards = [block for each in theirs[:REQUESTS] for block in views.request_card(each).blocks]
+    cards = [block for each in theirs[:REQUESTS] for block in request_card(each).blocks]
     lines = [_blocked(bot, pull) for pull in blocked[:BLOCKED]]
     return [
         *_section("Approvals waiting for you", cards, len(theirs) - REQUESTS),

@@ -4,14 +4,17 @@ from sqlite3 import Connection
 
 from slipmark.bot.client.context import BotContext
 from slipmark.bot.handlers import reactions
+from slipmark.bot.handlers.pulls.actions import top_message
 from slipmark.bot.outbound import sending
 from slipmark.bot.views import pulls as views
 from slipmark.bot.views.blocks import Message
+from slipmark.bot.views.requests import request_card
 from slipmark.ledger import kinds
 from slipmark.ledger.admin import posts
+from slipmark.ledger.kinds.pulls import RequestDenied
 from slipmark.ledger.log.entries import entry_at
 from slipmark.ledger.log.queues import Job
-from slipmark.ledger.pulls import pull_queries, requests, runs
+from slipmark.ledger.pulls import cited, pull_queries, requests, runs
 from slipmark.ledger.pulls.model import Pull, PullRef
 from slipmark.ledger.pulls.notifications import Happening, RequestPayload, ThreadPayload
 
@@ -27,7 +30,7 @@ def show_thread(bot: BotContext, job: Job[ThreadPayload]) -> None:
     with bot.ledger.reading() as db:
         reply = _thread_reply(db, what, seq)
     if reply:
-        shows = [f"{posts.ENTRY}{seq}"] if what == "overridden" else []
+        shows = [f"{posts.ENTRY}{seq}"] if what == "overridden" else _decisions_in(bot, reply)
         sending.post_once(bot, job, job.key, place[0], place[1], reply, shows)
 
 
@@ -41,8 +44,9 @@ def show_request(bot: BotContext, job: Job[RequestPayload]) -> None:
     with bot.ledger.reading() as db:
         request = requests.get(db, job.payload["request"])
         card = requests.card_of(db, request.id)
-    message = views.request_card(request)
-    if (card and _update(bot, *card, message)) or request.status != "pending":
+    message = request_card(request)
+    # A denied card that is gone is posted again, since a denial is lifted on its card.
+    if (card and _update(bot, *card, message)) or request.status not in ("pending", "denied"):
         return
     place: tuple[str, str | None] | None
     if request.pull:
@@ -57,6 +61,11 @@ def show_request(bot: BotContext, job: Job[RequestPayload]) -> None:
         reactions.requeue_early(bot, place[0], ts)
 
 
+def _decisions_in(bot: BotContext, reply: Message) -> list[str]:
+    named = sending.subjects_of(bot, dict(reply.payload()))
+    return [each for each in named if each.startswith("D-") and "#" not in each]
+
+
 def _pull(bot: BotContext, ref: PullRef) -> Pull:
     with bot.ledger.reading() as db:
         pull = pull_queries.find_pull(db, ref, bot.ledger.clock())
@@ -69,7 +78,7 @@ def _top_message(
     bot: BotContext, job: Job[object], pull: Pull, *, wanted: bool
 ) -> tuple[str, str] | None:
     """Where the thread is. One is started by a refusal or a request, or if it was deleted."""
-    message = views.top(pull, bot.settings.server_url)
+    message = top_message(bot, pull)
     if pull.channel and pull.thread_ts:
         if _update(bot, pull.channel, pull.thread_ts, message):
             return pull.channel, pull.thread_ts
@@ -96,9 +105,11 @@ def _thread_reply(db: Connection, what: Happening, seq: int) -> Message | None:
             return views.merge_reply(entry.facts["state"])
         case "run.recorded":
             run = pull_queries.run(db, entry.facts["run"])
-            return views.run_reply(run) if run else None
+            return views.run_reply(run, cited.cited_by(db, run.failures)) if run else None
         case "override.granted" | "override.ended":
             override = pull_queries.override(db, entry.facts["override"])
-            return views.override_reply(what, override, entry.facts.get("by"))
+            denials = entry.facts.get("denials", ()) if entry.kind == "override.granted" else ()
+            deniers = {kinds.read(db, each, RequestDenied).facts["by"] for each in denials}
+            return views.override_reply(what, override, entry.facts.get("by"), sorted(deniers))
         case _:
             return None

@@ -29,11 +29,13 @@ def status(context: click.Context, pull: str, as_json: bool) -> None:
             say(f"  ✗ {failure.status:<20} {_describe_failure(failure)}")
         if found.failure_count > len(found.failures):
             say(f"  and {found.failure_count - len(found.failures):,} more")
+        for denial in found.denials:
+            say(f"  Denied by {denial.by} on {denial.request}")
         for each in found.overrides:
             say(f"  Overridden by {each.name or each.by}: {each.reason or ERASED}")
         if found.open and found.state == "refused":
             for remedy in dict.fromkeys(each.remedy for each in found.failures if each.remedy):
-                say(f"  To mend: {remedy}")
+                say(f"  To fix: {remedy}")
         say(f"Proof: {found.proof_url}")
     context.exit(1 if found.state == "refused" else 0)
 

@@ -14,7 +14,7 @@ from starlette.responses import HTMLResponse, Response
 from starlette.routing import Route
 
 from slipmark.errors import NotFoundError
-from slipmark.ledger.pulls.model import Failure
+from slipmark.ledger.pulls.model import Cause, shown_hash
 from slipmark.ledger.store import Ledger
 from slipmark.web.auth import Authenticator, error_response
 from slipmark.workflows.evidence import proof
@@ -86,7 +86,8 @@ def _renderer() -> Callable[..., str]:
         lstrip_blocks=True,
         auto_reload=False,
     )
-    templates.filters |= {"moment": _moment, "by_cause": _by_cause, "cause": cause}
+    templates.filters |= {"moment": _moment, "by_cause": Cause.among, "cause": cause}
+    templates.filters["hash"] = lambda digest: shown_hash(digest, len(digest))
 
     def render(name: str, **values: Any) -> str:
         return templates.get_template(name).render(style=_STYLE, **values)
@@ -97,10 +98,3 @@ def _renderer() -> Callable[..., str]:
 def _moment(at: datetime | str) -> str:
     at = (datetime.fromisoformat(at) if isinstance(at, str) else at).astimezone(UTC)
     return f"{at.day} {at:%b %Y, %H:%M} UTC"
-
-
-def _by_cause(failures: Sequence[Failure]) -> list[list[Failure]]:
-    causes: dict[tuple[object, ...], list[Failure]] = {}
-    for each in failures:
-        causes.setdefault((each.status, each.rule, each.role, each.decision), []).append(each)
-    return list(causes.values())

@@ -4,7 +4,9 @@ from collections import Counter, defaultdict
 from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass, field
 from datetime import datetime
+from typing import Final
 
+from slipmark.engines.gate.model.records import PASSING
 from slipmark.ledger import kinds
 from slipmark.ledger.decisions.queries import ref
 from slipmark.ledger.kinds.decisions import (
@@ -23,11 +25,11 @@ from slipmark.ledger.kinds.pulls import (
     OverrideGranted,
     PullEntry,
     RequestApproved,
-    RequestMade,
     RunRecorded,
 )
 from slipmark.ledger.log.entries import Entry
-from slipmark.ledger.pulls.model import Failure, Review, Run
+from slipmark.ledger.pulls.answers import RequestHistory
+from slipmark.ledger.pulls.model import Failure, PullRef, Review, Run
 from slipmark.ledger.pulls.pull_queries import run_of
 from slipmark.workflows.evidence import rules
 from slipmark.workflows.evidence.model import (
@@ -42,10 +44,13 @@ from slipmark.workflows.evidence.model import (
     Verdict,
 )
 
+REVISION: Final = 2
+
+_PASSING = {1: ("pass",), 2: PASSING}  # by revision, so that an older pack still checks
 _BEST_FIRST = ("slack", "signed", "claimed")
 
 
-def find(entries: Sequence[Entry], scope: Scope) -> Findings:
+def find(entries: Sequence[Entry], scope: Scope, revision: int = REVISION) -> Findings:
     """`entries` are in the log's order. Raises LookupError if one that is needed is missing."""
     log = _Log(entries)
     changes = sorted(map(log.change, log.landings), key=lambda c: (c.at, c.entry))
@@ -54,7 +59,7 @@ def find(entries: Sequence[Entry], scope: Scope) -> Findings:
     exceptions = [log.exception(granted[n], merged.get(n)) for n in sorted({*granted, *merged})]
     cited = sorted({decision for each in changes for decision in each.decisions})
     return Findings(
-        summary=_summary(changes, scope),
+        summary=_summary(changes, scope, _PASSING[revision]),
         cautions=list(_cautions(log, changes, scope)),
         changes=changes,
         exceptions=exceptions,
@@ -81,8 +86,7 @@ class _Log:
         self.granted: dict[int, OverrideGranted] = {}
         self._ends: dict[int, OverrideEnded] = {}
         self._runs: dict[int, RunRecorded] = {}
-        self._asked: dict[int, RequestMade] = {}
-        self._answers: dict[int, list[RequestApproved]] = defaultdict(list)
+        self._requests = RequestHistory()
         self._stories: dict[int, _Story] = defaultdict(_Story)
         for entry in map(kinds.typed, entries):
             if kinds.is_about_decision(entry):
@@ -104,11 +108,11 @@ class _Log:
                 self._ends[entry.facts["override"]] = entry
             case "run.recorded":
                 self._runs[entry.facts["run"]] = entry
-            case "request.made":
-                self._asked[entry.facts["request"]] = entry
-            case "request.approved":
-                self._answers[entry.facts["request"]].append(entry)
-            case "rules.changed":
+            case "request.made" | "request.approved" | "request.denied":
+                self._requests.add(entry)
+            case "request.approval_withdrawn" | "request.lapsed":
+                self._requests.add(entry)
+            case "rules.changed" | "policy.changed":
                 pass  # read by `rules.changes`
             case "key.rotated" | "text.erased" | "workspace.linked" | "channel.seen":
                 pass
@@ -116,7 +120,7 @@ class _Log:
                 pass
             case "pull.closed" | "pull.reopened" | "pull.thread_opened":
                 pass
-            case "request.shown" | "request.denied" | "request.lapsed":
+            case "request.shown":
                 pass
             case _:
                 kinds.ignore_newer_kind(entry)
@@ -156,6 +160,9 @@ class _Log:
             state=facts["state"],
             overrides=facts.get("overrides", []),
         )
+        if change.number:
+            pull = PullRef(change.repo, change.number)
+            change.denials = self._requests.denials(pull, landed.seq, change.at)
         if number := facts.get("run"):
             entry = self._runs[number]
             run = run_of(entry)
@@ -171,7 +178,10 @@ class _Log:
         facts = granted.facts
         end, expiry = self._ends.get(facts["override"]), facts.get("expires_at")
         ended_by = end.facts.get("by") if end else None
+        if not self._requests.denied.keys() >= set(facts.get("denials", ())):
+            raise LookupError("a denial that the override names")
         return Exemption(
+            denials=self._requests.denials(PullRef(facts["repo"], facts["number"]), granted.seq),
             entry=granted.seq,
             id=facts["override"],
             at=_time(granted),
@@ -219,14 +229,20 @@ class _Log:
             files={path: review.hashes.get(path) for path in review.paths},
         )
         if review.request:
-            answer = [each for each in self._answers[review.request] if each.seq < run.seq][-1]
+            answer = [
+                each
+                for each in self._requests.events[review.request]
+                if each.kind == "request.approved" and each.facts["by"] == review.by
+                if each.seq < run.seq
+            ][-1]
             verdict.by, verdict.slack_id, verdict.at = (
                 str(_person(answer)),
                 review.by,
                 _time(answer),
             )
-            files = self._asked[review.request].facts["files"]
-            verdict.files = {each["path"]: each["sha256"] for each in files}
+            asked = self._requests.made[review.request].facts
+            verdict.files = {each["path"]: each["sha256"] for each in asked["files"]}
+            verdict.quorum = asked.get("quorum") or 1
         return verdict
 
 
@@ -250,7 +266,7 @@ def _counts(changes: Iterable[MergedChange]) -> Counts:
     return Counts.model_validate(Counter(each.state for each in changes))
 
 
-def _summary(changes: Sequence[MergedChange], scope: Scope) -> Summary:
+def _summary(changes: Sequence[MergedChange], scope: Scope, passing: Sequence[str]) -> Summary:
     period = scope.period
     by_step: dict[object, list[MergedChange]] = defaultdict(list)
     by_repo: dict[str, list[MergedChange]] = defaultdict(list)
@@ -259,7 +275,7 @@ def _summary(changes: Sequence[MergedChange], scope: Scope) -> Summary:
         by_step[period.step_of(period.local(each.at).date())].append(each)
         by_repo[each.repo].append(each)
         if each.run:
-            proofs = {v.proof for v in each.verdicts or () if v.holds and v.verdict == "pass"}
+            proofs = {v.proof for v in each.verdicts or () if v.holds and v.verdict in passing}
             lacking = "erased" if each.verdicts is None else "none"
             reviewed[next((proof for proof in _BEST_FIRST if proof in proofs), lacking)] += 1
     return Summary(

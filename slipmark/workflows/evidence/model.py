@@ -6,7 +6,7 @@ from typing import Annotated, Literal
 from pydantic import AwareDatetime, BaseModel, ConfigDict, StringConstraints
 
 from slipmark.ledger.audit.receipts import Receipt
-from slipmark.ledger.pulls.model import Failure
+from slipmark.ledger.pulls.model import Denial, Failure
 from slipmark.workflows.evidence.period import Period
 
 Outcome = Literal["passed", "overridden", "refused", "unchecked"]
@@ -27,7 +27,10 @@ class Person(_Part):
 
 
 class Verdict(_Part):
-    """`by` is a person for a Slack approval, and otherwise the name in the record."""
+    """`by` is a person for a Slack approval, and otherwise the name in the record.
+
+    `quorum` is how many people the approval's rule required.
+    """
 
     by: str
     slack_id: str | None
@@ -38,6 +41,7 @@ class Verdict(_Part):
     signer: str | None
     holds: bool
     files: dict[str, str | None]
+    quorum: int = 1
 
 
 class MergedChange(_Part):
@@ -60,6 +64,7 @@ class MergedChange(_Part):
     decisions: list[int] = []
     decisions_not_public: int = 0
     overrides: list[int] = []
+    denials: list[Denial] = []
 
     @property
     def subject(self) -> str:
@@ -67,7 +72,10 @@ class MergedChange(_Part):
 
 
 class Exemption(_Part):
-    """An override. `merged_at` is set where it let one of the pack's changes through."""
+    """An override. `merged_at` is set where it let one of the pack's changes through.
+
+    `denials` are those of its pull request, as they were when it was given.
+    """
 
     entry: int
     id: int
@@ -82,6 +90,7 @@ class Exemption(_Part):
     ended: str | None
     ended_at: datetime | None
     ended_by: Person | None
+    denials: list[Denial] = []
 
 
 class Ruling(_Part):
@@ -104,12 +113,18 @@ class Difference(_Part):
 
 
 class RuleChange(_Part):
-    """With `at_start`, these are the rules that were in force when the period began."""
+    """With `at_start`, these are the rules that were in force when the period began.
+
+    A change of a repository's policy has the `commit` that made it, and the entry of the merge or
+    push that brought it in `landing`.
+    """
 
     entry: int
     at: datetime
     at_start: bool
     differences: list[Difference]
+    commit: str | None = None
+    landing: int | None = None
 
 
 class Counts(_Part):
@@ -157,7 +172,10 @@ class Scope(_Part):
 
 
 class Pack(_Part):
+    """`revision` is that of the way in which findings are derived. The first did not state it."""
+
     format: Literal["slipmark/evidence@1"] = "slipmark/evidence@1"
+    revision: Literal[1, 2] = 1
     scope: Scope
     key: str
     checkpoint: str

@@ -46,6 +46,7 @@ def make(
     made = receipts.several(ledger, sorted(seqs), reveal=True)
     proven = list(map(_disclose, made))
     return Pack(
+        revision=findings.REVISION,
         scope=scope,
         key=str(key),
         checkpoint=_checkpoint_of(made[0]),
@@ -69,7 +70,7 @@ def check(pack: Pack, trusted: Sequence[Verifier]) -> None:
         each = receipts.check(receipt, trusted)
         proven[each.seq] = each.entry
     try:
-        found = findings.find(sorted(proven.values()), pack.scope)
+        found = findings.find(sorted(proven.values()), pack.scope, pack.revision)
     except LookupError:
         raise ProofError("a receipt that its findings need is missing") from None
     for part in Findings.model_fields:
@@ -108,7 +109,9 @@ def _is_shown(entry: kinds.AnyEntry, field: str) -> bool:
             return True
         case "override.granted" | "override.ended" | "change.landed":
             return True
-        case "request.made" | "request.approved":
+        case "request.made" | "request.approved" | "request.denied" | "policy.changed":
+            return True
+        case "request.approval_withdrawn" | "request.lapsed":
             return True
         # The rest are never in a pack.
         case "text.erased" | "workspace.linked" | "channel.seen" | "card.shown":
@@ -117,7 +120,7 @@ def _is_shown(entry: kinds.AnyEntry, field: str) -> bool:
             return False
         case "pull.closed" | "pull.reopened" | "pull.thread_opened":
             return False
-        case "request.shown" | "request.denied" | "request.lapsed":
+        case "request.shown":
             return False
         case _:
             assert_never(entry)

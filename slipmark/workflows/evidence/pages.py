@@ -31,6 +31,7 @@ def front(pack: Pack) -> dict[str, Any]:
     scope, found, summary = pack.scope, pack.findings, pack.findings.summary
     period, (origin, size, root, *_) = scope.period, pack.checkpoint.split("\n")
     changed = sum(not each.at_start for each in found.rule_changes)
+    despite = sum(any(d.status == "stands" for d in each.denials) for each in found.changes)
     return {
         "period": f"{_day(period.first)} to {_day(period.last)}",
         "zone": period.zone,
@@ -49,6 +50,7 @@ def front(pack: Pack) -> dict[str, Any]:
             ["Runs of the gate", scope.runs],
             ["Of these, refused", scope.runs_refused],
             ["Overrides given or used", len(found.exceptions)],
+            ["Merged despite a denial", despite],
             ["Changes of rules or approvers", changed],
         ],
         "receipts": len(pack.receipts),
@@ -73,6 +75,7 @@ class _Rows:
     def __init__(self, pack: Pack) -> None:
         self._words = Wording(pack.scope, _quote)
         self._exceptions = {each.id: each for each in pack.findings.exceptions}
+        self._changes = {each.entry: each for each in pack.findings.changes}
 
     def change(self, change: MergedChange) -> Row:
         words, verb = self._words, "merged" if change.number else "pushed"
@@ -86,6 +89,7 @@ class _Rows:
         unreviewed = "No verdict on the changed files" if change.run else "No run before it landed"
         basis = _some("plain", words.verdicts(change)) or [("quiet", unreviewed)]
         basis += _some("refused", words.failures(change.failures))
+        basis += _some("refused", words.denials(change.denials))
         if cited := words.decisions(change):
             basis.append(("plain", f"Decisions: {', '.join(cited[:40])}{'…' * bool(cited[40:])}"))
         for each in map(self._exceptions.__getitem__, change.overrides):
@@ -117,6 +121,7 @@ class _Rows:
         ]
         why = [("plain", _quote(exception.reason or ERASED))]
         why += _some("refused", words.failures(exception.failures))
+        why += _some("refused", words.denials(exception.denials))
         outcome = [("overridden" if exception.merged_at else "plain", words.outcome(exception))]
         return [_when(words.time(exception.at), exception.entry), who, why, outcome]
 
@@ -124,6 +129,11 @@ class _Rows:
         when = _when(
             "At the start" if change.at_start else self._words.time(change.at), change.entry
         )
+        if change.commit:
+            brought = self._changes.get(change.landing or 0)
+            when.append(("quiet", change.commit[:12]))
+            if brought:
+                when.append(("quiet", f"#{brought.number}" if brought.number else "direct push"))
         for position, each in enumerate(change.differences):
             before = [] if change.at_start else [("quiet", _list(each.before))]
             setting = [("plain", _list(each.setting))]

@@ -5,6 +5,7 @@ from collections.abc import Collection
 from dataclasses import dataclass
 from datetime import datetime
 from sqlite3 import Connection
+from typing import cast
 
 from slipmark.errors import NotFoundError
 from slipmark.ledger import keys, kinds
@@ -15,12 +16,14 @@ from slipmark.ledger.decisions import queries
 from slipmark.ledger.kinds.pulls import (
     ChangeLanded,
     OverrideEnded,
-    RequestApproved,
+    RequestEvent,
     RequestMade,
     RunRecorded,
 )
+from slipmark.ledger.log.entries import entry_at, head
 from slipmark.ledger.pulls import pull_queries
-from slipmark.ledger.pulls.model import Failure, File, Override, Review, Run, State
+from slipmark.ledger.pulls.answers import RequestHistory
+from slipmark.ledger.pulls.model import Denial, Failure, File, Override, PullRef, Review, Run, State
 from slipmark.ledger.store import Ledger
 from slipmark.workflows.pulls.repos import Repos
 
@@ -34,6 +37,7 @@ class Verdict:
     review: Review
     name: str | None
     files: list[File]
+    quorum: int
 
 
 @dataclass(frozen=True)
@@ -56,6 +60,7 @@ class Proof:
     covered: set[str]
     verdicts: list[Verdict]
     excuses: list[OverrideSummary]
+    denials: list[Denial]
     newer: Run | None
     landing: ChangeLanded | None
     closed: bool
@@ -101,7 +106,9 @@ def _proof(db: Connection, run: Run, now: datetime) -> Proof:
         holding = [each for each in overrides if each.id in landing.facts.get("overrides", ())]
     hidden, kept = _hidden(db, run), kinds.read(db, run.seq, RunRecorded).fields
     seqs = [*trail.of_run(db, run), *(seq for o in overrides for seq in trail.of_override(o))]
+    denials, denial_seqs = _denials(db, run, landing)
     return Proof(
+        denials=denials,
         run=run,
         state=pull_queries.state_of(run, holding),
         failures=[_without(each, hidden) for each in run.failures],
@@ -114,7 +121,7 @@ def _proof(db: Connection, run: Run, now: datetime) -> Proof:
         messages_erased=not kept.get("report"),
         verdicts_erased=not kept.get("verdicts"),
         hides_a_decision=bool(hidden),
-        seqs=sorted({*seqs, *([landing.seq] if landing else [])}),
+        seqs=sorted({*seqs, *denial_seqs, *([landing.seq] if landing else [])}),
         key=str(keys.every(db)[-1]),
     )
 
@@ -122,9 +129,9 @@ def _proof(db: Connection, run: Run, now: datetime) -> Proof:
 def _overrides(db: Connection, run: Run, now: datetime) -> tuple[list[Override], list[Override]]:
     """Those that bore on the run, with one that it made lapse; and those that held at its end."""
     if not run.at_head:
-        return [], []
-    later = pull_queries.runs_after(db, run)
-    following = next((each for each in later if each.at_head), None)
+        counted = [pull_queries.override(db, each) for each in run.overrides]
+        return counted, counted
+    following = _following(db, run)
     found = [
         each
         for each in pull_queries.overrides_beside(db, run)
@@ -139,6 +146,26 @@ def _overrides(db: Connection, run: Run, now: datetime) -> tuple[list[Override],
         if (each.ended_seq is None or each.ended_seq > following.seq)
         and (each.expires_at is None or each.expires_at > following.at)
     ]
+
+
+def _following(db: Connection, run: Run) -> Run | None:
+    return next((each for each in pull_queries.runs_after(db, run) if each.at_head), None)
+
+
+def _denials(
+    db: Connection, run: Run, landing: ChangeLanded | None
+) -> tuple[list[Denial], list[int]]:
+    """Return the pull request's denials until the run was merged or replaced, and their entries."""
+    if not run.number:
+        return [], []
+    ending = landing or (_following(db, run) if run.at_head else run)
+    before = ending.seq if ending else head(db).size + 1
+    pull, history = PullRef(run.repo, run.number), RequestHistory()
+    seqs = sorted(seq for seq in trail.of_denials(db, pull) if seq < before)
+    for seq in seqs:
+        history.add(cast("RequestMade | RequestEvent", entry_at(db, seq)))
+    merged_at = datetime.fromisoformat(landing.facts["at"]) if landing else None
+    return history.denials(pull, before, merged_at), seqs
 
 
 def _ended_by(db: Connection, override: Override) -> str | None:
@@ -169,14 +196,14 @@ def _without(failure: Failure, hidden: Collection[int]) -> Failure:
 
 
 def _verdicts(db: Connection, run: Run, hidden: Collection[int]) -> list[Verdict]:
-    approvals, found = trail.approvals(db, run), []
+    found = []
     for review in run.reviews:
         name, files = None, [File(path=p, sha256=review.hashes.get(p, "")) for p in review.paths]
+        quorum = 1
         if review.request:
-            asked, answered = approvals[review.request]
-            made = kinds.read(db, asked, RequestMade)
-            approved = kinds.read(db, answered, RequestApproved)
+            made, approved = trail.approval(db, run, review)
+            quorum = made.facts.get("quorum") or 1
             name, files = approved.fields.get("name"), [File(**f) for f in made.facts["files"]]
         public = [each for each in review.decisions if each not in hidden]
-        found.append(Verdict(review.model_copy(update={"decisions": public}), name, files))
+        found.append(Verdict(review.model_copy(update={"decisions": public}), name, files, quorum))
     return found

@@ -1,4 +1,4 @@
-"""Changes of rules and approvers, setting by setting."""
+"""Changes of rules, approvers and policies, setting by setting."""
 
 import json
 from collections.abc import Iterator, Mapping, Sequence
@@ -6,7 +6,9 @@ from datetime import datetime
 from typing import Any
 
 from slipmark.ledger import kinds
-from slipmark.ledger.kinds.pulls import RulesChanged
+from slipmark.ledger.decisions.queries import ERASED
+from slipmark.ledger.kinds.pulls import PolicyChanged, RulesChanged
+from slipmark.ledger.limits import storable
 from slipmark.ledger.log.entries import Entry
 from slipmark.workflows.evidence.model import Difference, RuleChange, Scope
 
@@ -18,6 +20,8 @@ def changes(entries: Sequence[Entry], scope: Scope) -> list[RuleChange]:
     named = [each for each in entries if "by" in each.facts and "name" in each.fields]
     found, before = [], Settings()
     for entry in map(kinds.typed, entries):
+        if entry.kind == "policy.changed":
+            found.append(_policy_change(entry))
         if entry.kind != "rules.changed":
             continue
         earlier = [each for each in named if each.seq < entry.seq]
@@ -42,6 +46,50 @@ def changes(entries: Sequence[Entry], scope: Scope) -> list[RuleChange]:
             )
         before = after
     return found
+
+
+def _policy_change(entry: PolicyChanged) -> RuleChange:
+    facts, name = entry.facts, f"{entry.facts['repo']} › policy.json"
+    before = _policy(name, entry.fields.get("before"))
+    after = _policy(name, entry.fields.get("after"))
+    differences = [
+        Difference(setting=key, before=before.get(key), after=after.get(key))
+        for key in before | after
+        if before.get(key) != after.get(key)
+    ]
+    same = "changed in layout only" if before else ERASED
+    return RuleChange(
+        entry=entry.seq,
+        at=datetime.fromisoformat(facts["at"]),
+        at_start=False,
+        differences=differences or [Difference(setting=name, before=None, after=same)],
+        commit=facts["commit"],
+        landing=facts.get("landing"),
+    )
+
+
+def _policy(name: str, text: str | None) -> dict[str, str]:
+    """Return a policy file's settings. Here an empty or false one differs from an absent one."""
+    if not text:
+        return {}
+    try:
+        return dict(_policy_settings(name, json.loads(text.removeprefix("\ufeff"))))
+    except (ValueError, RecursionError):
+        return {name: "not valid JSON"}
+
+
+def _policy_settings(name: str, value: Any) -> Iterator[tuple[str, str]]:
+    if isinstance(value, dict) and value:
+        for key, each in value.items():
+            yield from _policy_settings(f"{name} › {storable(key)}", each)
+    elif isinstance(value, list) and any(isinstance(each, dict) for each in value):
+        # By position, since the first rule that matches a file is the one that applies.
+        for position, each in enumerate(value, start=1):
+            yield from _policy_settings(f"{name} {position}", each)
+    elif isinstance(value, list) and value:
+        yield name, storable(", ".join(map(str, value)))
+    else:
+        yield name, storable(value if isinstance(value, str) else json.dumps(value))
 
 
 def _settings(entry: RulesChanged, scope: Scope) -> Iterator[tuple[str, Any]]:

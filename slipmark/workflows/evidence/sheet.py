@@ -9,7 +9,7 @@ from slipmark.workflows.exporting.tables import spreadsheet
 
 COLUMNS = (
     "time", "time_zone", "kind", "repo", "pull_request", "commit", "title", "author", "by", "state",
-    "verdicts", "decisions", "failures", "overrides", "reason", "ledger_entry",
+    "verdicts", "decisions", "failures", "overrides", "reason", "ledger_entry", "denials",
 )  # fmt: skip
 LONGEST_CELL = 32_000  # Excel's is 32,767
 
@@ -40,6 +40,7 @@ def _rows(pack: Pack) -> Iterator[dict[str, object]]:
             "overrides": [f"E-{each.id} by {each.by}" for each in used],
             "reason": [each.reason or ERASED for each in used],
             "ledger_entry": change.entry,
+            "denials": words.denials(change.denials),
         }
     for exception in found.exceptions:
         yield {
@@ -53,6 +54,7 @@ def _rows(pack: Pack) -> Iterator[dict[str, object]]:
             "overrides": f"E-{exception.id}",
             "reason": exception.reason or ERASED,
             "ledger_entry": exception.entry,
+            "denials": words.denials(exception.denials),
         }
     for rules in found.rule_changes:
         for each in rules.differences:
@@ -60,6 +62,7 @@ def _rows(pack: Pack) -> Iterator[dict[str, object]]:
             yield {
                 "time": words.time(rules.at),
                 "kind": "rule at start" if rules.at_start else "rule change",
+                "commit": rules.commit,
                 "title": each.setting,
                 "state": f"{each.after or 'not set'}{was}",
                 "ledger_entry": rules.entry,

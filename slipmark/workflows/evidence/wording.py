@@ -4,7 +4,8 @@ from collections.abc import Callable, Sequence
 from datetime import datetime
 
 from slipmark.ledger.decisions.queries import ref
-from slipmark.ledger.pulls.model import Failure
+from slipmark.ledger.pulls.model import Denial, Failure
+from slipmark.util.text import some
 from slipmark.workflows.evidence.model import Exemption, MergedChange, Scope, Verdict
 
 # Marks users' text within a sentence, so that its direction cannot spread to its neighbours.
@@ -31,6 +32,7 @@ _CAUSES = {
     "role_required": "Lacks a required reviewer",
     "signature_required": "Lacks a signed review",
     "human_required": "Lacks a person’s approval",
+    "approvals_required": "Approved by too few people",
     "quorum_not_met": "Too few reviewers",
     "checks_required": "Lacks a required check",
     "human_not_allowed": "A record claims a person without proof",
@@ -38,6 +40,11 @@ _CAUSES = {
     "record_removed": "An objection was removed",
     "invalid": "A malformed record",
     "unverifiable": "Could not be checked",
+}
+_DENIALS = {
+    "stands": "the denial stood",
+    "lifted": "they later approved",
+    "lapsed": "the request later lapsed",
 }
 
 
@@ -57,7 +64,8 @@ class Wording:
         by, count = self._quote(verdict.by), len(verdict.files)
         files = self._quote(next(iter(verdict.files))) if count == 1 else f"{count} files"
         if verdict.at:
-            return f"{by} approved {files} in Slack, {self.time(verdict.at)}"
+            quorum = f" (the rule required {verdict.quorum} people)" if verdict.quorum > 1 else ""
+            return f"{by} approved {files} in Slack, {self.time(verdict.at)}{quorum}"
         proof = f"signed by {self._quote(verdict.signer)}" if verdict.signer else "claimed"
         stale = "" if verdict.holds else "; did not hold"
         return f"{by}: {self._quote(verdict.verdict)} on {files} ({verdict.kind}, {proof}{stale})"
@@ -66,6 +74,15 @@ class Wording:
         if change.verdicts is None:
             return ["The verdicts have been erased"]
         return [self.verdict(each) for each in change.verdicts]
+
+    def denials(self, denials: Sequence[Denial]) -> list[str]:
+        """Return a sentence for each, with those that stood first."""
+        return [
+            f"{self._quote(each.name or each.by)} denied "
+            f"{self._quote(some([file.path for file in each.files], 3))} in Slack, "
+            f"{self.time(each.at)}; {_DENIALS[each.status]}"
+            for each in sorted(denials, key=lambda each: each.status != "stands")
+        ]
 
     def failures(self, failures: Sequence[Failure]) -> list[str]:
         return [

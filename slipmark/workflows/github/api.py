@@ -18,12 +18,13 @@ from slipmark.errors import NotFoundError, RefusedError, UnavailableError
 from slipmark.ledger.limits import storable
 
 PUBLIC_API = "https://api.github.com"
-VERSION = "2022-11-28"  # the next one no longer says which commit a merge made
+# GitHub ends it on 10 March 2028. The next one no longer says which commit a merge made.
+VERSION = "2022-11-28"
 PAGE = 100
 MOST_PAGES = 200
 MOST_REMEMBERED = 10_000
 TIMEOUT_SECONDS = 20
-BETWEEN_WRITES = 1.0
+BETWEEN_WRITES = 1.0  # GitHub also allows only 500 an hour, and then says how long to pause
 CALLS_A_MINUTE = 600  # GitHub allows 900 points, and a write costs 5
 SECONDARY_PAUSE = 60.0
 LONGEST_PAUSE = 3600.0
@@ -234,7 +235,13 @@ def _raise_for(response: httpx2.Response) -> None:
         )
     if status == 403:
         raise UnavailableError(f"{said}; grant the permissions that docs/github.md lists")
-    if status in (404, 410):
+    if status == 410:
+        # Not a missing thing: that would close every pull request in the record.
+        raise UnavailableError(
+            f"{said}; if GitHub has ended version {VERSION} of its API, upgrade Slipmark"
+        )
+    # 409 is how an empty repository answers about a branch.
+    if status in (404, 409):
         raise NotFoundError(said)
     raise RefusedError(said) if status == 422 else UnavailableError(said)
 

@@ -13,6 +13,8 @@ from slipmark.workflows.pulls.mirror import Mirror
 from slipmark.workflows.pulls.repos import Repo, Repos
 
 PERMISSIONS = {"checks": "write", "contents": "read", "metadata": "read", "pull_requests": "read"}
+# Never used, but a ruleset accepts only an App that has it as a required check's source.
+RULESET_PERMISSION = "statuses"
 
 
 def check_repositories(label: str, github: GitHub, repos: Repos) -> Iterator[DoctorCheck]:
@@ -55,7 +57,7 @@ def _check(label: str, github: GitHub, name: str, repo: Repo) -> DoctorCheck:
                 f"the App lacks {', '.join(missing)}; grant that, and accept it in the installation"
             )
     else:
-        form = "a commit status"
+        form, granted = "a commit status", None
         if not found.permissions.get("push"):
             raise UnavailableError("the token cannot set statuses; give its owner write access")
     github.get(name, "/pulls?per_page=1", list[PullRequest])
@@ -67,4 +69,8 @@ def _check(label: str, github: GitHub, name: str, repo: Repo) -> DoctorCheck:
         return DoctorCheck(
             label, "warning", detail, "Set `private = false` in its table to publish it."
         )
+    if granted is not None and granted.get(RULESET_PERMISSION) != "write":
+        detail = f"a ruleset of {name} cannot name the App as the check's source"
+        remedy = "Grant the App Commit statuses: write, and accept that in the installation."
+        return DoctorCheck(label, "warning", detail, remedy)
     return DoctorCheck(label, "ok", f"{name} can be polled and fetched, and gets {form}")

@@ -1,11 +1,12 @@
 """What the check on a commit says. A repository's words appear only as code, never as Markdown."""
 
 import re
-from collections.abc import Iterator, Mapping
+from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass
 
 from slipmark.ledger.limits import storable
-from slipmark.ledger.pulls.model import Failure, Override, Pull
+from slipmark.ledger.pulls.model import Failure, Override, Pull, Run, State
+from slipmark.ledger.pulls.pull_queries import state_of
 from slipmark.util.text import counted, utc_minute
 
 OVERRIDDEN = "Overridden"
@@ -13,6 +14,11 @@ SUMMARY_BYTES = 60_000  # GitHub takes 65,535
 FAILURES_SHOWN = 50
 
 _WORST_FIRST = ("refused", "overridden", "passed")
+_FIX = "Review the files again and push, or ask for an override in the pull request's Slack thread."
+_FIX_QUEUED = (
+    "The merge queue's commit has failures that no approval or override covers on these bytes. "
+    "Merge the base branch into the pull request, fix what then fails, and queue it again."
+)
 
 
 @dataclass(frozen=True)
@@ -53,9 +59,22 @@ def outcome_of(
     discreet = public and worst.run.secret is not None
     return CheckConclusion(
         "failure" if worst.state == "refused" else "success",
-        _title(worst) + (f" in #{worst.number}" if sharing else ""),
-        _bounded([*sharing, *_paragraphs(worst, discreet=discreet)]),
+        _title(worst.run, worst.state) + (f" in #{worst.number}" if sharing else ""),
+        _bounded([*sharing, *_paragraphs(worst.run, worst.overrides, _FIX, discreet=discreet)]),
         None if discreet else server_url + worst.run.page,
+    )
+
+
+def queued_outcome(
+    run: Run, overrides: list[Override], server_url: str, *, public: bool
+) -> CheckConclusion:
+    """Return the check of a merge queue's commit, for which these overrides counted."""
+    state, discreet = state_of(run, overrides), public and run.secret is not None
+    return CheckConclusion(
+        "failure" if state == "refused" else "success",
+        _title(run, state),
+        _bounded(list(_paragraphs(run, overrides, _FIX_QUEUED, discreet=discreet))),
+        None if discreet else server_url + run.page,
     )
 
 
@@ -65,22 +84,23 @@ def code(words: str) -> str:
     return f"{fence} {words} {fence}"
 
 
-def _title(pull: Pull) -> str:
-    failures = counted(len(pull.run.failures), "failure")
+def _title(run: Run, state: State) -> str:
+    failures = counted(len(run.failures), "failure")
     titles = {"refused": f"Refused: {failures}", "overridden": f"{OVERRIDDEN}: {failures}"}
-    return titles.get(pull.state, "Passed")
+    return titles.get(state, "Passed")
 
 
-def _paragraphs(pull: Pull, *, discreet: bool) -> Iterator[str]:
-    failures = pull.run.failures
+def _paragraphs(
+    run: Run, overrides: Sequence[Override], fix: str, *, discreet: bool
+) -> Iterator[str]:
+    failures = run.failures
     if not failures:
         yield "The commit meets the base branch's policy and the server's rules."
         return
-    for override in pull.overrides:
+    for override in overrides:
         yield _override(override, discreet=discreet)
-    if pull.state == "refused":
-        yield "Mend these and push, or ask for an override in this pull request's Slack thread."
-    uncovered = set(pull.run.uncovered_by(pull.overrides))
+    if uncovered := set(run.uncovered_by(overrides)):
+        yield fix
     for failure in sorted(failures, key=lambda each: each not in uncovered)[:FAILURES_SHOWN]:
         yield _failure(failure, overridden=failure not in uncovered)
     if len(failures) > FAILURES_SHOWN:
@@ -103,6 +123,7 @@ def _failure(failure: Failure, *, overridden: bool) -> str:
         "Rule": failure.rule,
         "Needs": failure.role,
         "Cause": failure.message,
+        "Inherited from": "the base branch" if failure.inherited else None,
         "Remedy": failure.remedy,
     }
     lines = [f"  - {label}: {code(words)}" for label, words in details.items() if words]

@@ -10,8 +10,10 @@ from slipmark.ledger.pulls import notifications, pull_queries, runs
 from slipmark.ledger.pulls.model import PullRef, Run, Trigger
 from slipmark.ledger.store import Ledger
 from slipmark.workflows.github.client import GitHub
+from slipmark.workflows.github.merge_queue import MergeQueue
 from slipmark.workflows.github.merges import MergeReader, start_watching
 from slipmark.workflows.github.plain_git import follow_default_branch
+from slipmark.workflows.github.policy_changes import follow_policy
 from slipmark.workflows.github.shapes import PullRequest
 from slipmark.workflows.pulls.checker import Checker
 
@@ -19,32 +21,46 @@ from slipmark.workflows.pulls.checker import Checker
 class Poller:
     """What it remembers only saves work: after a restart it compares everything again."""
 
-    def __init__(self, ledger: Ledger, checker: Checker, github: GitHub | None, name: str) -> None:
+    def __init__(
+        self, ledger: Ledger, checker: Checker, github: GitHub | None, name: str, server_url: str
+    ) -> None:
         self._ledger, self._checker, self._github, self._name = ledger, checker, github, name
         self._repo = checker.repos.require(name)
+        self._queue = github and MergeQueue(ledger, checker, github, name, server_url)
         self._published = False
         self._unaffected: dict[int, tuple[int, str]] = {}
 
     def poll(self) -> None:
         start_watching(self._ledger, self._name)
         repository = self._github and self._github.repository(self._name, self._repo)
-        if not (self._github and repository):
+        if not (self._github and self._queue and repository):
             if tip := follow_default_branch(self._ledger, self._checker, self._name):
+                follow_policy(self._ledger, self._checker, self._name, None, tip)
                 self._follow_base(None, tip, self._recorded())
             return
         # Read first, so that a pull request recorded meanwhile is not taken for closed.
         recorded = self._recorded()
         listed = self._github.open_pulls(self._name)
         current = self._follow_heads(listed, recorded)
-        arrivals = MergeReader(self._ledger, self._github, self._name, repository.default_branch)
+        default = repository.default_branch
+        arrivals = MergeReader(self._ledger, self._github, self._name, default)
         try:
+            tip = self._tip(self._github, default)
             arrivals.catch_up()
+            if tip:
+                follow_policy(self._ledger, self._checker, self._name, default, tip)
         finally:
             for number in recorded.keys() - {each.number for each in listed}:
                 self._follow_closing(self._github, arrivals, PullRef(self._name, number))
             for branch, based_on_it in current.items():
                 with suppress(NotFoundError):  # deleted, which retargets or closes them
                     self._follow_base(branch, self._github.tip(self._name, branch), based_on_it)
+            self._queue.follow(repository, listed)
+
+    def _tip(self, github: GitHub, branch: str) -> str | None:
+        with suppress(NotFoundError):  # the repository is empty
+            return github.tip(self._name, branch)
+        return None
 
     def _recorded(self) -> dict[int, Run]:
         with self._ledger.reading() as db:

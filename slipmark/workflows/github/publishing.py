@@ -60,12 +60,7 @@ class Publisher:
         pulls = self._sharing(name, commit, own)
         if not pulls and own.merged_at and own.head.sha == commit:
             return
-        credential = self.github.credential
-        check = (
-            _CheckRun(self.github, name, commit, credential.installation(name).app_id)
-            if isinstance(credential, App)
-            else _CommitStatus(self.github, name, commit)
-        )
+        check = check_on(self.github, name, commit)
         if pulls:
             outcome = outcome_of(pulls, self.server_url, public=not repository.private)
             # With no check at all, GitHub already waits.
@@ -145,6 +140,13 @@ class _CommitStatus:
             context=NAME, state=outcome.state, description=outcome.title, target_url=outcome.url
         )
         self._github.write(self._name, f"/statuses/{self._commit}", dict(status))
+
+
+def check_on(github: GitHub, name: str, commit: str) -> _CheckRun | _CommitStatus:
+    """Return the check on a commit: an App's check run, or else a commit status."""
+    if isinstance(github.credential, App):
+        return _CheckRun(github, name, commit, github.credential.installation(name).app_id)
+    return _CommitStatus(github, name, commit)
 
 
 def _says(shown: CheckConclusion | None, wanted: CheckConclusion) -> bool:

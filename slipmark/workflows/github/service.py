@@ -36,7 +36,7 @@ def watching(
             publisher.publish(job)
 
     with Workers(ledger.database) as workers:
-        workers.start(Watcher(ledger, checker, github, seconds, workers.stopping))
+        workers.start(Watcher(ledger, checker, github, server_url, seconds, workers.stopping))
         workers.consume(notifications.GITHUB_CHECK.handler(publish))
         yield
 
@@ -59,12 +59,13 @@ class Watcher(threading.Thread):
         ledger: Ledger,
         checker: Checker,
         github: GitHub | None,
+        server_url: str,
         seconds: float,
         stopping: threading.Event,
     ) -> None:
         super().__init__(name="watcher", daemon=True)
         self._ledger, self._checker, self._github = ledger, checker, github
-        self._seconds, self._stopping = seconds, stopping
+        self._server_url, self._seconds, self._stopping = server_url, seconds, stopping
         self._watches: dict[str, _Watch] = {}
         self._found: dict[str, list[str]] = {}
         self._searches: list[_Watch] = []
@@ -94,7 +95,8 @@ class Watcher(threading.Thread):
         self._watches = {name: self._watches.get(name) or self._watch(name) for name in names}
 
     def _watch(self, name: str) -> _Watch:
-        return _Watch(name, Poller(self._ledger, self._checker, self._github, name).poll)
+        poller = Poller(self._ledger, self._checker, self._github, name, self._server_url)
+        return _Watch(name, poller.poll)
 
     def _search(self, key: str) -> None:
         """The repositories of a table: those that have had a run, and those that GitHub lists."""

@@ -69,6 +69,10 @@ class Reference(BaseModel):
     object: Commit
 
 
+class NamedReference(Reference):
+    ref: str
+
+
 class Activity(Identified):
     activity_type: str
     after: Sha

@@ -2,7 +2,7 @@
 
 import threading
 from collections import defaultdict
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
 from dataclasses import dataclass
 from typing import Literal
@@ -12,7 +12,16 @@ from slipmark.ledger.limits import storable
 from slipmark.ledger.log import entries
 from slipmark.ledger.log.queues import Job
 from slipmark.ledger.pulls import notifications, pull_queries, runs
-from slipmark.ledger.pulls.model import Pull, PullCheck, PullRef, Run, Trigger
+from slipmark.ledger.pulls.model import (
+    Failure,
+    Pull,
+    PullCheck,
+    PullRef,
+    Request,
+    Run,
+    Trigger,
+    short_hash,
+)
 from slipmark.ledger.pulls.notifications import RecheckPayload
 from slipmark.ledger.pulls.runs import Provenance
 from slipmark.ledger.slack import channels
@@ -88,6 +97,26 @@ class Checker:
         with self._fetched(ref.repo, ref.number) as fetched:
             return self._check(fetched, str(fetched.tips.head), trigger, None)
 
+    def check_queued(self, ref: PullRef, commit: str, members: Sequence[Pull]) -> Run:
+        """Check a merge queue's commit, with the approvals and overrides of its pull requests.
+
+        The earlier run is returned for as long as none of them has changed.
+        """
+        requests = [each for pull in members for each in pull.requests]
+        overrides = [each for pull in members for each in pull.overrides]
+        answers = [(each.id, each.last_event) for each in requests]
+        state = [ref, commit, [p.run.id for p in members], [o.id for o in overrides], answers]
+        origin = f"queue:{short_hash(state)}"
+        with self._ledger.reading() as db:
+            if known := runs.with_origin(db, origin):
+                return known
+        with self._fetched(ref.repo, ref.number, commit) as fetched:
+            check = self._inspect(fetched, commit, "queue", requests)
+            check.failures = [_as_overridden(each, commit, members) for each in check.failures]
+            keys = {each.key for each in check.failures}
+            check.overrides = [each.id for each in overrides if not keys.isdisjoint(each.covers)]
+            return runs.record_run(self._ledger, check, self._provenance(fetched, "server", origin))
+
     def handle_recheck(self, job: Job[RecheckPayload]) -> None:
         ref = PullRef.of(job.payload)
         try:
@@ -102,24 +131,28 @@ class Checker:
         return self._mirror(name).list_remote(remote, pattern)
 
     @contextmanager
-    def base_of(self, name: str, branch: str | None) -> Iterator[tuple[Mirror, str]]:
-        """The server's copy, and the tip of a branch that was just fetched into it."""
+    def base_of(
+        self, name: str, branch: str | None, commit: str | None = None
+    ) -> Iterator[tuple[Mirror, str]]:
+        """Fetch a branch, and a commit too if given. Yields the server's copy and the tip."""
         repo, mirror = self.repos.require(name), self._mirror(name)
         with self._locks[name]:
-            yield mirror, mirror.fetch(self._forge.remote(name, repo), None, branch).base
+            yield mirror, mirror.fetch(self._forge.remote(name, repo), None, branch, commit).base
 
     def _mirror(self, name: str) -> Mirror:
         return Mirror(self._ledger.home / FOLDER / name.replace("/", "+"))
 
     @contextmanager
-    def _fetched(self, name: str, number: int | None) -> Iterator[_Fetched]:
+    def _fetched(
+        self, name: str, number: int | None, head: str | None = None
+    ) -> Iterator[_Fetched]:
         """The lock lasts from the fetch to the record, so a later run is never of an older head."""
         repo = self.repos.require(name)
         with self._locks[name]:
             description = self._forge.describe(PullRef(name, number or 0), repo)
             mirror = self._mirror(name)
             tips = mirror.fetch(
-                self._forge.remote(name, repo), number, description.base, description.head
+                self._forge.remote(name, repo), number, description.base, head or description.head
             )
             if number and tips.head is None:
                 raise NotFoundError(f"{name} has no pull request {number}; check the number.")
@@ -133,21 +166,29 @@ class Checker:
     def _check(
         self, fetched: _Fetched, commit: str, trigger: Trigger, upload: Upload | None
     ) -> Run:
+        pull = self._pull(fetched)
+        check = self._inspect(fetched, commit, trigger, pull.requests if pull else [])
+        check.claimed = upload.claimed if upload else None
+        by, origin = (upload.by, upload.origin) if upload else ("server", None)
+        provenance = self._provenance(fetched, by, origin, at_head=commit == fetched.tips.head)
+        return runs.record_run(self._ledger, check, provenance)
+
+    def _inspect(
+        self, fetched: _Fetched, commit: str, trigger: Trigger, requests: Sequence[Request]
+    ) -> PullCheck:
         ledger, name, description = self._ledger, fetched.name, fetched.description
-        routed = fetched.repo.channel or ledger.rules.review_channel
         with ledger.reading() as db:
-            size, channel = entries.head(db).size, channels.find(db, routed) or routed
-        pull, root = self._pull(fetched), fetched.mirror.folder
-        decisions = LedgerDecisions(lambda: LocalLedger(ledger))
+            size = entries.head(db).size
+        root, decisions = fetched.mirror.folder, LedgerDecisions(lambda: LocalLedger(ledger))
         inspection = Inspection(root, commit, name, fetched.repo, decisions, bool(fetched.number))
         try:
             fetched.mirror.check_out(commit)
-            found = inspection.findings(pull.requests if pull else [])
+            found = inspection.findings(requests)
         except UnavailableError:
             raise
         except SlipmarkError as error:
             found = unverifiable(commit, error, root)
-        check = PullCheck(
+        return PullCheck(
             repo=name,
             number=fetched.number,
             commit=commit,
@@ -155,16 +196,25 @@ class Checker:
             branch=description.base,
             trigger=trigger,
             ledger_size=size,
-            claimed=upload.claimed if upload else None,
             title=description.title and storable(description.title),
             author=description.author and storable(description.author),
             **dict(found),
         )
-        provenance = Provenance(
-            by=upload.by if upload else "server",
-            at_head=commit == fetched.tips.head,
-            private=fetched.repo.private or description.private,
-            channel=channel,
-            origin=upload.origin if upload else None,
-        )
-        return runs.record_run(ledger, check, provenance)
+
+    def _provenance(
+        self, fetched: _Fetched, by: str, origin: str | None, *, at_head: bool = False
+    ) -> Provenance:
+        routed = fetched.repo.channel or self._ledger.rules.review_channel
+        with self._ledger.reading() as db:
+            channel = channels.find(db, routed) or routed
+        private = fetched.repo.private or fetched.description.private
+        return Provenance(by, at_head, private, channel, origin)
+
+
+def _as_overridden(failure: Failure, commit: str, members: Sequence[Pull]) -> Failure:
+    """Bind a failure of the whole commit to the head on which that failure was overridden."""
+    for pull in members if failure.bound_to == commit else ():
+        at_head = failure.model_copy(update={"bound_to": pull.run.commit})
+        if any(at_head.key in each.covers for each in pull.overrides):
+            return at_head
+    return failure

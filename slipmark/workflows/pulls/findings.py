@@ -10,21 +10,34 @@ from slipmark.engines.gate.model.options import Approval, Options
 from slipmark.engines.gate.model.policy import Policy, Rule
 from slipmark.engines.gate.policy.report import VERIFIED, Report, Result
 from slipmark.engines.gate.policy.source import load_policy
+from slipmark.engines.gate.repo.globs import matches
+from slipmark.engines.gate.repo.paths import OURS
 from slipmark.engines.gate.verify.run import verify
 from slipmark.errors import SlipmarkError
 from slipmark.ledger.decisions.queries import parse_ref
 from slipmark.ledger.limits import storable
-from slipmark.ledger.pulls.model import Failure, File, Findings, Request, RequiredReview, Review
+from slipmark.ledger.pulls.model import (
+    VERIFY,
+    Failure,
+    File,
+    Findings,
+    Request,
+    RequiredReview,
+    Review,
+    is_command,
+)
 from slipmark.workflows.pulls import mirror
-from slipmark.workflows.pulls.repos import Repo
+from slipmark.workflows.pulls.repos import Repo, RepoRule
 
 INSTRUCTIONS = "agent instructions"
 PATHS_IN_A_REVIEW = 50
 MOST_NOTES = 20
 
+_TOO_FEW = "approvals_required"
+_ASK_SEVERAL = "Each approver's ✅ on the request in this pull request's Slack thread."
 _ASK = "An approver's ✅ on the request in this pull request's Slack thread."
 _NO_CARD = "Only a plain file with a printable name can be approved; make it one, or override."
-_A_PERSON_CAN_MEND = ("role_required", "human_required", "signature_required")
+_A_PERSON_CAN_FIX = (_TOO_FEW, "role_required", "human_required", "signature_required")
 # The gate's own words quote the decision, and a run is read by people outside the workspace.
 _ABOUT_DECISIONS = {
     "decision_superseded": "The review relied on {decision}, which no longer binds{instead}.",
@@ -51,19 +64,26 @@ class Inspection:
         # The policy names its base as a developer's clone would; here it is the pull request's.
         if policy.coverage:
             policy = policy._replace(coverage=policy.coverage._replace(base=mirror.BASE))
-        report = self._verify(policy, [])
-        wanted = [(each, need) for each in report.failures if (need := self._need(policy, each))]
+        checkout, report = Checkout(self.root, _environment()), self._verify(policy, [])
+        quorums = list(self._quorums(checkout, report, requests))
+        results = [*_without_repeats(report.failures, quorums), *quorums]
+        wanted = [(each, need) for each in results if (need := self._need(policy, each))]
         approvals, counted, unmet = _approvals(wanted, requests)
         if approvals:
             report = self._verify(policy, approvals)
-        checkout, failing = Checkout(self.root, _environment()), _failing(report, unmet)
+        unmet += [each for each in quorums if not _fits_a_card(each)]
+        short = [each for each in unmet if each.status == _TOO_FEW]
+        failing = [*_without_repeats(_failing(report, unmet), short), *short]
         notes = [*applied.notes, *report.notes]
         if report.inherited:
             notes.append(f"Failures that the branch only inherited: {len(report.inherited):,}.")
         known = [each for each in report.decisions if each.state != "unknown"]
         return Findings(
             failures=[each for result in failing for each in self._failures(checkout, result)],
-            reviews=[*map(_slack_review, counted), *_reviews(report)],
+            reviews=[
+                *(each for request in counted for each in _slack_reviews(request)),
+                *_reviews(report),
+            ],
             needs=_merged([need for _, need in wanted]),
             decisions=[parse_ref(each.citation.ref) for each in known],
             governed=policy.require_decisions and self.against_base,
@@ -86,6 +106,26 @@ class Inspection:
         )
         return verify(self.root, options, _environment(), self.decisions)
 
+    def _quorums(
+        self, checkout: Checkout, report: Report, requests: Sequence[Request]
+    ) -> Iterator[Result]:
+        """Yield a failure for each changed file of a rule that requires several people.
+
+        The gate's own quorum would count agents, and could not tell a signer from a Slack member.
+        """
+        for rule in (each for each in self.repo.rules if each.quorum > 1 and self.against_base):
+            given = _approvals_so_far(rule, requests)
+            for path in report.changed or ():
+                if matches(path, rule.paths) and not path.startswith(OURS):
+                    digest = checkout.known_state(path)
+                    told = (
+                        f"{path} needs the approval of {rule.quorum} people, and has "
+                        f"{given.get((path, digest), 0)} (rule {rule.label})"
+                    )
+                    yield Result(
+                        _TOO_FEW, told, subject=path, rule=rule.label, role=rule.role, sha256=digest
+                    )
+
     def _need(self, policy: Policy, result: Result) -> RequiredReview | None:
         if not _fits_a_card(result):
             return None
@@ -93,12 +133,16 @@ class Inspection:
         if result.status == "context_unapproved" and result.fix and policy.context:
             in_slack = "human" in policy.context.approvers and not policy.context.approver_signers
             return RequiredReview(rule=INSTRUCTIONS, files=files) if in_slack else None
-        if result.status not in _A_PERSON_CAN_MEND or result.rule is None:
+        if result.status not in _A_PERSON_CAN_FIX or result.rule is None:
             return None
         for ours in self.repo.rules:
             if (ours.label, ours.role) == (result.rule, result.role) and ours.wants_person:
                 return RequiredReview(
-                    rule=ours.label, role=ours.role, approvers=ours.approvers, files=files
+                    rule=ours.label,
+                    role=ours.role,
+                    approvers=ours.approvers,
+                    quorum=ours.quorum,
+                    files=files,
                 )
         if any(rule.human and rule.label == result.rule for rule in policy.rules):
             return RequiredReview(
@@ -116,6 +160,7 @@ class Inspection:
             )
         paths = dict.fromkeys(filter(None, (result.subject, *result.covers)))
         rule = INSTRUCTIONS if result.status == "context_unapproved" else result.rule
+        remedy = self._remedy(result)
         for path in paths or [result.attestation]:
             yield Failure(
                 status=result.status,
@@ -126,14 +171,18 @@ class Inspection:
                 role=result.role and storable(result.role),
                 decision=parse_ref(result.decision) if result.decision else None,
                 message=storable(message),
-                remedy=self._remedy(result),
+                remedy=remedy,
+                caused_by=result.caused_by if is_command(remedy) else None,
+                inherited=result.inherited,
             )
 
     def _remedy(self, result: Result) -> str:
         # A committed record that says "human" is only a claim here, so `attest` would not help.
         if result.status == "human_required" or self._wants_person(result):
-            return _ASK if _fits_a_card(result) else _NO_CARD
-        return storable(result.fix or "slipmark verify")
+            ask = _ASK_SEVERAL if result.status == _TOO_FEW else _ASK
+            return ask if _fits_a_card(result) else _NO_CARD
+        # A command that would be cut or altered is left for `verify` to print.
+        return result.fix if result.fix and storable(result.fix) == result.fix else VERIFY
 
     def _wants_person(self, result: Result) -> bool:
         if result.status == "context_unapproved":
@@ -155,13 +204,35 @@ def _approvals(
     for result, need in wanted:
         (file,) = need.files
         request = approved.get((need.rule, need.role, file))
-        if request and request.approvers == need.approvers:
+        if request and (request.approvers, request.quorum) == (need.approvers, need.quorum):
             roles = (need.role,) if need.role else ()
-            approvals.append(Approval(file.path, file.sha256, str(request.decided_by), roles))
+            approvals += [Approval(file.path, file.sha256, a.by, roles) for a in request.approvals]
             counted[request.id] = request
         else:
             unmet.append(result)
     return approvals, list(counted.values()), unmet
+
+
+def _approvals_so_far(
+    rule: RepoRule, requests: Sequence[Request]
+) -> dict[tuple[str, str | None], int]:
+    asked = (rule.label, rule.role, rule.approvers, rule.quorum)
+    return {
+        (file.path, file.sha256): len(each.approvals)
+        for each in requests
+        if (each.rule, each.role, each.approvers, each.quorum) == asked
+        for file in each.files
+    }
+
+
+def _without_repeats(results: Sequence[Result], quorums: Sequence[Result]) -> list[Result]:
+    """Leave out the gate's request for one person where the same rule requires several."""
+    asked = {(each.subject, each.rule, each.role) for each in quorums}
+    return [
+        each
+        for each in results
+        if each.status not in _A_PERSON_CAN_FIX or (each.subject, each.rule, each.role) not in asked
+    ]
 
 
 def _failing(report: Report, unmet: Sequence[Result]) -> list[Result]:
@@ -178,9 +249,7 @@ def _fits_a_card(result: Result) -> bool:
 def unverifiable(commit: str, error: SlipmarkError, root: Path) -> Findings:
     """A gate that cannot check refuses."""
     message = storable(f"The gate could not check: {error}".replace(str(root), "."))
-    failure = Failure(
-        status="unverifiable", bound_to=commit, message=message, remedy="slipmark verify"
-    )
+    failure = Failure(status="unverifiable", bound_to=commit, message=message, remedy=VERIFY)
     return Findings(failures=[failure])
 
 
@@ -201,12 +270,12 @@ def _merged(needs: Sequence[RequiredReview]) -> list[RequiredReview]:
     return list(by_rule.values())
 
 
-def _slack_review(request: Request) -> Review:
+def _slack_reviews(request: Request) -> Iterator[Review]:
     paths = [file.path for file in request.files]
-    by = str(request.decided_by)
-    return Review(
-        by=by, verdict="pass", kind="human", proof="slack", request=request.id, paths=paths
-    )
+    for each in request.approvals:
+        yield Review(
+            by=each.by, verdict="pass", kind="human", proof="slack", request=request.id, paths=paths
+        )
 
 
 def _reviews(report: Report) -> Iterator[Review]:

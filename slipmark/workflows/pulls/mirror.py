@@ -16,6 +16,7 @@ FETCH_SECONDS = 300
 LOCAL_SECONDS = 120
 MOST_FILES = 300_000
 MOST_BYTES = 4 * 1024**3
+MOST_TEXT_BYTES = 2**20
 
 _COMMIT = re.compile(r"[0-9a-f]{40}")
 _PASSWORD = re.compile(r"(?<=://)[^/@\s]+@")
@@ -92,15 +93,23 @@ class Mirror:
     def merged_head(self, merge: str) -> str | None:
         return self._run("rev-parse", "--verify", "--quiet", f"{merge}^2").stdout.strip() or None
 
-    def first_parents(self, old: str, new: str) -> list[Step]:
-        """The commits that took a branch from `old` to `new`, newest first."""
+    def first_parents(self, old: str, new: str, *paths: str) -> list[Step]:
+        """Return the commits from `old` to `new`, newest first: all, or those of `paths`."""
         options = ("-z", "--first-parent", "--no-show-signature", "--format=%H %P%n%s")
-        steps = []
-        for each in filter(None, self._git("log", *options, f"{old}..{new}", "--").split("\0")):
+        steps, listing = [], self._git("log", *options, f"{old}..{new}", "--", *paths)
+        for each in filter(None, listing.split("\0")):
             commits, _, subject = each.partition("\n")
             commit, *parents = commits.split()
             steps.append(Step(commit, parents, subject))
         return steps
+
+    def text_at(self, commit: str, path: str) -> str:
+        """Return a file's text at a commit: empty if it is absent, and its id if it is huge."""
+        listed = self._run("ls-tree", "--format=%(objectsize) %(objectname)", commit, "--", path)
+        size, _, blob = listed.stdout.strip().partition(" ")
+        if not size.isdecimal() or int(size) > MOST_TEXT_BYTES:
+            return blob
+        return self._git("cat-file", "blob", blob)
 
     def only_merges(self, step: Step, head: str) -> bool:
         """Whether a commit changes its branch just as merging `head` would, and at all."""

@@ -10,9 +10,18 @@ from slipmark.ledger.rules import UserId
 MemberId = Annotated[str, StringConstraints(pattern=r"^[UWS][A-Z0-9_]+$")]  # a person or a group
 Pattern = Annotated[str, StringConstraints(min_length=1, max_length=200)]
 
+MOST_APPROVALS = 10
+
+
+def _is_one(quorum: int) -> bool:
+    return quorum == 1
+
 
 class RepoRule(BaseModel):
-    """Changed files under `paths` need a passing verdict: from `role`, a person, or signed."""
+    """Changed files under `paths` need a passing verdict: from `role`, a person, or signed.
+
+    A `quorum` above 1 requires that many people's approvals in Slack.
+    """
 
     model_config = ConfigDict(frozen=True, extra="forbid")
 
@@ -22,6 +31,18 @@ class RepoRule(BaseModel):
     human: bool = False
     signed: bool = False
     approvers: list[MemberId] = []
+    # Left out of the recorded rules at its default, as it was before it existed.
+    quorum: int = Field(default=1, ge=1, le=MOST_APPROVALS, strict=True, exclude_if=_is_one)
+
+    @model_validator(mode="after")
+    def _can_be_met(self) -> Self:
+        named = set(self.approvers)
+        if 0 < len(named) < self.quorum and not any(each.startswith("S") for each in named):
+            raise ValueError(
+                f"`quorum` is {self.quorum}, but `approvers` names only {len(named)}; "
+                "lower it, or name more people"
+            )
+        return self
 
     @property
     def label(self) -> str:
@@ -29,7 +50,7 @@ class RepoRule(BaseModel):
 
     @property
     def wants_person(self) -> bool:
-        return self.human or bool(self.approvers)
+        return self.human or bool(self.approvers) or self.quorum > 1
 
 
 class Repo(BaseModel):

@@ -13,7 +13,8 @@ FAILURES_LISTED = 50
 _ADVICE: dict[RequestStatus, str] = {
     "pending": "Nobody has answered yet, so do not go on; ask approval_status again later.",
     "approved": "A person approved exactly these bytes; change one and it lapses.",
-    "denied": "A person denied it, so do not go on.",
+    "denied": "A person denied these bytes, so do not go on. Asking again changes nothing: only "
+    "whoever denied it can lift that, on its card.",
     "lapsed": "Its files changed, or it has no standing answer; ask again with request_approval.",
 }
 
@@ -42,6 +43,12 @@ class OverrideStatus(BaseModel):
     expires_at: datetime | None
 
 
+class DenialStatus(BaseModel):
+    request: str
+    by: str
+    at: datetime
+
+
 class PullStatus(BaseModel):
     """`failures` lists the first of `failure_count`; under an override they still stand."""
 
@@ -57,6 +64,7 @@ class PullStatus(BaseModel):
     failures: list[Failure]
     overrides: list[OverrideStatus]
     waiting_for: list[str]
+    denials: list[DenialStatus] = []
 
     @classmethod
     def of(cls, pull: Pull, server_url: str) -> Self:
@@ -74,6 +82,11 @@ class PullStatus(BaseModel):
             failures=run.failures[:FAILURES_LISTED],
             overrides=[OverrideStatus.model_validate(dict(each)) for each in pull.overrides],
             waiting_for=[each.ref for each in pull.requests if each.status == "pending"],
+            denials=[
+                DenialStatus(request=request.ref, by=each.by, at=each.at)
+                for request in pull.requests
+                for each in request.denials
+            ],
         )
 
 
@@ -89,4 +102,6 @@ class Approval(BaseModel):
     @classmethod
     def of(cls, request: Request) -> Self:
         shown = {"id": request.ref, "subjects": request.files, "advice": _ADVICE[request.status]}
-        return cls.model_validate(dict(request) | shown)
+        answer = request.deciding_answer
+        decided = {"decided_by": answer and answer.by, "decided_at": answer and answer.at}
+        return cls.model_validate(dict(request) | shown | decided)

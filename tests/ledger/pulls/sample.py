@@ -3,11 +3,11 @@
 from dataclasses import replace
 
 from slipmark.ledger.pulls import merges, overrides, pull_queries, requests, runs
-from slipmark.ledger.pulls.merges import NewCommit
+from slipmark.ledger.pulls.merges import NewCommit, PolicyChange
 from slipmark.ledger.pulls.model import Failure, File, PullCheck, PullRef, RequiredReview
 from slipmark.ledger.pulls.overrides import Authority
 from slipmark.ledger.pulls.runs import Provenance
-from tests.ledger.team import AGENT, BEN
+from tests.ledger.team import AGENT, BEN, CAN
 
 PULL = PullRef("acme/api", 7)
 ADMIN = Authority(True, frozenset({BEN.id}), frozenset({"ben"}), ())
@@ -18,9 +18,9 @@ def failure(path="a.py", digit="1", **more):
     return Failure(status="hash_mismatch", path=path, bound_to=digit * 64, **more)
 
 
-def need(digit="1", approvers=()):
+def need(digit="1", approvers=(), **more):
     return RequiredReview(
-        rule="auth", approvers=approvers, files=[File(path="a.py", sha256=digit * 64)]
+        rule="auth", approvers=approvers, files=[File(path="a.py", sha256=digit * 64)], **more
     )
 
 
@@ -35,7 +35,7 @@ def pull(team):
 
 
 def override(team, by=BEN, authority=ADMIN, reason="Hotfix", seen=None, **expiry):
-    fingerprint = (seen or pull(team).run).fingerprint
+    fingerprint = (seen or pull(team)).fingerprint
     return overrides.grant(team.ledger, by, authority, PULL, fingerprint, reason, **expiry)
 
 
@@ -46,11 +46,15 @@ def live_a_pull_request(team, word):
     record(team, failure(message=word), needs=[need()], decisions=[1], title=word, author=word)
     runs.record_thread(ledger, PULL, "C1", "5.0")
     requests.record_shown(ledger, 1, "C1", "6.0")
-    for approve in (True, False):
-        requests.decide(ledger, named, ADMIN, 1, approve=approve)
+    requests.decide(ledger, named, ADMIN, 1, approve=True)
+    requests.decide(ledger, CAN, ADMIN, 1, approve=True, how="reaction")
+    requests.withdraw(ledger, CAN, 1)
+    requests.decide(ledger, named, ADMIN, 1, approve=False)
     override(team, named, reason=word)
     record(team, failure(digit="2"), decisions=[1])
     requests.ask(ledger, replace(AGENT, name=word), word, need().files)
     for is_open in (False, True):
         runs.record_open(ledger, PULL, is_open=is_open)
     merges.record_landing(ledger, NewCommit(PULL.repo, "d" * 40, team.now, 7, "c" * 40, word, word))
+    with ledger.writing() as tx:
+        merges.record_policy(tx, PULL.repo, PolicyChange(["d" * 40], "{}", word))

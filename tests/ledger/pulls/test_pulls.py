@@ -220,11 +220,18 @@ def test_a_pull_request_is_overridden_only_on_failures_that_a_person_saw(team, s
     chance, current, granted = random.Random(seed), set(), []
     for _ in range(60):
         if chance.random() < 0.6 or not current:
+            before = current
             current = {
                 (path, chance.choice("112")) for path in chance.sample("abc", chance.randrange(3))
             }
             record(team, *(failure(*each) for each in current))
-            granted = [each for each in granted if each <= current]
+            granted = [
+                each
+                for each in granted
+                if each & current
+                and not each & (current - before)
+                and not dict(each & (before - current)).keys() & dict(current - before).keys()
+            ]
         else:
             with suppress(RefusedError):
                 override(team)
@@ -236,7 +243,9 @@ def test_a_pull_request_is_overridden_only_on_failures_that_a_person_saw(team, s
 
 
 def test_a_pull_request_is_named_in_either_way():
-    for text in ("Acme/API#7", "https://github.com/acme/api/pull/7"):
+    page = "https://github.com/acme/api/pull/7"
+    pages = [page + rest for rest in ("", "/", "/files", "/files?w=1#diff-1", "#issuecomment-5")]
+    for text in ("Acme/API#7", "`acme/api#7`", *pages, f"<{page}/files|#7>", page[8:]):
         assert PullRef.parse(text) == PULL
     with pytest.raises(InputError, match="OWNER/NAME#N"):
         PullRef.parse("acme/api#0")

@@ -33,7 +33,7 @@ class Rig:
         self.restart()
 
     def restart(self):
-        self.poller = Poller(self.ledger, self.checker, self.github, REPO)
+        self.poller = Poller(self.ledger, self.checker, self.github, REPO, PUBLIC_URL)
 
     def poll(self):
         self.poller.poll()
@@ -62,7 +62,7 @@ class Rig:
         return self.read(pull_queries.find_pull, PullRef(REPO, number), self.ledger.clock())
 
     def override(self, number, reason="It cannot wait", expires_at=None):
-        ref, shown = PullRef(REPO, number), self.pull(number).run.fingerprint
+        ref, shown = PullRef(REPO, number), self.pull(number).fingerprint
         overrides.grant(self.ledger, ADA, ADMIN, ref, shown, reason, expires_at)
 
     def landed(self):

@@ -93,6 +93,14 @@ class Hosted:
         self.log("pr_merge", commit, by="merger")
         return commit
 
+    def enqueue(self, number, behind=None):
+        """Make the merge queue's commit, on the default branch or on the entry ahead of it."""
+        head, base = self.pulls[number]["head"]["sha"], behind or self.git("rev-parse", "main")
+        tree = self.git("merge-tree", "--write-tree", base, head)
+        commit = self.git("commit-tree", tree, "-p", base, "-p", head, "-m", f"Merge {number}")
+        self.git("update-ref", f"refs/heads/gh-readonly-queue/main/pr-{number}-{base}", commit)
+        return commit
+
     def push(self, **files):
         self.project.git("fetch", "-q", self.project.remote, "main")
         self.project.git("checkout", "-q", "--detach", "FETCH_HEAD")
@@ -125,6 +133,7 @@ class Hosted:
             ("GET", r"/pulls/(\d+)", "pull_requests", lambda n: self.pulls.get(int(n))),
             ("GET", "/activity", "contents", lambda: self.activity[::-1]),
             ("GET", "/git/ref/heads/(.+)", "contents", self._reference),
+            ("GET", "/git/matching-refs/(.+)", "contents", self._matching),
             ("GET", r"/git/commits/(\w+)", "contents", self._commit),
             ("GET", r"/commits/(\w+)/statuses", "statuses", self._statuses),
             ("GET", r"/commits/(\w+)/check-runs", "checks", self._latest_run),
@@ -145,6 +154,11 @@ class Hosted:
     def _reference(self, branch):
         sha = self.git("for-each-ref", "--format=%(objectname)", f"refs/heads/{branch}")
         return {"object": {"sha": sha}} if sha else None
+
+    def _matching(self, prefix):
+        listed = self.git("for-each-ref", "--format=%(refname) %(objectname)", f"refs/{prefix}")
+        pairs = map(str.split, listed.splitlines())
+        return [{"ref": ref, "object": {"sha": sha}} for ref, sha in pairs]
 
     def _commit(self, sha):
         return {"sha": sha, "message": self.git("log", "-1", "--format=%B", sha)}

@@ -12,7 +12,7 @@ from slipmark.errors import InputError
 from slipmark.ledger.pulls import notifications
 from slipmark.ledger.store import Ledger
 from slipmark.seed.slack import Sandbox, text_of
-from slipmark.workflows.github.doctor import PERMISSIONS
+from slipmark.workflows.github.doctor import PERMISSIONS, RULESET_PERMISSION
 from tests.bot.team import ANA, BEN, REVIEW, populate
 from tests.cli.running import serving
 from tests.needs import ROOT
@@ -136,4 +136,4 @@ def test_a_wrong_key_is_named_and_not_quoted(hub, home, key):
 def test_the_manifest_the_manual_and_doctor_ask_for_the_same():
     link = re.search(r"apps/new\?(\S+)", (ROOT / "docs/github.md").read_text())[1]
     asked = {name: level for name, level in parse_qsl(link) if level in ("read", "write")}
-    assert asked == MANIFEST["default_permissions"] == PERMISSIONS
+    assert asked == MANIFEST["default_permissions"] == PERMISSIONS | {RULESET_PERMISSION: "write"}

@@ -38,6 +38,7 @@ AUTHOR = {
     for who in ("AUTHOR", "COMMITTER")
     for what in ("NAME", "EMAIL")
 }
+NO_GIT_CONFIG = {"GIT_CONFIG_GLOBAL": os.devnull, "GIT_CONFIG_NOSYSTEM": "1"}
 
 
 class Project:
@@ -58,7 +59,7 @@ class Project:
         self.main = self.push(ref="refs/heads/main")
 
     def git(self, *arguments):
-        environment = os.environ | AUTHOR | {"GIT_CONFIG_GLOBAL": os.devnull}
+        environment = os.environ | AUTHOR | NO_GIT_CONFIG
         command = ["git", *arguments]
         return subprocess.check_output(command, cwd=self.folder, env=environment, text=True).strip()
 

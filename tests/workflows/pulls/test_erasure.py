@@ -6,7 +6,7 @@ from slipmark.ledger.pulls import requests
 from slipmark.ledger.pulls.model import File
 from slipmark.seed.slack import text_of
 from slipmark.workflows.pulls.forge import Description, PlainGit
-from tests.bot.team import BEN, REVIEW
+from tests.bot.team import AURORA, BEN, POSTGRES, REVIEW
 from tests.ledger.admin.test_erasure import files_holding
 from tests.workflows.pulls.server import ADMIN
 
@@ -42,6 +42,20 @@ def test_reasons_titles_and_names_leave_the_thread_and_its_story_stays(serve):
         assert word not in team.everything_posted(REVIEW).lower()
         assert files_holding(team.ledger.home, word) == []
     assert server.pull().state == "overridden"
+
+
+def test_an_erased_decision_leaves_the_thread_that_quoted_it(serve):
+    server = serve()
+    team = server.team
+    team.ratified(POSTGRES)
+    server.project.write("db/1.sql", "1")
+    server.project.attest("db/1.sql", "--decision", "D-1")
+    server.push(app="print(2)")
+    team.ratified(AURORA)
+    team.slack.wait_for(lambda: "Aurora" in text_of(server.thread()[-1]))
+    assert "Aurora" in text_of(server.thread()[0])
+    erasure.erase(team.ledger, erasure.of_decision(team.ledger, 2), "Asked for")
+    assert "Aurora" not in "".join(map(text_of, server.thread()))
 
 
 def test_an_agents_request_loses_its_words_with_its_owner(serve):

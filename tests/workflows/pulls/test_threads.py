@@ -1,7 +1,6 @@
 """A pull request's life in Slack, from a real repository."""
 
 import json
-import shlex
 from datetime import timedelta
 
 from slipmark.ledger.pulls import merges
@@ -10,6 +9,7 @@ from slipmark.seed.slack import text_of
 from slipmark.workflows.pulls.forge import Description, PlainGit
 from tests.bot.team import ANA, AURORA, BEN, CAI, ENG, POSTGRES, REVIEW, SECRET
 from tests.workflows.pulls.server import ADMIN, PUBLIC_URL, PULL
+from tests.workflows.pulls.test_advice import run_printed
 
 AUTH = {"name": "auth", "paths": ["src/auth.py"], "role": "security", "approvers": ["S1"]}
 
@@ -149,12 +149,10 @@ def test_removing_the_check_takes_an_approval_back(serve):
     assert last.facts["rules"][merges.GROUPS] == {"S1": [BEN, CAI]}
 
 
-def test_the_command_in_the_thread_mends_every_file_of_its_cause(serve):
+def test_the_command_in_the_thread_fixes_every_file_of_its_cause(serve):
     server = serve(rules=[{"paths": ["src/**"], "role": "qa"}])
     assert server.push(one="1", two="2") == "refused"
-    line = text_of(server.thread()[0]).split("*To mend*\n")[1].splitlines()[0]
-    for command in line.split(" && "):
-        assert server.project.slipmark(*shlex.split(command)[1:]).exit_code == 0
+    run_printed(server)
     assert server.push() == "passed"
 
 
@@ -239,6 +237,8 @@ def test_the_command_the_slash_command_and_home_agree_and_keep_a_private_route_p
     assert status["proof_url"] == PUBLIC_URL + server.pull().run.page
     assert server.pull().channel == SECRET
     assert "Refused" in server.team.command(ANA, f"status {PULL}", ENG)
+    for name in (f"`{PULL}`", "<https://github.com/acme/api/pull/7/files>"):
+        assert "Refused" in server.team.command(ANA, f"status {name}", ENG)
     assert "No run of" in server.team.command(CAI, f"status {PULL}", ENG)
     assert "Blocked pull requests" in server.team.home(ANA)
     assert "Approvals waiting" not in server.team.home(ANA)
