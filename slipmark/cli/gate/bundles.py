@@ -9,11 +9,10 @@ import click
 from slipmark.app.context import open_context
 from slipmark.cli.gate.command import GateCommand, directory_option
 from slipmark.cli.output import json_option, say, say_json, warn
+from slipmark.engines.gate.checkout.worktree import Checkout
 from slipmark.engines.gate.model.policy import POLICY_PATH
-from slipmark.engines.gate.model.records import load_records
 from slipmark.engines.gate.policy.report import Result
 from slipmark.engines.gate.policy.source import AppliedPolicy, load_policy
-from slipmark.engines.gate.repo.paths import Tree
 from slipmark.engines.gate.repo.writing import check_target, write_inside
 from slipmark.engines.gate.signing.bundles import BundleResult, Layout, export, judge_lines
 from slipmark.engines.gate.verify.run import judge_document
@@ -41,7 +40,7 @@ def export_intoto(directory: str, out: str | None, layout: Layout, include: tupl
     root = Path.cwd()
     if out is not None:
         check_target(root, out, ".jsonl")
-    lines, skipped = export(load_records(Tree(root), directory), layout, include)
+    lines, skipped = export(Checkout(root, os.environ).records(directory), layout, include)
     for reason in skipped:
         warn(reason)
     if not lines:

@@ -21,7 +21,8 @@ This repository records what was reviewed, and against which of the team's decis
    judged it by, and `--decision` for each decision that you relied on, if any.
 3. If the files are not fit to ship, record `--verdict fail`, with the reason in `--note`.
 4. Commit the record in `.slipmark/attestations` together with the change.
-5. When a file changes or a decision is replaced, read the file again and give a new verdict.
+5. When a file changes or a decision is replaced, read the file again and give a new verdict with
+   the command that `slipmark verify` prints, which keeps the earlier one's decisions and specs.
 6. Never edit or delete a record, and never pass `--kind human`: that is for people.
 7. Run `slipmark verify` before you finish, and tell the user of any refusal that remains.
 

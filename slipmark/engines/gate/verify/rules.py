@@ -20,7 +20,8 @@ def rule_failures(
     for path in sorted({*guarded, *reviewed}):
         given = passes.get(path, [])
         for rule in rules_for(judge, path, guarded=path in guarded):
-            if rule is not judge.policy.rule_for(path) or not _overridden(judge, rule, given):
+            # A person's override stands in for the policy's rule, and never for the caller's.
+            if not _overridden(judge, rule, given) or rule is not judge.policy.rule_for(path):
                 yield from _unmet(judge, rule, path, given)
 
 

@@ -5,6 +5,7 @@ import shlex
 
 import pytest
 
+from slipmark.engines.gate.attest.record import Review, attest
 from tests.engines.gate.project import BASE, COVERAGE, RECORDS
 from tests.ledger.team import Team
 
@@ -25,16 +26,21 @@ def many(project, count=30):
     return paths
 
 
-def terms(project):
+def terms(project, newest=False):
     """What the valid passes say of each file: (path, reviewer, decision or spec or model)."""
+    results = project.verify("--no-policy")["results"]
+    passes = [
+        (r["subject"], project.read(r["attestation"])) for r in results if r["status"] == "verified"
+    ]
+    if newest:
+        passes.sort(key=lambda each: each[1]["at"])
+        passes = {(path, record["by"]): (path, record) for path, record in passes}.values()
     found = set()
-    for result in project.verify("--no-policy")["results"]:
-        if result["status"] == "verified":
-            record = project.read(result["attestation"])
-            said = [each["ref"] for each in record.get("decisions", [])]
-            said += [each["path"] for each in record.get("against", [])]
-            said += record.get("agent", {}).values()
-            found |= {(result["subject"], record["by"], each) for each in said}
+    for path, record in passes:
+        said = [each["ref"] for each in record.get("decisions", [])]
+        said += [each["path"] for each in record.get("against", [])]
+        said += record.get("agent", {}).values()
+        found |= {(path, record["by"], each) for each in said}
     return found
 
 
@@ -169,7 +175,12 @@ def test_the_printed_commands_fix_any_refusal_and_keep_every_term(project, team,
             flags = some(["--decision=D-1", "--decision=D-2", "--against=spec.md", "--harness=h"])
             flags += [*some(["--run=true"]), f"--model={dice.choice(['m1', 'm2'])}"]
             project.attest(subjects, *flags, by=by)
-    before = terms(project)
+    if dice.random() < 0.3:
+        by_tool = Review("r", "pass", files[:3], against=["b.md"], model="m1", mcp=True)
+        attest(project.root, by_tool, {})
+    if dice.random() < 0.2:
+        project.attest(files[-2:], "--kind=human", "--model=m1", "--decision=D-2", by="dba")
+    before = terms(project, newest=True)
     if dice.random() < 0.3:
         project.attest(files[:2], by="objector", verdict="fail")
     if dice.random() < 0.5:
@@ -178,7 +189,7 @@ def test_the_printed_commands_fix_any_refusal_and_keep_every_term(project, team,
     for path in changed:
         project.write(path, "changed\n")
     if dice.random() < 0.3:
-        project.remove(next(each for each in files if each != "a.md"))
+        project.remove(next(each for each in files if each not in ("a.md", "b.md")))
     if dice.random() < 0.4:
         team.settle("db: Aurora", paths=["db/**"], replaces=[1])
         before = {(path, by, "D-3" if term == "D-1" else term) for path, by, term in before}
