@@ -22,17 +22,19 @@ Step = str | Wildcard | re.Pattern[str]
 
 
 class Pattern:
+    """`required_text` is in every path that matches, and rules most others out cheaply."""
+
     def __init__(self, steps: Sequence[Step]) -> None:
         self._steps = steps
         text = "".join(each if isinstance(each, str) else "\0" for each in steps)
-        self._longest_text = max(text.split("\0"), key=len)
+        self.required_text = max(text.split("\0"), key=len)
 
     def matches(self, path: str) -> bool:
         return bool(self.ends(path) >> len(path))
 
     def ends(self, path: str) -> int:
         """Return an integer whose bit N is set if the pattern matches the first N characters."""
-        if self._longest_text not in path:
+        if self.required_text not in path:
             return 0
         slashes = _positions(path, "/")
         everywhere = (2 << len(path)) - 1

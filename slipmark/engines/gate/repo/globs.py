@@ -16,7 +16,10 @@ _WILDCARDS = {
 
 
 def matches(path: str, globs: Iterable[str]) -> bool:
-    return any(_compiled(glob).matches(path) for glob in globs)
+    for pattern in map(_compiled, globs):
+        if pattern.required_text in path and pattern.matches(path):
+            return True
+    return False
 
 
 @lru_cache(maxsize=4_096)

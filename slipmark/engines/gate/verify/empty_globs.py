@@ -78,7 +78,8 @@ class _Files:
 
     def any_match(self, glob: str) -> bool:
         # One search through all the names rules out most globs that match nothing.
-        if re.split(r"[*?\[\\]", glob.rstrip().strip("/"))[0] not in self._joined:
+        texts = re.split(r"[*?]", re.split(r"[\[\\]", glob.rstrip())[0])
+        if any(text.strip("/") not in self._joined for text in texts):
             return False
         return any(self._match(path, (glob,)) for path in self._paths)
 
