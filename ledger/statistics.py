@@ -10,7 +10,7 @@ from sqlite3 import Connection
 from typing import Any, NamedTuple
 
 from slipmark.ledger.access import Viewer
-from slipmark.ledger.decisions.status import RATIFIED, Status, status_now
+from slipmark.ledger.decisions.status import RATIFIED, Status, ended_at, status_now
 from slipmark.ledger.log.entries import timestamp
 from slipmark.ledger.pulls import pull_queries
 from slipmark.ledger.pulls.model import Override
@@ -114,7 +114,7 @@ def decisions_ratified(db: Connection, start: datetime, end: datetime) -> list[i
 
 def decisions_ended(db: Connection, start: datetime, end: datetime) -> list[int]:
     """Return the ids of the decisions superseded or retired in a period, whoever may see them."""
-    return _decisions(db, "ended_at", ("superseded", "retired"), _period(start, end))
+    return _decisions(db, ended_at(), ("superseded", "retired"), _period(start, end))
 
 
 def _decisions(

@@ -6,7 +6,7 @@ import threading
 from collections.abc import Callable, Iterator
 from contextlib import AbstractContextManager, contextmanager
 from dataclasses import dataclass
-from datetime import UTC, datetime
+from datetime import datetime
 from pathlib import Path
 from sqlite3 import Connection
 from typing import Any, Self
@@ -18,7 +18,7 @@ from slipmark.ledger import FILE_NAME, replay
 from slipmark.ledger.kinds.recorder import Recorder
 from slipmark.ledger.log import entries
 from slipmark.ledger.log.checkpoints import Checkpoint
-from slipmark.ledger.log.database import Database
+from slipmark.ledger.log.database import Clock, Database, system_clock
 from slipmark.ledger.log.notary import Notary
 from slipmark.ledger.rules import ApprovalRules
 from slipmark.ledger.schema import migrations
@@ -28,15 +28,9 @@ log = logging.getLogger("slipmark.ledger")
 
 ORIGIN = "slipmark/"
 
-Clock = Callable[[], datetime]
-
 
 class NoLedgerError(SlipmarkError):
     pass
-
-
-def system_clock() -> datetime:
-    return datetime.now(UTC)
 
 
 @dataclass(frozen=True)
@@ -76,7 +70,7 @@ class Ledger:
         self.home = home
         self.rules = rules or ApprovalRules()
         self.clock = clock
-        self.database = Database(path, migrations)
+        self.database = Database(path, migrations, lambda: self.clock())
         self._matcher = matcher or Matcher(None)
         self._index: SearchIndex | None = None
         self._indexing = threading.Lock()

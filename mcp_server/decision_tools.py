@@ -5,6 +5,7 @@ from typing import Any, Self
 from pydantic import BaseModel, Field, model_validator
 
 from slipmark.ledger.audit.verify import Verification
+from slipmark.ledger.decisions.rejections import Ruling
 from slipmark.ledger.decisions.status import Status
 from slipmark.mcp_server.settled import Listed
 from slipmark.mcp_server.tool import Tool
@@ -39,6 +40,7 @@ class Submitted(BaseModel):
     decision: Brief
     may_replace: list[Brief]
     new: bool
+    ruled_out_by: list[Ruling]
     advice: str
 
 
@@ -76,7 +78,8 @@ def propose_decision(context: ToolContext, arguments: ProposalRequest) -> Submit
         decision=Brief.of(made.decision),
         may_replace=[Brief.of(each) for each in made.may_replace],
         new=made.new,
-        advice=advice,
+        ruled_out_by=made.ruled_out_by,
+        advice=" ".join([*(each.sentence for each in made.ruled_out_by), advice]),
     )
 
 

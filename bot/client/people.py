@@ -3,7 +3,9 @@
 import threading
 from contextlib import suppress
 from dataclasses import dataclass
+from datetime import UTC, timedelta, timezone, tzinfo
 from math import inf
+from zoneinfo import ZoneInfo, ZoneInfoNotFoundError
 
 from slipmark.bot.client.budget import Priority
 from slipmark.bot.client.cache import Cache
@@ -24,6 +26,7 @@ class Person:
     deactivated: bool = False
     admin: bool = False
     full_name: str | None = None
+    zone: tzinfo = UTC
 
 
 class People:
@@ -103,6 +106,7 @@ class People:
             deactivated=bool(user.get("deleted")),
             admin=any(map(user.get, ("is_admin", "is_owner", "is_primary_owner"))),
             full_name=profile.get("real_name") or user.get("real_name"),
+            zone=_zone(user),
         )
 
     def _kind(self, user: Json) -> ActorKind:
@@ -117,3 +121,11 @@ class People:
             same_grid = ours.enterprise and grid.get("enterprise_id") == ours.enterprise
             return "other_workspace" if same_grid else "outsider"
         return "guest" if user.get("is_restricted") or user.get("is_ultra_restricted") else "member"
+
+
+def _zone(user: Json) -> tzinfo:
+    """Return a user's time zone, or today's offset where this machine does not know its name."""
+    try:
+        return ZoneInfo(user.get("tz") or "")
+    except (ZoneInfoNotFoundError, ValueError, OSError):
+        return timezone(timedelta(seconds=user.get("tz_offset") or 0))

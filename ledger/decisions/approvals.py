@@ -9,7 +9,7 @@ from sqlite3 import Connection
 from slipmark.errors import RefusedError
 from slipmark.ledger import limits
 from slipmark.ledger.access import EVERYTHING, Actor, Viewer, require_member
-from slipmark.ledger.decisions import queries, reversals
+from slipmark.ledger.decisions import exceptions, queries, reversals
 from slipmark.ledger.decisions.proposals import (
     check_replaceable,
     current_wording,
@@ -22,6 +22,8 @@ from slipmark.ledger.decisions.reversals import Choice
 from slipmark.ledger.history import Step
 from slipmark.ledger.kinds.base import How
 from slipmark.ledger.kinds.decisions import ApprovalFacts, RatificationFacts, WithdrawalFacts
+from slipmark.ledger.log.database import now_in
+from slipmark.ledger.log.entries import timestamp
 from slipmark.ledger.rules import ApprovalRule, ApprovalRules
 from slipmark.ledger.slack import cards, channels
 from slipmark.ledger.store import Ledger, Transaction
@@ -88,11 +90,13 @@ def quorum_for(
 ) -> Quorum:
     """Return who must approve a decision: its own channel's rule, and those of what it replaces.
 
+    A proposed exception also needs the approvers of the decision that it departs from.
     `replaces` is by default what its wording proposes to replace.
     """
     rows = db.execute(
         """SELECT author, worded_by, channel FROM decisions WHERE id IN (
                SELECT ?1 UNION SELECT value FROM json_each(?2) WHERE ?2 != 'null' UNION
+               SELECT exception_to FROM decisions WHERE id = ?1 AND settled_at IS NULL UNION
                SELECT other FROM links WHERE decision = ?1 AND kind = 'replaces' AND ?2 = 'null')
            ORDER BY id != ?1""",
         (decision, json.dumps(replaces)),
@@ -214,6 +218,14 @@ def check_unopposed(
             f"The wording of {proposal.ref} was erased, so nobody can ratify it. Press Edit to "
             "word it anew, or Dismiss."
         )
+    if proposal.expires_at and timestamp(proposal.expires_at) <= now_in(db):
+        raise RefusedError(
+            f"{proposal.ref} has run out before anyone ratified it. Press Edit to give it a later "
+            "date, or Dismiss."
+        )
+    if proposal.exception_to:
+        replaces = choice.replaces if choice else proposal.replaces
+        exceptions.check_rule(db, viewer, proposal.channel, proposal.exception_to, replaces)
     for rival in [] if choice else queries.several(db, EVERYTHING, proposal.rivals):
         if not (rival.binds or rival.status == "superseded"):
             continue
@@ -305,7 +317,7 @@ def retire(ledger: Ledger, actor: Actor, decision: int, reason: str) -> Approval
     require_member(actor, "retire a decision")
     reason = limits.line("reason", reason, limits.REASON)
     with ledger.writing() as tx:
-        missing = _second(tx, ledger.rules, actor, decision, RETIRE, "retire")
+        missing = back_change(tx, ledger.rules, actor, decision, RETIRE, "retire")
         tx.record(
             "decision.retirement_asked" if missing else "decision.retired",
             {"decision": decision, "by": actor.id},
@@ -326,7 +338,7 @@ def scope(
     if found.is_open:
         return ApprovalResult(revise(ledger, actor, decision, found.revision, wording), missing=0)
     with ledger.writing() as tx:
-        missing = _second(tx, ledger.rules, actor, decision, scope_motion(paths, repo), "scope")
+        missing = back_change(tx, ledger.rules, actor, decision, scope_motion(paths, repo), "scope")
         tx.record(
             "decision.scope_asked" if missing else "decision.scoped",
             {"decision": decision, "by": actor.id, "paths": paths, "repo": repo},
@@ -334,10 +346,10 @@ def scope(
         return ApprovalResult(_changed(tx, actor, decision), missing)
 
 
-def _second(
+def back_change(
     tx: Transaction, rules: ApprovalRules, actor: Actor, decision: int, motion: str, verb: str
 ) -> int:
-    """How many more must back a change to a settled decision, once this person has."""
+    """Return how many more must back a change to a settled decision, once this person has."""
     found = queries.get(tx.db, actor.viewer, decision)
     if not found.binds:
         hint = " Press Dismiss on its card to drop it." if found.is_open else ""

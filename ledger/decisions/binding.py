@@ -11,8 +11,10 @@ from slipmark.engines.language.matching import RELEVANT
 from slipmark.engines.language.prompts import choose
 from slipmark.ledger import limits
 from slipmark.ledger.access import Viewer
-from slipmark.ledger.decisions import point_in_time, queries, reversals
+from slipmark.ledger.decisions import background, point_in_time, queries, question_scope, reversals
+from slipmark.ledger.decisions.background import Background, Retired
 from slipmark.ledger.decisions.queries import Decision
+from slipmark.ledger.decisions.question_scope import ANYWHERE, AskedFrom
 from slipmark.ledger.decisions.topics import Topics
 from slipmark.ledger.log import entries
 from slipmark.ledger.store import Ledger
@@ -50,6 +52,10 @@ class Answer(BaseModel):
     ledger: LedgerHead
     as_of: datetime | None = None
     visibility_confirmed: bool = True
+    rule: Decision | None = None
+    exceptions: list[Decision] = []
+    rejected: list[Decision] = []
+    retired: Retired | None = None
     # The rest repeats the above under the names that clients of Settled read.
     decision_id: int | None
     statement: str | None
@@ -59,6 +65,16 @@ class Answer(BaseModel):
     permalink: str | None
     status: Literal["settled", "proposed", "contested", "none"]
     note: str
+
+    @property
+    def background(self) -> Background:
+        return Background(**{name: getattr(self, name) for name in Background.model_fields})
+
+    @property
+    def verdict_advice(self) -> str:
+        """The advice without the sentences on its background, for a view that draws that."""
+        rest = " ".join(background.advice(self.topic, self.decision, self.background))
+        return self.advice.replace(f" {rest}", "") if rest else self.advice
 
     @property
     def leads(self) -> list[Candidate]:
@@ -73,6 +89,7 @@ class _Finding:
     candidates: list[Candidate] = field(default_factory=list)
     pending: list[Decision] = field(default_factory=list)
     ended: Decision | None = None
+    doubt: str | None = None
     unresolved: list[Decision] = field(default_factory=list)
     undecided: dict[str, str] = field(default_factory=dict)
 
@@ -84,35 +101,43 @@ def is_binding(
     as_of: datetime | None = None,
     *,
     consult: bool = True,
+    asked: AskedFrom = ANYWHERE,
 ) -> Answer:
     """`topic` is a keyword, a question, a planned action or a reference such as D-12.
 
     With `consult`, a hosted model may settle an unsure answer, so hold no lock or snapshot.
     """
     limits.verbatim("topic", topic, limits.TOPIC)
-    answer, undecided = _look_up(ledger, viewer, topic, as_of)
+    answer, undecided = _look_up(ledger, viewer, topic, as_of, asked)
     asking = consult and undecided and ledger.hosted
     if asking and (chosen := choose(asking, topic, undecided)):
         # The ledger may have changed during the call.
-        answer, _ = _look_up(ledger, viewer, topic, as_of, chosen)
+        answer, _ = _look_up(ledger, viewer, topic, as_of, asked, chosen)
     return _in_the_past(answer, as_of) if as_of else answer
 
 
 def _look_up(
-    ledger: Ledger, viewer: Viewer, topic: str, as_of: datetime | None, chosen: str | None = None
+    ledger: Ledger,
+    viewer: Viewer,
+    topic: str,
+    as_of: datetime | None,
+    asked: AskedFrom,
+    chosen: str | None = None,
 ) -> tuple[Answer, dict[str, str]]:
     """The answer, and by ref the statements that a hosted model may choose among."""
     matching = _matching(ledger)
     with point_in_time.reading(ledger, as_of) as db:
         topics = Topics(db, viewer, ledger.index)
-        finding = _by_reference(topics, topic) or _by_matching(topics, topic)
+        finding = _by_reference(topics, topic) or _by_matching(topics, topic, asked)
         if finding.ended and finding.ended.status == "superseded":
             finding.verdict = "unsure"
         if chosen in finding.undecided:
             finding.verdict, matching = "binding", "chosen by a hosted model"
             finding.candidates.sort(key=lambda each: each.ref != chosen)
         _add_unresolved(db, viewer, finding)
-        return _answer(db, viewer, topic, finding, matching), finding.undecided
+        leading = finding.candidates[0] if finding.candidates and _is_reached(finding) else None
+        around = background.find(topics, topic, leading, finding.ended)
+        return _answer(db, viewer, topic, finding, matching, around), finding.undecided
 
 
 def _add_unresolved(db: Connection, viewer: Viewer, finding: _Finding) -> None:
@@ -166,8 +191,8 @@ def _by_reference(topics: Topics, topic: str) -> _Finding | None:
     return _Finding("none", standing, ended=today[0])
 
 
-def _by_matching(topics: Topics, topic: str) -> _Finding:
-    judgement = topics.judge(topic)
+def _by_matching(topics: Topics, topic: str, asked: AskedFrom) -> _Finding:
+    judgement, doubt = question_scope.judge(topics, topic, asked)
     matches = {match.topic: match for match in judgement.matches}
     nothing_settled = judgement.verdict in ("none", "open")
     offered = [
@@ -183,6 +208,7 @@ def _by_matching(topics: Topics, topic: str) -> _Finding:
         judgement.verdict,
         candidates=[_scored(each, matches[each.id].score) for each in found if each.id in offered],
         pending=[each for each in relevant if each.is_open],
+        doubt=doubt,
     )
     if judgement.verdict != "binding" and relevant and not relevant[0].binds:
         finding.ended = None if relevant[0].is_open else relevant[0]
@@ -193,7 +219,12 @@ def _by_matching(topics: Topics, topic: str) -> _Finding:
 
 
 def _answer(
-    db: Connection, viewer: Viewer, topic: str, finding: _Finding, matching: Matching
+    db: Connection,
+    viewer: Viewer,
+    topic: str,
+    finding: _Finding,
+    matching: Matching,
+    around: Background,
 ) -> Answer:
     decision, replaced, pending = None, [], finding.pending
     if finding.verdict == "binding":
@@ -204,6 +235,7 @@ def _answer(
         challengers = queries.challengers(db, viewer, finding.candidates[0].id)
     pending = list({each.id: each for each in challengers + pending}.values())
     advice = _advice(finding, replaced, challengers if decision else pending)
+    advice = " ".join([advice, *background.advice(topic, decision, around)])
     advice = advice if decision else viewer.qualified(advice)
     head = entries.head(db)
     contested = any(each.status == "contested" for each in pending)
@@ -228,6 +260,7 @@ def _answer(
         permalink=decision.permalink if decision else None,
         status="settled" if decision else open_status if pending else "none",
         note=advice,
+        **dict(around),
     )
 
 
@@ -264,6 +297,8 @@ def _advice(finding: _Finding, replaced: list[Decision], pending: list[Decision]
             f"{finding.ended.ref} no longer binds, and what replaced it is not available to you, "
             "so ask a person before you act."
         )
+    if finding.doubt:
+        return f"{finding.doubt} Ask if in doubt."
     if finding.verdict == "unsure":
         return "No one decision clearly governs this: read the candidates, and ask if in doubt."
     instead = f"; {best} still binds" if best and finding.candidates[0].score >= RELEVANT else ""

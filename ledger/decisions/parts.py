@@ -8,10 +8,12 @@ from typing import Any, NamedTuple, cast
 
 from pydantic import BaseModel, ConfigDict, Field
 
+from slipmark.engines.language.detection import Parts
 from slipmark.errors import InputError
 from slipmark.ledger import limits
 from slipmark.ledger.kinds.decisions import PartFacts, PartFields
 from slipmark.ledger.log.entries import timestamp
+from slipmark.util.text import clipped
 
 
 class RuledOut(BaseModel):
@@ -50,6 +52,26 @@ class Edit(NamedTuple):
 def copy_from(source: object) -> dict[str, Any]:
     """Return an object's optional parts, as keyword arguments for another."""
     return {each.name: getattr(source, each.name) for each in fields(OptionalParts)}
+
+
+def read_from(found: Parts) -> tuple[str, OptionalParts]:
+    """Return the statement and the parts that were read from prose, shortened to their limits."""
+    options = [
+        RuledOut(name=each.name, why=each.why and clipped(each.why, limits.OPTION_WHY))
+        for each in found.ruled_out
+        if len(each.name) <= limits.OPTION
+    ]
+    expires_at, review_at = (
+        at if at and at.year in limits.YEARS else None for at in (found.expires_at, found.review_at)
+    )
+    return found.statement, OptionalParts(
+        reason=found.reason and clipped(found.reason, limits.REASON),
+        ruled_out=options[: limits.OPTIONS],
+        details=found.details,
+        owner=found.owner and clipped(found.owner, limits.NAME),
+        expires_at=expires_at,
+        review_at=review_at,
+    )
 
 
 def entry_fields(parts: OptionalParts) -> PartFields:

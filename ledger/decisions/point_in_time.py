@@ -11,6 +11,7 @@ from slipmark.errors import InputError
 from slipmark.ledger.decisions.replay import CONTEST, RATIFY
 from slipmark.ledger.decisions.status import status_at_time, was_ratified
 from slipmark.ledger.history import Aspect, Step, changes, is_step, latest
+from slipmark.ledger.log.database import set_clock
 from slipmark.ledger.log.entries import timestamp
 from slipmark.ledger.schema import DecisionColumn
 from slipmark.ledger.store import Ledger
@@ -42,6 +43,7 @@ def reading(ledger: Ledger, as_of: datetime | None) -> Iterator[Connection]:
         raise InputError("That time has not come yet. Give a past one, or none to ask about now.")
     with ledger.reading() as db:
         if as_of:
+            set_clock(db, lambda: as_of)
             _shadow_tables(db, timestamp(as_of))
         yield db
 
@@ -116,7 +118,8 @@ def _column_then(name: DecisionColumn, at: str) -> str:
 
 def _sets_part(name: str) -> str:
     """Return SQL that is true of the steps `h` that set or clear an optional part."""
-    return f"""({is_step(Step.PROPOSED, Step.IMPORTED)} OR {changes(Aspect.WORDING)} AND EXISTS (
+    edits = changes(Aspect.WORDING)
+    return f"""({is_step(Step.PROPOSED, Step.IMPORTED)} OR {edits} AND EXISTS (
                 SELECT 1 FROM entries e, json_each(e.body, '$.facts.changed')
                 WHERE e.seq = h.seq AND value = '{name}'))"""
 

@@ -1,13 +1,13 @@
 """Proposing a decision and rewording it. Nothing here makes anything binding."""
 
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from sqlite3 import Connection
 
 from slipmark.errors import InputError, RefusedError
 from slipmark.ledger import limits
 from slipmark.ledger.access import EVERYTHING, Actor, Viewer, reaches_audience, require_member
-from slipmark.ledger.decisions import parts, queries
+from slipmark.ledger.decisions import exceptions, parts, queries
 from slipmark.ledger.decisions.parts import OptionalParts
 from slipmark.ledger.decisions.queries import WAITS_FOR, Decision
 from slipmark.ledger.decisions.related import Related, Source
@@ -47,6 +47,7 @@ class Draft(OptionalParts):
     repo: str | None = None
     exception_to: int | None = None
     reverses: bool = False  # it takes back what its thread had decided
+    replaces: int | None = None  # a person's own choice, in place of the matcher's
 
 
 @dataclass(frozen=True)
@@ -98,11 +99,15 @@ def propose(
     near = related(ledger, viewer, statement, source=source)
     with ledger.writing() as tx:
         known = queries.with_origin(tx.db, draft.origin) if draft.origin else None
-        known = known or same_words(tx, viewer, statement, draft.channel)
+        same = same_words(tx, viewer, statement, draft.channel)
+        if same and not known and not _adds_to(queries.get(tx.db, EVERYTHING, same), draft):
+            known = same
         decision = known or queries.next_id(tx.db)
         if not known:
             likely = _preselected(tx.db, viewer, statement, source, near)
-            links = _links(tx, decision, draft.channel, likely, near)
+            chosen = _replaceable(tx.db, draft.channel, list(filter(None, [draft.replaces, same])))
+            likely, rule = _replaced_and_rule(tx.db, viewer, draft, chosen[:1], likely, near)
+            links = _links(tx, decision, draft.channel, likely, _without(near, rule))
             if likely and not paths:
                 paths, repo = _inherited_scope(tx.db, draft, likely[0])
             facts: ProposalFacts = {
@@ -118,7 +123,7 @@ def propose(
                 "paths": paths,
                 "repo": repo,
                 **links,
-                **parts.entry_facts(draft, draft.exception_to),
+                **parts.entry_facts(draft, rule),
             }
             tx.record("decision.proposed", facts, fields)
             cards.refresh(tx, decision)
@@ -146,6 +151,8 @@ def revise(
         replaces = sorted(set(wording.replaces))
         for replaced in replaces:
             check_replaceable(tx.db, actor.viewer, found, replaced)
+        if rule := wording.exception_to:
+            exceptions.check_rule(tx.db, actor.viewer, found.channel, rule, replaces)
         before = current_wording(tx.db, decision)
         edit = parts.edit(before, before.exception_to, wording, wording.exception_to)
         said = (before.statement, list(before.paths), before.repo, sorted(before.replaces))
@@ -153,7 +160,7 @@ def revise(
         if unchanged and (found.objections or not _lost_to_hidden_or_ended(tx.db, actor, decision)):
             return found
         cards.refresh(tx, decision)
-        links = _links(tx, decision, found.channel, replaces, near)
+        links = _links(tx, decision, found.channel, replaces, _without(near, rule))
         # Whoever takes a decision out of "Replaces" has answered the question about it.
         links["may_replace"] = [n for n in links["may_replace"] if n not in before.replaces]
         facts: RevisionFacts = {
@@ -273,6 +280,46 @@ def _preselected(
     likely = _replaceable(db, source.channel, [n for n in near.likely if n not in restated])
     named = [n for n in likely if n in queries.refs_in(f"{statement} {source.quote or ''}")]
     return [*(named or likely[:1]), *restated][: limits.REPLACES]
+
+
+def _adds_to(same: Decision, draft: Draft) -> bool:
+    """Return whether a draft with a decision's words would still change what is in force."""
+    names = {each.name.casefold() for each in same.ruled_out}
+    return draft.via != "import" and bool(
+        draft.replaces
+        or draft.expires_at not in (None, same.expires_at)
+        or draft.exception_to not in (None, same.exception_to)
+        or any(each.name.casefold() not in names for each in draft.ruled_out)
+    )
+
+
+def _replaced_and_rule(
+    db: Connection,
+    viewer: Viewer,
+    draft: Draft,
+    chosen: list[int],
+    likely: list[int],
+    near: Related,
+) -> tuple[list[int], int | None]:
+    """Return what a draft would replace, and the rule that it would be an exception to."""
+    if rule := draft.exception_to:
+        exceptions.check_rule(db, viewer, draft.channel, rule)
+    elif not chosen:
+        opposed = likely or _replaceable(db, draft.channel, near.plausible)
+        rule = exceptions.default_rule(db, draft.expires_at, opposed)
+    replaces = [each for each in chosen or likely if each != rule]
+    # What replaces an exception is an exception to the same rule.
+    for replaced in queries.several(db, viewer, replaces[:1] if rule is None else []):
+        inherited = exceptions.rule_of(db, viewer, replaced)
+        if inherited and inherited.id not in replaces:
+            rule = next(iter(_replaceable(db, draft.channel, [inherited.id])), None)
+    return replaces, rule
+
+
+def _without(near: Related, rule: int | None) -> Related:
+    """Leave out an exception's rule, so that its card does not ask whether it replaces that."""
+    likely, plausible = ([n for n in ids if n != rule] for ids in (near.likely, near.plausible))
+    return replace(near, likely=likely, plausible=plausible)
 
 
 def _inherited_scope(db: Connection, draft: Draft, replaced: int) -> tuple[list[str], str | None]:

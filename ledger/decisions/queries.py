@@ -14,7 +14,16 @@ from slipmark.ledger.access import Viewer
 from slipmark.ledger.decisions import pairs
 from slipmark.ledger.decisions.parts import RuledOut, read_ruled_out
 from slipmark.ledger.decisions.replay import CONTEST, RATIFY
-from slipmark.ledger.decisions.status import OPEN, STATUSES, Status, binds, status_now
+from slipmark.ledger.decisions.status import (
+    OPEN,
+    STATUSES,
+    Status,
+    binds,
+    ended_at,
+    has_expired,
+    status_among,
+    status_now,
+)
 from slipmark.ledger.history import Step, is_step
 from slipmark.ledger.kinds.decisions import MessageState, Via
 from slipmark.ledger.log.entries import timestamp
@@ -96,6 +105,12 @@ class Decision(BaseModel):
         return self.maybe_reversed or bool(self.unresolved_with)
 
     @property
+    def expired(self) -> bool:
+        """Whether it ended by reaching `expires_at`."""
+        reached = self.expires_at and self.ended_at and self.ended_at >= self.expires_at
+        return self.status == "retired" and bool(reached)
+
+    @property
     def is_open(self) -> bool:
         return self.status in OPEN
 
@@ -164,7 +179,7 @@ def newest(
     return _select(
         db,
         viewer,
-        f"{status_now()} IN (SELECT value FROM json_each(:statuses))",
+        status_among(":statuses"),
         "ORDER BY updated_at DESC, id DESC LIMIT :limit OFFSET :offset",
         statuses=json.dumps(list(statuses or STATUSES)),
         limit=-1 if limit is None else limit,
@@ -214,7 +229,10 @@ def challengers(db: Connection, viewer: Viewer, decision: int) -> list[Decision]
 
 def counts(db: Connection, viewer: Viewer, via: Via | None = None) -> dict[Status, int]:
     rows = db.execute(
-        f"""SELECT status, sum(decisions) FROM tallies
+        f"""SELECT status, sum(decisions) FROM (
+                SELECT channel, via, status, decisions FROM tallies
+                UNION ALL SELECT channel, via, d.status, -1 FROM decisions d WHERE {has_expired()}
+                UNION ALL SELECT channel, via, 'retired', 1 FROM decisions d WHERE {has_expired()})
             WHERE via = coalesce(:via, via) AND {viewer.sees()} GROUP BY status""",
         {"via": via, **viewer.parameters()},
     )
@@ -224,8 +242,11 @@ def counts(db: Connection, viewer: Viewer, via: Via | None = None) -> dict[Statu
 def history(
     db: Connection, viewer: Viewer, decision: int, steps: Collection[Step] = ()
 ) -> list[HistoryEvent]:
-    """Return a decision's steps, oldest first: all of them, or only those among `steps`."""
-    get(db, viewer, decision)
+    """Return a decision's steps, oldest first: all of them, or only those among `steps`.
+
+    All of them end with its expiry, if it has expired. That step has the `seq` of the one before.
+    """
+    found = get(db, viewer, decision)
     # An act on a hidden decision can touch this one. Who did it is that channel's business.
     rows = db.execute(
         f"""SELECT seq, at, event, h.status, text,
@@ -235,7 +256,13 @@ def history(
             WHERE decision = :decision AND {is_step(*steps) if steps else 1} ORDER BY seq""",
         {"decision": decision, **viewer.parameters()},
     )
-    return [HistoryEvent.model_validate(dict(row)) for row in rows]
+    events = [HistoryEvent.model_validate(dict(row)) for row in rows]
+    if found.expired and found.ended_at and not steps:
+        seq, at = events[-1].seq, found.ended_at
+        events.append(
+            HistoryEvent(seq=seq, at=at, event="expired", status="retired", actor=None, text=None)
+        )
+    return events
 
 
 def next_id(db: Connection) -> int:
@@ -251,7 +278,7 @@ def _select(
     db: Connection, viewer: Viewer, condition: str, order: str = "", **parameters: Any
 ) -> list[Decision]:
     rows = db.execute(
-        f"""SELECT {_COLUMNS}, {status_now()} AS status_now,
+        f"""SELECT {_COLUMNS}, {status_now()} AS status_now, {ended_at()} AS ended,
                 (SELECT id FROM decisions r
                  WHERE r.id = d.exception_to AND {viewer.sees("r.channel")}) AS rule,
                 d.ruled_out IS NOT NULL AND EXISTS (SELECT 1 FROM history h
@@ -283,6 +310,7 @@ def _decision(row: Row, partners: pairs.Partners) -> Decision:
         | {
             "ref": ref(row["id"]),
             "status": row["status_now"],
+            "ended_at": row["ended"],
             "statement": row["statement"] or ERASED,
             "paths": json.loads(row["paths"]),
             "superseded_by": row["successor"],

@@ -80,6 +80,8 @@ def _doubt_on_source(found: list[Decision], vote: Vote) -> str | None:
         return "That message holds several decisions, so ✅ on it ratifies none."
     if found[0].replaces:
         return f"{found[0].ref} would replace a decision, which the message does not show."
+    if found[0].ruled_out or found[0].expires_at or found[0].exception_to:
+        return f"{found[0].ref} adds {_added(found[0])}, which the message does not show as such."
     if found[0].revision > 1 or found[0].message_state:
         return f"The message and {found[0].ref} no longer say the same."
     if vote.may_predate_edit:
@@ -88,3 +90,12 @@ def _doubt_on_source(found: list[Decision], vote: Vote) -> str | None:
     if found[0].via == "shortcut" and words not in (found[0].quote or "").casefold():
         return f"{found[0].ref} is not in the message's own words."
     return None
+
+
+def _added(decision: Decision) -> str:
+    added = {
+        "ruled-out options": decision.ruled_out,
+        "an end date": decision.expires_at,
+        "an exception": decision.exception_to,
+    }
+    return " and ".join(what for what, value in added.items() if value)

@@ -25,6 +25,7 @@ class Topics:
     db: Connection
     viewer: Viewer
     index: SearchIndex
+    without: frozenset[int] = frozenset()  # topics to leave out
 
     def judge(self, query: str) -> Judgement:
         corpus = self.index.corpus(self.db, self.viewer)
@@ -63,7 +64,7 @@ class Topics:
         passages: dict[int, Passage] = {}
         for row in self._rows(list(nominees)):
             topic = self._topic(row)
-            if topic["status"] == "rejected":
+            if topic["status"] == "rejected" or topic["id"] in self.without:
                 continue
             standing = _standing(topic["status"])
             for each in (row, topic):

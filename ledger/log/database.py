@@ -3,13 +3,16 @@
 import os
 import sqlite3
 import threading
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from contextlib import contextmanager, nullcontext
+from datetime import UTC, datetime
 from pathlib import Path
+from typing import cast
 
 import sqlite_utils
 
 from slipmark.errors import SlipmarkError, UnavailableError
+from slipmark.ledger.log.entries import timestamp
 from slipmark.ledger.log.lock import LOCK_SECONDS, WriteLock
 
 _PRAGMAS = ("synchronous=FULL", "fullfsync=ON", "secure_delete=ON", "recursive_triggers=ON")
@@ -23,13 +26,51 @@ _ENVIRONMENT_FAULTS = {
 _DAMAGE = (sqlite3.SQLITE_CORRUPT, sqlite3.SQLITE_NOTADB)
 
 
+# SQL for the time. It is read once in a transaction, so that all of its queries agree.
+NOW = "transaction_time()"
+
+Clock = Callable[[], datetime]
+
+
+def system_clock() -> datetime:
+    return datetime.now(UTC)
+
+
+class _Time:
+    def __init__(self) -> None:
+        self.clock: Clock = system_clock
+        self.read: str | None = None
+
+    def __call__(self) -> str:
+        self.read = self.read or timestamp(self.clock())
+        return self.read
+
+
+class _Connection(sqlite3.Connection):
+    time: _Time
+
+
+def set_clock(db: sqlite3.Connection, clock: Clock) -> None:
+    """Make `NOW` read this clock, until the transaction ends."""
+    time = cast("_Connection", db).time
+    time.clock, time.read = clock, None
+
+
+def now_in(db: sqlite3.Connection) -> str:
+    """Return the timestamp that `NOW` gives in this transaction."""
+    return cast("_Connection", db).time()
+
+
 class LedgerFormatError(SlipmarkError):
     """The file is damaged, is not a ledger, or comes from a newer release."""
 
 
 class Database:
-    def __init__(self, path: Path, migrations: sqlite_utils.Migrations) -> None:
+    def __init__(
+        self, path: Path, migrations: sqlite_utils.Migrations, clock: Clock = system_clock
+    ) -> None:
         self.path = path
+        self._clock = clock
         self._idle: list[sqlite3.Connection] = []
         # A connection to a file at rest would never notice a later writer.
         self._reuse = not _at_rest(path)
@@ -93,6 +134,7 @@ class Database:
     def _connection(self) -> Iterator[sqlite3.Connection]:
         try:
             db = self._borrow()
+            set_clock(db, self._clock)
             try:
                 yield db
             finally:
@@ -175,8 +217,15 @@ def connect(path: Path) -> sqlite3.Connection:
     # A reader of a WAL database must create two files beside it, unless told that none is needed.
     uri = path.absolute().as_uri() + ("?immutable=1" if _at_rest(path) else "")
     db = sqlite3.connect(
-        uri, uri=True, timeout=LOCK_SECONDS, isolation_level=None, check_same_thread=False
+        uri,
+        uri=True,
+        timeout=LOCK_SECONDS,
+        isolation_level=None,
+        check_same_thread=False,
+        factory=_Connection,
     )
+    db.time = _Time()
+    db.create_function(NOW.rstrip("()"), 0, db.time, deterministic=True)
     db.row_factory = sqlite3.Row
     try:
         for pragma in _PRAGMAS:

@@ -12,10 +12,11 @@ from slipmark.engines.gate.model.records import Citation
 from slipmark.errors import InputError, SlipmarkError, UnavailableError
 from slipmark.ledger import limits
 from slipmark.ledger.access import UNCONFIRMED, Viewer
-from slipmark.ledger.decisions import binding, citations, queries, reversals
+from slipmark.ledger.decisions import binding, citations, exceptions, queries, reversals
 from slipmark.ledger.decisions.binding import SHOWN, Answer, Matching
 from slipmark.ledger.decisions.citations import Citable
 from slipmark.ledger.decisions.queries import Decision
+from slipmark.ledger.decisions.question_scope import AskedFrom
 from slipmark.ledger.log import entries
 from slipmark.ledger.preflight.receipt import PreflightReceipt, ReceiptBody, ReceiptCitation, seal
 from slipmark.ledger.store import Ledger
@@ -35,6 +36,8 @@ class ApplicableDecision(BaseModel):
     governs: list[str]
     replaced: list[Decision]
     pending: list[Decision]
+    rule: Decision | None = None
+    exceptions: list[Decision] = []
 
 
 class PossibleDecision(BaseModel):
@@ -50,6 +53,7 @@ class ApplicableDecisions(BaseModel):
     binding: list[ApplicableDecision]
     candidates: list[PossibleDecision]
     pending: list[Decision]
+    rejected: list[Decision] = []
     matching: Matching | None
     notes: list[str]
     receipt: PreflightReceipt | None
@@ -66,7 +70,10 @@ def find_applicable(ledger: Ledger, viewer: Viewer, asked: PlannedAction) -> App
     """All true of one size of the log, which the receipt names. It adds no entry."""
     asked = asked._replace(action=limits.verbatim("action", asked.action.strip(), limits.TOPIC))
     for _ in range(_TRIES):
-        answer = binding.is_binding(ledger, viewer, asked.action) if asked.action else None
+        place = AskedFrom(repo=asked.repo)
+        answer = (
+            binding.is_binding(ledger, viewer, asked.action, asked=place) if asked.action else None
+        )
         with ledger.reading() as db:
             if answer and _decided_since(db, answer.ledger.size):
                 continue
@@ -149,6 +156,8 @@ def _applicable(
             governs=governs,
             replaced=_replaced(db, viewer, decision),
             pending=queries.challengers(db, viewer, decision.id)[:SHOWN],
+            rule=exceptions.rule_of(db, viewer, decision),
+            exceptions=exceptions.exceptions_to(db, viewer, decision),
         )
         if governs:
             applicable.matched.append("path")
@@ -175,6 +184,7 @@ def _applicable(
             for each in queries.several(db, viewer, shown)
         ],
         pending=[each for each in answer.pending if each.id not in challenges] if answer else [],
+        rejected=answer.rejected if answer else [],
         matching=answer.matching if answer else None,
         notes=notes,
         receipt=None,
@@ -193,7 +203,17 @@ def _unresolved(db: Connection, viewer: Viewer, ids: Sequence[int]) -> dict[int,
 def _by_meaning(answer: Answer, repo: str | None) -> tuple[list[int], dict[int, str]]:
     decision = answer.decision
     if decision is None:
-        return [], {each.id: "it may be about this action" for each in answer.leads}
-    if decision.repo and repo and decision.repo.lower() != repo.lower():
-        return [], {decision.id: f"it is about this action, but was made for {decision.repo}"}
+        return [], {each.id: _doubt(each, repo) for each in answer.leads}
+    if _is_elsewhere(decision, repo):
+        return [], {decision.id: _doubt(decision, repo)}
     return [decision.id], {}
+
+
+def _is_elsewhere(decision: Decision, repo: str | None) -> bool:
+    return bool(decision.repo and repo and decision.repo.lower() != repo.lower())
+
+
+def _doubt(decision: Decision, repo: str | None) -> str:
+    if _is_elsewhere(decision, repo):
+        return f"it may be about this action, but was made for {decision.repo}"
+    return "it may be about this action"

@@ -46,7 +46,7 @@ def check(ledger: Ledger, viewer: Viewer, receipt: PreflightReceipt) -> ReceiptC
         except ProofError as error:
             return ReceiptCheck(ok=False, fault=str(error), size_now=size)
         listed = {each.id for each in then}
-        scoped = _as_they_were(db, viewer, receipt.size, _ever_scoped(db))
+        scoped = _as_they_were(db, viewer, receipt, _ever_scoped(db))
         governed_then = _governing(scoped, receipt)
         today = citations.look_up(db, viewer, [], governing=bool(receipt.paths)).decisions
         known = listed | {each.id for each in governed_then}
@@ -64,7 +64,7 @@ def check(ledger: Ledger, viewer: Viewer, receipt: PreflightReceipt) -> ReceiptC
 
 def _binding_then(db: Connection, viewer: Viewer, receipt: PreflightReceipt) -> list[Citable]:
     wanted = {queries.parse_ref(each.ref): each for each in receipt.decisions}
-    found = {each.id: each for each in _as_they_were(db, viewer, receipt.size, list(wanted))}
+    found = {each.id: each for each in _as_they_were(db, viewer, receipt, list(wanted))}
     for number, relied in wanted.items():
         if number not in found:
             raise SlipmarkError(
@@ -84,14 +84,16 @@ def _ever_scoped(db: Connection) -> list[int]:
     return [number for (number,) in rows]
 
 
-def _as_they_were(db: Connection, viewer: Viewer, size: int, ids: Sequence[int]) -> list[Citable]:
+def _as_they_were(
+    db: Connection, viewer: Viewer, receipt: PreflightReceipt, ids: Sequence[int]
+) -> list[Citable]:
     """By position in the log, not by time: an import can date its rows earlier."""
 
     def last(aspect: Aspect) -> str:
         return history.latest("h.seq", f"h.seq <= :size AND {history.changes(aspect)}")
 
     rows = db.execute(
-        f"""SELECT d.id, {status_at_entry(":size")} AS status, worded.hash,
+        f"""SELECT d.id, {status_at_entry(":size", ":at")} AS status, worded.hash,
                    json_extract(scoped.body, '$.facts') AS facts,
                    (SELECT text FROM fields WHERE seq = worded.seq AND name = 'statement') AS words
             FROM decisions d
@@ -99,7 +101,7 @@ def _as_they_were(db: Connection, viewer: Viewer, size: int, ids: Sequence[int])
             JOIN entries scoped ON scoped.seq = {last(Aspect.SCOPE)}
             WHERE d.id IN (SELECT value FROM json_each(:ids)) AND {viewer.sees("d.channel")}
             ORDER BY d.id""",
-        {"size": size, "ids": json.dumps(ids), **viewer.parameters()},
+        {"size": receipt.size, "at": receipt.at, "ids": json.dumps(ids), **viewer.parameters()},
     )
     found = []
     for row in rows:

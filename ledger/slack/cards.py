@@ -86,6 +86,8 @@ def refresh(tx: Transaction, *changed: int, delay: float = 0) -> None:
         rows = tx.db.execute(
             """SELECT id, channel FROM decisions WHERE via != 'import' AND id IN (
                    SELECT ?1 UNION SELECT decision FROM links WHERE other = ?1
+                   UNION SELECT exception_to FROM decisions WHERE id = ?1
+                   UNION SELECT id FROM decisions WHERE exception_to = ?1
                    UNION SELECT other FROM links JOIN decisions o ON o.id = other
                          WHERE decision = ?1 AND (kind != 'may_replace' OR o.settled_at IS NULL)
                    UNION SELECT other FROM pairs WHERE decision = ?1 AND state != 'kept')""",

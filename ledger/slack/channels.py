@@ -107,6 +107,8 @@ def _record(tx: Transaction, seen: SeenChannel) -> None:
            WHERE d.channel = ?1 AND elsewhere.channel IS NOT ?1
            UNION SELECT id FROM decisions JOIN links ON decision = id
            WHERE channel = ?1 AND kind = 'replaces'
+               UNION SELECT e.id FROM decisions e JOIN decisions r ON r.id = e.exception_to
+               WHERE e.exception_to IS NOT NULL AND ?1 IN (e.channel, r.channel)
            UNION SELECT id FROM decisions JOIN pairs ON decision = id WHERE channel = ?1""",
         (seen.id,),
     )

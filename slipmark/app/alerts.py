@@ -15,8 +15,9 @@ from slipmark.config.rules_file import FILE_NAME, RulesFile, load_repos
 from slipmark.config.settings import Settings
 from slipmark.config.sources import read_variable
 from slipmark.errors import InputError
+from slipmark.ledger.log.database import system_clock
 from slipmark.ledger.slack import channels
-from slipmark.ledger.store import Ledger, system_clock
+from slipmark.ledger.store import Ledger
 from slipmark.util.validation import explain
 from slipmark.workflows.addresses import is_exposed
 from slipmark.workflows.alerts import delivery_stats, notices, service, transport

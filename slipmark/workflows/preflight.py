@@ -2,6 +2,7 @@
 
 from collections import Counter
 from collections.abc import Iterator, Mapping, Sequence
+from datetime import datetime
 
 from pydantic import BaseModel, Field
 
@@ -15,15 +16,17 @@ from slipmark.engines.gate.verify import overview
 from slipmark.engines.gate.verify.overview import FileState, State
 from slipmark.engines.gate.verify.run import verify
 from slipmark.errors import InputError, SlipmarkError
+from slipmark.ledger.decisions import exceptions
 from slipmark.ledger.decisions.binding import Matching
-from slipmark.ledger.decisions.queries import Decision, parse_ref
+from slipmark.ledger.decisions.parts import RuledOut
+from slipmark.ledger.decisions.queries import Decision, Objection, parse_ref
 from slipmark.ledger.decisions.status import Status
 from slipmark.ledger.preflight import applicable
 from slipmark.ledger.preflight.applicable import ApplicableDecision, ApplicableDecisions, Match
 from slipmark.ledger.preflight.receipt import PreflightReceipt
 from slipmark.ledger.store import NoLedgerError
 from slipmark.workflows.attesting import LedgerDecisions
-from slipmark.workflows.service.arguments import Arguments
+from slipmark.workflows.service.arguments import Arguments, optional
 from slipmark.workflows.service.context import ToolContext
 from slipmark.workflows.service.ledger_api import (
     MOST_PATHS,
@@ -57,6 +60,12 @@ class Candidate(Mention):
     unresolved_with: list[int] = []
 
 
+class Rejected(Mention):
+    reason: str | None
+    objections: list[Objection]
+    permalink: str | None
+
+
 class Binding(Mention):
     id: int
     permalink: str | None
@@ -66,6 +75,11 @@ class Binding(Mention):
     governs: list[str]
     replaced: list[Mention]
     pending: list[Mention]
+    reason: str | None = optional(None, "Why it was decided.")
+    ruled_out: list[RuledOut] = optional([], "Options that it rejects.")
+    expires_at: datetime | None = optional(None, "When it stops binding.")
+    rule: Mention | None = optional(None, "The rule that it is an exception to.")
+    exceptions: list[Mention] = optional([], "Exceptions to it, which bind too.")
 
 
 class Review(BaseModel):
@@ -80,6 +94,7 @@ class Preflight(BaseModel):
     decisions: list[Binding] | None = Field(description="Null if there is no ledger to ask.")
     candidates: list[Candidate]
     pending: list[Mention]
+    rejected: list[Rejected]
     reviews: list[Review] | None = Field(description="Null if the files could not be read.")
     notes: list[str]
     matching: Matching | None
@@ -122,6 +137,7 @@ def preflight(context: ToolContext, intent: Intent, environment: Mapping[str, st
             for each in (found.candidates if found else [])
         ],
         pending=[_mention(each) for each in found.pending] if found else [],
+        rejected=[Rejected.model_validate(dict(each)) for each in found.rejected] if found else [],
         reviews=reviews,
         notes=notes,
         matching=found.matching if found else None,
@@ -196,6 +212,8 @@ def _binding(found: ApplicableDecision) -> Binding:
     around = {
         "replaced": [_mention(each) for each in found.replaced],
         "pending": [_mention(each) for each in found.pending],
+        "rule": found.rule and _mention(found.rule),
+        "exceptions": [_mention(each) for each in found.exceptions],
     }
     return Binding.model_validate(dict(found.decision) | dict(found) | around)
 
@@ -227,6 +245,7 @@ def _on_decisions(found: ApplicableDecisions | None) -> Iterator[str]:
         if each.pending:
             advice += f"; it is challenged by {_refs(each.pending)}, but still binds"
         yield advice + "."
+        yield from exceptions.advice(each.decision, each.rule, each.exceptions)
     if rest := found.binding[NAMED:]:
         yield f"Also follow {_refs([each.decision for each in rest])}."
     for old in [each for each in found.candidates if each.decision.maybe_reversed][:NAMED]:
@@ -236,6 +255,8 @@ def _on_decisions(found: ApplicableDecisions | None) -> Iterator[str]:
         yield f"It is not clear whether {refs} applies: read the candidates, and ask if in doubt."
     if found.pending:
         yield f"Nobody has ratified {_refs(found.pending)}, so do not act on it yet."
+    if found.rejected:
+        yield f"The team turned down {_refs(found.rejected)}."
     if not found.binding and not found.candidates:
         yield "No binding decision was found, which is not permission: ask the team if it matters."
 

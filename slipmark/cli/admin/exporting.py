@@ -40,8 +40,8 @@ def export(path: Path | None, form: str | None, all_channels: bool, as_json: boo
         raise InputError("name where to write, like `slipmark export docs/decisions`")
     with open_api(load_settings(), all_channels=all_channels) as api:
         # A personal token also sees its owner's private channels.
-        public = list(every_decision(api, public_only=True))
-        found = list(every_decision(api)) if all_channels else public
+        public = list(every_decision(api, public_only=True, details=not all_channels))
+        found = list(every_decision(api, details=True)) if all_channels else public
     records = to_records(found, {each.id for each in public})
     erased = len(found) - len(records)
     notes = [f"Left out {counted(erased, 'erased decision')}."] if erased else []

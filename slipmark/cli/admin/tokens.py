@@ -9,7 +9,7 @@ from slipmark.cli.admin.operator import operator_settings
 from slipmark.cli.output import json_option, say, say_json
 from slipmark.errors import InputError
 from slipmark.ledger import limits, tokens
-from slipmark.ledger.store import system_clock
+from slipmark.ledger.log.database import system_clock
 from slipmark.ledger.tokens import DEFAULT_SCOPES, SCOPES, Scope, Token
 from slipmark.workflows.importing.dates import parse_date, parse_span
 

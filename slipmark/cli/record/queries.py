@@ -97,6 +97,8 @@ def history(reference: str, all_channels: bool, as_json: bool) -> None:
         say(f"  Replaced by {ref(decision.superseded_by)}")
     for each in detail.challengers:
         say(f"  Challenged by {_line(each)}")
+    for line in ["", *decision.details.splitlines()] if decision.details else ():
+        say(f"  {line}".rstrip())
     say()
     for event in detail.history:
         by = f" by {event.actor}" if event.actor else ""
@@ -116,6 +118,13 @@ def _say_answer(answer: BriefAnswer) -> None:
         say(f"  Replaced {each.ref} {each.statement}")
     for each in answer.pending:
         say(f"  Pending {_line(each)}")
+    if answer.rule:
+        say(f"  Rule {_line(answer.rule)}")
+    for each in answer.exceptions:
+        say(f"  Exception {_line(each)}")
+    for each in answer.rejected:
+        reasons = [objection.reason for objection in each.objections] or [each.reason]
+        say("  Turned down " + ": ".join(filter(None, [_line(each), *reasons])))
     say(answer.advice)
     if answer.matching == "words only":
         say("Matched on words only, without the embedding model, so other wordings may be missed.")
@@ -128,6 +137,18 @@ def _say_answer(answer: BriefAnswer) -> None:
 def _say_details(decision: Decision) -> None:
     if decision.quote:
         say(f'  "{decision.quote}"')
+    if decision.reason:
+        say(f"  Why: {decision.reason}")
+    for option in decision.ruled_out:
+        say(f"  Rules out {option.name}" + (f": {option.why}" if option.why else ""))
+    if decision.exception_to:
+        say(f"  An exception to {ref(decision.exception_to)}")
+    if decision.expires_at:
+        say(f"  Until {utc_minute(decision.expires_at)}")
+    if decision.owner:
+        say(f"  Owned by {decision.owner}")
+    if decision.review_at:
+        say(f"  To be reviewed on {decision.review_at:%Y-%m-%d}")
     if decision.settled_at:
         by = f" by {', '.join(decision.ratified_by)}" if decision.ratified_by else ""
         say(f"  Settled on {decision.settled_at:%Y-%m-%d}{by}")
@@ -138,8 +159,8 @@ def _say_details(decision: Decision) -> None:
         )
     if decision.message_state:
         say(f"  Its message was later {decision.message_state}")
-    if decision.permalink:
-        say(f"  {decision.permalink}")
+    if source := [each for each in (decision.source, decision.permalink) if each]:
+        say(f"  {' '.join(source)}")
 
 
 def _line(decision: Decision | Brief) -> str:

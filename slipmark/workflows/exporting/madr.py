@@ -11,6 +11,7 @@ from slipmark.workflows.importing.source import clip
 _STATUSES = {"settled": "accepted", "retired": "deprecated"}
 _MARKUP = re.compile(r"[\\`*_\[\]<>&~|#{}]|^[-+=]|(?<=\d)[.)](?= |$)")
 _TITLE = 100
+_LEADS = {"owner": "Owner:", "expires_at": "Expires at", "review_at": "To be reviewed at"}
 
 
 def as_madr(records: list[Record]) -> dict[str, str]:
@@ -45,6 +46,7 @@ def _text(record: Record, names: dict[str, str], successor: str | None) -> str:
         f"# {_escaped(clip(record['statement'], _TITLE))}",
         "## Context and Problem Statement",
         _escaped(record.get("reason") or f"Recorded in Slipmark as {record['key']}."),
+        *_ruled_out(record),
         "## Decision Outcome",
         _escaped(record["statement"]),
     ]
@@ -52,11 +54,20 @@ def _text(record: Record, names: dict[str, str], successor: str | None) -> str:
     more = [f"{verb} {link(key)}" for key in record.get("replaces", ())]
     if "paths" in record:
         more.append(f"Governs {_escaped(', '.join(record['paths']))}")
+    if "exception_to" in record:
+        more.append(f"An exception to {link(record['exception_to'])}")
+    more += [f"{lead} {_escaped(record[key])}" for key, lead in _LEADS.items() if key in record]
     if "permalink" in record:
         more.append(f"Source: <{record['permalink']}>")
     if more:
         parts += ["## More Information", "\n".join(f"* {line}" for line in more)]
     return "\n\n".join(parts) + "\n"
+
+
+def _ruled_out(record: Record) -> list[str]:
+    options = (filter(None, (each["name"], each["why"])) for each in record.get("ruled_out", ()))
+    listed = "\n".join(f"* {_escaped(': '.join(option))}" for option in options)
+    return ["## Rejected Options", listed] if listed else []
 
 
 def _escaped(text: str) -> str:

@@ -10,14 +10,14 @@ Record = dict[str, Any]
 
 
 def to_records(decisions: Iterable[Decision], public: Collection[int]) -> list[Record]:
-    """Each after those that it replaces, and without erased ones. `public` holds decisions' ids."""
+    """Return each decision after those that it names, without erased ones. `public` holds ids."""
     kept = {each.id: each for each in decisions if each.statement != ERASED}
     ordered: dict[int, Decision] = {}
     for first in sorted(kept):
         # An edit can make an older proposal replace a newer decision.
         trail = [first]
         while trail:
-            waiting = (n for n in kept[trail[-1]].replaces if n in kept and n not in ordered)
+            waiting = (n for n in _named_by(kept[trail[-1]]) if n in kept and n not in ordered)
             if earlier := next((n for n in waiting if n not in trail), None):
                 trail.append(earlier)
             else:
@@ -26,12 +26,17 @@ def to_records(decisions: Iterable[Decision], public: Collection[int]) -> list[R
     records, written = [], set[int]()
     for each in ordered.values():
         replaces = [number for number in each.replaces if number in written]
-        records.append(_record(each, replaces, each.id in public))
+        rule = each.exception_to if each.exception_to in written else None
+        records.append(_record(each, replaces, rule, each.id in public))
         written.add(each.id)
     return records
 
 
-def _record(decision: Decision, replaces: list[int], public: bool) -> Record:
+def _named_by(decision: Decision) -> list[int]:
+    return [*decision.replaces, *filter(None, [decision.exception_to])]
+
+
+def _record(decision: Decision, replaces: list[int], rule: int | None, public: bool) -> Record:
     values = {
         "key": decision.ref,
         "statement": decision.statement,
@@ -47,5 +52,11 @@ def _record(decision: Decision, replaces: list[int], public: bool) -> Record:
         "reason": decision.reason,
         "paths": decision.paths,
         "repo": decision.repo,
+        "ruled_out": [each.model_dump() for each in decision.ruled_out],
+        "details": decision.details,
+        "owner": decision.owner,
+        "expires_at": decision.expires_at and timestamp(decision.expires_at),
+        "review_at": decision.review_at and timestamp(decision.review_at),
+        "exception_to": rule and ref(rule),
     }
     return {name: value for name, value in values.items() if value}

@@ -5,6 +5,7 @@ import io
 import json
 import re
 from collections.abc import Iterable, Sequence
+from typing import Any
 
 from slipmark.workflows.exporting.records import Record
 from slipmark.workflows.importing.records import KEYS
@@ -33,8 +34,8 @@ def spreadsheet(names: Sequence[str], rows: Iterable[Iterable[str]]) -> str:
     return text.getvalue()
 
 
-def _cell(value: str | list[str]) -> str:
+def _cell(value: str | list[Any]) -> str:
     if isinstance(value, str):
         return value
-    splits = any(re.search(r'[,;]|^\["', each) for each in value)
+    splits = any(not isinstance(each, str) or re.search(r'[,;]|^\["', each) for each in value)
     return json.dumps(value, ensure_ascii=False) if splits else ", ".join(value)

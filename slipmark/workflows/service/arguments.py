@@ -1,8 +1,8 @@
 """Checking what a caller sent, with a message that says how to fix it."""
 
-from typing import Self, TypeVar
+from typing import Any, Self, TypeVar
 
-from pydantic import BaseModel, ConfigDict, ValidationError
+from pydantic import BaseModel, ConfigDict, Field, ValidationError
 
 from slipmark.errors import InputError
 from slipmark.util.validation import explain
@@ -18,6 +18,11 @@ class Arguments(BaseModel):
     @classmethod
     def parse(cls, arguments: object) -> Self:
         return parse_arguments(cls, arguments)
+
+
+def optional(default: Any, description: str) -> Any:
+    """Return a field that is sent only when it is set, since an older server would refuse it."""
+    return Field(default=default, description=description, exclude_if=lambda value: not value)
 
 
 def parse_arguments(model: type[Model], arguments: object) -> Model:

@@ -57,12 +57,21 @@ class BriefCandidate(Brief):
     score: float
 
 
+class BriefRetired(Brief):
+    ended_at: datetime | None
+    retired_because: str | None
+
+
 class BriefAnswer(Answer):
     """The binding decision is whole; those around it are brief."""
 
     candidates: list[BriefCandidate]  # type: ignore[assignment]
     replaced: list[Brief]  # type: ignore[assignment]
     pending: list[Brief]  # type: ignore[assignment]
+    rule: Brief | None  # type: ignore[assignment]
+    exceptions: list[Brief]  # type: ignore[assignment]
+    rejected: list[Brief]  # type: ignore[assignment]
+    retired: BriefRetired | None  # type: ignore[assignment]
 
     @classmethod
     def of(cls, answer: Answer) -> Self:
@@ -70,6 +79,10 @@ class BriefAnswer(Answer):
             "candidates": [BriefCandidate.of(each) for each in answer.candidates],
             "replaced": [Brief.of(each) for each in answer.replaced],
             "pending": [Brief.of(each) for each in answer.pending],
+            "rule": answer.rule and Brief.of(answer.rule),
+            "exceptions": [Brief.of(each) for each in answer.exceptions],
+            "rejected": [Brief.of(each) for each in answer.rejected],
+            "retired": answer.retired and BriefRetired.of(answer.retired),
             "anchor_quote": answer.anchor_quote and answer.anchor_quote[:QUOTE_SHOWN],
         }
         return cls.model_validate(dict(answer) | shortened)

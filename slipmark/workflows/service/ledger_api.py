@@ -19,6 +19,7 @@ from slipmark.ledger.decisions import queries
 from slipmark.ledger.decisions.binding import Answer
 from slipmark.ledger.decisions.citations import Citables
 from slipmark.ledger.decisions.queries import Decision, HistoryEvent
+from slipmark.ledger.decisions.rejections import Ruling
 from slipmark.ledger.decisions.status import Status
 from slipmark.ledger.preflight import applicable
 from slipmark.ledger.preflight.applicable import ApplicableDecisions
@@ -32,10 +33,12 @@ from slipmark.workflows.pulls.status import (
     RequestQuestion,
     StatusQuestion,
 )
-from slipmark.workflows.service.arguments import Arguments
+from slipmark.workflows.service.arguments import Arguments, optional
 from slipmark.workflows.service.operations import LONG_TIMEOUT_SECONDS, operation, operations_of
+from slipmark.workflows.service.proposing import ProposalRequest as ProposalRequest
 
 LARGEST_PAGE = 5_000
+PAGE_WITH_DETAILS = 2_000
 MOST_CITED = 25_000
 MOST_PATHS = 1_000
 
@@ -51,6 +54,7 @@ class ScopeError(SlipmarkError):
 class BindingRequest(Arguments):
     topic: str = Field(description="A keyword, a question, the action you plan, or D-12.")
     as_of: str | None = Field(default=None, description="A past time, like 2026-03-01T09:00:00Z.")
+    repo: str | None = optional(None, "OWNER/NAME of the repository that you work in.")
 
 
 class DecisionRequest(Arguments):
@@ -76,13 +80,7 @@ class SearchRequest(PageRequest):
     query: str | None = None
     public_only: bool = False
     as_of: str | None = None
-
-
-class ProposalRequest(Arguments):
-    statement: str = Field(description="The decision in one sentence that stands on its own.")
-    reason: str | None = Field(default=None, description="Why, for the people who will decide.")
-    paths: list[str] = Field(default=[], description="Files it would govern, like db/**.")
-    repo: str | None = Field(default=None, description="OWNER/NAME, if the paths are in one.")
+    details: bool = optional(False, "Whether a listing gives each decision's `details`.")
 
 
 Number = Annotated[int, Field(ge=0, lt=10**15)]
@@ -123,11 +121,15 @@ class DecisionDetail(BaseModel):
 
 
 class ProposalResult(BaseModel):
-    """`new` is false when the same words were already proposed or already bind."""
+    """`new` is false when the same words were already proposed or already bind.
+
+    `ruled_out_by` says where something that the proposal brings in was ruled out.
+    """
 
     decision: Decision
     may_replace: list[Decision]
     new: bool
+    ruled_out_by: list[Ruling] = []
 
 
 class LedgerApi(Protocol):
@@ -199,6 +201,7 @@ def every_decision(
     as_of: str | None = None,
     *,
     public_only: bool = False,
+    details: bool = False,
 ) -> Iterator[Decision]:
     seen: set[int] = set()
     cursor = None
@@ -206,7 +209,8 @@ def every_decision(
         page = api.search(
             SearchRequest(
                 statuses=list(statuses),
-                limit=LARGEST_PAGE,
+                limit=PAGE_WITH_DETAILS if details else LARGEST_PAGE,
+                details=details,
                 cursor=cursor,
                 public_only=public_only,
                 as_of=as_of,

@@ -10,10 +10,19 @@ from slipmark.ledger.access import EVERYTHING, PUBLIC, Actor, Viewer
 from slipmark.ledger.activity import Activity, ActivityResult
 from slipmark.ledger.audit import verify
 from slipmark.ledger.audit.verify import Verification
-from slipmark.ledger.decisions import binding, citations, lookup, point_in_time, proposals, queries
+from slipmark.ledger.decisions import (
+    binding,
+    citations,
+    lookup,
+    point_in_time,
+    proposals,
+    queries,
+    rejections,
+)
 from slipmark.ledger.decisions.binding import Answer
 from slipmark.ledger.decisions.citations import Citables
 from slipmark.ledger.decisions.queries import Decision
+from slipmark.ledger.decisions.question_scope import AskedFrom
 from slipmark.ledger.decisions.status import OPEN
 from slipmark.ledger.preflight import applicable, check_receipt
 from slipmark.ledger.preflight.applicable import ApplicableDecisions
@@ -66,7 +75,8 @@ class LocalLedger:
 
     def is_binding(self, request: BindingRequest) -> Answer:
         self.require("read")
-        return binding.is_binding(self._ledger, self._viewer, request.topic, _moment(request.as_of))
+        asked, as_of = AskedFrom(repo=limits.repo(request.repo)), _moment(request.as_of)
+        return binding.is_binding(self._ledger, self._viewer, request.topic, as_of, asked=asked)
 
     def search(self, request: SearchRequest) -> DecisionPage:
         self.require("read")
@@ -88,6 +98,8 @@ class LocalLedger:
             found = queries.newest(
                 db, viewer, request.statuses, limit=request.limit + 1, offset=start
             )
+            if request.details:
+                found = [queries.with_details(db, each) for each in found]
         return _page(found, start, request.limit)
 
     def waiting(self, request: PageRequest) -> DecisionPage:
@@ -103,7 +115,7 @@ class LocalLedger:
         self.require("read")
         with self._ledger.reading() as db:
             return DecisionDetail(
-                decision=queries.get(db, self._viewer, request.decision),
+                decision=queries.with_details(db, queries.get(db, self._viewer, request.decision)),
                 history=queries.history(db, self._viewer, request.decision),
                 challengers=queries.challengers(db, self._viewer, request.decision),
             )
@@ -128,7 +140,7 @@ class LocalLedger:
         self.require("propose")
         self.require_repo(request.repo)
         self._spend("proposals")
-        draft = proposals.Draft(via="agent", **dict(request))
+        draft = request.draft(self._ledger.clock())
         # The card is public, so it must not be tied to a decision that only this caller sees.
         made = proposals.propose(
             self._ledger,
@@ -137,7 +149,14 @@ class LocalLedger:
             audience=Viewer(unconfirmed=self._viewer.unconfirmed),
         )
         related = made.may_replace if self._allows("read") else []
-        return ProposalResult(decision=made.decision, may_replace=related, new=made.new)
+        with self._ledger.reading() as db:
+            rulings = rejections.against(db, self._viewer, made.decision)
+        return ProposalResult(
+            decision=made.decision,
+            may_replace=related,
+            new=made.new,
+            ruled_out_by=rulings if self._allows("read") else [],
+        )
 
     def enter(self, request: Activity) -> ActivityResult:
         self.require("attest")

@@ -1,0 +1,103 @@
+"""What the team turned down: rejected proposals, and the options that decisions ruled out."""
+
+import json
+import re
+from collections.abc import Callable
+from sqlite3 import Connection
+
+from pydantic import BaseModel
+
+from slipmark.engines.conflicts.plans import brings_in
+from slipmark.engines.language.matching import Passage
+from slipmark.ledger.access import Viewer
+from slipmark.ledger.decisions import queries
+from slipmark.ledger.decisions.queries import Decision
+from slipmark.ledger.decisions.status import binds_now
+from slipmark.ledger.decisions.topics import Topics
+
+SHOWN = 5
+
+_WHY = re.compile(
+    r"\b(?:why|how come|(?:what|the)\W+(?:\w+\W+){0,3}(?:reasons?|rationale))\b", re.I
+)
+
+
+class Ruling(BaseModel):
+    """A binding decision, like D-4, ruled out `name`."""
+
+    decision: str
+    name: str
+    why: str | None
+    permalink: str | None
+
+    @property
+    def sentence(self) -> str:
+        return f"{self.decision} ruled out {self.name}{f' ({self.why})' if self.why else ''}."
+
+
+def asks_why(question: str) -> bool:
+    return _WHY.search(question) is not None
+
+
+def rulings(
+    db: Connection, viewer: Viewer, text: str, matches: Callable[[str, str], object]
+) -> list[Ruling]:
+    """Return the ruled-out options for which `matches(text, name)` is true, latest first."""
+    rows = db.execute(
+        f"""SELECT d.id, json_extract(value, '$.name') AS name,
+                   json_extract(value, '$.why') AS why, permalink
+            FROM decisions d, json_each(d.ruled_out)
+            WHERE {binds_now()} AND d.ruled_out IS NOT NULL AND {viewer.sees()}
+            ORDER BY d.id DESC""",
+        viewer.parameters(),
+    ).fetchall()
+    # Matching is slow beside this test for a shared start of a word.
+    starts = _starts(text)
+    named = {
+        name
+        for name in {row["name"] for row in rows}
+        if not starts.isdisjoint(_starts(name)) and matches(text, name)
+    }
+    return [
+        Ruling(decision=queries.ref(number), name=name, why=why, permalink=permalink)
+        for number, name, why, permalink in rows
+        if name in named
+    ][:SHOWN]
+
+
+def against(db: Connection, viewer: Viewer, proposal: Decision) -> list[Ruling]:
+    """Return where the things that an open proposal brings in were ruled out."""
+    own = {each.name.casefold() for each in proposal.ruled_out}
+    found = rulings(db, viewer, proposal.statement, brings_in) if proposal.is_open else []
+    return [each for each in found if each.name.casefold() not in own]
+
+
+def rejected(topics: Topics, topic: str, binding: Decision | None) -> list[Decision]:
+    """Return the dismissed proposals on a topic, and those that opposed what binds on it."""
+    db, viewer, index = topics.db, topics.viewer, topics.index
+    if not db.execute("SELECT 1 FROM tallies WHERE status = 'rejected'").fetchone():
+        return []
+    nominees = index.nominate(db, viewer, topic)
+    worded = db.execute(
+        """SELECT id, statement FROM decisions WHERE id IN (SELECT value FROM json_each(?))
+           AND +status = 'rejected' AND statement IS NOT NULL""",
+        (json.dumps(list(nominees)),),
+    )
+    passages = [
+        Passage(statement, number, "settled", True, index.vector(number), nominees[number])
+        for number, statement in worded
+    ]
+    judged = index.matcher.judge(topic, passages, index.corpus(db, viewer)) if passages else None
+    ids = [each.topic for each in judged.matches if each.relevant] if judged else []
+    opposed = db.execute(
+        """SELECT decision FROM links WHERE other = ? AND kind IN ('replaces', 'rival')
+           ORDER BY decision DESC""",
+        (binding and binding.id,),
+    )
+    ids = [*queries.refs_in(topic), *ids, *(number for (number,) in opposed)]
+    found = queries.several(db, viewer, list(dict.fromkeys(ids)))
+    return [each for each in found if each.status == "rejected"][:SHOWN]
+
+
+def _starts(text: str) -> set[str]:
+    return {word[:3] for word in re.findall(r"[^\W_]+", text.casefold())}
