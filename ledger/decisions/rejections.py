@@ -75,8 +75,6 @@ def against(db: Connection, viewer: Viewer, proposal: Decision) -> list[Ruling]:
 def rejected(topics: Topics, topic: str, binding: Decision | None) -> list[Decision]:
     """Return the dismissed proposals on a topic, and those that opposed what binds on it."""
     db, viewer, index = topics.db, topics.viewer, topics.index
-    if not db.execute("SELECT 1 FROM tallies WHERE status = 'rejected'").fetchone():
-        return []
     nominees = index.nominate(db, viewer, topic)
     worded = db.execute(
         """SELECT id, statement FROM decisions WHERE id IN (SELECT value FROM json_each(?))
