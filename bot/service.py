@@ -11,7 +11,15 @@ from slipmark.bot.client.recent_messages import RecentMessages
 from slipmark.bot.client.settings import BotSettings
 from slipmark.bot.client.slack import Slack
 from slipmark.bot.client.visibility import SYNC_SECONDS
-from slipmark.bot.handlers import cards, clicks, commands, erasure, messages, reactions
+from slipmark.bot.handlers import (
+    cards,
+    clicks,
+    commands,
+    erasure,
+    messages,
+    private_notices,
+    reactions,
+)
 from slipmark.bot.handlers.pulls import actions, threads
 from slipmark.bot.inbound import catch_up, changes, missed_reactions
 from slipmark.bot.inbound.connection import PING_SECONDS, Connection
@@ -21,6 +29,7 @@ from slipmark.bot.outbound import checkpoints, sending
 from slipmark.errors import SlipmarkError
 from slipmark.ledger import tokens
 from slipmark.ledger.admin.posts import RETRACT
+from slipmark.ledger.decisions import old_pairs
 from slipmark.ledger.pulls import notifications
 from slipmark.ledger.slack import channels
 from slipmark.ledger.slack.cards import CARD
@@ -32,6 +41,7 @@ from slipmark.workflows.jobs.worker import Workers
 log = logging.getLogger("slipmark.bot")
 
 STOP_SECONDS = 5
+OLD_PAIRS_PAUSE_SECONDS = 1
 START_SECONDS = 5
 GROUPS_SECONDS = 300
 PEOPLE_SECONDS = 5
@@ -77,6 +87,7 @@ class Bot:
         self._started = True
         self._start_syncing()
         self._start_consumers()
+        self._workers.once(self._find_old_pairs)
         self._workers.repeat(connection.replace_if_silent, PING_SECONDS)
         log.info("connected to the Slack workspace %s", bot.identity.team)
 
@@ -148,6 +159,7 @@ class Bot:
             commands.COMMAND.handler(commands.handle, bot),
             most=PEOPLE_AT_ONCE,
         )
+        consume(private_notices.NOTICE.handler(private_notices.send, bot))
         consume(changes.CHANGE.handler(changes.handle, bot))
         consume(catch_up.CATCH_UP.handler(catch_up.handle, bot, stopping))
         consume(missed_reactions.MISSED_REACTIONS.handler(missed_reactions.handle, bot, stopping))
@@ -164,6 +176,12 @@ class Bot:
             RETRACT.handler(erasure.handle, bot),
             WITNESS.handler(checkpoints.post, bot),
         )
+
+    def _find_old_pairs(self) -> None:
+        # The pause leaves most of the time to people, while a large ledger is searched.
+        while old_pairs.search_some(self.context.ledger):
+            if self._workers.stopping.wait(OLD_PAIRS_PAUSE_SECONDS):
+                return
 
     def _sync_people(self) -> None:
         ledger, people = self.context.ledger, self.directory.people

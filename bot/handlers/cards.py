@@ -6,7 +6,7 @@ from dataclasses import dataclass, replace
 from slipmark.bot.client.budget import Priority
 from slipmark.bot.client.context import BotContext
 from slipmark.bot.client.slack import Json, SlackRefusedError
-from slipmark.bot.handlers import reactions
+from slipmark.bot.handlers import private_notices, reactions
 from slipmark.bot.outbound import sending
 from slipmark.bot.views.blocks import notice
 from slipmark.bot.views.card import card as draw
@@ -38,6 +38,8 @@ def _show(bot: BotContext, job: Job[CardPayload]) -> None:
         card = cards.of(db, decision.id)
     # Nobody is waiting for the redraw that takes Undo away.
     if card and _redraw(bot, card, "background" if job.key.startswith(cards.LATER) else "person"):
+        if decision.binds:
+            private_notices.queue(bot, decision)
         return
     # A deleted card comes back only while there is something to ratify.
     if card and not decision.is_open:
@@ -76,6 +78,7 @@ def _post(
     card = Card(decision.id, channel, ts, thread, revision, shown_ts=ts)
     _record(bot, card)
     reactions.requeue_early(bot, channel, ts)
+    private_notices.queue(bot, decision)
     if earlier:
         _redraw(bot, card)
 

@@ -1,4 +1,4 @@
-"""Approve, Dismiss and Undo, wherever they were pressed, and drawing App Home."""
+"""The buttons on a decision, wherever they were pressed, and drawing App Home."""
 
 import time
 from collections.abc import Sequence
@@ -10,14 +10,16 @@ from slipmark.bot.client.slack import Json
 from slipmark.bot.handlers.pulls import actions
 from slipmark.bot.handlers.pulls.home import sections
 from slipmark.bot.outbound import sending
-from slipmark.bot.views import answers, card, pulls, requests
+from slipmark.bot.views import answers, buttons, pulls, requests, reversals
 from slipmark.bot.views.answers import refusal
 from slipmark.bot.views.blocks import Message, notice
+from slipmark.bot.views.blocks import actions as button_row
 from slipmark.bot.views.home import HomePosition, home
 from slipmark.errors import InputError, RefusedError
 from slipmark.ledger.access import Actor
 from slipmark.ledger.admin import posts
-from slipmark.ledger.decisions import approvals
+from slipmark.ledger.decisions import approvals, queries, resolutions
+from slipmark.ledger.decisions.reversals import Choice
 from slipmark.ledger.log.queues import INBOX, Job, Topic
 
 
@@ -61,7 +63,7 @@ def handle_click(bot: BotContext, job: Job[ClickPayload]) -> None:
     click = job.payload
     actor = bot.directory.actor(click["user"], click["channel"])
     try:
-        outcome, refused = notice(_act(bot, actor, click, job.queued_at)), False
+        outcome, refused = _act(bot, actor, click, job.queued_at), False
     except (InputError, RefusedError) as error:
         outcome, refused = refusal(error), True
     # On a card, success shows in the card itself.
@@ -95,18 +97,68 @@ def publish_home(
     posts.note(bot.ledger, posts.Post(actor.id, None), sending.subjects_of(bot, view))
 
 
-def _act(bot: BotContext, actor: Actor, click: ClickPayload, pressed_at: float) -> str:
-    ledger = bot.ledger
-    if click["action"] in (pulls.REVOKE, requests.APPROVE, requests.DENY):
-        return actions.click(bot, actor, click["action"], click["value"])
-    decision, revision = card.parse_button_value(click["value"])
-    if click["action"] == card.DISMISS:
-        return f"You dismissed {approvals.reject(ledger, actor, decision, revision).ref}."
-    if click["action"] == card.UNDO:
-        at = ledger.clock() - timedelta(seconds=time.time() - pressed_at)
-        undone = approvals.withdraw(ledger, actor, decision, at=at)
-        return f"You took back your approval of {undone.ref}."
-    outcome = approvals.approve(ledger, actor, decision, revision)
+def with_undo(bot: BotContext, actor: Actor, decision: int, text: str) -> Message:
+    """Return a private reply with the button that undoes what this person just did."""
+    message = notice(text)
+    with bot.ledger.reading() as db:
+        found = queries.get(db, actor.viewer, decision)
+        if undo := reversals.undo_buttons(db, bot.ledger, found, actor.id)[:1]:
+            message.blocks.append(button_row(*undo))
+    return message
+
+
+def answer_question(bot: BotContext, actor: Actor, decision: int, choice: Choice) -> str:
+    """Say what a binding decision replaced, and return the outcome in words."""
+    outcome = resolutions.answer(bot.ledger, actor, decision, choice)
+    ref = outcome.decision.ref
     if outcome.missing:
-        return f"You approved {outcome.decision.ref}; it needs {outcome.missing} more."
-    return f"{outcome.decision.ref} is ratified, and now binds."
+        return f"Noted. Nothing changes until {outcome.missing} more of the approvers say the same."
+    if choice.replaces:
+        return f"{_refs(choice.replaces)} no longer binds: {ref} replaced it."
+    return f"{ref} binds beside {_refs(choice.keeps)}."
+
+
+def _act(bot: BotContext, actor: Actor, click: ClickPayload, pressed_at: float) -> Message:
+    ledger, action = bot.ledger, click["action"]
+    if action in (pulls.REVOKE, requests.APPROVE, requests.DENY):
+        return notice(actions.click(bot, actor, action, click["value"]))
+    decision, revision = buttons.parse_button_value(click["value"])
+    ref = queries.ref(decision)
+    match action:
+        case buttons.UNDO:
+            at = ledger.clock() - timedelta(seconds=time.time() - pressed_at)
+            approvals.withdraw(ledger, actor, decision, at=at)
+            return notice(f"You took back your approval of {ref}.")
+        case buttons.UNDO_ANSWER:
+            resolutions.undo(ledger, actor, decision, seq=revision)
+            return notice(f"You took back your answer about {ref}.")
+        case buttons.REOPEN:
+            approvals.reopen(ledger, actor, decision)
+            return notice(f"{ref} is waiting for approval again.")
+        case buttons.DISMISS:
+            approvals.reject(ledger, actor, decision, revision)
+            done = f"{ref} is dismissed."
+        case _:
+            choice = buttons.parse_choice(click["value"]) if action != buttons.APPROVE else None
+            done = _approve(bot, actor, decision, revision, choice)
+    # App Home has its own list of what can be undone.
+    return notice(done) if click["home"] else with_undo(bot, actor, decision, done)
+
+
+def _approve(
+    bot: BotContext, actor: Actor, decision: int, revision: int, choice: Choice | None
+) -> str:
+    with bot.ledger.reading() as db:
+        found = queries.get(db, actor.viewer, decision)
+    if choice and found.binds and found.revision == revision:
+        return answer_question(bot, actor, decision, choice)
+    outcome = approvals.approve(bot.ledger, actor, decision, revision, choice=choice)
+    if outcome.missing:
+        return f"You approved {found.ref}; it needs {outcome.missing} more."
+    replaces = outcome.decision.replaces
+    replaced = f" It replaced {_refs(replaces)}." if replaces else ""
+    return f"{found.ref} is ratified, and now binds.{replaced}"
+
+
+def _refs(ids: Sequence[int]) -> str:
+    return ", ".join(map(queries.ref, ids))

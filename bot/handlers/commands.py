@@ -7,7 +7,7 @@ from typing import TypedDict
 
 from slipmark.bot.client.context import BotContext
 from slipmark.bot.client.directory import AudienceUnknownError
-from slipmark.bot.handlers import grammar, questions
+from slipmark.bot.handlers import clicks, grammar, questions
 from slipmark.bot.handlers.messages import already_there
 from slipmark.bot.handlers.pulls.actions import top_message
 from slipmark.bot.outbound import sending
@@ -19,7 +19,9 @@ from slipmark.ledger.access import Actor
 from slipmark.ledger.audit.verify import verify_quickly
 from slipmark.ledger.decisions import approvals, proposals, queries
 from slipmark.ledger.decisions.approvals import ApprovalResult
+from slipmark.ledger.decisions.history_details import detailed_history
 from slipmark.ledger.decisions.proposals import Draft
+from slipmark.ledger.decisions.reversals import Choice
 from slipmark.ledger.decisions.status import BINDING, STATUSES
 from slipmark.ledger.log.queues import INBOX, Job, Topic
 from slipmark.ledger.pulls import pull_queries
@@ -129,7 +131,20 @@ def _history(request: _Request) -> Message:
     decision, _ = _reference(request, "history D-12")
     with request.bot.ledger.reading() as db:
         found = queries.get(db, request.actor.viewer, decision)
-        return answers.history(found, queries.history(db, request.actor.viewer, decision))
+        return answers.history(found, detailed_history(db, request.actor.viewer, decision))
+
+
+def _replace(request: _Request) -> Message:
+    words = request.arguments.replace(",", " ").split()
+    named = [word for word in words if word.lower() not in ("with", "by", "->", "→")]
+    if len(named) != 2 or any(word.isdecimal() for word in named):
+        raise InputError(
+            "Name the decision that ends and then the one that replaces it, like "
+            "/slipmark replace D-9 D-12"
+        )
+    old, new = map(queries.parse_ref, named)
+    done = clicks.answer_question(request.bot, request.actor, new, Choice([old]))
+    return clicks.with_undo(request.bot, request.actor, new, done)
 
 
 def _retire(request: _Request) -> Message:
@@ -194,6 +209,7 @@ _SUBCOMMANDS: dict[str | None, Callable[[_Request], Message | None]] = {
     "decide": _decide,
     "list": _list,
     "history": _history,
+    "replace": _replace,
     "retire": _retire,
     "scope": _scope,
     "status": _status,

@@ -9,6 +9,7 @@ _ARGUMENTS = {
     "decide": r"(?!(?:whether|which)\b).*",
     "list": "|".join(("", *STATUSES)),
     "history": _ON_A_DECISION,
+    "replace": r"|(?:D-?|#)\d+(?:[\s,].*)?|\d+(?:\s+(?:with\s+|by\s+)?(?:D-?|#)?\d+)?",
     "retire": _ON_A_DECISION,
     "scope": _ON_A_DECISION,
     "status": r"|\S*(?:#|/pull/)\d+\S*|<\S*/pull/\d+\S*\|[^<>]*>",

@@ -11,13 +11,21 @@ from slipmark.bot.client.context import BotContext
 from slipmark.bot.client.slack import Json
 from slipmark.bot.handlers import clicks, commands, forms
 from slipmark.bot.inbound import routing
-from slipmark.bot.views import card, home, modals, pulls, requests
+from slipmark.bot.views import buttons, home, modals, pulls, requests
 from slipmark.errors import SlipmarkError
 from slipmark.workflows.jobs.worker import log_bug
 
 log = logging.getLogger("slipmark.bot")
 
 _ANY = re.compile("")
+_VOTES = (
+    buttons.APPROVE,
+    f"{buttons.CHOOSE}.+",
+    buttons.DISMISS,
+    buttons.UNDO,
+    buttons.REOPEN,
+    buttons.UNDO_ANSWER,
+)
 
 
 def build_app(bot: BotContext) -> App:
@@ -54,11 +62,7 @@ def build_app(bot: BotContext) -> App:
             routing.interaction(db, commands.COMMAND, command["user_id"], payload)
         ack()
 
-    @app.action(
-        _one_of(
-            card.APPROVE, card.DISMISS, card.UNDO, requests.APPROVE, requests.DENY, pulls.REVOKE
-        )
-    )
+    @app.action(_one_of(*_VOTES, requests.APPROVE, requests.DENY, pulls.REVOKE))
     def on_vote(ack: Ack, body: Json) -> None:
         click = clicks.from_body(body)
         with database.writing() as db:
@@ -74,7 +78,7 @@ def build_app(bot: BotContext) -> App:
             routing.queue_home_refresh(db, body["user"]["id"], place)
         ack()
 
-    @app.action(_one_of(card.EDIT, card.CONTEST, pulls.OVERRIDE))
+    @app.action(_one_of(buttons.EDIT, buttons.CONTEST, pulls.OVERRIDE))
     def on_form_button(ack: Ack, body: Json) -> None:
         ack()
         forms.open_for_card(bot, body)

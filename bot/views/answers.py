@@ -9,6 +9,7 @@ from slipmark.bot.client.slack import Json
 from slipmark.bot.views.blocks import Message, aside, context, divider, notice, quotation, words
 from slipmark.bot.views.blocks import markup as section
 from slipmark.bot.views.card import origin, title
+from slipmark.bot.views.reversals import doubt
 from slipmark.errors import SlipmarkError
 from slipmark.ledger.access import UNCONFIRMED, Viewer
 from slipmark.ledger.audit.verify import Verification
@@ -37,6 +38,7 @@ Say a decision in a channel that I am in, and I post a card. ✅ on the card rat
 `/slipmark decide TEXT`  propose a decision that I missed
 `/slipmark list [STATUS]`  what waits and what binds
 `/slipmark history D-12`  every step in a decision's life
+`/slipmark replace D-9 D-12`  say that D-9 was replaced by D-12, when both bind
 `/slipmark retire D-12 REASON`  end a decision with nothing in its place
 `/slipmark scope D-12 GLOB…`  which files it governs; add `repo:OWNER/NAME` for one repository, \
 or give `none`
@@ -69,6 +71,8 @@ def answer(found: Answer) -> Message:
         blocks = [section(f"*{decision.ref} is binding.*"), words(decision.statement)]
         if decision.quote:
             blocks.append(quotation(decision.quote))
+        if decision.quote_note:
+            blocks.append(context(decision.quote_note))
         blocks.append(_details(decision))
         blocks += [aside(f"Replaced {d.ref}", d.statement, 200) for d in found.replaced[:3]]
     else:
@@ -78,11 +82,15 @@ def answer(found: Answer) -> Message:
             blocks += entry(candidate)
             if candidate.quote:
                 blocks.insert(-1, quotation(candidate.quote, 200))
+            if candidate.quote_note:
+                blocks.insert(-1, context(candidate.quote_note))
     for pending in found.pending[:3]:
         lead = (f"{title(pending)}, not binding", markup.link(pending.permalink, "Source"))
         blocks.append(aside("  ·  ".join(filter(None, lead)), pending.statement, 200))
+    # The note on the quote is shown beside the quote.
+    advice = found.advice.removesuffix((decision and decision.quote_note) or "")
     how = _HOW_MATCHED.get(found.matching)
-    return Message(summary, [*blocks, context(markup.escape(found.advice), how)])
+    return Message(summary, [*blocks, context(markup.escape(advice), how)])
 
 
 def explained(found: Answer, written: str) -> Message:
@@ -118,9 +126,10 @@ def history(decision: Decision, events: Sequence[HistoryEvent]) -> Message:
     if len(events) > MOST_EVENTS:
         blocks.append(context(f"{len(events) - MOST_EVENTS} earlier steps are left out."))
     for event in events[-MOST_EVENTS:]:
-        by = f" by {markup.person(event.actor)}" if event.actor else ""
+        by = f" by {markup.person(event.actor_name or event.actor)}" if event.actor else ""
         lead = f"{markup.date(event.at)}  *{event.event.capitalize()}*{by}"
-        blocks.append(aside(lead, event.text, 200) if event.text else context(lead))
+        said = "  ·  ".join(filter(None, [event.text and event.text[:200], event.detail]))
+        blocks.append(aside(lead, said, 400) if said else context(lead))
     return Message(f"History of {decision.ref}", blocks)
 
 
@@ -169,4 +178,4 @@ def _details(decision: Decision) -> Json:
         ratified = f"Ratified{by} on {markup.date(decision.settled_at)}"
     successor = f"Replaced by D-{decision.superseded_by}" if decision.superseded_by else None
     where = decision.channel and markup.channel(decision.channel)
-    return context(title(decision), successor, ratified, where, *origin(decision))
+    return context(title(decision), successor, doubt(decision), ratified, where, *origin(decision))

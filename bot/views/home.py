@@ -1,14 +1,15 @@
 """App Home: one person's view of the ledger."""
 
 import json
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 from dataclasses import asdict, dataclass, replace
-from itertools import islice
+from itertools import chain, islice
 from sqlite3 import Connection
 from typing import Self
 
 from slipmark.bot.client import markup
 from slipmark.bot.client.slack import Json
+from slipmark.bot.views import reversals
 from slipmark.bot.views.answers import entry
 from slipmark.bot.views.blocks import (
     actions,
@@ -21,10 +22,12 @@ from slipmark.bot.views.blocks import (
     mrkdwn,
     words,
 )
-from slipmark.bot.views.card import MARKERS, card
-from slipmark.ledger.access import Actor
-from slipmark.ledger.decisions import approvals, lookup, queries
+from slipmark.bot.views.buttons import REOPEN, UNDO, UNDO_ANSWER
+from slipmark.bot.views.card import MARKERS, card, title
+from slipmark.ledger.access import EVERYTHING, Actor
+from slipmark.ledger.decisions import approvals, lookup, queries, resolutions
 from slipmark.ledger.decisions.queries import Decision
+from slipmark.ledger.decisions.resolutions import Question
 from slipmark.ledger.decisions.status import BINDING, RATIFIED, Status
 from slipmark.ledger.store import Ledger
 
@@ -34,8 +37,11 @@ WAITING_PER_PAGE = 3
 PAGES_AHEAD = 10
 PER_PAGE = 8
 REVERSALS = 3
+UNDOABLE = 3
 LONGEST_QUERY = 150
 MOST_BLOCKS = 100
+
+_DONE = {UNDO: "You approved", REOPEN: "You dismissed", UNDO_ANSWER: "You answered the question on"}
 
 
 @dataclass(frozen=True)
@@ -64,7 +70,7 @@ def home(
         counts = queries.counts(db, actor.viewer)
         waiting = queries.waiting(db, actor.viewer, ledger.clock())
         figures = [_counts(counts, list(waiting.values())), *_detected(db, actor)]
-        blocks = [*note, *figures, _search_box(place)]
+        blocks = [*note, *_undoable(db, ledger, actor), *figures, _search_box(place)]
         if place.query:
             blocks += _results(hits[:ahead], place, more=len(hits) > ahead)
         elif not any(counts.values()):
@@ -145,17 +151,43 @@ def _waiting(
 ) -> list[Json]:
     if actor.kind != "member":
         return []
-    awaiting = (each for each in waiting if approvals.awaits(db, ledger.rules, each, actor.id))
+    proposals = (each for each in waiting if approvals.awaits(db, ledger.rules, each, actor.id))
+    awaiting: Iterator[int | Question] = chain(proposals, resolutions.awaiting(db, ledger, actor))
     ahead = (max(place.waiting_page, 0) + PAGES_AHEAD) * WAITING_PER_PAGE
     theirs = list(islice(awaiting, ahead))
     page = _within(place.waiting_page, len(theirs), WAITING_PER_PAGE)
     blocks = [divider(), header("Waiting for you")]
     for each in theirs[page * WAITING_PER_PAGE : (page + 1) * WAITING_PER_PAGE]:
-        blocks += card(db, ledger, actor.viewer, each, brief=True).blocks
+        if isinstance(each, Question):
+            blocks += _question(db, actor, each)
+        else:
+            blocks += card(db, ledger, actor.viewer, each, brief=True).blocks
     if not theirs:
         blocks.append(context("No decision needs your approval."))
     more = next(awaiting, None) is not None
     return blocks + _pager(place, "waiting_page", page, len(theirs), WAITING_PER_PAGE, more=more)
+
+
+def _question(db: Connection, actor: Actor, question: Question) -> list[Json]:
+    later = queries.get(db, EVERYTHING, question.later)
+    earlier = queries.several(db, actor.viewer, question.earlier[: reversals.MOST_ASKED])
+    heading = [{"type": "section", "text": mrkdwn(title(later))}, words(later.statement, 1_000)]
+    return heading + reversals.unanswered(db, later, earlier, brief=True)
+
+
+def _undoable(db: Connection, ledger: Ledger, actor: Actor) -> list[Json]:
+    """Return a line and a button for each thing that this person did lately and can undo."""
+    since = ledger.clock() - approvals.UNDO_WINDOW
+    lines = [
+        {
+            "type": "section",
+            "text": mrkdwn(f"{_DONE[undo['action_id']]} {each.ref}."),
+            "accessory": undo,
+        }
+        for each in queries.changed_since(db, actor.viewer, since, limit=10 * UNDOABLE)
+        for undo in reversals.undo_buttons(db, ledger, each, actor.id)[:1]
+    ]
+    return lines[:UNDOABLE]
 
 
 def _binding(db: Connection, actor: Actor, total: int, place: HomePosition) -> list[Json]:

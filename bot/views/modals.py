@@ -5,7 +5,7 @@ from collections.abc import Sequence
 
 from slipmark.bot.client.slack import Json
 from slipmark.bot.views.blocks import context, label, quotation, words
-from slipmark.bot.views.card import button_value
+from slipmark.bot.views.buttons import button_value
 from slipmark.ledger import limits
 from slipmark.ledger.decisions.queries import Decision
 

@@ -160,6 +160,8 @@ def ratifications(proven: Sequence[VerifiedReceipt]) -> list[Ratification]:
                 pass
             case "decision.retirement_asked" | "decision.retired" | "decision.message_changed":
                 pass
+            case "decision.reopened" | "decision.answered" | "decision.answer_undone":
+                pass
             case "decision.scope_asked" | "decision.scoped":
                 pass
             case _:

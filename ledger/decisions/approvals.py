@@ -293,6 +293,22 @@ def reject(ledger: Ledger, actor: Actor, decision: int, revision: int) -> Decisi
         return _changed(tx, actor, decision)
 
 
+def reopen(ledger: Ledger, actor: Actor, decision: int) -> Decision:
+    """Undo a recent dismissal, for anyone who could have dismissed it."""
+    require_member(actor, "undo a dismissal")
+    with ledger.writing() as tx:
+        found = queries.get(tx.db, actor.viewer, decision)
+        if found.status != "rejected":
+            raise RefusedError(f"{found.ref} is {found.status}, so there is no dismissal to undo.")
+        if not can_reopen(found, tx.now):
+            raise RefusedError(
+                f"{found.ref} was dismissed more than ten minutes ago. Propose it again."
+            )
+        _require_may_dismiss(tx.db, ledger.rules, actor, found)
+        tx.record("decision.reopened", {"decision": decision, "by": actor.id})
+        return _changed(tx, actor, decision)
+
+
 def can_reopen(decision: Decision, now: datetime) -> bool:
     ended = decision.ended_at if decision.status == "rejected" else None
     return ended is not None and now - ended <= UNDO_WINDOW

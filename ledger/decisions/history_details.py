@@ -51,18 +51,23 @@ class _Describer:
                 ]
             case "decision.scoped":
                 return [self._new_scope(entry.facts)]
-            case "decision.approved":
-                return [
-                    self._named("Chose to replace", entry.facts.get("chose_to_replace", ())),
-                    self._named("Chose to keep", entry.facts.get("chose_to_keep", ())),
-                ]
             case "decision.ratified":
                 return [
                     self._named("Replaced", entry.facts.get("supersedes", ())),
                     self._named("Kept beside", entry.facts.get("kept", ())),
                     self._named("Unresolved with", entry.facts.get("unresolved", ())),
                 ]
-            case "decision.approval_withdrawn":
+            case "decision.answered" if entry.facts.get("supersedes") or entry.facts.get("kept"):
+                return [
+                    self._named("Replaced", entry.facts.get("supersedes", ())),
+                    self._named("Kept beside", entry.facts.get("kept", ())),
+                ]
+            case "decision.approved" | "decision.answered":
+                return [
+                    self._named("Chose to replace", entry.facts.get("chose_to_replace", ())),
+                    self._named("Chose to keep", entry.facts.get("chose_to_keep", ())),
+                ]
+            case "decision.approval_withdrawn" | "decision.answer_undone":
                 return [self._named("Restored", entry.facts.get("restores", ()))]
             case _:
                 return []

@@ -59,12 +59,17 @@ def find_target(db: Connection, vote: Vote) -> Target | None:
 
 
 def apply_vote(ledger: Ledger, actor: Actor, vote: Vote, target: Target) -> None:
-    """Approve, dismiss or withdraw an approval. A ✅ in doubt raises ButtonRequiredError."""
+    """Approve or dismiss, or take either back. A ✅ in doubt raises ButtonRequiredError."""
     decision = target.decisions[0]
     if not vote.present:
         if vote.approving and not target.doubt and actor.id in decision.approved_by:
             at = datetime.fromtimestamp(float(vote.at), UTC) if vote.at else None
             approvals.withdraw(ledger, actor, decision.id, "reaction", at)
+        elif not vote.approving:
+            with ledger.reading() as db:
+                theirs = approvals.dismissed_by(db, decision) == actor.id
+            if theirs:
+                approvals.reopen(ledger, actor, decision.id)
     elif not vote.approving:
         if target.doubt and decision.is_open:
             raise RefusedError(f"{target.doubt} Press Dismiss if you still mean it.")

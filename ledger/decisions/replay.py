@@ -54,6 +54,12 @@ def apply(db: Connection, entry: DecisionEntry | kind.CardShown) -> None:
             _contested(db, entry)
         case "decision.rejected":
             _rejected(db, entry)
+        case "decision.reopened":
+            _reopened(db, entry)
+        case "decision.answered":
+            _answered(db, entry)
+        case "decision.answer_undone":
+            _answer_undone(db, entry)
         case "decision.retirement_asked":
             _retirement_asked(db, entry)
         case "decision.retired":
@@ -148,7 +154,28 @@ def _ratified(db: Connection, entry: kind.Ratified) -> None:
     _apply_outcome(db, entry)
 
 
-def _choose(db: Connection, entry: kind.Approved | kind.Ratified) -> None:
+def _answered(db: Connection, entry: kind.Answered) -> None:
+    facts = entry.facts
+    _choose(db, entry)
+    step = Step.KEPT_BOTH if facts.get("kept") else Step.ANSWERED
+    _note(db, entry, Step.REPLACED_ANOTHER if facts.get("supersedes") else step)
+    _note_on_settled(db, entry, Step.KEPT_BOTH, facts.get("kept", ()))
+    _apply_outcome(db, entry)
+
+
+def _answer_undone(db: Connection, entry: kind.AnswerUndone) -> None:
+    facts = entry.facts
+    db.execute(
+        """DELETE FROM votes WHERE decision = ?1 AND person = ?2
+           AND motion IN (SELECT ?3 || other FROM pairs WHERE decision = ?1 AND seq = ?4)""",
+        (facts["decision"], facts["by"], PAIR, facts["entry"]),
+    )
+    pair_replay.undo(db, entry, facts["entry"])
+    _note(db, entry, Step.ANSWER_UNDONE)
+    _restore(db, entry)
+
+
+def _choose(db: Connection, entry: kind.Approved | kind.Ratified | kind.Answered) -> None:
     facts = entry.facts
     for other in facts.get("chose_to_replace", ()):
         _vote(db, facts, entry.seq, f"{PAIR}{other}", how=REPLACE)
@@ -156,7 +183,7 @@ def _choose(db: Connection, entry: kind.Approved | kind.Ratified) -> None:
         _vote(db, facts, entry.seq, f"{PAIR}{other}", how=KEEP)
 
 
-def _apply_outcome(db: Connection, entry: kind.Ratified) -> None:
+def _apply_outcome(db: Connection, entry: kind.Ratified | kind.Answered) -> None:
     decision = entry.facts["decision"]
     pair_replay.add(db, entry, decision, "kept", entry.facts.get("kept", ()))
     for other in entry.facts.get("supersedes", ()):
@@ -192,7 +219,7 @@ def _approval_withdrawn(db: Connection, entry: kind.ApprovalWithdrawn) -> None:
         pair_replay.inherit(db, entry, restored, decision)
 
 
-def _restore(db: Connection, entry: kind.ApprovalWithdrawn) -> None:
+def _restore(db: Connection, entry: kind.ApprovalWithdrawn | kind.AnswerUndone) -> None:
     for restored in entry.facts.get("restores", ()):
         _update(db, restored, status="settled", superseded_by=None, ended_at=None)
         _note(db, entry, Step.RESTORED, decision=restored)
@@ -206,6 +233,13 @@ def _contested(db: Connection, entry: kind.Contested) -> None:
 
 def _rejected(db: Connection, entry: kind.Rejected) -> None:
     _end(db, entry, entry.facts["decision"], "rejected")
+
+
+def _reopened(db: Connection, entry: kind.Reopened) -> None:
+    decision = entry.facts["decision"]
+    _update(db, decision, status="proposed", ended_at=None)
+    _review_disputes(db, entry, [decision, *_rivals(db, decision)])
+    _note(db, entry, Step.REOPENED)
 
 
 def _retirement_asked(db: Connection, entry: kind.RetirementAsked) -> None:
@@ -370,7 +404,7 @@ def _review_disputes(db: Connection, entry: DecisionEntry, decisions: Iterable[i
             _note(db, entry, step, decision=decision)
 
 
-def _supersede(db: Connection, entry: kind.Ratified | kind.Imported) -> None:
+def _supersede(db: Connection, entry: kind.Ratified | kind.Imported | kind.Answered) -> None:
     reason = entry.fields.get("reason") if entry.kind == "decision.imported" else None
     for replaced in entry.facts.get("supersedes", ()):
         _update(db, replaced, superseded_by=entry.facts["decision"])

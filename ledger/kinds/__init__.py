@@ -56,15 +56,15 @@ def is_about_decision(entry: AnyEntry) -> "TypeIs[DecisionEntry]":
 def others_changed(entry: DecisionEntry) -> Sequence[int]:
     """Return the other decisions that an entry ends or brings back."""
     match entry.kind:
-        case "decision.ratified" | "decision.imported":
+        case "decision.ratified" | "decision.imported" | "decision.answered":
             return entry.facts.get("supersedes", ())
-        case "decision.approval_withdrawn":
+        case "decision.approval_withdrawn" | "decision.answer_undone":
             return entry.facts.get("restores", ())
         case "decision.proposed" | "decision.revised" | "decision.message_changed":
             pass
         case "decision.approved" | "decision.contested" | "decision.rejected":
             pass
-        case "decision.retirement_asked" | "decision.retired":
+        case "decision.retirement_asked" | "decision.retired" | "decision.reopened":
             pass
         case "decision.scope_asked" | "decision.scoped":
             pass

@@ -153,6 +153,9 @@ Ratified = EntryOf[Literal["decision.ratified"], RatificationFacts, NameField]
 ApprovalWithdrawn = EntryOf[Literal["decision.approval_withdrawn"], WithdrawalFacts, NoFields]
 Contested = EntryOf[Literal["decision.contested"], ActionFacts, ReasonField]
 Rejected = EntryOf[Literal["decision.rejected"], ActionFacts, NoFields]
+Reopened = EntryOf[Literal["decision.reopened"], ActionFacts, NoFields]
+Answered = EntryOf[Literal["decision.answered"], AnswerFacts, NameField]
+AnswerUndone = EntryOf[Literal["decision.answer_undone"], AnswerUndoFacts, NoFields]
 RetirementAsked = EntryOf[Literal["decision.retirement_asked"], ActionFacts, ReasonAndName]
 Retired = EntryOf[Literal["decision.retired"], ActionFacts, ReasonAndName]
 ScopeAsked = EntryOf[Literal["decision.scope_asked"], ScopeFacts, NoFields]
@@ -169,6 +172,9 @@ DecisionEntry = (
     | ApprovalWithdrawn
     | Contested
     | Rejected
+    | Reopened
+    | Answered
+    | AnswerUndone
     | RetirementAsked
     | Retired
     | ScopeAsked

@@ -85,7 +85,20 @@ class Recorder(ABC):
         fields: base.ReasonField,
     ) -> Entry: ...
     @overload
-    def record(self, kind: Literal["decision.rejected"], facts: decisions.ActionFacts) -> Entry: ...
+    def record(
+        self, kind: Literal["decision.rejected", "decision.reopened"], facts: decisions.ActionFacts
+    ) -> Entry: ...
+    @overload
+    def record(
+        self,
+        kind: Literal["decision.answered"],
+        facts: decisions.AnswerFacts,
+        fields: base.NameField,
+    ) -> Entry: ...
+    @overload
+    def record(
+        self, kind: Literal["decision.answer_undone"], facts: decisions.AnswerUndoFacts
+    ) -> Entry: ...
     @overload
     def record(
         self,

@@ -4,8 +4,9 @@ from dataclasses import replace
 
 from slipmark.ledger import activity, keys, tokens
 from slipmark.ledger.admin import erasure
-from slipmark.ledger.decisions import approvals, proposals
+from slipmark.ledger.decisions import approvals, proposals, resolutions
 from slipmark.ledger.decisions.imports import ImportRow, import_decisions
+from slipmark.ledger.decisions.reversals import Choice
 from slipmark.ledger.slack import cards, channels
 from tests.ledger.pulls.sample import live_a_pull_request
 from tests.ledger.team import AGENT, ANA, BEN, CAN
@@ -28,6 +29,11 @@ def live_every_kind(team):
     team.approve(new)
     team.withdraw(new)
     team.reject(new)
+    approvals.reopen(ledger, BEN, new)
+    team.reject(new)
+    other = team.settle("queue: zebra")
+    resolutions.answer(ledger, BEN, other, Choice([old]))
+    resolutions.undo(ledger, BEN, other, team.size())
     team.rule(required=2)
     team.approve(team.propose("mail: zebra post"))
     for person in (BEN, CAN):

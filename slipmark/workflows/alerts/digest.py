@@ -13,7 +13,7 @@ from pydantic import BaseModel, ConfigDict, Field, field_validator
 from slipmark.engines.gate.policy.report import STALE
 from slipmark.ledger import statistics
 from slipmark.ledger.access import Viewer
-from slipmark.ledger.decisions import queries
+from slipmark.ledger.decisions import queries, resolutions
 from slipmark.ledger.decisions.queries import ERASED, Decision
 from slipmark.ledger.log import bookmarks
 from slipmark.ledger.pulls import pull_queries
@@ -68,7 +68,7 @@ class Schedule(BaseModel):
 
 @dataclass(frozen=True)
 class Digest:
-    """`blocked` and `waiting` are as they stand when it is gathered; the rest is the period's."""
+    """`blocked`, `waiting` and `unanswered` are as they stand now; the rest is the period's."""
 
     start: datetime
     end: datetime
@@ -82,6 +82,7 @@ class Digest:
     made: list[Decision]
     reversed: list[Decision]
     waiting: list[Decision]
+    unanswered: list[tuple[Decision, list[int]]]  # each with those that it may have reversed
 
 
 def claim_period(
@@ -125,6 +126,10 @@ def gather(
         made=queries.several(db, reader, statistics.decisions_ratified(db, start, end)),
         reversed=queries.several(db, reader, statistics.decisions_ended(db, start, end)),
         waiting=queries.several(db, reader, list(queries.waiting(db, reader, now))),
+        unanswered=[
+            (queries.get(db, reader, later), earlier)
+            for later, earlier in resolutions.open_questions(db, reader)
+        ],
     )
 
 
@@ -152,6 +157,8 @@ def notice(week: Digest, server_url: str) -> Notice:
         ),
         listed("Proposals left waiting", [_decision(each, waited(each)) for each in week.waiting]),
     ]
+    if questions := [_question(*each) for each in week.unanswered]:
+        sections.append(listed("Possible reversals to answer in App Home", questions))
     title = f"Weekly digest, {_day(week.start)} to {_day(week.end)} {week.end.year}"
     return Notice("digest", title, "neutral", week.end, "digest", sections)
 
@@ -192,6 +199,10 @@ def _decision(decision: Decision, remark: str | None = None) -> Line:
     text = line("", decision.statement, 250).text + (f" ({remark})" if remark else "")
     link = decision.permalink if (decision.permalink or "").startswith("http") else None
     return Line(decision.ref, text, link)
+
+
+def _question(later: Decision, earlier: list[int]) -> Line:
+    return _decision(later, f"does it replace {' or '.join(map(queries.ref, earlier))}?")
 
 
 def _how_it_ended(decision: Decision) -> str:

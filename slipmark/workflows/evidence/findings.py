@@ -10,6 +10,7 @@ from slipmark.engines.gate.model.records import PASSING
 from slipmark.ledger import kinds
 from slipmark.ledger.decisions.queries import ref
 from slipmark.ledger.kinds.decisions import (
+    Answered,
     Approved,
     CardShown,
     DecisionEntry,
@@ -75,7 +76,7 @@ class _Story:
     wordings: list[WordingEntry] = field(default_factory=list)
     votes: list[Approved | Ratified] = field(default_factory=list)
     retired: Retired | None = None
-    replaced: Ratified | Imported | None = None
+    replaced: Ratified | Imported | Answered | None = None
 
 
 class _Log:
@@ -128,9 +129,10 @@ class _Log:
     def _add_to_story(self, entry: DecisionEntry) -> None:
         """A kind that is used here must also be among those that `trail.of_decision` picks."""
         story = self._stories[entry.facts["decision"]]
-        if entry.kind == "decision.ratified" or entry.kind == "decision.imported":
-            for replaced in entry.facts.get("supersedes", ()):
-                self._stories[replaced].replaced = entry
+        match entry.kind:
+            case "decision.ratified" | "decision.imported" | "decision.answered":
+                for replaced in entry.facts.get("supersedes", ()):
+                    self._stories[replaced].replaced = entry
         match entry.kind:
             case "decision.proposed" | "decision.imported" | "decision.revised":
                 story.wordings.append(entry)
@@ -141,6 +143,8 @@ class _Log:
             case "decision.approval_withdrawn" | "decision.contested" | "decision.rejected":
                 pass
             case "decision.retirement_asked" | "decision.message_changed":
+                pass
+            case "decision.reopened" | "decision.answered" | "decision.answer_undone":
                 pass
             case "decision.scope_asked" | "decision.scoped":
                 pass
