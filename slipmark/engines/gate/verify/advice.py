@@ -4,7 +4,7 @@ A reviewer's new verdict replaces their old one. So the commands are planned tog
 each record to renew, which meets everything that is required of that record's files.
 """
 
-from collections.abc import Callable, Iterable, Mapping, Sequence
+from collections.abc import Callable, Container, Iterable, Mapping, Sequence
 
 from slipmark.engines.gate.attest.superseding import objection_stands
 from slipmark.engines.gate.model.records import DIRECTORY, Record
@@ -32,10 +32,12 @@ class Advisor:
         self,
         judge: RecordChecker,
         records: Sequence[Record],
+        counted: Container[str],
         passes: Passes,
         requirements: Callable[[str], Requirements],
     ) -> None:
         self._judge = judge
+        self._counted = counted
         self._passes = passes
         self._requirements = requirements
         self._by_name: dict[str, list[Record]] = {}
@@ -89,7 +91,8 @@ class Advisor:
         plans = {}
         for path, records in failing.items():
             valid, known = self._passes.get(path, []), self._by_path.get(path, [])
-            plan = plans[path] = FilePlan(self._judge, path, valid, [*records.values()], known)
+            plan = FilePlan(self._judge, path, valid, [*records.values()], known, self._counted)
+            plans[path] = plan
             plan.meet(self._requirements(path))
             plan.meet_any_pass()
         return plans

@@ -1,6 +1,6 @@
 """Which reviews one file needs before it meets everything that the policy requires of it."""
 
-from collections.abc import Iterable, Sequence
+from collections.abc import Container, Iterable, Sequence
 from dataclasses import dataclass, field
 from itertools import count
 from typing import NamedTuple
@@ -41,7 +41,10 @@ class PlannedPass:
 
 
 class FilePlan:
-    """`met_by` maps each requirement to the pass that meets it."""
+    """`met_by` maps each requirement to the pass that meets it.
+
+    `records` are all that name the file, and `counted` the names of those that still count for any.
+    """
 
     def __init__(
         self,
@@ -50,10 +53,12 @@ class FilePlan:
         valid: Sequence[Pass],
         failing: Sequence[Record],
         records: Sequence[Record],
+        counted: Container[str],
     ) -> None:
         self._judge = judge
         self._path = path
         self._records = records
+        self._counted = counted
         self._approvals = [each for each in valid if each.record is None]
         self._overridden = any(each.is_override for each in valid)
         self.met_by: dict[str, PlannedPass] = {}
@@ -150,8 +155,9 @@ class FilePlan:
             kind = next((each for each in possible if each not in taken), None)
             return self._new(kind=kind) if kind else None
         allowed = self._judge.policy.models
-        for record in self._records:
-            # Two models under one name: only the newer one's stale record is reported.
+        # Of two models' stale records under one name, only the newer is reported. The older can
+        # be renewed too, unless it still counts for other files: `--renew` would take only those.
+        for record in (each for each in self._records if each.name not in self._counted):
             listed = allowed is None or record.model in allowed
             if record.passing and record.model and listed and record.model not in taken:
                 return _extend(self._renew(record))

@@ -162,6 +162,7 @@ class _Run:
         return Advisor(
             self.judge,
             with_conflict_sides(self.checkout.tree, self._loaded),
+            {each.attestation for each in results if each.attestation},
             self._passes(results),
             lambda path: branch.requirements(path, governing) if branch else Requirements(),
         )

@@ -88,6 +88,15 @@ def test_what_a_renewal_would_not_fix_is_still_reported(project, team):
     assert project.failures(*COVERAGE) == [("decision_superseded", None), ("role_required", path)]
 
 
+def test_two_models_under_one_name_are_each_renewed(project):
+    project.policy(rules=[{"paths": ["a.md"], "quorum": {"min": 2, "distinct": "model"}}])
+    for model in ("m1", "m2"):
+        project.attest("a.md", "--model", model)
+    project.write("a.md")
+    project.follow_advice()
+    assert terms(project) == {("a.md", "r", "m1"), ("a.md", "r", "m2")}
+
+
 def test_a_changed_file_gets_one_message_and_one_command(project):
     project.branch()
     project.attest("a.md")
