@@ -95,7 +95,8 @@ def of_person(ledger: Ledger, person: str) -> Target:
             f"""SELECT DISTINCT text FROM fields
                 WHERE length(text) <= {limits.NAME} AND name NOT IN ('statement', 'quote')"""
         )
-        spellings = [text for (text,) in named if text.casefold() == person.casefold()]
+        name = person.casefold().removeprefix("@")
+        spellings = [text for (text,) in named if text.casefold().removeprefix("@") == name]
     acted = " OR ".join(
         f"{_FACT(role)} IN (SELECT value FROM json_each(:ids))"
         for role in ("by", "author", "owner")

@@ -51,10 +51,12 @@ def advice(topic: str, binding: Decision | None, found: Background) -> list[str]
         sentences.append(f'It said: "{retired.statement}".')
         if retired.retired_because:
             sentences.append(f"Why it ended: {retired.retired_because.rstrip('.')}.")
-    if turned_down := [
-        each.ref for each in found.rejected if each.ref not in topic.upper().split()
-    ]:
-        sentences.append(f"The team turned down {', '.join(turned_down)}.")
+        if retired.permalink:
+            sentences.append(f"Source: {retired.permalink}")
+    for each in found.rejected:
+        reasons = [objection.reason for objection in each.objections] or [each.reason]
+        why = "; ".join(filter(None, reasons)) if rejections.asks_why(topic) else ""
+        sentences.append(f"The team turned down {each.ref}{f' ({why})' if why else ''}.")
     return sentences
 
 

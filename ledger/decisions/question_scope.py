@@ -11,6 +11,7 @@ from sqlite3 import Connection
 
 from slipmark.engines.conflicts.names import mentions
 from slipmark.engines.language.matching import Judgement, Match
+from slipmark.engines.language.rivals import Rival
 from slipmark.ledger.access import Viewer
 from slipmark.ledger.decisions import exceptions, queries, rejections
 from slipmark.ledger.decisions.queries import Decision
@@ -20,7 +21,12 @@ _CONTENDERS = 6
 _SHORT_QUESTION = 7  # words
 _AFFIX = re.compile(r"^(?:team|squad|eng|dev|proj)[-_]|[-_](?:team|squad|eng|devs?|private)$")
 _GROUP = r"(?:team|squad|channel|folks|devs|group)"
-_MAY_NAME_A_TEAM = re.compile(rf"#|\b{_GROUP}\b", re.IGNORECASE)
+_MAY_NAME_A_TEAM = re.compile(rf"#|\b(?:{_GROUP}|does)\b", re.IGNORECASE)
+# Channels and wordings that decide for every team.
+_SHARED_CHANNEL = re.compile(
+    r"^(?:eng|dev|tech)$|^all-|general|engineering|architecture|decisions|announce|company|security"
+)
+_FOR_EVERYONE = re.compile(r"\b(?:all|every) (?:teams?|services?|repos?)\b|everyone|-wide\b", re.I)
 
 
 @dataclass(frozen=True)
@@ -54,24 +60,26 @@ def judge(topics: Topics, question: str, asked: AskedFrom) -> tuple[Judgement, s
         chosen = second.verdict == "binding" and _contenders(topics, second)[0] in wanted
         return second if chosen else None
 
-    for own, others in (
-        _by_repo(found, repos),
-        _by_channel(found, teams or {asked.channel}),
-    ):
-        if own and others and not (judgement.verdict == "binding" and found[0] in own):
-            # What merely comes up in the asker's channel must not hide another's decision.
-            named = bool(teams) and judgement.verdict != "binding"
-            rivals = others if named else _on_same_subject(topics, own[0], others)
-            if rivals and (second := again(rivals, own)):
-                judgement, found = second, _contenders(topics, second)
-                break
+    doubt = None
+    for own, others in (_by_repo(found, repos), _by_channel(found, teams or {asked.channel})):
+        if not own or not others or (judgement.verdict == "binding" and found[0] in own):
+            continue
+        # What merely comes up in the asker's channel must not hide another's decision.
+        rivals = {each.topic: each.plausible for each in _rivals(topics, own[0], others)}
+        named = bool(places) and judgement.verdict != "binding"
+        without = [each for each in others if named or each.id in rivals]
+        if without and (second := again(without, own)):
+            judgement, found = second, _contenders(topics, second)
+            break
+        if judgement.verdict == "binding" and rivals.get(found[0].id):
+            doubt = f"{found[0].ref} was decided elsewhere, and {own[0].ref} may apply here."
     if judgement.verdict == "unsure" and (family := _rule_and_exceptions(topics, found)):
         judgement = again(family, found[:1]) or judgement
     if rejections.asks_why(question):
         judgement = _why_not(topics, question, judgement)
     if judgement.verdict != "binding":
         return judgement, None
-    doubt = _made_elsewhere(_contenders(topics, judgement)[0], repos, teams, names)
+    doubt = doubt or _made_elsewhere(_contenders(topics, judgement)[0], repos, teams, names)
     return replace(judgement, verdict="unsure", conflict=True) if doubt else judgement, doubt
 
 
@@ -94,9 +102,8 @@ def _by_channel(
     return own, [each for each in found if each.channel and each not in own]
 
 
-def _on_same_subject(topics: Topics, own: Decision, others: list[Decision]) -> list[Decision]:
-    rivals = topics.rivals(own.statement, besides=own.id, also=[each.id for each in others])
-    return [each for each in others if each.id in {rival.topic for rival in rivals}]
+def _rivals(topics: Topics, own: Decision, others: list[Decision]) -> list[Rival]:
+    return topics.rivals(own.statement, besides=own.id, also=[each.id for each in others])
 
 
 def _rule_and_exceptions(topics: Topics, found: list[Decision]) -> list[Decision]:
@@ -129,13 +136,13 @@ def _made_elsewhere(
 ) -> str | None:
     if repos and decision.repo and decision.repo.lower() not in repos:
         return f"{decision.ref} was made for {decision.repo}, so it may not apply here."
-    # A decision from another channel may be for everyone, unless it names its own team.
     name = names.get(decision.channel or "")
-    if teams and name and decision.channel not in teams:
-        said = [_said(decision.statement, names[each]) for each in teams]
-        if _said(decision.statement, name) and not any(said):
-            return f"{decision.ref} was made for another team, so it may not apply here."
-    return None
+    if not teams or not name or decision.channel in teams or _SHARED_CHANNEL.search(name):
+        return None
+    covers = _FOR_EVERYONE.search(decision.statement)
+    if covers or any(_said(decision.statement, names[each]) for each in teams):
+        return None
+    return f"{decision.ref} was decided in #{name}, so it may not apply to that team."
 
 
 def _channel_names(db: Connection, viewer: Viewer, question: str) -> dict[str, str]:
@@ -157,7 +164,8 @@ def _team_pattern(channel: str) -> str:
     team = _team_name(channel)
     return (
         rf"(?i)(?:\b(?:in|on|for) )?(?:#{re.escape(channel)}(?![\w-])"
-        rf"|\b(?:the |our )?(?:{team} {_GROUP}|team {team})(?:['’]s)?\b)"
+        rf"|\b(?:the |our )?(?:{team} {_GROUP}|team {team})(?:['’]s)?\b"
+        rf"|(?<=\bdoes ){team}(?= use\b))"
     )
 
 

@@ -74,9 +74,10 @@ def test_erasing_the_author_erases_text_that_an_editor_left_alone(team):
     assert not [word for word in (b"Kafka", b"zugzwang", b"UOWNER1") if word in stored]
 
 
-def test_erasing_the_owner_leaves_what_others_wrote(team):
-    decision = team.settle("Use SQS", **PARTS)
-    erasure.erase(team.ledger, erasure.of_person(team.ledger, "UOWNER1"), "asked")
+@pytest.mark.parametrize(("owner", "person"), [("UOWNER1", "UOWNER1"), ("@Zoë", "zoë")])
+def test_erasing_the_owner_leaves_what_others_wrote(team, owner, person):
+    decision = team.settle("Use SQS", **PARTS | {"owner": owner})
+    erasure.erase(team.ledger, erasure.of_person(team.ledger, person), "asked")
     assert parts_of(team, decision) == PARTS | {"owner": None}
 
 

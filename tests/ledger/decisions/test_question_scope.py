@@ -40,6 +40,8 @@ def ledger(tmp_path_factory):
         ("error tracking in #web", AskedFrom(), 2),
         ("error tracking", AskedFrom(repo="ACME/site"), 2),
         ("error tracking in acme/app", AskedFrom(repo="acme/site"), 1),
+        ("what does mobile use for error tracking?", AskedFrom("CWEB"), 1),
+        ("Sentry", AskedFrom("CWEB"), None),
         ("Sentry", AskedFrom(repo="acme/other"), None),
         ("what is the primary datastore?", AskedFrom("CWEB"), 3),
         ("what is the web team's primary datastore?", AskedFrom(), 3),
