@@ -21,7 +21,7 @@ from slipmark.ledger.decisions.status import STATUSES
 from slipmark.ledger.slack import channels
 from slipmark.ledger.store import Ledger
 from slipmark.util.text import counted, some
-from slipmark.workflows.importing import adr, jsonl, settled, sheet, slack_export
+from slipmark.workflows.importing import adr, jsonl, meetings, settled, sheet, slack_export
 from slipmark.workflows.importing.dates import parse_date, parse_span
 from slipmark.workflows.importing.formats import read_source
 from slipmark.workflows.importing.run import Report, enter, preview
@@ -31,10 +31,10 @@ _NOTES_SHOWN = 20
 _TEXT = (jsonl.NAME, sheet.NAME, adr.NAME)
 _APPLIES_TO = {
     "public": (*_TEXT, settled.NAME),
-    "project": (*_TEXT, settled.NAME),
+    "project": (*_TEXT, settled.NAME, meetings.NAME),
     "status": _TEXT,
-    "dates": _TEXT,
-    "encoding": _TEXT,
+    "dates": (*_TEXT, meetings.NAME),
+    "encoding": (*_TEXT, meetings.NAME),
     "column": (sheet.NAME,),
     "skip_demo": (settled.NAME,),
     "as_proposals": (settled.NAME,),
@@ -86,7 +86,7 @@ def import_(
 ) -> None:
     """Add the decisions in an ADR folder, CSV, JSONL, a Slack export or Settled's database.
 
-    Importing the same again adds nothing.
+    Meeting notes and WebVTT transcripts give proposals. Importing the same again adds nothing.
 
     \b
     {"key": "db-1", "statement": "Use Postgres", "status": "settled"}
@@ -214,7 +214,7 @@ def _say_report(report: Report, as_json: bool) -> None:
     if as_json:
         say_json(report)
         return
-    from_chat = report.format.startswith("Slack")
+    from_chat = report.format.startswith(("Slack", meetings.NAME))
     added = counted(report.added, "proposal" if from_chat else "decision")
     present = f"; {report.already_present:,} already in the ledger" * bool(report.already_present)
     say(f"{'Would import' if report.dry_run else 'Imported'} {added}{present}.")

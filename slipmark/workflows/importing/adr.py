@@ -31,7 +31,7 @@ from slipmark.workflows.importing.dates import DateOrder, order_of, parse_date
 from slipmark.workflows.importing.markup import AS_MARKDOWN
 from slipmark.workflows.importing.ordering import put_in_order
 from slipmark.workflows.importing.outline import outline
-from slipmark.workflows.importing.records import to_row
+from slipmark.workflows.importing.records import restriction, to_row
 from slipmark.workflows.importing.source import Options, Source, at_place, clip, decode_document
 
 NAME = "ADR folder"
@@ -73,7 +73,7 @@ def read(path: Path, options: Options, progress: Progress | None = None) -> Sour
 def _records(
     source: Source, path: Path, options: Options, progress: Progress | None
 ) -> Iterator[Record]:
-    root, files = (path, _files(path)) if path.is_dir() else (path.parent, [path])
+    root, files = (path, files_in(path, SUFFIXES)) if path.is_dir() else (path.parent, [path])
     for done, file in enumerate(files, start=1):
         name = file.relative_to(root).as_posix()
         if not file.is_file() or (file != path and file.is_symlink()):
@@ -93,14 +93,16 @@ def _records(
             progress(done, len(files))
 
 
-def _files(root: Path) -> list[Path]:
+def files_in(root: Path, suffixes: tuple[str, ...]) -> list[Path]:
+    """Return the documents beneath a folder, in the order of their numbers."""
+
     def refuse(error: OSError) -> None:
         raise error
 
     found = []
     for folder, folders, names in os.walk(root, onerror=refuse):
         folders[:] = [n for n in folders if n[0] != "." and n not in ("node_modules", "__MACOSX")]
-        wanted = (n for n in names if n[0] != "." and n.lower().endswith(SUFFIXES))
+        wanted = (n for n in names if n[0] != "." and n.lower().endswith(suffixes))
         found += [Path(folder, name) for name in wanted]
         if len(found) > FILES:
             raise InputError(f"It holds over {FILES:,} documents; name the folder of the records.")
@@ -110,6 +112,10 @@ def _files(root: Path) -> list[Path]:
 def _why_not_a_record(record: Record) -> str | None:
     if "slipmark" in record.outline.front:
         return None
+    if restriction(
+        {name: next(iter(record.field(name)), None) for name in ("visibility", "private")}
+    ):
+        return "marked private, and an imported record is for everyone"
     numbered = record.number or record.date_in_name
     is_index = record.name != record.path.stem and not numbered
     in_templates = any(part.lower() == "templates" for part in record.path.parts)

@@ -45,7 +45,12 @@ _NAMES = {
     "repo": "repo",
     "reason": "reason, rationale, why, reasoning, justification, begrundung, motivo, gerekce",
     "ratified_by": "ratified by",
-    "visibility": "visibility",
+    "visibility": "visibility, privacy, confidentiality",
+    "private": "private, is private, confidential",
+    "ruled_out": "ruled out, rejected options, rejected alternatives, options rejected",
+    "expires_at": "expires at, expires, expires on, expiry, expiry date, valid until",
+    "review_at": "review at, review on, review date, next review",
+    "exception_to": "exception to",
     "approved": "approved, agreed, accepted, signed off",
     "type": "type, item type, entry type, issue type, raid, raid type, category",
 }
@@ -54,6 +59,12 @@ _MEANINGS = {
     for kind, names in _NAMES.items()
     for rank, name in enumerate(names.split(", "))
 }
+# These headings also stand in for the author and the statement.
+_SECOND_MEANINGS = {
+    "owner": ("owner", "decision owner"),
+    "details": ("details", "decision details"),
+}
+_KINDS = (*_NAMES, *_SECOND_MEANINGS)
 _CONFLUENCE = {"status", "stakeholders", "outcome"}  # where Decision holds the page's title
 _YES_OR_NO = re.compile(r"(?P<yes>y|yes|true|x|[✅✔✓☑]\ufe0f?)|n|no|false|❌", re.IGNORECASE)
 _SAMPLE = 1_000  # rows
@@ -66,9 +77,9 @@ def parse_mapping(pairs: Sequence[str]) -> dict[str, str]:
     named = {}
     for pair in pairs:
         kind, _, heading = (part.strip() for part in pair.partition("="))
-        if kind.lower() not in _NAMES or not heading:
+        if kind.lower() not in _KINDS or not heading:
             raise InputError(
-                f"Write --column like statement=Name; before the = put one of {', '.join(_NAMES)}."
+                f"Write --column like statement=Name; before the = put one of {', '.join(_KINDS)}."
             )
         named[heading.casefold()] = kind.lower()
     return named
@@ -89,6 +100,9 @@ def meanings(header: Sequence[str], named: Mapping[str, str]) -> dict[str, list[
     found: dict[str, list[int]] = {}
     for kind, _, position in sorted(known):
         found.setdefault(kind, []).append(position)
+    for kind, headings in _SECOND_MEANINGS.items():
+        if same := [at for at, cell in enumerate(header) if _plain(cell) in headings]:
+            found.setdefault(kind, same)
     # Notion calls a page's title Name, which in other logs is a person's.
     is_needed = "statement" not in found or found.keys() & {"replaces", "replaced_by"}
     names = [at for at, cell in enumerate(header) if cell.lower() == "name"]
@@ -119,6 +133,8 @@ def choose(
         or ("title" not in kinds and {*map(_plain, header)} >= _CONFLUENCE)
     ):
         kinds["title"] = [texts.pop(0)]
+    kinds["details"] = [at for at in kinds.get("details", ()) if at not in texts[:1]]
+    texts[1:] = [at for at in texts[1:] if at not in kinds["details"]]
     if len(texts) > 1:
         notes.append(
             f'The statements are from "{header[texts[0]]}"; for another column, add '
@@ -145,7 +161,7 @@ def is_yes(cell: str) -> bool:
 def _account_for_the_rest(header: Sequence[str], chosen: dict[str, int], notes: list[str]) -> None:
     unused = [name[:40] for at, name in enumerate(header) if name and at not in chosen.values()]
     # Dropping one of these would publish a private decision, or revive a replaced one.
-    vital = [kind for kind in ("channel", "replaces", "status") if kind not in chosen]
+    vital = [kind for kind in ("channel", "replaces", "status", "visibility") if kind not in chosen]
     for name in unused:
         if meant := get_close_matches(name.lower(), vital, n=1, cutoff=0.85):
             raise InputError(f'Rename the column "{name}" to "{meant[0]}", or remove it.')

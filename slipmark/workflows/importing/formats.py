@@ -5,7 +5,7 @@ from pathlib import Path
 
 from slipmark.errors import InputError
 from slipmark.ledger.search.index import Progress
-from slipmark.workflows.importing import adr, jsonl, settled, sheet
+from slipmark.workflows.importing import adr, jsonl, meetings, settled, sheet
 from slipmark.workflows.importing.source import Options, Source, read_bytes
 
 _EXAMPLE = (
@@ -21,7 +21,8 @@ def read_source(
     options = options or Options()
     try:
         source = _read(path, options, progress)
-        if not source.rows and not (source.format == settled.NAME and source.skipped):
+        may_be_empty = source.format in (settled.NAME, meetings.NAME) and source.skipped
+        if not source.rows and not may_be_empty:
             why = "; ".join(f"{len(places)} skipped: {r}" for r, places in source.skipped.items())
             hint = "Name a folder of decision records." if path.is_dir() else _EXAMPLE
             raise InputError(f"It holds no decisions{why and f' ({why})'}. {hint}")
@@ -35,23 +36,61 @@ def read_source(
 
 def _read(path: Path, options: Options, progress: Progress | None) -> Source:
     if path.is_dir():
-        return adr.read(path, options, progress)
+        return _read_folder(path, options, progress)
     content = read_bytes(path)
     if content.startswith(settled.MAGIC):
         return settled.read(path, options)
+    is_rows = jsonl.recognises(content) or sheet.has_columns(content) or options.column
+    is_prose = path.suffix.lower() in ("", *meetings.SUFFIXES) and not is_rows
+    if is_prose and meetings.recognises(path.name, content):
+        return meetings.read(path.parent, [(path, content)], options)
     # A record's file name is part of it, so one that stands alone must have kept it.
     if path.suffix.lower() in adr.SUFFIXES and (record := adr.read(path, options)).rows:
         return record
     if jsonl.recognises(content):
         return jsonl.read(content, options)
-    if sheet.recognises(content) or options.encoding or options.column:
+    if sheet.recognises(content) and (is_rows or path.suffix.lower() != ".md"):
+        return sheet.read(content, options)
+    if is_prose and path.suffix:
+        # Nothing says that it is a meeting's, so it counts as notes only if it decides something.
+        notes = meetings.read(path.parent, [(path, content)], options)
+        if notes.rows:
+            return notes
+    if options.encoding or options.column:
         return sheet.read(content, options)
     if content.strip():
         raise InputError(
-            "It is not in a format that can be imported (JSONL, CSV, an ADR folder, a Slack "
-            f"export or Settled's database). {_EXAMPLE}"
+            "It is not in a format that can be imported (JSONL, CSV, an ADR folder, meeting notes, "
+            f"WebVTT, a Slack export or Settled's database). {_EXAMPLE}"
         )
     return Source(jsonl.NAME)
+
+
+def _read_folder(folder: Path, options: Options, progress: Progress | None) -> Source:
+    """Read a folder's decision records or, if it has none, its meetings."""
+    records = adr.read(folder, options, progress)
+    if any(not _is_a_meeting(folder / row.place) for row in records.rows):
+        return records
+    files = adr.files_in(folder, meetings.SUFFIXES)
+    is_named = meetings.recognises(folder.resolve().name, b"")
+    chosen = [each for each in files if not each.is_symlink() and (is_named or _is_a_meeting(each))]
+    if not chosen:
+        return records
+    source = meetings.read(folder, ((each, _start_of(each)) for each in chosen), options)
+    for file in sorted({*files} - {*chosen}):
+        source.skip(file.relative_to(folder).as_posix(), "not a meeting's; import it by name")
+    return source
+
+
+def _is_a_meeting(file: Path) -> bool:
+    return meetings.recognises(file.name, _start_of(file))
+
+
+def _start_of(file: Path) -> bytes:
+    if not file.is_file():
+        return b""
+    with file.open("rb") as opened:
+        return opened.read(meetings.FILE_BYTES + 1)
 
 
 def _within(source: Source, project: str) -> Source:
@@ -62,6 +101,7 @@ def _within(source: Source, project: str) -> Source:
             key=row.key and f"{project}/{row.key}",
             identity=row.identity and f"{project}/{row.identity}",
             replaces=[f"{project}/{key}" for key in row.replaces],
+            exception_to=row.exception_to and f"{project}/{row.exception_to}",
             rivals=[f"{project}/{key}" for key in row.rivals],
         )
         for row in source.rows

@@ -8,10 +8,19 @@ from dataclasses import replace
 from slipmark.errors import InputError
 from slipmark.util.decoding import encoding_of
 from slipmark.workflows.importing.dates import order_of
-from slipmark.workflows.importing.records import known_values, to_row
-from slipmark.workflows.importing.source import Options, Source, at_place, check_count, decode
+from slipmark.workflows.importing.records import DATES, known_values, to_row
+from slipmark.workflows.importing.source import (
+    JSON_VALUES,
+    Options,
+    Source,
+    at_place,
+    check_count,
+    decode,
+)
 
 NAME = "JSONL"
+
+OBJECT = 2_000_000  # characters; the longest details fit, even with every letter escaped
 
 _HEAD_BYTES = 65_536
 _TITLE = re.compile(r"(?:\s*[^\s{\[][^\n{]*\n){0,3}?(?=\s*(?:#|//|\{|\[\s*[{\]]))")
@@ -37,13 +46,16 @@ def read(content: bytes, options: Options) -> Source:
     start = title.end() if title else 0
     if start and not text[:start].strip().startswith("```"):
         source.notes.append("The text above the first object was taken as a title and skipped.")
-    records = []
+    records, kept = [], 0
     for count, (line, record) in enumerate(_objects(text, start), start=1):
         with at_place(place := f"line {line}"):
             if (values := known_values(record, unused)) is not None:
                 records.append((place, values))
+                kept += _count(list(values.values()))
+            if kept > JSON_VALUES:
+                raise InputError(f"There are over {JSON_VALUES:,} values; use several files.")
         check_count(count)
-    dates = (at for _, values in records if isinstance(at := values.get("at"), str))
+    dates = (at for _, values in records for n in DATES if isinstance(at := values.get(n), str))
     options = replace(options, dates=options.dates or order_of(dates))
     for place, values in records:
         with at_place(place):
@@ -53,13 +65,37 @@ def read(content: bytes, options: Options) -> Source:
     return source
 
 
+def _count(values: list[object]) -> int:
+    for each in values:  # the list grows as it is read, so nesting needs no recursion
+        if isinstance(each, list | tuple):
+            values.extend(each)
+    return len(values)
+
+
+def _decode_at(decoder: json.JSONDecoder, text: str, start: int, line: int) -> tuple[object, int]:
+    """Return the value at a position and where it ends, reading no further than the limit."""
+    for size in (4_096, 65_536, OBJECT):
+        try:
+            value, length = decoder.raw_decode(text[start : start + size])
+        except json.JSONDecodeError as error:
+            was_cut = error.pos > size - 20 or error.msg.startswith("Unterminated")
+            if start + size >= len(text) or not was_cut:
+                raise
+        else:
+            return value, start + length
+    raise InputError(
+        f"line {line}: One object has over {OBJECT:,} characters; write one decision to a line, "
+        "and shorten its text."
+    )
+
+
 def _objects(text: str, position: int) -> Iterator[tuple[int, _Pairs]]:
     decoder = json.JSONDecoder(object_pairs_hook=_Pairs, parse_constant=lambda _: None)
     line, counted = 1, 0
     while (gap := _BETWEEN.match(text, position)) and (start := gap.end()) < len(text):
         line, counted = line + text.count("\n", counted, start), start
         try:
-            value, position = decoder.raw_decode(text, start)
+            value, position = _decode_at(decoder, text, start, line)
         except (ValueError, RecursionError) as error:
             cause = error.msg if isinstance(error, json.JSONDecodeError) else "too large a value"
             raise InputError(

@@ -1,4 +1,4 @@
-"""Puts rows in the order that the ledger needs: each after those that it replaces."""
+"""Puts rows in the order that the ledger needs: each after those that it names."""
 
 from collections.abc import Iterator
 from dataclasses import replace
@@ -17,7 +17,7 @@ def put_in_order(source: Source) -> None:
         trail: list[tuple[ImportRow, Iterator[str]]] = []
         if id(first) not in begun:
             begun.add(id(first))
-            trail.append((first, iter(first.replaces)))
+            trail.append((first, _named_by(first)))
         while trail:
             row, keys = trail[-1]
             earlier = next(
@@ -25,7 +25,7 @@ def put_in_order(source: Source) -> None:
             )
             if earlier:
                 begun.add(id(earlier))
-                trail.append((earlier, iter(earlier.replaces)))
+                trail.append((earlier, _named_by(earlier)))
                 continue
             trail.pop()
             circular = [key for key in row.replaces if key in by_key and key not in placed]
@@ -38,3 +38,7 @@ def put_in_order(source: Source) -> None:
             ordered.append(replace(row, replaces=kept))
             placed.add(row.key)
     source.rows = ordered
+
+
+def _named_by(row: ImportRow) -> Iterator[str]:
+    return filter(None, [*row.replaces, row.exception_to])

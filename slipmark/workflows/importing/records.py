@@ -2,6 +2,7 @@
 
 import re
 from collections.abc import Iterable, Mapping
+from datetime import datetime, time
 from difflib import get_close_matches
 from functools import lru_cache
 
@@ -10,10 +11,11 @@ from slipmark.ledger.decisions.imports import ImportRow
 from slipmark.ledger.decisions.status import STATUSES, Status
 from slipmark.workflows.importing import columns
 from slipmark.workflows.importing.dates import parse_date
+from slipmark.workflows.importing.ruled_out import ruled_out
 from slipmark.workflows.importing.source import COLOUR, Options, Source
 from slipmark.workflows.importing.statuses import read_status
 
-KEYS = (
+FIRST_KEYS = (
     "statement",
     "key",
     "status",
@@ -29,7 +31,20 @@ KEYS = (
     "ratified_by",
     "visibility",
 )
-_ALSO_CALLED = ("statement", "key", "status", "replaces", "at", "by", "channel", "reason")
+KEYS = (*FIRST_KEYS, "ruled_out", "details", "owner", "expires_at", "review_at", "exception_to")
+DATES = ("at", "expires_at", "review_at")
+PRIVATE = (
+    "It is marked {}, and without a private channel everyone could read it; give it the id of "
+    "the channel whose members may see it, or leave it out."
+)
+
+_ALSO_CALLED = (
+    *("statement", "key", "status", "replaces", "at", "by", "channel", "reason"),
+    *("visibility", "private", "ruled_out", "exception_to", "expires_at", "review_at"),
+)
+_FOR_EVERYONE = ("public", "everyone", "all", "workspace", "internal", "company", "open")
+_EXPORTED = re.compile(r"D-[0-9]+")
+_END_OF_DAY = time(23, 59, 59)
 
 
 def known_values(
@@ -51,10 +66,20 @@ def known_values(
         elif values.setdefault(name, value) != value:
             raise InputError(f"It has two values for {name}; keep one.")
     for name, (spelling, value) in others.items():
-        if name in values or (name != "replaces" and not isinstance(value, str | int | float)):
+        is_plain = isinstance(value, str | int | float) or name in ("replaces", "ruled_out")
+        if name in values or not is_plain:
             unused.add(spelling[:40])
         else:
             values[name] = value
+    for name in ("details", "owner"):  # other tools' files have objects under these names
+        if not isinstance(values.get(name, ""), str | int):
+            unused.add(name)
+            del values[name]
+    if "statement" not in values and "details" in values:
+        values["statement"] = values.pop("details")
+    # An owner stands in for a missing author, except in our own exports, which keep them apart.
+    if "owner" in values and not _EXPORTED.fullmatch(str(values.get("key"))):
+        values.setdefault("by", values["owner"])
     return values if filled else None
 
 
@@ -63,17 +88,21 @@ def to_row(source: Source, place: str, values: Mapping[str, object], options: Op
     statement = _text("statement", values.get("statement"))
     if statement is None:
         raise InputError('It has no statement; add one, like {"statement": "Use Postgres"}.')
-    at = _text("at", values.get("at"))
     channel = _text("channel", values.get("channel"))
-    if channel and (_text("visibility", values.get("visibility")) or "").lower() == "public":
+    if marked := restriction(values):
+        if not channel:
+            raise InputError(PRIVATE.format(marked))
+        source.private.setdefault(channel, place)
+    elif channel and str(values.get("visibility")).strip().lower() == "public":
         source.public.add(channel)
+    details = values.get("details")
     return ImportRow(
         place=place,
         statement=statement,
         key=_text("key", values.get("key")),
         status=_status(_text("status", values.get("status")) or options.status),
         replaces=_several("replaces", values.get("replaces")),
-        at=parse_date(at, options.dates) if at else None,
+        at=_moment(_text("at", values.get("at")), options),
         by=_text("by", values.get("by")),
         channel=channel,
         permalink=_text("permalink", values.get("permalink")),
@@ -82,7 +111,33 @@ def to_row(source: Source, place: str, values: Mapping[str, object], options: Op
         repo=_text("repo", values.get("repo")),
         reason=_text("reason", values.get("reason")),
         ratified_by=_listed("ratified_by", values.get("ratified_by")),
+        ruled_out=ruled_out(values.get("ruled_out")),
+        details=details if isinstance(details, str) else _text("details", details),
+        owner=_text("owner", values.get("owner")),
+        expires_at=_expiry(_text("expires_at", values.get("expires_at")), options),
+        review_at=_moment(_text("review_at", values.get("review_at")), options),
+        exception_to=_text("exception_to", values.get("exception_to")),
     )
+
+
+def restriction(values: Mapping[str, object]) -> str | None:
+    """Return the word by which a row says that it is not for everyone, if it does."""
+    if columns.is_yes(str(values.get("private"))) or values.get("private") in (1, "1"):
+        return "private"
+    word = (_text("visibility", values.get("visibility")) or "public").lower()
+    return None if word in _FOR_EVERYONE else f'"{word[:40]}"'
+
+
+def _moment(text: str | None, options: Options) -> datetime | None:
+    return parse_date(text, options.dates) if text else None
+
+
+def _expiry(text: str | None, options: Options) -> datetime | None:
+    """A day without a time is the last day on which the decision binds."""
+    moment = _moment(text, options)
+    if moment and moment.time() == time() and not re.search(r":|\d{9}|(?i:[ap]m)", text or ""):
+        return datetime.combine(moment, _END_OF_DAY, moment.tzinfo)
+    return moment
 
 
 @lru_cache(maxsize=256)
@@ -94,7 +149,7 @@ def _known(spelling: str) -> tuple[str | None, bool]:
     if (usual := columns.meaning(spelling)) == "replaced_by":
         raise InputError(f'"{spelling}" is not a key; give the newer row "replaces" instead.')
     # Dropping a misspelt `channel` would publish a private decision, and `replaces` revive one.
-    meant = get_close_matches(name.removesuffix("_id"), KEYS, n=1, cutoff=0.82)
+    meant = get_close_matches(name.removesuffix("_id"), FIRST_KEYS, n=1, cutoff=0.82)
     if meant:
         raise InputError(f'"{spelling}" is not a key; rename it to "{meant[0]}", or remove it.')
     return usual if usual in _ALSO_CALLED else None, False

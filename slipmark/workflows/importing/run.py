@@ -7,6 +7,7 @@ from sqlite3 import Connection
 
 from pydantic import BaseModel, Field
 
+from slipmark.errors import InputError
 from slipmark.ledger.access import PUBLIC
 from slipmark.ledger.decisions import imports
 from slipmark.ledger.decisions.imports import ImportSummary
@@ -34,6 +35,7 @@ class Report(ImportSummary):
 def preview(ledger: Ledger | None, source: Source, public: Collection[str] = ()) -> Report:
     """What `enter` would report or raise, with nothing changed. There may be no ledger yet."""
     with ledger.reading() if ledger else nullcontext() as db:
+        _check_private(db, source, public)
         report = _report(db, source, imports.preview(db, source.rows), public)
     return report.model_copy(update={"dry_run": True})
 
@@ -45,12 +47,26 @@ def enter(
     public: Collection[str] = (),
     progress: Progress | None = None,
 ) -> Report:
+    with ledger.reading() as db:
+        _check_private(db, source, public)
     named = {*public, *source.public} & {row.channel for row in source.rows if row.channel}
     summary = imports.import_decisions(
         ledger, source.rows, operator, public=sorted(named), progress=progress
     )
     with ledger.reading() as db:
         return _report(db, source, summary, public)
+
+
+def _check_private(db: Connection | None, source: Source, public: Collection[str]) -> None:
+    """Refuse a row that is marked private in a channel where everyone would see it."""
+    for name, place in source.private.items():
+        known = channels.find(db, name) if db else None
+        is_public = PUBLIC.sees_channel(db, known) if db and known else name in source.public
+        if is_public and name not in public:
+            raise InputError(
+                f"{place}: It is marked private, but {name} is public; give it a private channel, "
+                f"or add --public {name} to let everyone read it. Nothing was imported."
+            )
 
 
 def _report(

@@ -7,8 +7,9 @@ import re
 import unicodedata
 from collections import Counter
 from collections.abc import Iterator, Mapping
-from contextlib import suppress
+from contextlib import nullcontext, suppress
 from dataclasses import dataclass, replace
+from datetime import time
 from itertools import islice
 
 from slipmark.errors import InputError
@@ -16,9 +17,9 @@ from slipmark.ledger.decisions.imports import LINK, MEMBER_ID
 from slipmark.util.decoding import encoding_of
 from slipmark.util.text import some
 from slipmark.workflows.importing import columns
-from slipmark.workflows.importing.dates import order_of, parse_cell
+from slipmark.workflows.importing.dates import DateOrder, order_of, parse_cell
 from slipmark.workflows.importing.ordering import put_in_order
-from slipmark.workflows.importing.records import KEYS, to_row
+from slipmark.workflows.importing.records import DATES, FIRST_KEYS, KEYS, to_row
 from slipmark.workflows.importing.source import (
     LINE,
     Options,
@@ -54,8 +55,18 @@ class _Header:
 
 
 def recognises(content: bytes) -> bool:
+    return _first_header(content) is not None
+
+
+def has_columns(content: bytes) -> bool:
+    """Return whether a header names several columns, as a line of prose does not."""
+    header = _first_header(content)
+    return header is not None and sum(map(bool, map(columns.meaning, header.cells))) > 1
+
+
+def _first_header(content: bytes) -> _Header | None:
     head = content[:_HEAD].decode(encoding_of(content), errors="replace")
-    return _find_header(re.sub(r"\r\n?", "\n", head), {}) is not None
+    return _find_header(re.sub(r"\r\n?", "\n", head), {})
 
 
 def read(content: bytes, options: Options) -> Source:
@@ -70,11 +81,12 @@ def read(content: bytes, options: Options) -> Source:
             "like --column statement=Name."
         )
     records = _records(source, header, _body(text, header))
-    order = options.dates or order_of(each.get("at", "") for each in records.values())
+    order = options.dates or order_of(each.get(n, "") for each in records.values() for n in DATES)
     links = _links(source, records)
     for place, record in records.items():
         with at_place(place):
             values = _values(record, replace(options, dates=order))
+            _read_dates(source, place, values, order)
             source.rows.append(to_row(source, place, values | links[place], options))
     unstated = [place for place, record in records.items() if "status" not in record]
     if unstated and not options.status:
@@ -103,7 +115,7 @@ def _rows(text: str, separator: str, *, strict: bool) -> Iterator[tuple[int, lis
             line, start = reader.line_num + 1, lines.tell()
     except csv.Error:
         if strict:
-            raise InputError(f'line {line}: A quote (") is not closed; mend that cell.') from None
+            raise InputError(f'line {line}: A quote (") is not closed; fix that cell.') from None
 
 
 def _find_header(head: str, named: Mapping[str, str]) -> _Header | None:
@@ -112,7 +124,7 @@ def _find_header(head: str, named: Mapping[str, str]) -> _Header | None:
     for separator in _SEPARATORS:
         for line, cells in islice(_rows(head, separator, strict=False), _TITLE_ROWS):
             kinds = columns.meanings(cells, named)
-            score = (len(kinds), sum(map(bool, cells)) > 1)
+            score = (len(kinds.keys() - {"owner", "details"}), sum(map(bool, cells)) > 1)
             if kinds.keys() & {"statement", "title"} and score > most:
                 best, most = _Header(separator, line, cells, named), score
     return best
@@ -142,7 +154,7 @@ def _body(text: str, header: _Header) -> dict[str, columns.Row]:
 
 def _records(source: Source, header: _Header, body: dict[str, columns.Row]) -> dict[str, Record]:
     chosen = columns.choose(header.cells, header.named, list(body.values()), source.notes)
-    exported = set(header.cells) == set(KEYS)  # and so without placeholders such as "n/a"
+    exported = set(header.cells) in (set(KEYS), set(FIRST_KEYS))  # so "n/a" is no placeholder
     records = {}
     for place, cells in body.items():
         record = {
@@ -163,7 +175,7 @@ def _records(source: Source, header: _Header, body: dict[str, columns.Row]) -> d
             if title != statement and len(statement.split()) < _SHORT:
                 statement = f"{title}{'' if title.endswith('?') else ':'} {statement}"
             records[place] = record | {"statement": statement} | _status(record, chosen)
-    if "key" not in chosen and chosen.keys() & {"replaces", "replaced_by"}:
+    if "key" not in chosen and chosen.keys() & {"replaces", "replaced_by", "exception_to"}:
         # Without ids, rows refer to each other by name.
         names = Counter(map(_name, records.values()))
         for record in records.values():
@@ -207,6 +219,21 @@ def _values(record: Record, options: Options) -> dict[str, object]:
     return values
 
 
+def _read_dates(
+    source: Source, place: str, values: dict[str, object], order: DateOrder | None
+) -> None:
+    """Read the expiry and the review date. People also write "never" or "Q3" in such columns."""
+    for name in DATES[1:]:
+        cell = str(values.pop(name, ""))
+        if len(re.findall(r"[0-9]", cell)) > 4 or len(re.findall(r"[0-9]+", cell)) > 1:
+            with suppress(InputError) if name == "review_at" else nullcontext():
+                moment = parse_cell(cell, order)
+                is_a_day = moment.time() == time() and ":" not in cell
+                values[name] = (moment.date() if is_a_day else moment).isoformat()
+        if cell and name not in values:
+            source.notes.append(f'{place}: "{cell[:40]}" is not one day, so {name} was left out.')
+
+
 def _links(source: Source, records: dict[str, Record]) -> dict[str, dict[str, object]]:
     """What each row replaces, whichever of the two rows says so."""
     places = {record["key"]: place for place, record in records.items() if "key" in record}
@@ -233,7 +260,8 @@ def _links(source: Source, records: dict[str, Record]) -> dict[str, dict[str, ob
             else:
                 source.notes.append(f"{place} was replaced by {key[:40]}, which no row has as id.")
                 record["status"] = "superseded"
-    return {place: {"replaces": replaced} for place, replaced in replaces.items()}
+    rules = {at: next(keys(each.get("exception_to", "")), None) for at, each in records.items()}
+    return {at: {"replaces": replaces[at], "exception_to": rules[at]} for at in records}
 
 
 def _folded(text: str) -> str:

@@ -17,9 +17,10 @@ from slipmark.errors import InputError
 from slipmark.workflows.importing.source import at_place, check_json_size
 
 NAME = "Slack export"
-FILE_BYTES = 200 * 1024 * 1024
+FILE_BYTES = 150 * 1024 * 1024
 ALL_BYTES = 20 * 1024**3
 FILES = 2_000_000
+MESSAGE = 1_000_000  # characters; Slack itself cuts a message at 40,000
 RATIO = 200  # chat compresses about tenfold
 
 _SMALL = 10 * 1024 * 1024
@@ -85,6 +86,11 @@ class Export:
             for day in copies:
                 new = [each for each in self._list(day) if str(each.get("ts")) not in seen]
                 seen |= {str(each.get("ts")) for each in new}
+                if any(len(str(each.get("text"))) > MESSAGE for each in new):
+                    raise InputError(
+                        f"{day} has a message of over {MESSAGE:,} characters, which Slack does "
+                        "not allow; download the export again."
+                    )
                 yield from new
 
     def _channels(self, listing: PurePosixPath) -> Iterator[Channel]:

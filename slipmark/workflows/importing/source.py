@@ -40,12 +40,17 @@ class Options:
 
 @dataclass
 class Source:
-    """`skipped` lists places under the reason why; `public`, channels that it says are public."""
+    """`skipped` lists places under the reason why.
+
+    `public` has the channels that it says are public, and `private` those that it says are not,
+    each with a place that says so.
+    """
 
     format: str
     rows: list[ImportRow] = field(default_factory=list)
     skipped: dict[str, list[str]] = field(default_factory=dict)
     public: set[str] = field(default_factory=set)
+    private: dict[str, str] = field(default_factory=dict)
     notes: list[str] = field(default_factory=list)
 
     def skip(self, place: str, reason: str) -> None:
@@ -107,6 +112,8 @@ def decode_document(content: bytes, encoding: str | None, notes: list[str]) -> s
 
 
 def _text(content: bytes, encoding: str, named: str | None) -> str:
+    if encoding.startswith("utf-8"):  # as text, the copy could take four times the memory
+        content = content.replace(b"\r\n", b"\n")
     try:
         text = content.decode(encoding)
     except LookupError:

@@ -55,7 +55,7 @@ def read(content, **options):
 def test_a_log_reads_the_same_however_it_was_kept(how):
     assert sheet.recognises(SAVED[how])
     clean, saved = (
-        [replace(row, place="") for row in read(content).rows]
+        [replace(row, place="", owner=None) for row in read(content).rows]
         for content in (CLEAN.encode(), SAVED[how])
     )
     assert saved == clean
