@@ -41,6 +41,8 @@ def _text(record: Record, names: dict[str, str], successor: str | None) -> str:
     if people := record.get("ratified_by") or record.get("by"):
         front["decision-makers"] = people
     front["slipmark"] = {k: v for k, v in record.items() if k not in ("statement", "status")}
+    if options := record.get("ruled_out"):  # front matter is read as text, so null would be "null"
+        front["slipmark"]["ruled_out"] = [{k: v for k, v in o.items() if v} for o in options]
     parts = [
         f"---\n{yaml.safe_dump(front, allow_unicode=True, sort_keys=False, width=10**6)}---",
         f"# {_escaped(clip(record['statement'], _TITLE))}",

@@ -7,7 +7,7 @@ RULE = {
     "statement": "Use SQS",
     "status": "settled",
     "ruled_out": ["NATS", {"name": "Kafka", "why": "heavy, costly", "inferred": True}],
-    "details": "    indented\n\n= not a formula; 'quoted'\n---\n# Heading",
+    "details": "Top\n    indented\n\n= not a formula; 'quoted'\n---\n# Heading",
     "owner": "Ana",
     "by": "Ben",
     "review_at": "2031-03-01T09:00:00Z",
