@@ -277,3 +277,11 @@ def _pairs(db: Database) -> None:
         ) STRICT, WITHOUT ROWID;
         CREATE INDEX pairs_by_cause ON pairs (cause);
     """)
+
+
+@migrations(name="008_successors")
+def _successors(db: Database) -> None:
+    db.executescript("""
+        CREATE INDEX decisions_by_successor ON decisions (superseded_by)
+            WHERE superseded_by IS NOT NULL;
+    """)

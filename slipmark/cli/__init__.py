@@ -34,6 +34,9 @@ COMMANDS = {
         "preflight": CommandEntry(
             "record.preflight:preflight", "Say what bears on an action and its files."
         ),
+        "conflicts": CommandEntry(
+            "record.conflicts:conflicts", "List what a change adds that was ruled out."
+        ),
         "binding": CommandEntry("record.queries:binding", "Say what is binding on a topic."),
         "decisions": CommandEntry("record.queries:decisions", "List decisions."),
         "history": CommandEntry(

@@ -24,6 +24,8 @@ _COMMANDS = (
     "history D-12",
     'preflight db/ --action "add a shipments table" --json > preflight.json',
     "preflight --check preflight.json",
+    "conflicts",
+    "conflicts --base origin/main services/ --json",
     "mcp",
     "mcp --tools decisions,gate",
     "doc open plan.md",

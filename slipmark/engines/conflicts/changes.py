@@ -1,12 +1,21 @@
-"""Finds the names that a change to one file adds."""
+"""Finds the ruled-out names that a change adds."""
 
 from collections import Counter, defaultdict
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator, Sequence
 from typing import NamedTuple
 
+from slipmark.engines.conflicts.bans import Ban, Finding
 from slipmark.engines.conflicts.files import file_uses
 from slipmark.engines.conflicts.names import NameIndex
 from slipmark.engines.conflicts.uses import Use
+
+
+class Edit(NamedTuple):
+    """A file's text before and after a change. `before` is None for a new file."""
+
+    path: str
+    before: str | None
+    after: str
 
 
 class NamedUse(NamedTuple):
@@ -14,6 +23,22 @@ class NamedUse(NamedTuple):
 
     name: str
     use: Use
+
+
+def findings_in(edits: Iterable[Edit], bans: Sequence[Ban], repo: str | None) -> list[Finding]:
+    """Return what these edits add that is banned at their paths, by file and line."""
+    by_name: dict[str, list[Ban]] = defaultdict(list)
+    for ban in bans:
+        by_name[ban.name].append(ban)
+    index = NameIndex(by_name)
+    found = [
+        Finding(ban, edit.path, use.line, use.kind, use.identifier)
+        for edit in edits
+        for name, use in added_uses(index, *edit)
+        for ban in by_name[name]
+        if ban.applies_to(edit.path, repo)
+    ]
+    return sorted(found, key=lambda each: (each.path, each.line))
 
 
 def added_uses(index: NameIndex, path: str, before: str | None, after: str) -> list[NamedUse]:

@@ -12,6 +12,7 @@ from typing import Annotated, Protocol
 
 from pydantic import BaseModel, Field, field_validator
 
+from slipmark.engines.conflicts.bans import Ban
 from slipmark.errors import SlipmarkError
 from slipmark.ledger.activity import Activity, ActivityResult
 from slipmark.ledger.audit.verify import Verification
@@ -132,6 +133,10 @@ class ProposalResult(BaseModel):
     ruled_out_by: list[Ruling] = []
 
 
+class BanList(BaseModel):
+    bans: list[Ban]
+
+
 class LedgerApi(Protocol):
     """Each method defines one operation. Its docstring is published in /openapi.json."""
 
@@ -154,6 +159,10 @@ class LedgerApi(Protocol):
     @operation("POST", "/citations")
     def citations(self, request: CitationsRequest) -> Citables:
         """Return decisions and their successors, each with its entry hash. Scope: read."""
+
+    @operation("GET", "/bans")
+    def bans(self) -> BanList:
+        """List the names that binding decisions rule out, with their scopes. Scope: read."""
 
     @operation("POST", "/preflight")
     def applicable(self, request: ApplicableRequest) -> ApplicableDecisions:

@@ -11,6 +11,7 @@ from slipmark.ledger.activity import Activity, ActivityResult
 from slipmark.ledger.audit import verify
 from slipmark.ledger.audit.verify import Verification
 from slipmark.ledger.decisions import (
+    bans,
     binding,
     citations,
     lookup,
@@ -41,6 +42,7 @@ from slipmark.workflows.pulls.status import (
 )
 from slipmark.workflows.service.ledger_api import (
     ApplicableRequest,
+    BanList,
     BindingRequest,
     CitationsRequest,
     DecisionDetail,
@@ -124,6 +126,11 @@ class LocalLedger:
         self.require("read")
         with self._ledger.reading() as db:
             return citations.look_up(db, self._viewer, request.decisions, request.governing)
+
+    def bans(self) -> BanList:
+        self.require("read")
+        with self._ledger.reading() as db:
+            return BanList(bans=bans.every(db, self._viewer))
 
     def applicable(self, request: ApplicableRequest) -> ApplicableDecisions:
         self.require("read")

@@ -1,0 +1,95 @@
+"""How often conflicts are found in code and in plans, and how the scan's time grows with names.
+
+python -m benchmarks.conflicts [code] [plans] [speed]
+"""
+
+import json
+import os
+import subprocess
+import sys
+import tempfile
+from collections import Counter
+from pathlib import Path
+
+from benchmarks.gate import ROUNDS, timed
+
+SHARED = Path(__file__).parents[2] / "shared" / "data"
+SLIPMARK = [sys.executable, "-m", "slipmark"]
+FILES = 1_000
+
+
+class Team:
+    """A ledger and a git repository, which are used through the command line alone."""
+
+    def __init__(self, folder: Path, rows: list[dict[str, object]]) -> None:
+        self.root = folder / "repository"
+        self.root.mkdir(parents=True)
+        self.environment = os.environ | {
+            "SLIPMARK_HOME": str(folder / "home"),
+            "SLIPMARK_EMBEDDING_MODEL": "none",
+        }
+        (folder / "rows.jsonl").write_text("\n".join(map(json.dumps, rows)))
+        self.run(*SLIPMARK, "import", str(folder / "rows.jsonl")).check_returncode()
+        self.run("git", "init", "--quiet")
+
+    def run(self, *command: str) -> subprocess.CompletedProcess[bytes]:
+        return subprocess.run(command, cwd=self.root, env=self.environment, capture_output=True)
+
+    def write(self, path: str, text: str | None) -> None:
+        (self.root / path).parent.mkdir(parents=True, exist_ok=True)
+        if text is None:
+            (self.root / path).unlink(missing_ok=True)
+        else:
+            (self.root / path).write_text(text)
+
+    def commit(self) -> None:
+        self.run("git", "add", "--all")
+        who = ("-c", "user.name=Benchmark", "-c", "user.email=benchmark@example.com")
+        self.run("git", *who, "commit", "--allow-empty", "-m", "Before").check_returncode()
+
+
+def code(folder: Path) -> None:
+    data = json.loads((SHARED / "changes.json").read_bytes())
+    team = Team(folder, [{k: v for k, v in each.items() if v} for each in data["decisions"]])
+    keys = {each["statement"]: each["key"] for each in data["decisions"]}
+    cases, flagged = Counter[str](), Counter[str]()
+    for change in data["changes"]:
+        for path, texts in change["files"].items():
+            team.write(path, texts["before"])
+        team.commit()
+        for path, texts in change["files"].items():
+            team.write(path, texts["after"])
+        rows = json.loads(team.run(*SLIPMARK, "conflicts", "--json").stdout)["conflicts"]
+        found = {keys[each["statement"]] for each in rows}
+        kind = change["kind"] if change["conflicts"] else "clean"
+        cases[kind] += 1
+        flagged[kind] += bool(found & set(change["conflicts"]) if change["conflicts"] else found)
+    for kind in sorted(cases):
+        print(f"{kind} changes flagged: {flagged[kind]} of {cases[kind]}")
+
+
+def speed(folder: Path) -> None:
+    seconds = {}
+    for names in (10, 1_000):
+        rows: list[dict[str, object]] = [
+            {"statement": f"Use Good{n} for job {n}", "status": "settled", "ruled_out": [f"Bad{n}"]}
+            for n in range(names)
+        ]
+        team = Team(folder / str(names), rows)
+        team.commit()
+        for number in range(FILES):
+            imports = "".join(f"import package{number}_{n}\n" for n in range(10))
+            team.write(f"src/{number // 100}/{number}.py", imports + "value = call(1, 'a')\n" * 200)
+        command = [*SLIPMARK, "conflicts"]
+        seconds[names] = min(timed(command, team.root, team.environment)[0] for _ in range(ROUNDS))
+    print(
+        f"conflicts on {FILES:,} files: {seconds[10]:.2f} s of CPU with 10 names, and "
+        f"{seconds[1_000] / seconds[10]:.2f}× that with 1,000"
+    )
+
+
+if __name__ == "__main__":
+    parts = {"code": code, "speed": speed}
+    for name in sys.argv[1:] or parts:
+        with tempfile.TemporaryDirectory() as scratch:
+            parts[name](Path(scratch))

@@ -1,0 +1,119 @@
+"""Reads the names that binding decisions rule out: those stored, and those inferred from prose.
+
+It loads no pydantic and no model, so that an edit hook can call it.
+"""
+
+import json
+from collections.abc import Iterable, Iterator, Sequence
+from functools import lru_cache
+from sqlite3 import Connection, Row
+from typing import Any
+
+from slipmark.engines.conflicts import inference
+from slipmark.engines.conflicts.bans import Ban, Scope
+from slipmark.engines.conflicts.names import mentions, name_key
+from slipmark.ledger.access import Viewer
+from slipmark.ledger.decisions import pairs
+from slipmark.ledger.decisions.status import binds_now
+from slipmark.ledger.history import Step, is_step
+
+_ANCESTORS = 20
+
+
+def every(db: Connection, viewer: Viewer, *, inferred: bool = True) -> list[Ban]:
+    """Return the bans of every binding decision that the viewer sees.
+
+    Without `inferred`, only ratified names are returned, and no other decision is read.
+    """
+    rows = _binding(db, viewer, "1" if inferred else "d.ruled_out IS NOT NULL")
+    bans = [ban for row in rows for ban in _bans(db, viewer, row) if inferred or ban.ratified]
+    chosen = _chosen({name_key(ban.name) for ban in bans if not ban.ratified}, rows)
+    # Billing's move off Postgres does not ban it where another decision still chooses it.
+    return [b for b in bans if b.ratified or b.scope.paths or name_key(b.name) not in chosen]
+
+
+def of_decisions(db: Connection, viewer: Viewer, ids: Sequence[int]) -> list[Ban]:
+    """Return the bans of those among these decisions that bind, in the same order."""
+    rows = _binding(db, viewer, "d.id IN (SELECT value FROM json_each(:ids))", json.dumps(ids))
+    rows.sort(key=lambda row: ids.index(row["id"]))
+    return [ban for row in rows for ban in _bans(db, viewer, row)]
+
+
+def _binding(db: Connection, viewer: Viewer, condition: str, ids: str = "[]") -> list[Row]:
+    """Return the decisions that bind, apart from those that a later one may have reversed."""
+    rows = db.execute(
+        f"""SELECT d.id, d.statement, d.reason, d.ruled_out, d.permalink, d.paths, d.repo,
+                   d.ruled_out IS NOT NULL AND EXISTS (SELECT 1 FROM history h
+                       WHERE h.decision = d.id AND {is_step(Step.RATIFIED)}) AS confirmed,
+                   EXISTS (SELECT 1 FROM decisions WHERE superseded_by = d.id) AS replaces
+            FROM decisions d WHERE {binds_now()} AND {condition} AND d.statement IS NOT NULL
+             AND {viewer.sees("d.channel")} ORDER BY d.id""",
+        {"ids": ids, **viewer.parameters()},
+    ).fetchall()
+    partners = pairs.partners(db, viewer, [row["id"] for row in rows])
+    return [row for row in rows if not partners[row["id"]].maybe_reversed]
+
+
+def _bans(db: Connection, viewer: Viewer, row: Row) -> Iterator[Ban]:
+    statement = row["statement"]
+    stored = json.loads(row["ruled_out"] or "[]")
+    displaced = {
+        name_key(name): (name, old)
+        for old, words in (_replaced(db, viewer, row["id"]) if row["replaces"] else ())
+        for name in inference.displaced_by(statement, words)
+    }
+    inferred = [*([] if stored else _banned(statement)), *(name for name, _ in displaced.values())]
+    options: dict[str, dict[str, Any]] = {}
+    for each in stored + [{"name": name, "inferred": True} for name in inferred]:
+        options.setdefault(name_key(each["name"]), each)
+    if not options:
+        return
+    exceptions = _binding(db, viewer, "d.exception_to = :ids", str(row["id"]))
+    for key, option in options.items():
+        yield Ban(
+            decision=f"D-{row['id']}",
+            name=option["name"],
+            why=option.get("why") or row["reason"],
+            ratified=option in stored and bool(row["confirmed"] or not option.get("inferred")),
+            statement=statement,
+            permalink=row["permalink"],
+            replaced=f"D-{displaced[key][1]}" if key in displaced else None,
+            scope=_scope(row),
+            exceptions=tuple(_scope(e) for e in exceptions if _lifts(e, option, options.values())),
+        )
+
+
+_banned = lru_cache(maxsize=20_000)(inference.banned_by)
+
+
+def _replaced(db: Connection, viewer: Viewer, decision: int) -> list[Row]:
+    """Return the id and statement of each visible decision that this one came to replace."""
+    return db.execute(
+        f"""WITH RECURSIVE earlier(id, statement) AS (
+                SELECT :id, NULL
+                UNION SELECT d.id, d.statement FROM earlier e
+                      JOIN decisions d ON d.superseded_by = e.id
+                      WHERE {viewer.sees("d.channel")} LIMIT {_ANCESTORS})
+            SELECT id, statement FROM earlier WHERE statement IS NOT NULL""",
+        {"id": decision, **viewer.parameters()},
+    ).fetchall()
+
+
+def _lifts(exception: Row, option: dict[str, Any], options: Iterable[dict[str, Any]]) -> bool:
+    """An exception lifts the bans that it names, or all of its rule's if it names none."""
+    named = [each for each in options if mentions(exception["statement"], each["name"])]
+    return option in named or not named
+
+
+def _chosen(keys: set[str], rows: Sequence[Row]) -> set[str]:
+    """Return those of these name keys that some decision chooses."""
+    return {
+        name_key(name)
+        for row in rows
+        if not keys.isdisjoint(map(name_key, row["statement"].split()))
+        for name in inference.choices(row["statement"])[:1]
+    }
+
+
+def _scope(row: Row) -> Scope:
+    return Scope(tuple(json.loads(row["paths"])), row["repo"])
