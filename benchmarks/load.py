@@ -49,7 +49,7 @@ CHAT = (
 
 
 @contextmanager
-def _serving(slack: Sandbox, home: Path) -> Iterator[tuple[str, int]]:
+def serving(slack: Sandbox, home: Path) -> Iterator[tuple[str, int]]:
     """The server's address and process id."""
     log = home / "serve.log"
     kept = {name: text for name, text in os.environ.items() if not name.startswith("SLIPMARK_")}
@@ -141,7 +141,7 @@ def _backlog(slack: Sandbox, ledger: Ledger) -> int:
         return INBOX.backlog(db) + OUTBOX.backlog(db) + slack.sockets.unacknowledged
 
 
-def _spread(waits: list[float]) -> str:
+def spread(waits: list[float]) -> str:
     figures = (median(waits), quantiles(waits, n=100, method="inclusive")[-1], max(waits))
     return "median {:.0f} ms, 99th percentile {:.0f} ms, longest {:.0f} ms".format(
         *(1000 * each for each in figures)
@@ -154,7 +154,7 @@ def _measure(slack: Sandbox, ledger: Ledger, url: str, pid: int, seconds: int) -
     card = slack.wait_for(lambda: slack.messages(CHANNELS[0], first)[1:], 120)[0]
     done = threading.Event()
     threading.Timer(5, done.set).start()
-    print(f"acknowledged at rest    {_spread(_acknowledgements(slack, card, done))}")
+    print(f"acknowledged at rest    {spread(_acknowledgements(slack, card, done))}")
 
     done.clear()
     with (
@@ -177,11 +177,11 @@ def _measure(slack: Sandbox, ledger: Ledger, url: str, pid: int, seconds: int) -
         (stored,) = db.execute("SELECT count(*) FROM inbox WHERE topic = 'message'").fetchone()
     carded = sum(len(slack.messages(*place)) == 2 for place in said)
     fifths = [memory.result()[part * (len(memory.result()) - 1) // 5] for part in range(1, 6)]
-    print(f"acknowledged under load {_spread(acknowledged.result())}")
+    print(f"acknowledged under load {spread(acknowledged.result())}")
     print(f"messages                {stored - 1:,} of {RATE * seconds:,} in {spoken - start:.0f} s")
     print(f"decisions with one card {carded:,} of {len(said):,}")
     print(f"backlog                 {left:,} at the end, gone {drained:.1f} s later")
-    print(f"agents' answers         {len(answers.result()):,}; {_spread(answers.result())}")
+    print(f"agents' answers         {len(answers.result()):,}; {spread(answers.result())}")
     print(f"memory, by fifths       {', '.join(f'{each:.0f}' for each in fifths)} MB")
 
 
@@ -197,7 +197,7 @@ def main(seconds: int, decisions: int, cache: Path) -> None:
             slack.add_user(person, person)
         for channel in CHANNELS:
             slack.add_channel(channel, channel.lower(), members=PEOPLE)
-        with Ledger(home) as ledger, _serving(slack, home) as (url, pid):
+        with Ledger(home) as ledger, serving(slack, home) as (url, pid):
             _measure(slack, ledger, url, pid, seconds)
 
 

@@ -7,20 +7,16 @@ import time
 from collections.abc import Callable
 from contextlib import suppress
 from functools import partial
-from http.client import HTTPException
 from math import inf
 
 from slack_bolt import App
-
-# The SDK's built-in client recurses once for each waiting frame, so a burst overflows it.
-from slack_bolt.adapter.socket_mode.websocket_client import SocketModeHandler
-from slack_sdk.errors import SlackApiError, SlackClientError
 from websocket import WebSocketApp, WebSocketException
 
 from slipmark.bot.client.channel_ids import ChannelIds
 from slipmark.bot.client.doctor import APP_TOKEN_REMEDY
-from slipmark.bot.client.slack import Json
+from slipmark.bot.client.slack import Json, Slack, SlackRefusedError, SlackSetupError
 from slipmark.bot.inbound.event_writer import EventWriter, ReceivedEvent
+from slipmark.bot.inbound.socket_client import SocketClient
 from slipmark.errors import InputError, UnavailableError
 
 log = logging.getLogger("slipmark.bot")
@@ -30,7 +26,6 @@ SILENT_SECONDS = 30
 HELLO_SECONDS = 15
 REFRESH_SECONDS = 15  # a new socket that takes longer follows an outage
 CLOSE_SECONDS = 2
-LISTENER_THREADS = 32
 
 
 class Connection:
@@ -46,12 +41,8 @@ class Connection:
     ) -> None:
         self._channel_ids = channel_ids
         self._events = events
-        self._client = SocketModeHandler(
-            app, app_token, ping_interval=PING_SECONDS, concurrency=LISTENER_THREADS
-        ).client
-        # The SDK's queue has no cap and keeps no order, so `_on_frame` chooses what goes there.
-        self._pass_to_bolt = self._client.enqueue_message
-        self._client.enqueue_message = lambda message: None  # type: ignore[method-assign]
+        self._slack = slack = Slack(app_token, app.client.base_url)
+        self._client = SocketClient(app, slack, PING_SECONDS, partial(self._on_error, None))
         self._client.on_open_listeners.append(_check_utf8_once)
         self._client.on_message_listeners.append(self._on_frame)
         self._client.on_error_listeners.append(self._on_error)
@@ -72,16 +63,16 @@ class Connection:
     def open(self) -> None:
         self._events.start()
         try:
-            self._client.connect()
-        except SlackApiError as error:
-            code = error.response.get("error")
+            # A restart, or `doctor` just before it, may meet the rate limit.
+            opened = self._slack.call_with_retry("apps.connections.open", threading.Event())
+        except (SlackRefusedError, SlackSetupError) as error:
             raise InputError(
-                f"Slack refused SLACK_APP_TOKEN ({code}). {APP_TOKEN_REMEDY}"
+                f"Slack refused SLACK_APP_TOKEN ({error.code}). {APP_TOKEN_REMEDY}"
             ) from None
-        except (SlackClientError, OSError, HTTPException) as error:
-            raise UnavailableError(
-                f"cannot reach Slack ({type(error).__name__}); check the network"
-            ) from None
+        except UnavailableError:
+            raise UnavailableError("cannot reach Slack; check the network") from None
+        self._client.wss_uri = opened["url"]
+        self._client.connect()
         if not self._greeted.wait(HELLO_SECONDS):
             raise UnavailableError("cannot open a socket to Slack; check the network and any proxy")
 
@@ -115,7 +106,7 @@ class Connection:
         else:
             if kind == "disconnect":
                 self._asked_to_move_at = time.monotonic()
-            self._pass_to_bolt(json.dumps(frame))
+            self._client.dispatch(frame)
 
     def _acknowledge(self, envelope: str) -> None:
         # If the socket has gone, the event comes again and is recognised.

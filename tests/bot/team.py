@@ -7,6 +7,7 @@ from slipmark.bot.client.settings import BotSettings
 from slipmark.bot.service import Bot
 from slipmark.ledger.access import EVERYTHING
 from slipmark.ledger.decisions import queries
+from slipmark.ledger.decisions.imports import ImportRow, import_decisions
 from slipmark.ledger.log.queues import INBOX, OUTBOX
 from slipmark.ledger.rules import ApprovalRule, ApprovalRules
 from slipmark.ledger.slack import cards
@@ -42,9 +43,19 @@ def settings_for(slack):
     return BotSettings(slack.bot_token, slack.app_token, slack.api_url, "https://slipmark.test")
 
 
+def import_public(ledger, channels, status="settled", **more):
+    """Import one decision into each channel, on the operator's word that they are public."""
+    rows = [
+        ImportRow("a test", f"Queue {each} keeps a week", status=status, channel=each, **more)
+        for each in channels
+    ]
+    import_decisions(ledger, rows, "operator", public=channels)
+
+
 class Team:
-    def __init__(self, slack, home):
+    def __init__(self, slack, home, clock=None):
         self.slack = slack
+        self.clock = clock
         self.ahead = timedelta()
         self.ledger = Ledger(
             home,
@@ -54,10 +65,15 @@ class Team:
         )
         self.bot = None
 
-    def start(self, clock=None):
-        self.bot = Bot(self.ledger, settings_for(self.slack), clock)
+    def start(self, settle=True):
+        self.bot = Bot(self.ledger, settings_for(self.slack), self.clock)
         self.bot.start()
-        self.settle()
+        if settle:
+            self.settle()
+
+    def restart(self, settle=True):
+        self.stop()
+        self.start(settle)
 
     def stop(self):
         if self.bot:
@@ -79,6 +95,13 @@ class Team:
                 return not (INBOX.backlog(db) or OUTBOX.backlog(db))
 
         self.slack.wait_for(lambda: quiet() and quiet(), timeout=30)
+
+    def calls(self, method, **params):
+        made = [each for each in self.slack.calls if each.method == method]
+        return [each for each in made if params.items() <= each.params.items()]
+
+    def rate_limited(self):
+        return [each.method for each in self.slack.calls if each.error == "ratelimited"]
 
     def say(self, user, channel, text, **extra):
         ts = self.slack.say(user, channel, text, **extra)
