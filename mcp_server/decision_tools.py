@@ -100,7 +100,8 @@ TOOLS: tuple[Tool[Any], ...] = (
         "query_decisions",
         "Search decisions",
         "Search or list decisions of any status, to learn a topic's history. Only a settled one "
-        "binds; to learn what to do now, call is_binding. When there are more, the last one "
+        "binds, and not if it is `maybe_reversed`; to learn what to do now, call is_binding. "
+        "When there are more, the last one "
         "carries `next_cursor`.",
         Query,
         Found,

@@ -48,7 +48,7 @@ class Story:
         await self._push()
 
         chapter("4. While the pull request waits, the team changes its mind")
-        self._decide(MEI, AURORA, ratifier=DANA)
+        self._decide(MEI, AURORA, ratifier=DANA, button="Approve and replace D-11")
 
         chapter("5. No byte has changed, but the gate refuses, and says so in #reviews")
         await self._verify()
@@ -71,13 +71,17 @@ class Story:
         outcome = "every table matches the log" if check["ok"] else check["error"]
         line("Slipmark", f"{check['rows']} entries checked; {outcome}")
 
-    def _decide(self, author: str, words: str, ratifier: str) -> None:
+    def _decide(self, author: str, words: str, ratifier: str, button: str | None = None) -> None:
         line(PEOPLE[author], words)
         ts = self._slack.say(author, PLATFORM, words)
         proposal = self._posted(PLATFORM, "Proposed", ts)
         card(proposal)
-        line(PEOPLE[ratifier], "reacts with ✅")
-        self._slack.react(ratifier, PLATFORM, proposal["ts"])
+        if button:
+            line(PEOPLE[ratifier], f"presses [{button}]")
+            self._slack.click(ratifier, proposal, button)
+        else:
+            line(PEOPLE[ratifier], "reacts with ✅")
+            self._slack.react(ratifier, PLATFORM, proposal["ts"])
         card(self._posted(PLATFORM, "Settled", ts))
 
     async def _write(self, over: str) -> Migration:

@@ -8,8 +8,8 @@ from pydantic import BaseModel
 
 from slipmark.errors import SlipmarkError
 from slipmark.ledger import history
-from slipmark.ledger.access import Viewer
-from slipmark.ledger.decisions import citations, queries
+from slipmark.ledger.access import EVERYTHING, Viewer
+from slipmark.ledger.decisions import citations, pairs, queries
 from slipmark.ledger.decisions.citations import Citable
 from slipmark.ledger.decisions.status import status_at_entry
 from slipmark.ledger.history import Aspect, Step, is_step
@@ -58,7 +58,8 @@ def check(ledger: Ledger, viewer: Viewer, receipt: PreflightReceipt) -> ReceiptC
             for each in _governing(today, receipt)
             if each.id not in known
         ]
-    unseen = [each for each in governed_then if each.id not in listed]
+        unlisted = [each for each in governed_then if each.id not in listed]
+        unseen = [each for each in unlisted if not _was_unresolved(db, each.id, receipt)]
     return ReceiptCheck(ok=True, size_now=size, binding_then=then, unseen=unseen, changes=changes)
 
 
@@ -74,6 +75,12 @@ def _binding_then(db: Connection, viewer: Viewer, receipt: PreflightReceipt) -> 
         if not found[number].binds or found[number].entry != relied.entry:
             raise ProofError(f"{relied.ref} was not binding, so worded, at entry {receipt.size}")
     return list(found.values())
+
+
+def _was_unresolved(db: Connection, decision: int, receipt: PreflightReceipt) -> bool:
+    """Return whether a preflight then gave it as a candidate, which a receipt does not list."""
+    partners = pairs.unresolved_at_entry(db, decision, receipt.size)
+    return any(each.binds for each in _as_they_were(db, EVERYTHING, receipt, partners))
 
 
 def _ever_scoped(db: Connection) -> list[int]:
@@ -139,6 +146,9 @@ def _changes(db: Connection, viewer: Viewer, then: Sequence[Citable]) -> Iterato
             what = f"was superseded by {'one that you cannot see' if latest is now else named}"
         elif not now.binds:
             what = f"no longer binds: it is {now.status}"
+        elif now.maybe_reversed:
+            later = " or ".join(map(queries.ref, now.unresolved_with)) or "a later decision"
+            what = f"may have been reversed: it is unresolved with {later}"
         elif now.entry != old.entry:
             what = f'was reworded: "{now.statement}"'
         elif (now.paths, now.repo) != (old.paths, old.repo):

@@ -31,6 +31,7 @@ def test_the_agent_learns_of_the_reversal_and_no_real_ledger_is_touched(tmp_path
     assert "+ -- Follows D-11: Use Postgres" in draft
     assert "The gate passes: verified" in passes
     assert "Would replace D-11" in reversal
+    assert "presses [Approve and replace D-11]" in reversal
     assert "The gate refuses: decision_superseded" in refuses
     assert re.search(r"sha256 \w+", passes)[0] in refuses
     assert "larkspur/shipping#42  ·  Refused" in refuses
@@ -73,7 +74,7 @@ def test_a_visitor_plays_the_story_in_a_browser(tmp_path, browser):
         page.get_by_label("Files it governs").fill("db/**")
         page.get_by_role("button", name="Save").click()
         replies.get_by_text("db/**").wait_for()
-        replies.get_by_role("button", name="Approve").click()
+        replies.get_by_role("button", name="Approve and replace D-11").click()
         replies.get_by_text("Replaced D-11").wait_for()
         ask("Follow D-12, which replaced D-11.")
 

@@ -69,7 +69,8 @@ def decisions(
         return
     width = max((len(each.ref) for each in found), default=0)
     for each in found:
-        say(f"{each.ref:<{width}}  {each.status:<10}  {each.updated_at:%Y-%m-%d}  {each.statement}")
+        said = each.statement + _doubt(each)
+        say(f"{each.ref:<{width}}  {each.status:<10}  {each.updated_at:%Y-%m-%d}  {said}")
     if not found:
         hint = "" if all_channels else " Those of private channels are not shown."
         say(f"No {' or '.join(statuses) + ' ' if statuses else ''}decisions.{hint}")
@@ -101,9 +102,11 @@ def history(reference: str, all_channels: bool, as_json: bool) -> None:
         say(f"  {line}".rstrip())
     say()
     for event in detail.history:
-        by = f" by {event.actor}" if event.actor else ""
+        by = f" by {event.actor_name or event.actor}" if event.actor else ""
         text = f": {event.text}" if event.text else ""
         say(f"{utc_minute(event.at)}  {event.event.replace('_', ' ')}{by}{text}")
+        if event.detail:
+            say(f"    {event.detail}")
 
 
 def _say_answer(answer: BriefAnswer) -> None:
@@ -157,11 +160,17 @@ def _say_details(decision: Decision) -> None:
             f"  Governs {', '.join(decision.paths)}"
             + (f" in {decision.repo}" if decision.repo else "")
         )
-    if decision.message_state:
-        say(f"  Its message was later {decision.message_state}")
+    if decision.quote_note:
+        say(f"  {decision.quote_note}")
     if source := [each for each in (decision.source, decision.permalink) if each]:
         say(f"  {' '.join(source)}")
 
 
 def _line(decision: Decision | Brief) -> str:
-    return f"{decision.ref} ({decision.status}) {decision.statement}"
+    return f"{decision.ref} ({decision.status}) {decision.statement}{_doubt(decision)}"
+
+
+def _doubt(decision: Decision | Brief) -> str:
+    if decision.unresolved_with:
+        return f" [unresolved with {', '.join(map(ref, decision.unresolved_with))}]"
+    return " [may have been reversed]" if decision.maybe_reversed else ""

@@ -27,7 +27,10 @@ def to_records(decisions: Iterable[Decision], public: Collection[int]) -> list[R
     for each in ordered.values():
         replaces = [number for number in each.replaces if number in written]
         rule = each.exception_to if each.exception_to in written else None
-        records.append(_record(each, replaces, rule, each.id in public))
+        record = _record(each, replaces, rule, each.id in public)
+        if partners := [ref(number) for number in each.unresolved_with if number in kept]:
+            record["unresolved_with"] = partners
+        records.append(record)
         written.add(each.id)
     return records
 

@@ -19,7 +19,7 @@ def as_jsonl(records: list[Record]) -> str:
 
 
 def as_csv(records: list[Record]) -> str:
-    names = ["key", *(name for name in KEYS if name != "key")]
+    names = ["key", *(name for name in KEYS if name != "key"), "unresolved_with"]
     return spreadsheet(names, ([_cell(each.get(name, "")) for name in names] for each in records))
 
 

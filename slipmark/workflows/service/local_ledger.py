@@ -22,6 +22,7 @@ from slipmark.ledger.decisions import (
 )
 from slipmark.ledger.decisions.binding import Answer
 from slipmark.ledger.decisions.citations import Citables
+from slipmark.ledger.decisions.history_details import detailed_history
 from slipmark.ledger.decisions.queries import Decision
 from slipmark.ledger.decisions.question_scope import AskedFrom
 from slipmark.ledger.decisions.status import OPEN
@@ -118,7 +119,7 @@ class LocalLedger:
         with self._ledger.reading() as db:
             return DecisionDetail(
                 decision=queries.with_details(db, queries.get(db, self._viewer, request.decision)),
-                history=queries.history(db, self._viewer, request.decision),
+                history=detailed_history(db, self._viewer, request.decision),
                 challengers=queries.challengers(db, self._viewer, request.decision),
             )
 

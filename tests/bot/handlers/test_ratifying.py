@@ -29,7 +29,7 @@ def test_a_ratified_replacement_supersedes_and_both_cards_say_so(team):
     team.propose(AURORA)
     assert "Would replace D-1" in team.card_text(2)
     assert "Challenged by D-2" in team.card_text(1)
-    team.click(CAI, 2, "Approve")
+    team.click(CAI, 2, "Approve and replace D-1")
     assert [each.status for each in team.decisions()] == ["superseded", "settled"]
     assert team.decision(2).ratified_by == [CAI]
     assert "Replaced by D-2" in team.card_text(1)
@@ -138,7 +138,7 @@ def test_contesting_takes_a_reason_and_shows_it(team):
     assert team.status(1) == "settled"
 
 
-def test_fault_18_of_two_rivals_one_wins_and_the_other_must_be_edited(team):
+def test_fault_18_of_two_rivals_one_wins_and_the_other_needs_an_answer(team):
     team.propose("Decision: adopt Okta for SSO")
     team.propose("Decision: use Auth0 for SSO instead of Okta", user=BEN)
     assert [each.status for each in team.decisions()] == ["contested", "contested"]
@@ -147,7 +147,7 @@ def test_fault_18_of_two_rivals_one_wins_and_the_other_must_be_edited(team):
     team.react(CAI, 2)
     assert [each.status for each in team.decisions()] == ["settled", "contested"]
     team.edit(BEN, 2, replaces=["1"])
-    team.click(CAI, 2, "Approve")
+    team.click(CAI, 2, "Approve and replace D-1")
     assert [each.status for each in team.decisions()] == ["superseded", "settled"]
 
 

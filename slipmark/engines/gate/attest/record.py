@@ -19,6 +19,7 @@ from slipmark.engines.gate.model.conflicts import with_conflict_sides
 from slipmark.engines.gate.model.decisions import (
     Decisions,
     DecisionsUnavailableError,
+    reversal_warning,
     why_not_binding,
 )
 from slipmark.engines.gate.model.policy import KINDS, REASONS, WATCHED, Policy
@@ -258,6 +259,8 @@ class _Attesting:
         for standing in standings:
             if standing.state != "binds":
                 raise InputError(f"{why_not_binding(standing)}; cite only decisions that bind")
+            if warning := reversal_warning(standing):
+                self._warnings.append(warning)
             if standing.private:
                 self._warnings.append(
                     f"{standing.citation.ref} is private, so the gate will refuse this verdict in "
