@@ -230,7 +230,7 @@ def _denials(pull: Pull, most: int = DENIALS_SHOWN) -> list[Json]:
 def _advice(failures: Sequence[Failure]) -> list[Json]:
     """Return what to do, with each command once and whole. One review may fix several causes."""
     remedies = list(dict.fromkeys(each.remedy for each in failures if each.remedy))
-    blocks = [aside("*To fix*", each, 500) for each in remedies if not is_command(each)][:2]
+    blocks = [aside("*Required*", each, 500) for each in remedies if not is_command(each)][:2]
     commands = [each for each in remedies if is_command(each)]
     if not commands:
         return blocks

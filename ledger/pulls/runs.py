@@ -77,6 +77,10 @@ def record_thread(ledger: Ledger, ref: PullRef, channel: str, ts: str) -> None:
             "pull.thread_opened",
             {"repo": ref.repo, "number": ref.number, "channel": channel, "ts": ts},
         )
+        # Cards that can no longer be answered in an earlier thread are posted in this one.
+        shown = "repo = ? AND number = ? AND status != 'lapsed' AND ts IS NOT NULL"
+        for request in pull_queries.requests(tx.db, shown, *ref):
+            notifications.redraw_request(tx, request.id, ref)
 
 
 def recheck_after_reversals(ledger: Ledger) -> None:

@@ -77,13 +77,19 @@ def _pull(bot: BotContext, ref: PullRef) -> Pull:
 def _top_message(
     bot: BotContext, job: Job[object], pull: Pull, *, wanted: bool
 ) -> tuple[str, str] | None:
-    """Where the thread is. One is started by a refusal or a request, or if it was deleted."""
-    message = top_message(bot, pull)
+    """Redraw the top message, and return where the thread is.
+
+    A refusal or a request starts one. A thread that was deleted or archived is started again,
+    in the channel that its repository has now.
+    """
+    message, routed = top_message(bot, pull), pull.channel
     if pull.channel and pull.thread_ts:
         if _update(bot, pull.channel, pull.thread_ts, message):
             return pull.channel, pull.thread_ts
         wanted = wanted or (pull.open and pull.state != "passed")
-    channel = bot.channel_for(pull.channel) if wanted else None
+        if repo := bot.settings.repos.find(pull.repo):
+            routed = repo.channel
+    channel = bot.channel_for(routed) if wanted else None
     if channel is None:
         return None
     key = f"thread:{pull.ref}:{pull.thread_ts or ''}"

@@ -35,7 +35,8 @@ def status(context: click.Context, pull: str, as_json: bool) -> None:
             say(f"  Overridden by {each.name or each.by}: {each.reason or ERASED}")
         if found.open and found.state == "refused":
             for remedy in dict.fromkeys(each.remedy for each in found.failures if each.remedy):
-                say(f"  To fix: {remedy}")
+                lead = "After a new review" if remedy.startswith("slipmark attest") else "To fix"
+                say(f"  {lead}: {remedy}")
         say(f"Proof: {found.proof_url}")
     context.exit(1 if found.state == "refused" else 0)
 

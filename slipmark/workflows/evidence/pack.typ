@@ -158,7 +158,7 @@
   ),
   rules: (
     title: "Rules and approvers",
-    about: "The server’s settings at the start of the period, and each change to them or to an approving Slack user group. A repository’s own policy file changes by commit, like any other file.",
+    about: "The server’s settings at the start of the period, and each change to them, to an approving Slack user group, or to a repository’s policy file.",
     widths: (27mm, 1.5fr, 1fr, 1fr), columns: ("When", "Setting", "Before", "After"),
   ),
 )

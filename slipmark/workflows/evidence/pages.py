@@ -50,7 +50,8 @@ def front(pack: Pack) -> dict[str, Any]:
             ["Runs of the gate", scope.runs],
             ["Of these, refused", scope.runs_refused],
             ["Overrides given or used", len(found.exceptions)],
-            ["Merged despite a denial", despite],
+            # The first revision had no denials, so its zero would mislead.
+            *([["Merged despite a denial", despite]] if pack.revision > 1 else []),
             ["Changes of rules or approvers", changed],
         ],
         "receipts": len(pack.receipts),

@@ -5,8 +5,11 @@ from hashlib import sha256
 
 from slipmark.ledger.access import EVERYTHING
 from slipmark.ledger.decisions import queries
+from slipmark.ledger.pulls import runs
+from slipmark.ledger.pulls.model import Failure
 from slipmark.seed.slack import text_of
-from tests.bot.team import AURORA, POSTGRES
+from tests.bot.team import ANA, AURORA, BEN, CAI, POSTGRES, SECRET
+from tests.workflows.pulls.server import PULL
 
 
 def commands(message):
@@ -58,6 +61,27 @@ def test_a_replaced_decision_is_one_failure_that_says_what_changed(serve):
     (command,) = run_printed(server)
     assert "--decision D-2" in command
     assert (server.push(), server.pull().run.decisions) == ("passed", [2])
+
+
+def test_a_retired_decision_comes_with_its_reason_and_a_private_one_is_not_quoted(serve):
+    server = serve()
+    team, project = server.team, server.project
+    team.ratified(POSTGRES)
+    project.write("db/1.sql", "CREATE TABLE a ();\n")
+    project.attest("db/1.sql", "--decision", "D-1")
+    server.push()
+    team.command(BEN, "retire D-1 The <!here> licence ran out")
+    team.slack.wait_for(lambda: server.pull().state == "refused")
+    top = text_of(server.thread()[0])
+    assert all(each in top for each in ("Postgres", f"*Retired* by @{BEN}", "licence ran out"))
+    assert "<!here>" not in str(server.thread())
+
+    hidden = team.ratified("Decision: we buy Quokka Ltd in March.", SECRET)
+    refusal = Failure(status="decision_unknown", bound_to="1" * 64, decision=hidden)
+    check = server.pull().run.model_copy(update={"failures": [refusal], "ledger_size": 10**6})
+    runs.record_run(team.ledger, check, runs.Provenance("server", at_head=True, private=True))
+    assert "Quokka" not in str(server.thread()) + team.command(CAI, f"status {PULL}")
+    assert "Quokka" in team.command(ANA, f"status {PULL}")
 
 
 def test_a_failure_of_the_default_branch_is_called_so(serve):

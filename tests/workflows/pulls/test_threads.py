@@ -260,6 +260,18 @@ def test_a_deleted_or_unanswered_top_message_gives_one_new_thread(serve):
     assert "Overridden" in text_of(server.thread()[0])
 
 
+def test_a_thread_in_an_archived_channel_starts_again_where_the_repository_now_goes(serve):
+    server = serve(rules=[{**AUTH, "approvers": [BEN]}])
+    team, repos = server.team, server.checker.repos.configured
+    server.push(auth="1")
+    team.slack.channel(REVIEW).archived = True
+    repos[PULL.repo] = repos[PULL.repo].model_copy(update={"channel": "#eng"})
+    server.push(other="1")
+    assert server.pull().channel == ENG
+    team.click(BEN, server.thread()[1], "Approve")
+    assert server.pull().state == "passed"
+
+
 def test_very_many_failures_still_fit_slack(serve):
     server = serve(
         policy={"coverage": {"mode": "diff", "base": "origin/main"}},
