@@ -15,7 +15,7 @@ _CHANGE = re.compile(
     r"|(?:switch|mov|migrat|replac|dropp?|rais|ris|lower|extend|swapp?|cutt?|stopp?|scrapp?|kill"
     r"|ditch|retir|revert|reduc|increas|shorten|shrink|tighten|doubl|bump|consolidat|sunsett?"
     r"|rewrit|rebuild|abandon|deprecat)(?:e|es|s|ed|ing)?"
-    r"|(?:chang|leav|end|port)ing|changes? to)\b",
+    r"|(?:chang|leav|end|port)ing|(?<=\w )changes? to)\b",
     re.I,
 )
 _DENIED = re.compile(

@@ -199,7 +199,8 @@ def _moved_to(tokens: Sequence[str]) -> range:
     """Move billing to *Aurora*."""
     moving = False
     for at, token in enumerate(tokens[:-1]):
-        moving = moving or token.lower() in _MOVING
+        # In "Changes to billing need a review", it is a noun.
+        moving = moving or (token.lower() in _MOVING and (at, token.lower()) != (0, "changes"))
         if moving and token == "to":
             return _quantity(tokens, at + 1) or _phrase(tokens, at + 1)
     return range(0)

@@ -118,11 +118,11 @@ def _is_plain(new: Change, old: Change) -> bool:
     ends_another = new.given_up and new.given_up.isdisjoint(old.wording.terms)
     if ends_another or _builds_on(new, old):
         return False
+    alike = same_pattern(new, old) >= _TWIN
     if new.announced:
-        return True
+        return not (alike and old.announced)
     # A bare statement of fact is as often a twin, and a recent change is seldom undone in passing.
-    hinted = (new.hinted or new.explained) and not old.announced
-    return hinted and same_pattern(new, old) < _TWIN
+    return (new.hinted or new.explained) and not old.announced and not alike
 
 
 def _worth_asking(

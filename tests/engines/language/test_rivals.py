@@ -82,6 +82,8 @@ def test_a_plain_reversal_is_preselected_and_nothing_else_is_asked(matcher, othe
         ("Use Postgres for billing", "We're sticking with Postgres for billing, it works"),
         ("Use Postgres for billing", "We're moving analytics to Postgres"),
         ("Use Postgres for billing", "We no longer use Postgres for analytics"),
+        ("Changes to the Cobalt API need a review", "Changes to the Iris API need a review"),
+        ("Move the Cobalt database to Aurora", "Move the Iris database to Spanner"),
         ("Use S3 for uploads", "Move backups from S3 to Glacier"),
         ("Use Terraform for infrastructure", "We're not dropping Terraform"),
         ("Use Terraform for infrastructure", "We're moving Terraform state to S3"),
