@@ -19,6 +19,7 @@ from slipmark.bot.handlers import (
     messages,
     private_notices,
     reactions,
+    reminders,
 )
 from slipmark.bot.handlers.pulls import actions, threads
 from slipmark.bot.inbound import catch_up, changes, missed_reactions
@@ -30,6 +31,7 @@ from slipmark.errors import SlipmarkError
 from slipmark.ledger import tokens
 from slipmark.ledger.admin.posts import RETRACT
 from slipmark.ledger.decisions import old_pairs
+from slipmark.ledger.decisions.reminders import REMINDER, queue_due
 from slipmark.ledger.pulls import notifications
 from slipmark.ledger.slack import channels
 from slipmark.ledger.slack.cards import CARD
@@ -88,6 +90,7 @@ class Bot:
         self._start_syncing()
         self._start_consumers()
         self._workers.once(self._find_old_pairs)
+        self._workers.repeat(self._queue_reminders, reminders.CHECK_SECONDS)
         self._workers.repeat(connection.replace_if_silent, PING_SECONDS)
         log.info("connected to the Slack workspace %s", bot.identity.team)
 
@@ -156,6 +159,7 @@ class Bot:
             reactions.VOTE.handler(reactions.handle, bot),
             clicks.CLICK.handler(clicks.handle_click, bot),
             clicks.HOME.handler(clicks.handle_home, bot),
+            reminders.KEEP.handler(reminders.handle_keep, bot),
             commands.COMMAND.handler(commands.handle, bot),
             most=PEOPLE_AT_ONCE,
         )
@@ -171,6 +175,7 @@ class Bot:
         consume(
             notifications.THREAD.handler(threads.show_thread, bot),
             notifications.REQUEST_CARD.handler(threads.show_request, bot),
+            REMINDER.handler(reminders.send, bot),
             sending.POST.handler(sending.send_post, bot),
             # Beside the senders, so that it follows any post that is already on its way.
             RETRACT.handler(erasure.handle, bot),
@@ -182,6 +187,9 @@ class Bot:
         while old_pairs.search_some(self.context.ledger):
             if self._workers.stopping.wait(OLD_PAIRS_PAUSE_SECONDS):
                 return
+
+    def _queue_reminders(self) -> None:
+        queue_due(self.context.ledger)
 
     def _sync_people(self) -> None:
         ledger, people = self.context.ledger, self.directory.people

@@ -33,6 +33,8 @@ class Step(StrEnum):
     RETIRED = "retired"
     SCOPE_ASKED = "new scope asked"
     SCOPED = "scoped"
+    KEEP_ASKED = "asked to keep"
+    KEPT = "kept"
     SOURCE_EDITED = "source edited"
     SOURCE_DELETED = "source deleted"
 
@@ -44,6 +46,7 @@ class Aspect(Flag):
     WORDING = auto()  # its entry states the statement and the revision
     SCOPE = auto()  # its entry states the paths and the repository
     BINDING = auto()  # whether or where it binds, so that pull requests are checked again
+    DATES = auto()  # its entry moves the expiry or the review
     END = auto()  # it ends the decision
     SOURCE = auto()  # only the message that the decision came from
 
@@ -62,6 +65,10 @@ def changed_by(step: Step) -> Aspect:
             return Aspect.SCOPE | Aspect.BINDING
         case Step.SUPERSEDED | Step.RETIRED:
             return Aspect.BINDING | Aspect.END
+        case Step.KEPT:
+            return Aspect.DATES
+        case Step.KEEP_ASKED:
+            return Aspect.NOTHING
         case Step.REJECTED:
             return Aspect.END
         case Step.SOURCE_EDITED | Step.SOURCE_DELETED:

@@ -9,6 +9,7 @@ from slipmark.bot.client.context import BotContext
 from slipmark.bot.client.directory import AudienceUnknownError
 from slipmark.bot.handlers import clicks, grammar, questions
 from slipmark.bot.handlers.messages import already_there
+from slipmark.bot.handlers.parts import read_parts
 from slipmark.bot.handlers.pulls.actions import top_message
 from slipmark.bot.outbound import sending
 from slipmark.bot.views import answers
@@ -20,6 +21,7 @@ from slipmark.ledger.audit.verify import verify_quickly
 from slipmark.ledger.decisions import approvals, proposals, queries
 from slipmark.ledger.decisions.approvals import ApprovalResult
 from slipmark.ledger.decisions.history_details import detailed_history
+from slipmark.ledger.decisions.parts import copy_from
 from slipmark.ledger.decisions.proposals import Draft
 from slipmark.ledger.decisions.reversals import Choice
 from slipmark.ledger.decisions.status import BINDING, STATUSES
@@ -46,6 +48,7 @@ class _Request:
     key: str
     response_url: str
     arguments: str
+    sent: Job[CommandPayload]
 
 
 def handle(bot: BotContext, job: Job[CommandPayload]) -> None:
@@ -75,7 +78,7 @@ def _run(bot: BotContext, job: Job[CommandPayload]) -> None:
     name, arguments = grammar.parse(text)
     run, url = _SUBCOMMANDS[name], command["response_url"]
     try:
-        reply = run(_Request(bot, actor, command["channel_id"], job.key, url, arguments))
+        reply = run(_Request(bot, actor, command["channel_id"], job.key, url, arguments, job))
     except (InputError, RefusedError) as error:
         reply = answers.refusal(error)
     if reply:
@@ -96,7 +99,9 @@ def require_joined(bot: BotContext, channel: str) -> None:
 
 def _ask(request: _Request) -> Message:
     # Commands share a thread with clicks, which must not wait for a hosted model.
-    return questions.ask(request.bot, request.actor.viewer, request.arguments, consult=False)
+    return questions.ask(
+        request.bot, request.actor.viewer, request.arguments, request.channel, consult=False
+    )
 
 
 def _decide(request: _Request) -> Message:
@@ -104,7 +109,16 @@ def _decide(request: _Request) -> Message:
     if not text:
         raise InputError("Say what was decided, like /slipmark decide Use Postgres for billing.")
     require_joined(bot, request.channel)
-    draft = Draft(text, "command", origin=request.key, channel=request.channel, quote=text)
+    sent = request.sent
+    statement, said = read_parts(bot, text, request.actor.id, sent.queued_at, sent.payload["text"])
+    draft = Draft(
+        statement,
+        "command",
+        origin=request.key,
+        channel=request.channel,
+        quote=text,
+        **copy_from(said),
+    )
     audience = bot.directory.audience(request.channel)
     actor = bot.directory.actor(request.actor.id, request.channel)
     proposed = proposals.propose(bot.ledger, actor, draft, audience=audience)

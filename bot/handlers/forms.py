@@ -7,14 +7,15 @@ from slipmark.bot.client.context import BotContext
 from slipmark.bot.client.message_text import forwarded_text, message_text
 from slipmark.bot.client.recent_messages import is_from_a_person, thread_of
 from slipmark.bot.client.slack import Json
-from slipmark.bot.handlers import clicks
+from slipmark.bot.handlers import clicks, reminders
 from slipmark.bot.handlers.commands import require_joined
 from slipmark.bot.handlers.messages import already_there, propose_from
 from slipmark.bot.handlers.pulls import actions
 from slipmark.bot.outbound import sending
 from slipmark.bot.outbound.modals import TRY_AGAIN, open_modal
-from slipmark.bot.views import buttons, modals, pulls
+from slipmark.bot.views import buttons, modals, part_inputs, pulls
 from slipmark.bot.views.blocks import Message, notice
+from slipmark.bot.views.reminders import CHANGE, RETIRE
 from slipmark.engines.language import detection
 from slipmark.errors import InputError, RefusedError, SlipmarkError
 from slipmark.ledger import limits
@@ -46,15 +47,18 @@ def open_for_card(bot: BotContext, body: Json) -> None:
 def _form(bot: BotContext, actor: Actor, action: str, value: str) -> Json:
     if action == pulls.OVERRIDE:
         return actions.override_form(bot, actor, value)
+    if action in (CHANGE, RETIRE):
+        return reminders.form(bot, actor, action, value)
     require_member(actor, f"{action} a proposal")
     decision, _ = buttons.parse_button_value(value)
     with bot.ledger.reading() as db:
         # The form shows the current wording, whichever revision the button was drawn for.
-        found = proposals.open_proposal(db, actor, decision, None)
+        found = queries.with_details(db, proposals.open_proposal(db, actor, decision, None))
     if action == buttons.CONTEST:
         return modals.contest(found)
     choices = proposals.replaceable_by(bot.ledger, actor.viewer, found, modals.MOST_OPTIONS)
-    return modals.edit(found, choices)
+    zone = bot.directory.people.get(actor.id).zone
+    return modals.edit(found, choices, part_inputs.inputs(found, choices, zone))
 
 
 def open_for_message(bot: BotContext, body: Json) -> None:
@@ -113,7 +117,9 @@ def submit(bot: BotContext, body: Json) -> Json:
 
 def _store(bot: BotContext, body: Json, view: Json) -> Json:
     field = (
-        modals.STATEMENT if view["callback_id"] in (modals.EDIT, modals.RECORD) else modals.REASON
+        modals.STATEMENT
+        if view["callback_id"] in (modals.EDIT, modals.RECORD, CHANGE)
+        else modals.REASON
     )
     try:
         actor = bot.directory.actor(body["user"]["id"])
@@ -121,12 +127,16 @@ def _store(bot: BotContext, body: Json, view: Json) -> Json:
             _record(bot, actor, view)
         elif view["callback_id"] == pulls.OVERRIDE_FORM:
             actions.submit_override(bot, actor, view)
+        elif view["callback_id"] in (CHANGE, RETIRE):
+            reminders.submit(bot, actor, view)
         elif view["callback_id"] == modals.CONTEST:
             decision, revision = buttons.parse_button_value(view["private_metadata"])
             reason = modals.entered(view, modals.REASON)
             approvals.contest(bot.ledger, actor, decision, revision, reason)
         else:
             return _edit(bot, actor, view)
+    except part_inputs.PartError as error:
+        return {error.field: str(error)}
     except SlipmarkError as error:
         return {field: _explained(error)}
     return {}
@@ -145,14 +155,20 @@ def _edit(bot: BotContext, actor: Actor, view: Json) -> Json:
     with bot.ledger.reading() as db:
         before = proposals.current_wording(db, decision)
     statement = modals.entered(view, modals.STATEMENT)
-    wording = replace(before, statement=statement, paths=paths, repo=repo, replaces=replaces)
+    wording = part_inputs.read(
+        view, before, bot.directory.people.get(actor.id).zone, bot.ledger.clock()
+    )
+    wording = replace(wording, statement=statement, paths=paths, repo=repo, replaces=replaces)
     proposals.revise(bot.ledger, actor, decision, revision, wording)
     return {}
 
 
 def _record(bot: BotContext, actor: Actor, view: Json) -> None:
     source, statement = json.loads(view["private_metadata"]), modals.entered(view, modals.STATEMENT)
-    proposed = propose_from(bot, actor.id, source, statement, source["quote"], "shortcut")
+    # Unless it was reworded, the rest of the quote may give its reason, owner and dates.
+    found = detection.detect(detection.Message("", source["quote"]))
+    said = next((each for each in found if each.statement == statement), None) or statement
+    proposed = propose_from(bot, actor.id, source, said, source["quote"], "shortcut")
     if not proposed.new:
         place = (source["channel"], source["thread_ts"])
         message = notice(already_there(proposed))

@@ -14,6 +14,7 @@ from slipmark.bot.client.recent_messages import (
 from slipmark.bot.client.slack import Json
 from slipmark.bot.handlers import grammar, questions, reactions
 from slipmark.bot.handlers.offers import offer_button
+from slipmark.bot.handlers.parts import read_parts
 from slipmark.bot.handlers.pulls import actions
 from slipmark.bot.outbound import sending
 from slipmark.bot.views.answers import refusal
@@ -22,6 +23,7 @@ from slipmark.engines.language import detection, prompts
 from slipmark.errors import InputError
 from slipmark.ledger.access import EVERYTHING, Actor
 from slipmark.ledger.decisions import proposals, queries
+from slipmark.ledger.decisions.parts import copy_from
 from slipmark.ledger.decisions.proposals import Draft, Proposed
 from slipmark.ledger.kinds.decisions import Via
 from slipmark.ledger.log.queues import INBOX, Job, Topic
@@ -105,7 +107,7 @@ def propose_from(
     bot: BotContext,
     actor: str,
     message: Mapping[str, Any],
-    statement: str,
+    said: detection.Detection | str,
     quote: str,
     via: Via,
     *,
@@ -115,6 +117,8 @@ def propose_from(
 ) -> Proposed:
     """Propose a decision that quotes a message."""
     channel, ts, thread = message["channel"], message["ts"], thread_of(message)
+    raw = message.get("text") or ""
+    statement, found = read_parts(bot, said, message.get("user"), float(ts), raw)
     draft = Draft(
         statement,
         via,
@@ -126,6 +130,7 @@ def propose_from(
         thread_ts=thread,
         author=message.get("user"),
         confidence=confidence,
+        **copy_from(found),
         reverses=reverses,
     )
     audience = bot.directory.audience(channel)
@@ -149,7 +154,7 @@ def _detect(
             bot,
             _DETECTOR,
             message,
-            each.statement,
+            each,
             each.quote,
             "detector",
             origin=str(position),
@@ -209,9 +214,7 @@ def _decide_as_agreed(bot: BotContext, message: MessagePayload, earlier: list[Js
     quoted = [m for m, each in zip(earlier, said, strict=True) if found.quote in each.text]
     source = {**message, **(quoted[-1] if quoted else {})}
     user, origin = message["user"], f"decide:{message['ts']}"
-    proposed = propose_from(
-        bot, user, source, found.statement, found.quote, "command", origin=origin
-    )
+    proposed = propose_from(bot, user, source, found, found.quote, "command", origin=origin)
     if not proposed.new:
         _reply_with_notice(bot, message, already_there(proposed))
 

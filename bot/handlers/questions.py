@@ -14,18 +14,26 @@ from slipmark.engines.language.prompts import write_answer
 from slipmark.errors import InputError, SlipmarkError
 from slipmark.ledger.access import Viewer
 from slipmark.ledger.decisions.binding import Answer, is_binding
+from slipmark.ledger.decisions.question_scope import AskedFrom
 
 _GREETINGS = {"", "help", "hi", "hello", "hey", "help me", "what can you do"}
 _THANKS = {"thanks", "thank you", "thx", "ty", "cheers"}
 _NOT_RECORDED = "Nothing is recorded from a direct message. To propose this, say it in a channel."
 
 
-def ask(bot: BotContext, viewer: Viewer, question: str, *, consult: bool = True) -> Message:
+def ask(
+    bot: BotContext,
+    viewer: Viewer,
+    question: str,
+    channel: str | None = None,
+    *,
+    consult: bool = True,
+) -> Message:
     """With `consult`, a hosted model may settle the answer and put it in words."""
     if _bare(question) in _GREETINGS:
         return answers.usage()
     try:
-        found = is_binding(bot.ledger, viewer, question, consult=consult)
+        found = is_binding(bot.ledger, viewer, question, consult=consult, asked=AskedFrom(channel))
     except InputError as error:
         return answers.refusal(error)
     written = _written(bot, found) if consult else None
@@ -72,11 +80,11 @@ def answer_in_channel(bot: BotContext, message: MessagePayload, question: str) -
         return
     audience, asker = directory.audience(channel, wait=False), directory.actor(user).viewer
     # Compared without the hosted model, which never words an answer the same way twice.
-    shared, own = (ask(bot, each, question, consult=False) for each in (audience, asker))
+    shared, own = (ask(bot, each, question, channel, consult=False) for each in (audience, asker))
     public = own == shared
     reply = own
     if bot.ledger.hosted:
-        reply = ask(bot, audience if public else asker, question)
+        reply = ask(bot, audience if public else asker, question, channel)
     if public:
         sending.say(bot, _key(message), channel, thread_of(message) or message["ts"], reply)
     else:

@@ -9,9 +9,10 @@ from slack_bolt.error import BoltUnhandledRequestError
 
 from slipmark.bot.client.context import BotContext
 from slipmark.bot.client.slack import Json
-from slipmark.bot.handlers import clicks, commands, forms
+from slipmark.bot.handlers import clicks, commands, forms, reminders
 from slipmark.bot.inbound import routing
 from slipmark.bot.views import buttons, home, modals, pulls, requests
+from slipmark.bot.views.reminders import CHANGE, KEEP, RETIRE
 from slipmark.errors import SlipmarkError
 from slipmark.workflows.jobs.worker import log_bug
 
@@ -69,6 +70,12 @@ def build_app(bot: BotContext) -> App:
             routing.interaction(db, clicks.CLICK, body["user"]["id"], click)
         ack()
 
+    @app.action(KEEP)
+    def on_keep(ack: Ack, body: Json) -> None:
+        with database.writing() as db:
+            routing.interaction(db, reminders.KEEP, body["user"]["id"], clicks.from_body(body))
+        ack()
+
     @app.action(re.compile(f"^(?:{home.SEARCH}|{home.GO})"))
     def on_home_move(ack: Ack, body: Json, action: Json) -> None:
         place = action.get("value")
@@ -78,7 +85,7 @@ def build_app(bot: BotContext) -> App:
             routing.queue_home_refresh(db, body["user"]["id"], place)
         ack()
 
-    @app.action(_one_of(buttons.EDIT, buttons.CONTEST, pulls.OVERRIDE))
+    @app.action(_one_of(buttons.EDIT, buttons.CONTEST, pulls.OVERRIDE, CHANGE, RETIRE))
     def on_form_button(ack: Ack, body: Json) -> None:
         ack()
         forms.open_for_card(bot, body)
@@ -88,7 +95,9 @@ def build_app(bot: BotContext) -> App:
         ack()
         forms.open_for_message(bot, body)
 
-    @app.view(_one_of(modals.EDIT, modals.CONTEST, modals.RECORD, pulls.OVERRIDE_FORM))
+    @app.view(
+        _one_of(modals.EDIT, modals.CONTEST, modals.RECORD, pulls.OVERRIDE_FORM, CHANGE, RETIRE)
+    )
     def on_submission(ack: Ack, body: Json) -> None:
         if errors := forms.submit(bot, body):
             ack(response_action="errors", errors=errors)

@@ -6,6 +6,7 @@ from urllib.parse import urlsplit
 
 from slipmark.bot.client import markup
 from slipmark.bot.client.slack import Json
+from slipmark.bot.views import parts
 from slipmark.bot.views.blocks import Message, aside, context, divider, notice, quotation, words
 from slipmark.bot.views.blocks import markup as section
 from slipmark.bot.views.card import origin, title
@@ -16,6 +17,7 @@ from slipmark.ledger.audit.verify import Verification
 from slipmark.ledger.decisions.approvals import NotAnApproverError
 from slipmark.ledger.decisions.binding import Answer
 from slipmark.ledger.decisions.queries import Decision, HistoryEvent
+from slipmark.ledger.decisions.rejections import asks_why
 
 LISTED = 10
 MOST_EVENTS = 25
@@ -73,7 +75,7 @@ def answer(found: Answer) -> Message:
             blocks.append(quotation(decision.quote))
         if decision.quote_note:
             blocks.append(context(decision.quote_note))
-        blocks.append(_details(decision))
+        blocks += [*parts.in_answer(decision), _details(decision)]
         blocks += [aside(f"Replaced {d.ref}", d.statement, 200) for d in found.replaced[:3]]
     else:
         summary = found.advice
@@ -84,11 +86,20 @@ def answer(found: Answer) -> Message:
                 blocks.insert(-1, quotation(candidate.quote, 200))
             if candidate.quote_note:
                 blocks.insert(-1, context(candidate.quote_note))
+            if asks_why(found.topic):
+                blocks += parts.in_answer(candidate)
+    if retired := found.retired:
+        blocks += entry(retired)
+        if retired.expired and retired.expires_at:
+            blocks.append(context(f"*Expired* {parts.moment(retired.expires_at)}"))
+        elif retired.retired_because:
+            blocks.append(aside("*Why it ended*", retired.retired_because, 600))
+    blocks += parts.background(found.background)
     for pending in found.pending[:3]:
         lead = (f"{title(pending)}, not binding", markup.link(pending.permalink, "Source"))
         blocks.append(aside("  ·  ".join(filter(None, lead)), pending.statement, 200))
     # The note on the quote is shown beside the quote.
-    advice = found.advice.removesuffix((decision and decision.quote_note) or "")
+    advice = found.verdict_advice.removesuffix((decision and decision.quote_note) or "")
     how = _HOW_MATCHED.get(found.matching)
     return Message(summary, [*blocks, context(markup.escape(advice), how)])
 
@@ -177,5 +188,7 @@ def _details(decision: Decision) -> Json:
         by = f" by {markup.people(decision.ratified_by, 3)}" if decision.ratified_by else ""
         ratified = f"Ratified{by} on {markup.date(decision.settled_at)}"
     successor = f"Replaced by D-{decision.superseded_by}" if decision.superseded_by else None
-    where = decision.channel and markup.channel(decision.channel)
+    # An imported record is known by its name.
+    record = decision.source and markup.clip(decision.source, 120)
+    where = markup.channel(decision.channel) if decision.channel else record
     return context(title(decision), successor, doubt(decision), ratified, where, *origin(decision))

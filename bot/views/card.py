@@ -6,7 +6,7 @@ from sqlite3 import Connection
 
 from slipmark.bot.client import markup
 from slipmark.bot.client.slack import Json
-from slipmark.bot.views import reversals
+from slipmark.bot.views import parts, reversals
 from slipmark.bot.views.blocks import Message, actions, aside, button, context, quotation, whole
 from slipmark.bot.views.blocks import markup as section
 from slipmark.bot.views.buttons import APPROVE, CONTEST, DISMISS, EDIT, button_value
@@ -82,8 +82,7 @@ def card(
         blocks.append(quotation(found.quote))
         if found.quote_note and not found.message_state:
             blocks.append(context(found.quote_note))
-    if found.reason and not brief:
-        blocks.append(aside("*Why*", found.reason, 600))
+    blocks += parts.on_card(db, viewer, found, brief=brief)
     if found.paths:
         repo = f" in {found.repo}" if found.repo else ""
         blocks.append(aside("*Governs*", ", ".join(found.paths) + repo, 3_000))
@@ -192,6 +191,11 @@ def _outcome(card: _Card, brief: bool) -> list[Json]:
             return [*blocks, context("*No longer binding.*")]
         lead = f"*No longer binding. Replaced by {successors[0].ref}*"
         return [*blocks, aside(lead, successors[0].statement)]
+    if decision.expired and decision.expires_at:
+        return [
+            *blocks,
+            context(f"*No longer binding.* Expired {parts.moment(decision.expires_at)}"),
+        ]
     ending = card.last(Step.RETIRED, Step.REJECTED)
     by = f" by {markup.person(ending.actor)}" if ending and ending.actor else ""
     if ending and ending.text:

@@ -16,9 +16,11 @@ MOST_OPTIONS = 100
 METADATA = 3_000
 
 
-def edit(decision: Decision, replaceable: Sequence[Decision]) -> Json:
+def edit(decision: Decision, replaceable: Sequence[Decision], parts: list[Json]) -> Json:
+    """`parts` are the inputs for its optional parts."""
     blocks = [
-        _statement(decision.statement),
+        statement_input(decision.statement),
+        *parts,
         text_input(
             PATHS,
             "Files it governs",
@@ -51,7 +53,10 @@ def record(statement: str, source: Json) -> Json:
     """`source` comes back with the submission; its quote is cut until it fits."""
     while len(metadata := json.dumps(source)) > METADATA:
         source = source | {"quote": source["quote"][: len(source["quote"]) * 3 // 4]}
-    blocks = [_statement(statement), context("This posts a card. It binds once it is ratified.")]
+    blocks = [
+        statement_input(statement),
+        context("This posts a card. It binds once it is ratified."),
+    ]
     if source["quote"].strip():
         blocks.insert(0, quotation(source["quote"]))
     return form(RECORD, "Record as decision", "Propose", blocks, metadata)
@@ -91,7 +96,7 @@ def form(callback: str, title: str, submit: str, blocks: list[Json], metadata: s
     }
 
 
-def _statement(text: str) -> Json:
+def statement_input(text: str) -> Json:
     limit = limits.STATEMENT
     return text_input(STATEMENT, "Decision", text[:limit], limit=limit, optional=False)
 

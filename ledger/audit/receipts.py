@@ -162,6 +162,8 @@ def ratifications(proven: Sequence[VerifiedReceipt]) -> list[Ratification]:
                 pass
             case "decision.reopened" | "decision.answered" | "decision.answer_undone":
                 pass
+            case "decision.keep_asked" | "decision.kept":
+                pass
             case "decision.scope_asked" | "decision.scoped":
                 pass
             case _:

@@ -9,7 +9,7 @@ from slipmark.ledger import kinds
 from slipmark.ledger.access import PUBLIC
 from slipmark.ledger.decisions import queries
 from slipmark.ledger.decisions.replay import RATIFY
-from slipmark.ledger.history import Aspect, changes
+from slipmark.ledger.history import Aspect, Step, changes
 from slipmark.ledger.kinds.pulls import (
     ChangeLanded,
     PolicyChanged,
@@ -120,6 +120,12 @@ def of_decision(db: Connection, decision: int) -> Iterator[int]:
             (decision, RATIFY),
         )
         yield from (seq for (seq,) in rows.fetchall())
+        if found.expires_at:
+            dated = """SELECT max(seq) FROM history JOIN entries USING (seq) WHERE decision = ?1
+                       AND json_extract(body, '$.facts.decision') = ?1
+                       AND json_extract(body, '$.facts.expires_at') = ?2 AND event != ?3"""
+            known = (decision, timestamp(found.expires_at), Step.KEEP_ASKED)
+            yield from filter(None, db.execute(dated, known).fetchone())
         # `superseded_by` is None where the replacement is hidden, and its entry must be too.
         if found.status == "retired" or found.superseded_by:
             ended = changes(Aspect.END)

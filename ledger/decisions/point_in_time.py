@@ -118,7 +118,7 @@ def _column_then(name: DecisionColumn, at: str) -> str:
 
 def _sets_part(name: str) -> str:
     """Return SQL that is true of the steps `h` that set or clear an optional part."""
-    edits = changes(Aspect.WORDING)
+    edits = changes(Aspect.WORDING | Aspect.DATES)
     return f"""({is_step(Step.PROPOSED, Step.IMPORTED)} OR {edits} AND EXISTS (
                 SELECT 1 FROM entries e, json_each(e.body, '$.facts.changed')
                 WHERE e.seq = h.seq AND value = '{name}'))"""

@@ -15,6 +15,7 @@ from slipmark.ledger.schema import DecisionColumn
 
 # The motions that a person can vote for. A change of scope is SCOPE followed by the paths.
 RATIFY, CONTEST, RETIRE, SCOPE = "ratify", "contest", "retire", "scope:"
+KEEP = "keep:"  # followed by the new dates
 # An answer about another decision is PAIR followed by its id, and its `how` is REPLACE or KEEP.
 PAIR, REPLACE, KEEP = "pair:", "replace", "keep"
 
@@ -68,6 +69,10 @@ def apply(db: Connection, entry: DecisionEntry | kind.CardShown) -> None:
             _scope_asked(db, entry)
         case "decision.scoped":
             _scoped(db, entry)
+        case "decision.keep_asked":
+            _keep_asked(db, entry)
+        case "decision.kept":
+            _kept(db, entry)
         case "decision.message_changed":
             _message_changed(db, entry)
         case _:
@@ -127,7 +132,7 @@ def _revised(db: Connection, entry: kind.Revised) -> None:
     _note(db, entry, Step.EDITED, text=entry.fields.get("statement"))
 
 
-def _changed_parts(entry: kind.Revised) -> dict[str, object]:
+def _changed_parts(entry: kind.Revised | kind.Kept) -> dict[str, object]:
     """Return the optional parts that an entry sets, with None for those that it clears."""
     facts: Mapping[str, object] = entry.facts
     texts: Mapping[str, object] = entry.fields
@@ -267,6 +272,27 @@ def _scoped(db: Connection, entry: kind.Scoped) -> None:
     db.execute("DELETE FROM votes WHERE decision = ? AND motion LIKE ?", (decision, SCOPE + "%"))
     _update(db, decision, paths=json.dumps(paths), repo=entry.facts.get("repo"))
     _note(db, entry, Step.SCOPED, text=" ".join(paths))
+
+
+def keep_motion(facts: kind.KeepFacts) -> str:
+    return KEEP + json.dumps([facts.get("expires_at"), facts.get("review_at")])
+
+
+def _keep_asked(db: Connection, entry: kind.KeepAsked) -> None:
+    _vote(db, entry.facts, entry.seq, keep_motion(entry.facts))
+    _note(db, entry, Step.KEEP_ASKED, text=_new_date(entry.facts))
+
+
+def _kept(db: Connection, entry: kind.Kept) -> None:
+    decision, motion = entry.facts["decision"], keep_motion(entry.facts)
+    db.execute("DELETE FROM votes WHERE decision = ? AND motion = ?", (decision, motion))
+    _update(db, decision, **_changed_parts(entry))
+    _note(db, entry, Step.KEPT, text=_new_date(entry.facts))
+
+
+def _new_date(facts: kind.KeepFacts) -> str:
+    expires_at = facts.get("expires_at")
+    return f"until {expires_at}" if expires_at else f"next review at {facts.get('review_at')}"
 
 
 def _message_changed(db: Connection, entry: kind.MessageChanged) -> None:

@@ -66,6 +66,8 @@ def others_changed(entry: DecisionEntry) -> Sequence[int]:
             pass
         case "decision.retirement_asked" | "decision.retired" | "decision.reopened":
             pass
+        case "decision.keep_asked" | "decision.kept":
+            pass
         case "decision.scope_asked" | "decision.scoped":
             pass
         case _:

@@ -127,6 +127,12 @@ class AnswerUndoFacts(WithdrawalFacts):
     entry: int
 
 
+class KeepFacts(ActionFacts):
+    changed: Sequence[str]  # which of the two dates it moves
+    expires_at: str | None
+    review_at: str | None
+
+
 class MessageFacts(TypedDict):
     decision: int
     state: MessageState
@@ -160,6 +166,8 @@ RetirementAsked = EntryOf[Literal["decision.retirement_asked"], ActionFacts, Rea
 Retired = EntryOf[Literal["decision.retired"], ActionFacts, ReasonAndName]
 ScopeAsked = EntryOf[Literal["decision.scope_asked"], ScopeFacts, NoFields]
 Scoped = EntryOf[Literal["decision.scoped"], ScopeFacts, NoFields]
+KeepAsked = EntryOf[Literal["decision.keep_asked"], KeepFacts, NoFields]
+Kept = EntryOf[Literal["decision.kept"], KeepFacts, NoFields]
 MessageChanged = EntryOf[Literal["decision.message_changed"], MessageFacts, NoFields]
 CardShown = EntryOf[Literal["card.shown"], CardFacts, CardFields]
 
@@ -179,5 +187,7 @@ DecisionEntry = (
     | Retired
     | ScopeAsked
     | Scoped
+    | KeepAsked
+    | Kept
     | MessageChanged
 )

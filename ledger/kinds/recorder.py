@@ -112,6 +112,10 @@ class Recorder(ABC):
     ) -> Entry: ...
     @overload
     def record(
+        self, kind: Literal["decision.keep_asked", "decision.kept"], facts: decisions.KeepFacts
+    ) -> Entry: ...
+    @overload
+    def record(
         self, kind: Literal["decision.message_changed"], facts: decisions.MessageFacts
     ) -> Entry: ...
     @overload

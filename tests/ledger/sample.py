@@ -1,11 +1,13 @@
 """A ledger with every kind of entry. All that a person wrote has "zebra" in it."""
 
 from dataclasses import replace
+from datetime import timedelta
 
 from slipmark.ledger import activity, keys, tokens
 from slipmark.ledger.admin import erasure
-from slipmark.ledger.decisions import approvals, proposals, resolutions
+from slipmark.ledger.decisions import approvals, proposals, reminders, resolutions
 from slipmark.ledger.decisions.imports import ImportRow, import_decisions
+from slipmark.ledger.decisions.parts import RuledOut
 from slipmark.ledger.decisions.reversals import Choice
 from slipmark.ledger.slack import cards, channels
 from tests.ledger.pulls.sample import live_a_pull_request
@@ -20,7 +22,17 @@ def live_every_kind(team):
     tokens.revoke(ledger, "zebra ci")
     keys.rotate(ledger)
     link = "https://zebra.example/1"
-    old = team.settle("db: zebra", quote="a zebra", reason="zebra", permalink=link, message_ts="1")
+    old = team.settle(
+        "db: zebra",
+        quote="a zebra",
+        reason="zebra",
+        permalink=link,
+        message_ts="1",
+        review_at=team.now,
+        owner="zebra",
+        details="zebra",
+        ruled_out=[RuledOut(name="zebra")],
+    )
     proposals.record_message_change(ledger, "C1", "1", "edited")
     new = team.propose("db: two zebras", None, replace(AGENT, name="zebra"))
     cards.record_shown(ledger, cards.Card(new, "C1", "2.0", None, 1, "2.0"), link)
@@ -38,6 +50,9 @@ def live_every_kind(team):
     team.approve(team.propose("mail: zebra post"))
     for person in (BEN, CAN):
         approvals.scope(ledger, person, old, ["db/**"])
+    review = reminders.Reminder(old, "review_at", team.now)
+    for person in (BEN, CAN):
+        reminders.keep(ledger, person, review, team.now + timedelta(days=30))
     for person in (ANA, BEN):
         team.retire(old, person, "zebra left")
     row = ImportRow("1", "zebra rule", "zebra-key", by="Zebra Lee", quote="zebra", permalink=link)

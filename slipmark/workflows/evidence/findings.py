@@ -64,7 +64,7 @@ def find(entries: Sequence[Entry], scope: Scope, revision: int = REVISION) -> Fi
         cautions=list(_cautions(log, changes, scope)),
         changes=changes,
         exceptions=exceptions,
-        decisions=[log.ruling(each) for each in cited],
+        decisions=[log.ruling(each, scope.made_at) for each in cited],
         rule_changes=rules.changes(entries, scope),
     )
 
@@ -76,6 +76,7 @@ class _Story:
     wordings: list[WordingEntry] = field(default_factory=list)
     votes: list[Approved | Ratified] = field(default_factory=list)
     retired: Retired | None = None
+    expires_at: str | None = None
     replaced: Ratified | Imported | Answered | None = None
 
 
@@ -136,6 +137,7 @@ class _Log:
         match entry.kind:
             case "decision.proposed" | "decision.imported" | "decision.revised":
                 story.wordings.append(entry)
+                story.expires_at = entry.facts.get("expires_at", story.expires_at)
             case "decision.approved" | "decision.ratified":
                 story.votes.append(entry)
             case "decision.retired":
@@ -145,6 +147,10 @@ class _Log:
             case "decision.retirement_asked" | "decision.message_changed":
                 pass
             case "decision.reopened" | "decision.answered" | "decision.answer_undone":
+                pass
+            case "decision.kept":
+                story.expires_at = entry.facts.get("expires_at", story.expires_at)
+            case "decision.keep_asked":
                 pass
             case "decision.scope_asked" | "decision.scoped":
                 pass
@@ -201,7 +207,7 @@ class _Log:
             ended_by=Person(id=ended_by, name=end.fields.get("name")) if end and ended_by else None,
         )
 
-    def ruling(self, decision: int) -> Ruling:
+    def ruling(self, decision: int, now: datetime) -> Ruling:
         story = self._stories[decision]
         wording, votes = story.wordings[-1], story.votes
         people, imported = [], False
@@ -214,6 +220,9 @@ class _Log:
         ended = "retired" if end else None
         if story.replaced:
             ended = f"replaced by {ref(story.replaced.facts['decision'])}"
+        ended_at = _time(end) if end else None
+        if not end and story.expires_at and datetime.fromisoformat(story.expires_at) <= now:
+            ended, ended_at = "expired", datetime.fromisoformat(story.expires_at)
         return Ruling(
             entry=wording.seq,
             id=decision,
@@ -222,7 +231,7 @@ class _Log:
             ratified_at=_time(settled[-1]) if settled else None,
             imported=imported,
             ended=ended,
-            ended_at=_time(end) if end else None,
+            ended_at=ended_at,
         )
 
     def _verdict(self, review: Review, run: Run) -> Verdict:
