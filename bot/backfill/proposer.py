@@ -5,7 +5,7 @@ from collections import Counter, defaultdict
 from collections.abc import Callable, Iterable, Iterator
 from contextlib import nullcontext
 from dataclasses import dataclass, field
-from datetime import datetime
+from datetime import UTC, datetime
 from decimal import Decimal
 from sqlite3 import Connection
 
@@ -18,7 +18,7 @@ from slipmark.engines.language import detection
 from slipmark.errors import InputError
 from slipmark.ledger import limits
 from slipmark.ledger.access import EVERYTHING, Actor, Viewer
-from slipmark.ledger.decisions import proposals, queries
+from slipmark.ledger.decisions import parts, proposals, queries
 from slipmark.ledger.decisions.proposals import Draft
 from slipmark.ledger.log import bookmarks
 from slipmark.ledger.search.index import Progress
@@ -91,8 +91,11 @@ class BackfillProposer:
                 len(found) - MOST_CARDS
             )
         for position, each in enumerate(found[:MOST_CARDS]):
+            # Past chat is read without looking up its authors, so its dates are in UTC.
+            at = datetime.fromtimestamp(float(ts), UTC)
+            statement, said = parts.read_from(detection.parts_of(each, at))
             draft = Draft(
-                each.statement,
+                statement,
                 "import",
                 origin=f"slack:{channel}:{ts}:{position}",
                 channel=channel,
@@ -102,6 +105,7 @@ class BackfillProposer:
                 thread_ts=thread,
                 author=message["user"],
                 confidence=each.score,
+                **parts.copy_from(said),
             )
             self.drafts.append(draft)
 
