@@ -12,6 +12,11 @@ from collections import Counter
 from pathlib import Path
 
 from benchmarks.gate import ROUNDS, timed
+from slipmark.engines.language.embedding import load_embedder
+from slipmark.engines.language.matching import Matcher
+from slipmark.ledger.access import PUBLIC
+from slipmark.ledger.decisions.binding import is_binding
+from slipmark.ledger.store import Ledger
 
 SHARED = Path(__file__).parents[2] / "shared" / "data"
 SLIPMARK = [sys.executable, "-m", "slipmark"]
@@ -68,6 +73,22 @@ def code(folder: Path) -> None:
         print(f"{kind} changes flagged: {flagged[kind]} of {cases[kind]}")
 
 
+def plans(folder: Path) -> None:
+    cases, flagged = Counter[str](), Counter[str]()
+    for questions in sorted((SHARED / "records").glob("*.json")):
+        home = folder / questions.stem
+        command = [*SLIPMARK, "import", str(questions.with_suffix("")), "--status", "settled"]
+        environment = os.environ | {"SLIPMARK_HOME": str(home)}
+        subprocess.run(command, env=environment, check=True, capture_output=True)
+        with Ledger(home, matcher=Matcher(load_embedder())) as ledger:
+            for query in json.loads(questions.read_bytes())["queries"]:
+                kind = "conflicting" if query["stance"] == "conflicts" else "other"
+                cases[kind] += 1
+                flagged[kind] += bool(is_binding(ledger, PUBLIC, query["q"]).conflicts)
+    for kind in sorted(cases):
+        print(f"{kind} queries called a conflict: {flagged[kind]} of {cases[kind]}")
+
+
 def speed(folder: Path) -> None:
     seconds = {}
     for names in (10, 1_000):
@@ -89,7 +110,7 @@ def speed(folder: Path) -> None:
 
 
 if __name__ == "__main__":
-    parts = {"code": code, "speed": speed}
+    parts = {"code": code, "plans": plans, "speed": speed}
     for name in sys.argv[1:] or parts:
         with tempfile.TemporaryDirectory() as scratch:
             parts[name](Path(scratch))

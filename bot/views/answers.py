@@ -101,7 +101,8 @@ def answer(found: Answer) -> Message:
     # The note on the quote is shown beside the quote.
     advice = found.verdict_advice.removesuffix((decision and decision.quote_note) or "")
     how = _HOW_MATCHED.get(found.matching)
-    return Message(summary, [*blocks, context(markup.escape(advice), how)])
+    conflicts = [words(each.advice) for each in found.conflicts]
+    return Message(summary, [*conflicts, *blocks, context(markup.escape(advice), how)])
 
 
 def explained(found: Answer, written: str) -> Message:

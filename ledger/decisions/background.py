@@ -47,7 +47,8 @@ def advice(topic: str, binding: Decision | None, found: Background) -> list[str]
     if binding:
         sentences += exceptions.advice(binding, found.rule, found.exceptions)
         sentences += _reasons(topic, binding) if rejections.asks_why(topic) else []
-    if retired := found.retired:
+    # Asked for by number, its advice stays as released, and `retired` gives the rest.
+    if (retired := found.retired) and topic.strip().upper() != retired.ref:
         sentences.append(f'It said: "{retired.statement}".')
         if retired.retired_because:
             sentences.append(f"Why it ended: {retired.retired_because.rstrip('.')}.")

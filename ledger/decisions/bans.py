@@ -62,7 +62,9 @@ def _bans(db: Connection, viewer: Viewer, row: Row) -> Iterator[Ban]:
         for old, words in (_replaced(db, viewer, row["id"]) if row["replaces"] else ())
         for name in inference.displaced_by(statement, words)
     }
-    inferred = [*([] if stored else _banned(statement)), *(name for name, _ in displaced.values())]
+    # A list that people wrote or ratified is taken to be complete.
+    listed = any(row["confirmed"] or not each.get("inferred") for each in stored)
+    inferred = [*([] if listed else _banned(statement)), *(name for name, _ in displaced.values())]
     options: dict[str, dict[str, Any]] = {}
     for each in stored + [{"name": name, "inferred": True} for name in inferred]:
         options.setdefault(name_key(each["name"]), each)

@@ -7,12 +7,21 @@ from typing import Literal
 
 from pydantic import BaseModel
 
+from slipmark.engines.conflicts.plans import is_plan
 from slipmark.engines.language.matching import RELEVANT
 from slipmark.engines.language.prompts import choose
 from slipmark.ledger import limits
 from slipmark.ledger.access import Viewer
-from slipmark.ledger.decisions import background, point_in_time, queries, question_scope, reversals
+from slipmark.ledger.decisions import (
+    background,
+    conflicts,
+    point_in_time,
+    queries,
+    question_scope,
+    reversals,
+)
 from slipmark.ledger.decisions.background import Background, Retired
+from slipmark.ledger.decisions.conflicts import Conflict
 from slipmark.ledger.decisions.queries import Decision
 from slipmark.ledger.decisions.question_scope import ANYWHERE, AskedFrom
 from slipmark.ledger.decisions.topics import Topics
@@ -28,6 +37,8 @@ Matching = Literal[
 ]
 
 SHOWN = 5
+
+_CHECKED = 10
 
 
 class Candidate(Decision):
@@ -48,6 +59,7 @@ class Answer(BaseModel):
     candidates: list[Candidate]
     replaced: list[Decision]
     pending: list[Decision]
+    conflicts: list[Conflict] = []
     matching: Matching
     ledger: LedgerHead
     as_of: datetime | None = None
@@ -72,9 +84,12 @@ class Answer(BaseModel):
 
     @property
     def verdict_advice(self) -> str:
-        """The advice without the sentences on its background, for a view that draws that."""
+        """The advice without its conflicts and background, for a view that draws those."""
+        advice = self.advice.removeprefix(conflicts.leading(self.conflicts, ""))
         rest = " ".join(background.advice(self.topic, self.decision, self.background))
-        return self.advice.replace(f" {rest}", "") if rest else self.advice
+        if self.decision:
+            advice = advice.removesuffix(f" {conflicts.comparison(self.decision)}")
+        return advice.replace(f" {rest}", "") if rest else advice
 
     @property
     def leads(self) -> list[Candidate]:
@@ -89,6 +104,7 @@ class _Finding:
     candidates: list[Candidate] = field(default_factory=list)
     pending: list[Decision] = field(default_factory=list)
     ended: Decision | None = None
+    nearest: list[int] = field(default_factory=list)  # that bind, however far
     doubt: str | None = None
     unresolved: list[Decision] = field(default_factory=list)
     undecided: dict[str, str] = field(default_factory=dict)
@@ -103,17 +119,38 @@ def is_binding(
     consult: bool = True,
     asked: AskedFrom = ANYWHERE,
 ) -> Answer:
-    """`topic` is a keyword, a question, a planned action or a reference such as D-12.
+    """Answer a keyword, a question, a planned action or a reference such as D-12.
 
-    With `consult`, a hosted model may settle an unsure answer, so hold no lock or snapshot.
+    With `consult`, a hosted model may be called, so hold no lock or snapshot.
     """
+    answer = find_answer(ledger, viewer, topic, as_of, consult=consult, asked=asked)
+    if as_of:
+        return _in_the_past(answer, as_of)
+    advice = conflicts.leading(answer.conflicts, answer.advice)
+    if answer.decision and not answer.conflicts and is_plan(topic):
+        advice += f" {conflicts.comparison(answer.decision)}"
+    return answer.model_copy(update={"advice": advice, "note": advice})
+
+
+def find_answer(
+    ledger: Ledger,
+    viewer: Viewer,
+    topic: str,
+    as_of: datetime | None = None,
+    *,
+    consult: bool = True,
+    asked: AskedFrom = ANYWHERE,
+) -> Answer:
+    """Return the answer of `is_binding`, with advice that leaves its conflicts to the caller."""
     limits.verbatim("topic", topic, limits.TOPIC)
     answer, undecided = _look_up(ledger, viewer, topic, as_of, asked)
-    asking = consult and undecided and ledger.hosted
-    if asking and (chosen := choose(asking, topic, undecided)):
+    model = ledger.hosted if consult else None
+    if model and undecided and (chosen := choose(model, topic, undecided)):
         # The ledger may have changed during the call.
         answer, _ = _look_up(ledger, viewer, topic, as_of, asked, chosen)
-    return _in_the_past(answer, as_of) if as_of else answer
+    if model and not answer.conflicts and not queries.refs_in(topic):
+        answer.conflicts = conflicts.ask_model(model, topic, answer.leads)
+    return answer
 
 
 def _look_up(
@@ -137,7 +174,10 @@ def _look_up(
         _add_unresolved(db, viewer, finding)
         leading = finding.candidates[0] if finding.candidates and _is_reached(finding) else None
         around = background.find(topics, topic, leading, finding.ended)
-        return _answer(db, viewer, topic, finding, matching, around), finding.undecided
+        answer = _answer(db, viewer, topic, finding, matching, around)
+        nearest = finding.nearest or [each.id for each in finding.candidates]
+        answer.conflicts = conflicts.find(db, viewer, topic, nearest, repo=asked.repo)
+        return answer, finding.undecided
 
 
 def _add_unresolved(db: Connection, viewer: Viewer, finding: _Finding) -> None:
@@ -209,6 +249,7 @@ def _by_matching(topics: Topics, topic: str, asked: AskedFrom) -> _Finding:
         candidates=[_scored(each, matches[each.id].score) for each in found if each.id in offered],
         pending=[each for each in relevant if each.is_open],
         doubt=doubt,
+        nearest=[m.topic for m in judgement.matches if m.standing == "settled"][:_CHECKED],
     )
     if judgement.verdict != "binding" and relevant and not relevant[0].binds:
         finding.ended = None if relevant[0].is_open else relevant[0]

@@ -7,14 +7,15 @@ from typing import Literal, NamedTuple
 from pydantic import BaseModel
 
 from slipmark.engines.gate.model.decisions import Governing
-from slipmark.engines.gate.model.path_scope import PathScope, reach
+from slipmark.engines.gate.model.path_scope import EVERYWHERE, PathScope, reach
 from slipmark.engines.gate.model.records import Citation
 from slipmark.errors import InputError, SlipmarkError, UnavailableError
 from slipmark.ledger import limits
 from slipmark.ledger.access import UNCONFIRMED, Viewer
-from slipmark.ledger.decisions import binding, citations, exceptions, queries, reversals
+from slipmark.ledger.decisions import binding, citations, conflicts, exceptions, queries, reversals
 from slipmark.ledger.decisions.binding import SHOWN, Answer, Matching
 from slipmark.ledger.decisions.citations import Citable
+from slipmark.ledger.decisions.conflicts import Conflict
 from slipmark.ledger.decisions.queries import Decision
 from slipmark.ledger.decisions.question_scope import AskedFrom
 from slipmark.ledger.log import entries
@@ -54,6 +55,7 @@ class ApplicableDecisions(BaseModel):
     candidates: list[PossibleDecision]
     pending: list[Decision]
     rejected: list[Decision] = []
+    conflicts: list[Conflict] = []
     matching: Matching | None
     notes: list[str]
     receipt: PreflightReceipt | None
@@ -72,7 +74,7 @@ def find_applicable(ledger: Ledger, viewer: Viewer, asked: PlannedAction) -> App
     for _ in range(_TRIES):
         place = AskedFrom(repo=asked.repo)
         answer = (
-            binding.is_binding(ledger, viewer, asked.action, asked=place) if asked.action else None
+            binding.find_answer(ledger, viewer, asked.action, asked=place) if asked.action else None
         )
         with ledger.reading() as db:
             if answer and _decided_since(db, answer.ledger.size):
@@ -185,10 +187,23 @@ def _applicable(
         ],
         pending=[each for each in answer.pending if each.id not in challenges] if answer else [],
         rejected=answer.rejected if answer else [],
+        conflicts=_conflicts(db, viewer, asked, answer, ids) if answer else [],
         matching=answer.matching if answer else None,
         notes=notes,
         receipt=None,
     )
+
+
+def _conflicts(
+    db: Connection, viewer: Viewer, asked: PlannedAction, answer: Answer, governing: list[int]
+) -> list[Conflict]:
+    """Check the action against the decisions on its subject and its files, at those files."""
+    named = [queries.parse_ref(each.decision) for each in answer.conflicts]
+    nearest = list(dict.fromkeys([*(each.id for each in answer.candidates), *governing, *named]))
+    # A folder stands for a file in it.
+    paths = [each + "_" * each.endswith("/") for each in asked.paths if each != EVERYWHERE]
+    found = conflicts.find(db, viewer, asked.action, nearest, paths=paths, repo=asked.repo)
+    return found + [each for each in answer.conflicts if each.by_model]
 
 
 def _unresolved(db: Connection, viewer: Viewer, ids: Sequence[int]) -> dict[int, str]:

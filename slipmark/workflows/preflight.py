@@ -6,6 +6,7 @@ from datetime import datetime
 
 from pydantic import BaseModel, Field
 
+from slipmark.engines.conflicts.plans import is_plan
 from slipmark.engines.gate.checkout.worktree import Checkout
 from slipmark.engines.gate.model.decisions import DecisionsUnavailableError, governed
 from slipmark.engines.gate.model.options import Options
@@ -18,6 +19,7 @@ from slipmark.engines.gate.verify.run import verify
 from slipmark.errors import InputError, SlipmarkError
 from slipmark.ledger.decisions import exceptions
 from slipmark.ledger.decisions.binding import Matching
+from slipmark.ledger.decisions.conflicts import Conflict, comparison
 from slipmark.ledger.decisions.parts import RuledOut
 from slipmark.ledger.decisions.queries import Decision, Objection, parse_ref
 from slipmark.ledger.decisions.status import Status
@@ -91,6 +93,7 @@ class Review(BaseModel):
 
 class Preflight(BaseModel):
     advice: str
+    conflicts: list[Conflict]
     decisions: list[Binding] | None = Field(description="Null if there is no ledger to ask.")
     candidates: list[Candidate]
     pending: list[Mention]
@@ -130,7 +133,8 @@ def preflight(context: ToolContext, intent: Intent, environment: Mapping[str, st
     except NoLedgerError as error:
         notes.insert(0, f"No decision was checked: {error}.")
     return Preflight(
-        advice=" ".join([*_on_decisions(found), *_on_files(reviews, intent, found)]),
+        advice=" ".join([*_on_decisions(found, intent.action), *_on_files(reviews, intent, found)]),
+        conflicts=found.conflicts if found else [],
         decisions=[_binding(each) for each in found.binding] if found else None,
         candidates=[
             Candidate.model_validate(dict(each.decision) | {"unsure": each.why})
@@ -234,10 +238,11 @@ def _left_out(files: Sequence[FileState]) -> list[str]:
     return [f"More files are not listed: {tally}."] if files else []
 
 
-def _on_decisions(found: ApplicableDecisions | None) -> Iterator[str]:
+def _on_decisions(found: ApplicableDecisions | None, action: str) -> Iterator[str]:
     if found is None:
         yield "There is no ledger here, so what is binding is unknown: ask the team if it matters."
         return
+    yield from (each.advice for each in found.conflicts)
     for each in found.binding[:NAMED]:
         advice = f"Follow {each.decision.ref}"
         if each.replaced:
@@ -248,6 +253,8 @@ def _on_decisions(found: ApplicableDecisions | None) -> Iterator[str]:
         yield from exceptions.advice(each.decision, each.rule, each.exceptions)
     if rest := found.binding[NAMED:]:
         yield f"Also follow {_refs([each.decision for each in rest])}."
+    if found.binding and not found.conflicts and is_plan(action):
+        yield comparison(found.binding[0].decision)
     for old in [each for each in found.candidates if each.decision.maybe_reversed][:NAMED]:
         yield f"Do not follow {old.decision.ref} without asking a person: {old.why}."
     if found.candidates:

@@ -65,6 +65,8 @@ def preflight(
 
 
 def _say_answer(answer: Preflight, notes: list[str]) -> None:
+    for conflict in answer.conflicts:
+        say(f"{conflict.decision} rules out {conflict.name}: {conflict.statement}")
     for decision in answer.decisions or ():
         say(f"{decision.ref} binds: {decision.statement}")
         if "meaning" in decision.matched:

@@ -46,6 +46,21 @@ def brings_in(action: str, name: str) -> bool:
     )
 
 
+def is_plan(action: str) -> bool:
+    """Return whether a topic says what someone will do, and is no keyword or question."""
+    return any(len(tokens(each)) > 2 for each in statements(action))
+
+
+def arriving(action: str) -> str:
+    """Return the words of an action, without those that it leaves behind or asks about."""
+    return " ".join(
+        word[0]
+        for sentence in statements(action)
+        for word in re.finditer(r"\S+", sentence)
+        if not is_leaving(sentence, *word.span())
+    )
+
+
 def statements(action: str) -> list[str]:
     """Return the sentences of an action that are not questions."""
     sentences = _SENTENCE_END.split(action)

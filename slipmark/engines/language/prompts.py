@@ -32,6 +32,11 @@ _CHOOSE = """\
 Each of `decisions` is in force. List those that govern `question`: they answer it, or they allow \
 or forbid the action in it. A decision on a neighbouring subject does not govern. If none does, \
 give an empty list. `quote` is the part of its statement that shows it, copied exactly."""
+_CONFLICTS = """\
+Each of `decisions` is in force. List those that `action` plainly goes against. Following a \
+decision, removing what it forbids and working on a neighbouring subject are no conflict; if there \
+is none, give an empty list. `name` is the part of `action` that goes against it, and `quote` the \
+part of its statement that says so, each copied exactly."""
 _WRITE = """\
 Answer `question` in at most three sentences, in its language, from `decisions` alone. Cite each \
 decision that you use by its ref, such as D-12. Keep to `verdict` and to each status: only a \
@@ -55,6 +60,16 @@ class Governing(Reply):
 
 class Choice(Reply):
     governing: list[Governing]
+
+
+class Violation(Reply):
+    ref: str
+    name: str
+    quote: str
+
+
+class Violations(Reply):
+    conflicts: list[Violation]
 
 
 class Written(Reply):
@@ -119,6 +134,21 @@ def choose(model: HostedModel, question: str, statements: Mapping[str, str]) -> 
         return None
     ref, quote = reply.governing[0].ref, reply.governing[0].quote.strip()
     return ref if words(quote) and quote in statements.get(ref, "") else None
+
+
+def find_conflicts(
+    model: HostedModel, action: str, statements: Mapping[str, str]
+) -> list[Violation]:
+    """Return the conflicts that the model finds and can quote from both texts, one a decision."""
+    offered = [{"ref": ref, "statement": statement} for ref, statement in statements.items()]
+    reply = model.ask(_CONFLICTS, {"action": action, "decisions": offered}, Violations)
+    quoted = {
+        each.ref: each
+        for each in (reply.conflicts if reply else [])
+        if words(each.quote) and each.quote in statements.get(each.ref, "")
+        if words(each.name) and each.name in action
+    }
+    return list(quoted.values())
 
 
 def write_answer(
