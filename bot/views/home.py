@@ -157,7 +157,9 @@ def _waiting(
     theirs = list(islice(awaiting, ahead))
     page = _within(place.waiting_page, len(theirs), WAITING_PER_PAGE)
     blocks = [divider(), header("Waiting for you")]
-    for each in theirs[page * WAITING_PER_PAGE : (page + 1) * WAITING_PER_PAGE]:
+    for position, each in enumerate(theirs[page * WAITING_PER_PAGE :][:WAITING_PER_PAGE]):
+        if position:
+            blocks.append(divider())
         if isinstance(each, Question):
             blocks += _question(db, actor, each)
         else:

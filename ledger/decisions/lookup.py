@@ -7,7 +7,7 @@ from slipmark.engines.language.matching import Passage
 from slipmark.engines.language.words import terms
 from slipmark.ledger import limits
 from slipmark.ledger.access import Viewer
-from slipmark.ledger.decisions import queries
+from slipmark.ledger.decisions import queries, reversals
 from slipmark.ledger.decisions.queries import Decision
 from slipmark.ledger.decisions.status import STATUSES, Status, status_now
 from slipmark.ledger.decisions.topics import Topics
@@ -24,7 +24,7 @@ def search(
     limit: int,
     offset: int = 0,
 ) -> list[Decision]:
-    """No `statuses` means all of them."""
+    """Return a page of hits, with their unresolved partners. No `statuses` means all of them."""
     limits.verbatim("query", query, limits.TOPIC)
     statuses, end = statuses or STATUSES, offset + limit
     ledger.index.catch_up()
@@ -32,7 +32,10 @@ def search(
         topics = Topics(db, viewer, ledger.index)
         closest = [each.id for each in _closest(topics, query) if each.status in statuses]
         found = dict.fromkeys([*closest, *_holding_every_word(topics, query, statuses, end)])
-        return queries.several(db, viewer, list(found)[offset:end])
+        listed: dict[int, Decision] = {}
+        for hit in queries.several(db, viewer, list(found)[:end]):
+            listed |= {each.id: each for each in reversals.with_partners(db, viewer, hit)}
+        return list(listed.values())[offset:end]
 
 
 def _closest(topics: Topics, query: str) -> list[Decision]:

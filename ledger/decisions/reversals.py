@@ -59,6 +59,8 @@ def with_partners(db: Connection, viewer: Viewer, decision: Decision) -> list[De
 
     A decision that may have reversed another comes before it.
     """
+    if not decision.unresolved_with:
+        return [decision]
     ordered: dict[int, Decision] = {}
     seen: set[int] = set()
 

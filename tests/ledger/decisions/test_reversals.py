@@ -43,6 +43,7 @@ def test_a_plain_approval_leaves_both_unsure_with_the_later_first(team, pair):
     assert (team.get(old).unresolved_with, team.get(new).unresolved_with) == ([new], [old])
     for topic in ("Postgres", "Aurora", "D-1", "D-2"):
         assert told(team, topic) == ("unsure", [new, old])
+    assert team.search("Postgres") == [new, old]
     found = team.ask("Postgres")
     assert (found.binding, found.decision_id, found.status) == (False, None, "none")
     assert found.advice.startswith("D-2 is later and may have reversed D-1")
@@ -158,6 +159,14 @@ def test_the_question_ends_with_the_partner(team, pair, end):
     old, new = pair
     getattr(team, end)(new)
     assert team.ask("Postgres").decision_id == old
+
+
+def test_the_question_ends_when_the_earlier_one_expires(team):
+    team.settle("db: Postgres", expires_at=team.now + timedelta(days=1))
+    new = team.settle("db? Aurora")
+    assert told(team, "Aurora") == ("unsure", [new, 1])
+    team.wait(days=2)
+    assert team.ask("Aurora").decision_id == new
 
 
 def test_a_partner_hidden_later_is_never_named(team):
