@@ -37,6 +37,11 @@ class Step(StrEnum):
     KEPT = "kept"
     SOURCE_EDITED = "source edited"
     SOURCE_DELETED = "source deleted"
+    TEXT_SYNCED = "text updated by import"
+    LINKS_SYNCED = "replacements updated by import"
+    SETTLED_BY_IMPORT = "settled by import"
+    REOPENED_BY_IMPORT = "reopened by import"
+    ENDED_BY_IMPORT = "ended by import"
 
 
 class Aspect(Flag):
@@ -55,15 +60,17 @@ def changed_by(step: Step) -> Aspect:
     match step:
         case Step.PROPOSED | Step.EDITED:
             return Aspect.WORDING | Aspect.SCOPE
-        case Step.IMPORTED:
+        case Step.IMPORTED | Step.TEXT_SYNCED:
             return Aspect.WORDING | Aspect.SCOPE | Aspect.BINDING
+        case Step.LINKS_SYNCED | Step.SETTLED_BY_IMPORT | Step.REOPENED_BY_IMPORT:
+            return Aspect.BINDING
         case Step.RATIFIED | Step.APPROVAL_WITHDRAWN | Step.RESTORED:
             return Aspect.BINDING
         case Step.MAYBE_REVERSED | Step.REPLACED_ANOTHER | Step.KEPT_BOTH | Step.ANSWER_UNDONE:
             return Aspect.BINDING
         case Step.SCOPED:
             return Aspect.SCOPE | Aspect.BINDING
-        case Step.SUPERSEDED | Step.RETIRED:
+        case Step.SUPERSEDED | Step.RETIRED | Step.ENDED_BY_IMPORT:
             return Aspect.BINDING | Aspect.END
         case Step.KEPT:
             return Aspect.DATES

@@ -15,7 +15,7 @@ from slipmark.ledger.decisions import queries
 from slipmark.ledger.decisions.replay import RATIFY
 from slipmark.ledger.decisions.status import binds
 from slipmark.ledger.history import Step, is_step
-from slipmark.ledger.kinds.decisions import WordingEntry
+from slipmark.ledger.kinds.decisions import TextSynced, WordingEntry
 from slipmark.ledger.log import checkpoints, entries, merkle, signed_notes
 from slipmark.ledger.log.checkpoints import Checkpoint
 from slipmark.ledger.log.merkle import ProofError
@@ -96,7 +96,9 @@ def for_decision(ledger: Ledger, viewer: Viewer, decision: int, *, reveal: bool)
             f"""SELECT worded_seq FROM decisions WHERE id = ?1
                UNION SELECT seq FROM votes WHERE decision = ?1 AND motion = ?2
                UNION SELECT max(seq) FROM history h
-                     WHERE decision = ?1 AND {is_step(Step.SCOPED)}""",
+                     WHERE decision = ?1 AND {is_step(Step.SCOPED)}
+               UNION SELECT max(seq) FROM history h
+                     WHERE decision = ?1 AND {is_step(Step.SETTLED_BY_IMPORT)}""",
             (decision, RATIFY),
         )
         seqs = sorted(seq for (seq,) in rows if seq)
@@ -136,7 +138,7 @@ def check(receipt: Receipt, public_keys: Iterable[Verifier]) -> VerifiedReceipt:
 
 def ratifications(proven: Sequence[VerifiedReceipt]) -> list[Ratification]:
     """Return each wording that these entries show, if they also show that it was ratified."""
-    wordings: dict[tuple[str, int, int], WordingEntry] = {}
+    wordings: dict[tuple[str, int, int], WordingEntry | TextSynced] = {}
     approvers: dict[tuple[str, int, int], list[str]] = defaultdict(list)
     found = []
     for each in sorted(proven, key=lambda each: each.seq):
@@ -152,6 +154,16 @@ def ratifications(proven: Sequence[VerifiedReceipt]) -> list[Ratification]:
                 wordings[key], ratifies = entry, binds(entry.facts["status"])
             case "decision.revised":
                 wordings[each.origin, decision, entry.facts["revision"]] = entry
+            case "decision.text_synced":
+                key = (each.origin, decision, entry.facts["revision"])
+                wordings[key], ratifies = entry, binds(entry.facts["status"])
+            case "decision.status_synced":
+                key = (each.origin, decision, entry.facts["revision"])
+                shown = wordings.get(key)
+                is_counted = (
+                    shown and shown.kind == "decision.text_synced" and binds(shown.facts["status"])
+                )
+                ratifies = binds(entry.facts.get("status") or "") and not is_counted
             case "decision.approved" | "decision.ratified":
                 key = (each.origin, decision, entry.facts["revision"])
                 approvers[key].append(entry.facts["by"])
@@ -175,7 +187,7 @@ def ratifications(proven: Sequence[VerifiedReceipt]) -> list[Ratification]:
                     statement=wordings[key].fields.get("statement"),
                     by=list(dict.fromkeys(approvers[key])),
                     at=each.at,
-                    imported=each.kind == "decision.imported",
+                    imported=each.kind != "decision.ratified",
                 )
             )
     return found

@@ -9,7 +9,7 @@ from slipmark.ledger import kinds
 from slipmark.ledger.access import PUBLIC
 from slipmark.ledger.decisions import queries
 from slipmark.ledger.decisions.replay import RATIFY
-from slipmark.ledger.history import Aspect, Step, changes
+from slipmark.ledger.history import Aspect, Step, changes, is_step, latest
 from slipmark.ledger.kinds.pulls import (
     ChangeLanded,
     PolicyChanged,
@@ -126,8 +126,17 @@ def of_decision(db: Connection, decision: int) -> Iterator[int]:
                        AND json_extract(body, '$.facts.expires_at') = ?2 AND event != ?3"""
             known = (decision, timestamp(found.expires_at), Step.KEEP_ASKED)
             yield from filter(None, db.execute(dated, known).fetchone())
+        by_import = is_step(Step.IMPORTED, Step.SETTLED_BY_IMPORT, Step.REOPENED_BY_IMPORT)
+        last = f"SELECT max(seq) FROM history h WHERE decision = ? AND {by_import}"
+        yield from filter(None, db.execute(last, (decision,)).fetchone())
         # `superseded_by` is None where the replacement is hidden, and its entry must be too.
-        if found.status == "retired" or found.superseded_by:
+        if found.status == "retired" or found.superseded_by or _ended_by_import(db, decision):
             ended = changes(Aspect.END)
             ending = f"SELECT max(seq) FROM history h WHERE decision = ? AND {ended}"
             yield from filter(None, db.execute(ending, (decision,)).fetchone())
+
+
+def _ended_by_import(db: Connection, decision: int) -> bool:
+    ended = latest(is_step(Step.ENDED_BY_IMPORT), changes(Aspect.END))
+    query = f"SELECT d.ended_at IS NOT NULL AND {ended} FROM decisions d WHERE id = ?"
+    return bool(db.execute(query, (decision,)).fetchone()[0])

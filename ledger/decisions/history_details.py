@@ -49,6 +49,13 @@ class _Describer:
                     self._new_scope(entry.facts),
                     self._proposed(entry.facts.get("replaces", ())),
                 ]
+            case "decision.text_synced":
+                parts = ", ".join(entry.facts.get("changed", ()))
+                return [parts and f"Changed {parts}", self._new_scope(entry.facts)]
+            case "decision.status_synced":
+                status = entry.facts.get("status")
+                replaced = self._named("Replaced", entry.facts.get("supersedes", ()))
+                return [status and f"Its source says {status}", replaced]
             case "decision.scoped":
                 return [self._new_scope(entry.facts)]
             case "decision.ratified":

@@ -9,28 +9,35 @@ from collections.abc import Callable, Collection, Sequence
 from dataclasses import dataclass, field, replace
 from datetime import datetime
 from sqlite3 import Connection
+from typing import Literal
 
 from pydantic import BaseModel
 
 from slipmark.errors import InputError
 from slipmark.ledger import limits
 from slipmark.ledger.access import EVERYTHING, PUBLIC
-from slipmark.ledger.decisions import parts, queries
+from slipmark.ledger.decisions import import_sync, parts, queries
+from slipmark.ledger.decisions.import_sync import Match, Sync, Update
 from slipmark.ledger.decisions.parts import OptionalParts
 from slipmark.ledger.decisions.status import BINDING, OPEN, RATIFIED, STATUSES, Status
+from slipmark.ledger.history import Step, is_step
 from slipmark.ledger.kinds.decisions import ImportFacts, ImportFields
 from slipmark.ledger.log.entries import timestamp
 from slipmark.ledger.slack import cards, channels
 from slipmark.ledger.store import Ledger, Transaction, read_property
+from slipmark.util.text import some
 
 _BATCH = 500  # rows to a transaction, so that a running bot is never kept from the lock for long
 _SLACK_USER = re.compile(r"[UW](?=[A-Z_]*[0-9])[A-Z0-9_]{1,20}")
 _OWN_KEY = re.compile(r"D-([0-9]{1,15})")
 _FILE = re.compile(r"file:///[^\s<>|]+\.\w+")  # a record that has no web address
 _RATIFIERS = 100
+_STRANGERS = 3  # rows with a known key and other words, which suggest another source
 
 MEMBER_ID = re.compile(r"[UW][A-Z0-9_]{2,20}")
 LINK = re.compile(r"https?://[^\s<>|]+")
+
+StatusFrom = Literal["source", "option", "default"]
 
 
 @dataclass(frozen=True)
@@ -39,6 +46,7 @@ class ImportRow(OptionalParts):
 
     `replaces`, `rivals` and `exception_to` are the keys of earlier rows.
     A row is known again by its `identity`, or without one by its statement and key.
+    `status_from` says whether the source states the status, --status gave it, or neither.
     """
 
     place: str
@@ -58,6 +66,7 @@ class ImportRow(OptionalParts):
     message_ts: str | None = None
     identity: str | None = None
     exception_to: str | None = None
+    status_from: StatusFrom = "source"
 
 
 class ImportSummary(BaseModel):
@@ -65,15 +74,22 @@ class ImportSummary(BaseModel):
 
     added: int = 0
     already_present: int = 0
+    updated: int = 0  # of those already present
     hidden: dict[str, int] = {}
     notes: list[str] = []
 
 
 @dataclass
 class _Run:
+    """`names` has each row's origin and key as digests, and `present` its decision, if any."""
+
     operator: str
+    names: list[tuple[str, str | None]]
+    present: list[int | None]
+    by_key: dict[str, int]
+    sync: Sync
+    syncing: bool
     summary: ImportSummary = field(default_factory=ImportSummary)
-    by_key: dict[str, int] = field(default_factory=dict)
 
 
 def import_decisions(
@@ -83,11 +99,14 @@ def import_decisions(
     *,
     public: Collection[str] = (),
     progress: Callable[[int, int], None] | None = None,
+    sync: bool = False,
 ) -> ImportSummary:
-    """Check every row, then add those that are new. One bad row and nothing is added."""
+    """Check every row, then add those that are new. One bad row and nothing is added.
+
+    With `sync`, the decisions that are already present follow their rows' changes.
+    """
     with ledger.reading() as db:
-        run = _Run(operator, by_key=_check(db, rows))
-        origins = _origins(db, rows)
+        run = _begin(db, rows, operator, sync)
         ids = {name: channels.find(db, name) or name for name in {row.channel for row in rows}}
         rows = [replace(row, channel=ids[row.channel]) for row in rows]
         public = [ids.get(channel) or channel for channel in public]
@@ -97,22 +116,63 @@ def import_decisions(
     for start in range(0, len(rows), _BATCH):
         with ledger.writing() as tx:
             for position in range(start, min(start + _BATCH, len(rows))):
-                _enter(tx, run, rows[position], origins[position])
+                _enter(tx, run, rows[position], position)
         if progress:
             progress(position + 1, len(rows))
     return run.summary
 
 
-def preview(db: Connection | None, rows: Sequence[ImportRow]) -> ImportSummary:
-    """Check the rows, and count what importing them would add. None stands for no ledger yet."""
-    _check(db, rows)
+def preview(db: Connection | None, rows: Sequence[ImportRow], sync: bool = False) -> ImportSummary:
+    """Check the rows, and count what importing them would do. None stands for no ledger yet."""
     if db is None:
+        _check(db, rows)
         return ImportSummary(added=len(rows))
-    summary = ImportSummary()
-    for row, origin in zip(rows, _origins(db, rows), strict=True):
-        if not _count_if_present(db, summary, row, origin):
-            summary.added += 1
-    return summary
+    run = _begin(db, rows, import_sync.OPERATOR, sync)
+    for row, decision, (origin, _) in zip(rows, run.present, run.names, strict=True):
+        if decision:
+            _plan(db, run, row, decision, origin)
+        else:
+            run.summary.added += 1
+    return run.summary
+
+
+def _begin(db: Connection, rows: Sequence[ImportRow], operator: str, sync: bool) -> _Run:
+    by_key, names, later = _check(db, rows), _names(db, rows), import_sync.later_origins(db)
+    present = [
+        queries.with_origin(db, origin) or later.get(origin) or _exported_from(db, row)
+        for row, (origin, _) in zip(rows, names, strict=True)
+    ]
+    if sync:
+        _match_by_key(db, rows, [key for _, key in names], present)
+    by_key |= {
+        row.key: found for row, found in zip(rows, present, strict=True) if row.key and found
+    }
+    return _Run(operator, names, present, by_key, Sync(rows, by_key, everything=sync), sync)
+
+
+def _match_by_key(
+    db: Connection, rows: Sequence[ImportRow], digests: list[str | None], present: list[int | None]
+) -> None:
+    """Fill in the decisions whose rows were reworded or retitled, and so kept only their key."""
+    erased = db.execute(
+        f"""SELECT json_extract(body, '$.facts.key'), d.id FROM decisions d
+            JOIN history h ON h.decision = d.id AND {is_step(Step.IMPORTED)}
+            JOIN entries USING (seq) WHERE d.source IS NULL"""
+    )
+    by_digest = {digest: decision for digest, decision in erased if digest}
+    known, reworded = set(filter(None, present)), []
+    for position, row in enumerate(rows):
+        if row.key and not present[position]:
+            query = "SELECT id FROM decisions WHERE source = ? ORDER BY id DESC"
+            found = [each for (each,) in db.execute(query, (row.key,)) if each not in known]
+            present[position] = found[0] if found else by_digest.get(digests[position])
+            reworded += [row.key] if present[position] else []
+    if len(reworded) >= _STRANGERS and not known:
+        raise InputError(
+            f"Earlier imports have its keys ({some(reworded)}), but none of its decisions. If it "
+            "is another source, add --project NAME; if not, sync fewer changes at once. Nothing "
+            "was imported."
+        )
 
 
 def _check(db: Connection | None, rows: Sequence[ImportRow]) -> dict[str, int]:
@@ -166,19 +226,26 @@ def _imported_before(db: Connection | None, key: str, relation: str) -> int:
     return int(found[0]["id"])
 
 
-def _origins(db: Connection, rows: Sequence[ImportRow]) -> list[str]:
-    """A lasting name for each row. It is keyed, so one entry's reader cannot test guesses."""
+def _names(db: Connection, rows: Sequence[ImportRow]) -> list[tuple[str, str | None]]:
+    """Return a lasting name for each row, and for its key, that outlives the erasure of its text.
+
+    They are keyed digests, so that one entry's reader cannot test guesses.
+    """
     ledger_id = read_property(db, "ledger") or ""
     repeats: Counter[str] = Counter()
-    origins = []
+    names = []
+
+    def digest(text: str) -> str:
+        return hmac.digest(ledger_id.encode(), text.encode(), "sha256").hex()[:32]
+
     for row in rows:
         statement = _composed(" ".join(row.statement.split()))
         context = row.key or [row.channel, row.at and timestamp(row.at)]
         identity = json.dumps(_composed(row.identity) if row.identity else [statement, context])
         repeats[identity] += 1
-        message = f"{identity}{repeats[identity]}".encode()
-        origins.append("import:" + hmac.digest(ledger_id.encode(), message, "sha256").hex()[:32])
-    return origins
+        origin = "import:" + digest(f"{identity}{repeats[identity]}")
+        names.append((origin, row.key and digest(f"key {_composed(row.key)}")))
+    return names
 
 
 def _composed(text: str) -> str:
@@ -196,17 +263,26 @@ def _fields(row: ImportRow, operator: str | None = None) -> ImportFields:
         "quote": row.quote and limits.verbatim("quote", row.quote, limits.QUOTE),
         "permalink": row.permalink and limits.verbatim("link", row.permalink, limits.PERMALINK),
         "source": row.key and limits.verbatim("key", row.key, limits.PERMALINK),
-        "author": row.by and limits.line("author", row.by, limits.NAME),
+        "author": None
+        if _slack_user(row)
+        else row.by and limits.line("author", row.by, limits.NAME),
         "imported_by": operator,
         **parts.entry_fields(row),
     }
 
 
-def _enter(tx: Transaction, run: _Run, row: ImportRow, origin: str) -> None:
-    summary = run.summary
-    decision = _count_if_present(tx.db, summary, row, origin)
-    if not decision:
-        decision = _add(tx, run, row, origin)
+def _slack_user(row: ImportRow) -> str | None:
+    """Return the author if it is a Slack id, a pseudonym. Any other name must stay erasable."""
+    return row.by if _SLACK_USER.fullmatch(row.by or "") else None
+
+
+def _enter(tx: Transaction, run: _Run, row: ImportRow, position: int) -> None:
+    summary, (origin, key) = run.summary, run.names[position]
+    # Another import may have added it since this one began.
+    if decision := run.present[position] or queries.with_origin(tx.db, origin):
+        _plan(tx.db, run, row, decision, origin).record(tx)
+    else:
+        decision = _add(tx, run, row, origin, key)
         summary.added += 1
         if row.channel and not PUBLIC.sees_channel(tx.db, row.channel):
             summary.hidden[row.channel] = summary.hidden.get(row.channel, 0) + 1
@@ -214,14 +290,18 @@ def _enter(tx: Transaction, run: _Run, row: ImportRow, origin: str) -> None:
         run.by_key[row.key] = decision
 
 
-def _count_if_present(
-    db: Connection, summary: ImportSummary, row: ImportRow, origin: str
-) -> int | None:
-    decision = queries.with_origin(db, origin) or _exported_from(db, row)
-    if decision:
-        summary.already_present += 1
-        _note_difference(db, summary, row, decision)
-    return decision
+def _plan(db: Connection, run: _Run, row: ImportRow, decision: int, origin: str) -> Update:
+    """Count a row that is already present, and return what should change in its decision."""
+    update = Update()
+    if run.syncing or row.status_from == "option":
+        match = Match(row, decision, origin, _fields(row, run.operator), _slack_user(row))
+        update = run.sync.plan(db, match)
+    if not run.syncing:
+        _note_difference(db, run.summary, row, decision)
+    run.summary.already_present += 1
+    run.summary.updated += bool(update)
+    run.summary.notes += update.notes
+    return update
 
 
 def _exported_from(db: Connection, row: ImportRow) -> int | None:
@@ -240,38 +320,36 @@ def _exported_from(db: Connection, row: ImportRow) -> int | None:
 
 def _note_difference(db: Connection, summary: ImportSummary, row: ImportRow, decision: int) -> None:
     as_imported, wording = db.execute(
-        "SELECT status, text FROM history WHERE decision = ? ORDER BY seq LIMIT 1", (decision,)
+        f"""SELECT status, text FROM history h WHERE decision = ?
+            ORDER BY iif({is_step(Step.TEXT_SYNCED)}, -seq, seq) LIMIT 1""",
+        (decision,),
     ).fetchone()
     if row.identity and wording and wording != _fields(row)["statement"]:
         summary.notes.append(
             f"{row.place} now reads differently, but {queries.ref(decision)} keeps its words. "
-            "If it is another project's record, import it with --project NAME."
+            "--sync updates them. If it is another project's record, use --project NAME."
         )
     today = db.execute("SELECT status FROM decisions WHERE id = ?", (decision,)).fetchone()[0]
-    if row.status not in (as_imported, today):
+    if row.status_from == "source" and row.status not in (as_imported, today):
         summary.notes.append(
             f"{row.place} says {row.status}, but {queries.ref(decision)} stays {today}: an "
-            "import only adds. Change it in Slack, or import a row that replaces it."
+            "import only adds, unless you give --sync."
         )
 
 
-def _add(tx: Transaction, run: _Run, row: ImportRow, origin: str) -> int:
+def _add(tx: Transaction, run: _Run, row: ImportRow, origin: str, key: str | None) -> int:
     decision = queries.next_id(tx.db)
     replaces = list(dict.fromkeys(run.by_key[key] for key in row.replaces))
     supersedes = _superseded_by(tx.db, run.summary, row, replaces) if replaces else []
-    fields = _fields(row, run.operator)
-    # A Slack id is a pseudonym; any other name must stay erasable.
-    slack_user = None
-    if _SLACK_USER.fullmatch(row.by or ""):
-        slack_user, fields["author"] = fields["author"], None
     facts: ImportFacts = {
         "decision": decision,
         "by": "operator",
         "via": "import",
         "origin": origin,
+        "key": key,
         "status": row.status,
         "at": timestamp(row.at) if row.at else None,
-        "author": slack_user,
+        "author": _slack_user(row),
         "channel": row.channel,
         "message_ts": row.message_ts,
         "paths": limits.paths(row.paths),
@@ -284,7 +362,7 @@ def _add(tx: Transaction, run: _Run, row: ImportRow, origin: str) -> int:
         "supersedes": supersedes,
         **parts.entry_facts(row, run.by_key[row.exception_to] if row.exception_to else None),
     }
-    tx.record("decision.imported", facts, fields)
+    tx.record("decision.imported", facts, _fields(row, run.operator))
     cards.refresh(tx, *supersedes)
     return decision
 

@@ -99,10 +99,11 @@ def _column_then(name: DecisionColumn, at: str) -> str:
         case "updated_at":
             return latest("at")
         case "settled_at":
-            ratified = latest("at", is_step(Step.RATIFIED, Step.IMPORTED))
+            ratified = latest("at", is_step(Step.RATIFIED, Step.IMPORTED, Step.SETTLED_BY_IMPORT))
             return f"iif({was_ratified(status)}, {ratified}, NULL)"
         case "ended_at":
-            return latest(f"iif({changes(Aspect.END)}, at, NULL)", f"NOT {changes(Aspect.SOURCE)}")
+            aside = f"{changes(Aspect.SOURCE)} OR {is_step(Step.TEXT_SYNCED, Step.LINKS_SYNCED)}"
+            return latest(f"iif({changes(Aspect.END)}, at, NULL)", f"NOT ({aside})")
         case "superseded_by":
             successor = _fact("decision", is_step(Step.SUPERSEDED))
             return f"iif({status} = 'superseded', {successor}, NULL)"

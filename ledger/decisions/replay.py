@@ -7,7 +7,7 @@ from sqlite3 import Connection
 from typing import Any, Literal, assert_never
 
 from slipmark.ledger.decisions import pair_replay, pairs
-from slipmark.ledger.decisions.status import Status
+from slipmark.ledger.decisions.status import OPEN, RATIFIED, Status
 from slipmark.ledger.history import Step
 from slipmark.ledger.kinds import decisions as kind
 from slipmark.ledger.kinds.decisions import DecisionEntry
@@ -47,6 +47,10 @@ def apply(db: Connection, entry: DecisionEntry | kind.CardShown) -> None:
             _imported(db, entry)
         case "decision.revised":
             _revised(db, entry)
+        case "decision.text_synced":
+            _text_synced(db, entry)
+        case "decision.status_synced":
+            _status_synced(db, entry)
         case "decision.approved":
             _approved(db, entry)
         case "decision.approval_withdrawn":
@@ -132,7 +136,53 @@ def _revised(db: Connection, entry: kind.Revised) -> None:
     _note(db, entry, Step.EDITED, text=entry.fields.get("statement"))
 
 
-def _changed_parts(entry: kind.Revised | kind.Kept) -> dict[str, object]:
+def _text_synced(db: Connection, entry: kind.TextSynced) -> None:
+    facts, statement = entry.facts, entry.fields.get("statement")
+    _update(
+        db,
+        facts["decision"],
+        statement=statement,
+        paths=json.dumps(facts.get("paths", [])),
+        repo=facts.get("repo"),
+        revision=facts["revision"],
+        worded_seq=entry.seq,
+        **_changed_parts(entry),
+    )
+    if permalink := entry.fields.get("permalink"):
+        _update(db, facts["decision"], permalink=permalink)
+    _note(db, entry, Step.TEXT_SYNCED, text=statement)
+
+
+def _status_synced(db: Connection, entry: kind.StatusSynced) -> None:
+    decision, status = entry.facts["decision"], entry.facts.get("status")
+    db.execute("DELETE FROM links WHERE decision = ? AND kind = 'replaces'", (decision,))
+    for other in entry.facts.get("replaces", ()):
+        db.execute("INSERT INTO links VALUES (?, 'replaces', ?)", (decision, other))
+    if status:
+        _update(db, decision, status=status, superseded_by=None, ended_at=None)
+    if status and status not in RATIFIED:
+        db.execute("DELETE FROM votes WHERE decision = ?", (decision,))
+        _update(db, decision, settled_at=None)
+    if status is None:
+        _note(db, entry, Step.LINKS_SYNCED)
+    elif status in OPEN:
+        _note(db, entry, Step.REOPENED_BY_IMPORT)
+    elif status == "settled":
+        _update(db, decision, settled_at=entry.at)
+        _note(db, entry, Step.SETTLED_BY_IMPORT)
+    else:
+        # As at a first import, a retired or superseded record is taken to have been binding once.
+        db.execute(
+            "UPDATE decisions SET settled_at = coalesce(settled_at, proposed_at) "
+            "WHERE id = ? AND ?",
+            (decision, status in RATIFIED),
+        )
+        _update(db, decision, ended_at=entry.at)
+        _note(db, entry, Step.ENDED_BY_IMPORT)
+    _supersede(db, entry)
+
+
+def _changed_parts(entry: kind.TextSynced | kind.Revised | kind.Kept) -> dict[str, object]:
     """Return the optional parts that an entry sets, with None for those that it clears."""
     facts: Mapping[str, object] = entry.facts
     texts: Mapping[str, object] = entry.fields
@@ -430,7 +480,9 @@ def _review_disputes(db: Connection, entry: DecisionEntry, decisions: Iterable[i
             _note(db, entry, step, decision=decision)
 
 
-def _supersede(db: Connection, entry: kind.Ratified | kind.Imported | kind.Answered) -> None:
+def _supersede(
+    db: Connection, entry: kind.StatusSynced | kind.Ratified | kind.Imported | kind.Answered
+) -> None:
     reason = entry.fields.get("reason") if entry.kind == "decision.imported" else None
     for replaced in entry.facts.get("supersedes", ()):
         _update(db, replaced, superseded_by=entry.facts["decision"])

@@ -58,6 +58,8 @@ def others_changed(entry: DecisionEntry) -> Sequence[int]:
     match entry.kind:
         case "decision.ratified" | "decision.imported" | "decision.answered":
             return entry.facts.get("supersedes", ())
+        case "decision.status_synced":
+            return entry.facts.get("supersedes", ())
         case "decision.approval_withdrawn" | "decision.answer_undone":
             return entry.facts.get("restores", ())
         case "decision.proposed" | "decision.revised" | "decision.message_changed":
@@ -68,7 +70,7 @@ def others_changed(entry: DecisionEntry) -> Sequence[int]:
             pass
         case "decision.keep_asked" | "decision.kept":
             pass
-        case "decision.scope_asked" | "decision.scoped":
+        case "decision.scope_asked" | "decision.scoped" | "decision.text_synced":
             pass
         case _:
             ignore_newer_kind(entry)

@@ -80,6 +80,7 @@ class ImportFacts(NewDecisionFacts):
     at: str | None
     ratified_by: Sequence[str]
     waits: Literal[True] | None
+    key: str | None  # a digest of `source`, by which a sync knows a row whose text was erased
     supersedes: Sequence[int]
 
 
@@ -90,6 +91,27 @@ class ImportFields(NewDecisionFields):
 class RevisionFacts(WordingFacts):
     revision: int
     changed: Sequence[str]  # the keys of PartFacts and PartFields that it sets or clears
+
+
+class TextSyncFacts(ScopeFacts, PartFacts):
+    revision: int
+    changed: Sequence[str]
+    origin: str
+    author: str | None
+    status: Status  # that the new wording has once the sync is done
+
+
+class TextSyncFields(WordingFields):
+    permalink: Text
+    author: Text
+    imported_by: Text
+
+
+class StatusSyncFacts(ActionFacts):
+    revision: int
+    status: Status | None  # None if only the replacements change
+    replaces: Sequence[int]
+    supersedes: Sequence[int]
 
 
 class ChoiceFacts(ActionFacts):
@@ -154,6 +176,8 @@ class CardFields(TypedDict):
 Proposed = EntryOf[Literal["decision.proposed"], ProposalFacts, NewDecisionFields]
 Imported = EntryOf[Literal["decision.imported"], ImportFacts, ImportFields]
 Revised = EntryOf[Literal["decision.revised"], RevisionFacts, WordingFields]
+TextSynced = EntryOf[Literal["decision.text_synced"], TextSyncFacts, TextSyncFields]
+StatusSynced = EntryOf[Literal["decision.status_synced"], StatusSyncFacts, NoFields]
 Approved = EntryOf[Literal["decision.approved"], ApprovalFacts, NameField]
 Ratified = EntryOf[Literal["decision.ratified"], RatificationFacts, NameField]
 ApprovalWithdrawn = EntryOf[Literal["decision.approval_withdrawn"], WithdrawalFacts, NoFields]
@@ -175,6 +199,8 @@ WordingEntry = Proposed | Imported | Revised
 # Every kind whose name begins with "decision.".
 DecisionEntry = (
     WordingEntry
+    | TextSynced
+    | StatusSynced
     | Approved
     | Ratified
     | ApprovalWithdrawn

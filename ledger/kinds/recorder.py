@@ -55,6 +55,17 @@ class Recorder(ABC):
     @overload
     def record(
         self,
+        kind: Literal["decision.text_synced"],
+        facts: decisions.TextSyncFacts,
+        fields: decisions.TextSyncFields,
+    ) -> Entry: ...
+    @overload
+    def record(
+        self, kind: Literal["decision.status_synced"], facts: decisions.StatusSyncFacts
+    ) -> Entry: ...
+    @overload
+    def record(
+        self,
         kind: Literal["decision.revised"],
         facts: decisions.RevisionFacts,
         fields: decisions.WordingFields,

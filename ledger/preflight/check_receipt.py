@@ -86,7 +86,8 @@ def _was_unresolved(db: Connection, decision: int, receipt: PreflightReceipt) ->
 def _ever_scoped(db: Connection) -> list[int]:
     rows = db.execute(
         f"""SELECT id FROM decisions WHERE paths != '[]'
-            UNION SELECT decision FROM history h WHERE {is_step(Step.SCOPED, Step.EDITED)}"""
+            UNION SELECT decision FROM history h
+            WHERE {is_step(Step.SCOPED, Step.EDITED, Step.TEXT_SYNCED)}"""
     )
     return [number for (number,) in rows]
 

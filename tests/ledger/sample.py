@@ -57,6 +57,8 @@ def live_every_kind(team):
         team.retire(old, person, "zebra left")
     row = ImportRow("1", "zebra rule", "zebra-key", by="Zebra Lee", quote="zebra", permalink=link)
     import_decisions(ledger, [row], "zebra operator")
+    changed = replace(row, statement="zebra rule too", status="rejected", details="zebra")
+    import_decisions(ledger, [changed], "zebra operator", sync=True)
     files = [activity.Subject(path="a.md", sha256="0" * 64)]
     done = activity.Activity(
         kind="document", outcome="patched", subjects=files, details={"reason": "zebra"}

@@ -33,6 +33,7 @@ _APPLIES_TO = {
     "public": (*_TEXT, settled.NAME),
     "project": (*_TEXT, settled.NAME, meetings.NAME),
     "status": _TEXT,
+    "sync": _TEXT,
     "dates": (*_TEXT, meetings.NAME),
     "encoding": (*_TEXT, meetings.NAME),
     "column": (sheet.NAME,),
@@ -58,6 +59,7 @@ _since_option = click.option(
     metavar="CHANNEL",
     help="A channel in the file that everyone in the workspace can read. Repeatable.",
 )
+@click.option("--sync", is_flag=True, help="Also apply what has changed since the last import.")
 @click.option("--status", type=click.Choice(STATUSES), help="For rows and records that have none.")
 @click.option("--dates", type=click.Choice(["dmy", "mdy"]), help="How to read 01/02/2026.")
 @click.option("--encoding", metavar="NAME", help="For text that is not Unicode, like cp1254.")
@@ -147,10 +149,11 @@ def _import_rows(
         # Checked first, so that a bad file creates no ledger.
         if dry_run or not settings.has_ledger:
             with _existing_ledger(settings) as existing:
-                report = preview(existing, source, public)
+                report = preview(existing, source, public, sync=options.sync)
         if not dry_run:
             with open_ledger(settings, create=True, matching=True) as ledger:
-                report = enter(ledger, source, _operator(), public, progress("Importing"))
+                importing = progress("Importing")
+                report = enter(ledger, source, _operator(), public, importing, sync=options.sync)
                 ledger.index.refresh(progress("Indexing"))
     return report
 
@@ -217,6 +220,10 @@ def _say_report(report: Report, as_json: bool) -> None:
     from_chat = report.format.startswith(("Slack", meetings.NAME))
     added = counted(report.added, "proposal" if from_chat else "decision")
     present = f"; {report.already_present:,} already in the ledger" * bool(report.already_present)
+    if report.updated:
+        present += (
+            f", of which {report.updated:,} {'would change' if report.dry_run else 'changed'}"
+        )
     say(f"{'Would import' if report.dry_run else 'Imported'} {added}{present}.")
     if from_chat and report.added:
         say(f"Nothing is posted: proposals wait in App Home for {WAITS_FOR.days} days.")

@@ -17,6 +17,8 @@ from slipmark.ledger.kinds.decisions import (
     Imported,
     Ratified,
     Retired,
+    StatusSynced,
+    TextSynced,
     WordingEntry,
 )
 from slipmark.ledger.kinds.general import GeneralEntry, LedgerCreated, LedgerRestored
@@ -73,11 +75,12 @@ def find(entries: Sequence[Entry], scope: Scope, revision: int = REVISION) -> Fi
 class _Story:
     """The entries that tell of one decision."""
 
-    wordings: list[WordingEntry] = field(default_factory=list)
+    wordings: list[WordingEntry | TextSynced] = field(default_factory=list)
     votes: list[Approved | Ratified] = field(default_factory=list)
     retired: Retired | None = None
     expires_at: str | None = None
-    replaced: Ratified | Imported | Answered | None = None
+    synced: list[StatusSynced] = field(default_factory=list)
+    replaced: StatusSynced | Ratified | Imported | Answered | None = None
 
 
 class _Log:
@@ -131,15 +134,29 @@ class _Log:
         """A kind that is used here must also be among those that `trail.of_decision` picks."""
         story = self._stories[entry.facts["decision"]]
         match entry.kind:
-            case "decision.ratified" | "decision.imported" | "decision.answered":
+            case (
+                "decision.ratified"
+                | "decision.imported"
+                | "decision.answered"
+                | "decision.status_synced"
+            ):
                 for replaced in entry.facts.get("supersedes", ()):
                     self._stories[replaced].replaced = entry
         match entry.kind:
-            case "decision.proposed" | "decision.imported" | "decision.revised":
+            case (
+                "decision.proposed"
+                | "decision.imported"
+                | "decision.revised"
+                | "decision.text_synced"
+            ):
                 story.wordings.append(entry)
                 story.expires_at = entry.facts.get("expires_at", story.expires_at)
             case "decision.approved" | "decision.ratified":
                 story.votes.append(entry)
+            case "decision.status_synced":
+                if entry.facts.get("status"):
+                    story.synced.append(entry)
+                    story.replaced = None
             case "decision.retired":
                 story.retired = story.retired or entry
             case "decision.approval_withdrawn" | "decision.contested" | "decision.rejected":
@@ -216,8 +233,16 @@ class _Log:
             people = [Person(id=each, name=None) for each in wording.facts.get("ratified_by", ())]
             if imported := not votes:
                 settled = [wording]
-        end = story.replaced or story.retired
+        elif wording.kind == "decision.text_synced" and (imported := not votes):
+            settled = [wording]
+        settled += [each for each in story.synced if imported and each.facts["status"] == "settled"]
+        undone = [
+            each for each in story.synced[-1:] if each.facts["status"] != "settled" and not votes
+        ]
+        end = story.replaced or story.retired or next(iter(undone), None)
         ended = "retired" if end else None
+        if undone and end is undone[0]:
+            ended = f"{undone[0].facts['status']} in its source"
         if story.replaced:
             ended = f"replaced by {ref(story.replaced.facts['decision'])}"
         ended_at = _time(end) if end else None

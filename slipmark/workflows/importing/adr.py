@@ -13,7 +13,7 @@ from urllib.parse import unquote
 
 from slipmark.errors import InputError
 from slipmark.ledger import limits
-from slipmark.ledger.decisions.imports import ImportRow
+from slipmark.ledger.decisions.imports import ImportRow, StatusFrom
 from slipmark.ledger.decisions.status import Status
 from slipmark.ledger.search.index import Progress
 from slipmark.util.text import some
@@ -130,7 +130,7 @@ def _why_not_a_record(record: Record) -> str | None:
 def _row(
     source: Source, record: Record, options: Options, link: str, familiar: set[str]
 ) -> ImportRow:
-    name, status = str(record.path), _status(source, record, options)
+    name, (status, status_from) = str(record.path), _status(source, record, options)
     decided = adr_sections.decision_blocks(record.outline)
     if isinstance(exported := record.outline.front.get("slipmark"), dict) and decided:
         values = exported | {"statement": decided[0].text, "status": status}
@@ -151,6 +151,7 @@ def _row(
         # A record is still the same one after its text is corrected or its folder moved.
         identity=f"adr {record.name} {record.title.casefold()}",
         status=status,
+        status_from=status_from,
         at=_date(source, record, options.dates),
         by=clip(people, limits.NAME).strip() or None,
         permalink=link,
@@ -160,7 +161,7 @@ def _row(
     )
 
 
-def _status(source: Source, record: Record, options: Options) -> Status:
+def _status(source: Source, record: Record, options: Options) -> tuple[Status, StatusFrom]:
     lines = record.field(STATUS)
     steps = lines[:1] + [line for line in lines[1:] if statuses.is_step(line)]
     said = [each for each in map(statuses.read_status, steps) if each]
@@ -168,11 +169,11 @@ def _status(source: Source, record: Record, options: Options) -> Status:
     status = None if is_menu else statuses.latest(said)
     if status is None and not (options.status and not lines):
         fault = f'has the unknown status "{lines[0][:40]}"' if lines else "has no status"
-        hint = (
-            "" if lines else " --status settled, on the first import, makes such records binding."
-        )
+        hint = "" if lines else " --status settled makes such records binding."
         source.notes.append(f"{record.path} {fault}, so it is only proposed.{hint}")
-    return status or (None if lines else options.status) or "proposed"
+    if status:
+        return status, "source"
+    return (options.status, "option") if options.status and not lines else ("proposed", "default")
 
 
 def _date(source: Source, record: Record, order: DateOrder | None) -> datetime | None:
@@ -245,7 +246,9 @@ def _link(source: Source, records: list[Record], rows: dict[PurePosixPath, Impor
                     "were not linked."
                 )
                 if not (claim.forward or claim.partly) and rows[record.path].status == "settled":
-                    rows[record.path] = replace(rows[record.path], status="superseded")
+                    rows[record.path] = replace(
+                        rows[record.path], status="superseded", status_from="source"
+                    )
         for line, reference in record.unexplained_references():
             if found := catalogue.find(reference, record):
                 source.notes.append(

@@ -95,12 +95,13 @@ def to_row(source: Source, place: str, values: Mapping[str, object], options: Op
         source.private.setdefault(channel, place)
     elif channel and str(values.get("visibility")).strip().lower() == "public":
         source.public.add(channel)
-    details = values.get("details")
+    details, stated = values.get("details"), _text("status", values.get("status"))
     return ImportRow(
         place=place,
         statement=statement,
         key=_text("key", values.get("key")),
-        status=_status(_text("status", values.get("status")) or options.status),
+        status=_status(stated or options.status),
+        status_from="source" if stated else "option" if options.status else "default",
         replaces=_several("replaces", values.get("replaces")),
         at=_moment(_text("at", values.get("at")), options),
         by=_text("by", values.get("by")),

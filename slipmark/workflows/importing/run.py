@@ -32,11 +32,13 @@ class Report(ImportSummary):
     skipped: list[Skipped] = Field(default=[])
 
 
-def preview(ledger: Ledger | None, source: Source, public: Collection[str] = ()) -> Report:
+def preview(
+    ledger: Ledger | None, source: Source, public: Collection[str] = (), *, sync: bool = False
+) -> Report:
     """What `enter` would report or raise, with nothing changed. There may be no ledger yet."""
     with ledger.reading() if ledger else nullcontext() as db:
         _check_private(db, source, public)
-        report = _report(db, source, imports.preview(db, source.rows), public)
+        report = _report(db, source, imports.preview(db, source.rows, sync), public)
     return report.model_copy(update={"dry_run": True})
 
 
@@ -46,12 +48,14 @@ def enter(
     operator: str,
     public: Collection[str] = (),
     progress: Progress | None = None,
+    *,
+    sync: bool = False,
 ) -> Report:
     with ledger.reading() as db:
         _check_private(db, source, public)
     named = {*public, *source.public} & {row.channel for row in source.rows if row.channel}
     summary = imports.import_decisions(
-        ledger, source.rows, operator, public=sorted(named), progress=progress
+        ledger, source.rows, operator, public=sorted(named), progress=progress, sync=sync
     )
     with ledger.reading() as db:
         return _report(db, source, summary, public)
@@ -88,6 +92,7 @@ def _report(
         format=source.format,
         added=summary.added,
         already_present=summary.already_present,
+        updated=summary.updated,
         hidden=hidden,
         unknown=[name for name in hidden if not known[name]],
         skipped=[

@@ -92,7 +92,7 @@ def read(content: bytes, options: Options) -> Source:
     if unstated and not options.status:
         source.notes.append(
             f"Without a status, these are only proposed: {some(unstated)}. "
-            "--status settled, on the first import, makes such rows binding."
+            "--status settled makes such rows binding."
         )
     put_in_order(source)
     return source

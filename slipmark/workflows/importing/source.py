@@ -36,6 +36,7 @@ class Options:
     project: str | None = None
     skip_demo: bool = False
     as_proposals: bool = False
+    sync: bool = False
 
 
 @dataclass
