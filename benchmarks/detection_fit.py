@@ -32,6 +32,8 @@ RATE = 0.1
 DROPOUT = 0.5
 # Fixed, not fitted: decisions are far rarer in real chat than among the examples.
 BIAS = -3.0
+# Added after the fit: only English has examples of help chat and meetings, which make it cautious.
+ENGLISH_BIAS = 0.4
 # By family of feature.
 PENALTY = {"w": 0.25, "o": 0.7, "m": 0.6, "f": 0.15, "p": 2.0, "n": 3.0, "t": 0.3, "r": 1.0}
 BABBLE = 1500
@@ -82,6 +84,7 @@ def fit(written: Sequence[Example]) -> dict[str, float]:
         pace, spread = 0.9 * pace + 0.1 * slope, 0.99 * spread + 0.01 * slope**2
         move = pace / (1 - 0.9**step) / (np.sqrt(spread / (1 - 0.99**step)) + 1e-8)
         weights = np.minimum(weights - RATE * (1 - step / STEPS) * move, ceiling)
+    weights[column["m language en"]] += ENGLISH_BIAS
     fitted = zip(names, weights.round(2).tolist(), strict=True)
     return {"bias": BIAS} | {name: w for name, w in fitted if abs(w) > SMALLEST_WEIGHT}
 

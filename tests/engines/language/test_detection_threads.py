@@ -43,6 +43,13 @@ def test_a_switch_gets_a_card(text):
         ("Pro costs $20 for 3 seats", "let's make it 25", "Pro costs $25 for 3 seats"),
         ("PRs need two reviewers", "forget that, one is enough", "PRs need one reviewer"),
         ("Demos are on Monday at 9", "scrap that, make it Friday", "Demos are on Friday at 9"),
+        (
+            "Keep logs for 30 days",
+            "on second thoughts, keep them for 90 days",
+            "Keep logs for 90 days",
+        ),
+        ("Pages hold 100 rows", "no wait, 250", "Pages hold 250 rows"),
+        (QUEUE, "The licence changed, so scrap that, we'll use SQS", "Use SQS for the job queue"),
         ("Cap uploads", "forget that, make it 300", "Make it 300 (in place of “Cap uploads”)"),
     ],
 )
@@ -59,7 +66,11 @@ def test_a_change_of_mind_rewrites_the_threads_decision(standing, reply, stateme
         "never mind, found it",
         "nvm, thanks",
         "ignore that, wrong channel",
-        "Sorry, Ana",
+        "sorry, it's Ana",
+        "no, it's fine",
+        "> scrap that, we'll use NATS",
+        "actually, try restarting",
+        "don't forget that we restart RabbitMQ tonight",
         "should we use NATS instead?",
         "we should use NATS instead",
         "I'd use NATS instead",
@@ -76,6 +87,13 @@ def test_the_decision_to_reverse_is_found_in_the_context():
     assert found.statement == "Use NATS for the job queue"
     assert found.ruled_out == (RuledOut("RabbitMQ"),)
     assert last("forget that, make it 300") == []
+
+
+def test_a_change_to_something_else_leaves_a_decision_alone():
+    found = last(f"Decision: {QUEUE}", "let's use Zoom instead")
+    assert not any(each.reverses or "queue" in each.statement for each in found)
+    [found] = detect(Message("bo", "Decision: use Okta. Never mind the cost."), standing=QUEUE)
+    assert (found.statement, found.reverses) == ("Use Okta", False)
 
 
 def test_a_reversal_gets_no_card_where_detection_is_off():
@@ -99,6 +117,11 @@ def test_a_reversal_gets_no_card_where_detection_is_off():
             ["Let's set the timeout to 30 seconds", "too short. 60?"],
             "Set the timeout to 60 seconds",
             (),
+        ),
+        (
+            ["Let's store uploads in Postgres", "that'll bloat it. Why not S3?"],
+            "Store uploads in S3",
+            (RuledOut("Postgres", "that'll bloat it"),),
         ),
         (["Which IaC scanner?", "I'd go with trivy"], "Use trivy as the IaC scanner", ()),
         (["What should we use for load tests?", "k6"], "Use k6 for load tests", ()),
@@ -130,7 +153,8 @@ def test_an_objector_who_comes_round_settles_it(objection, rebuttal, reply, agre
 
 
 @pytest.mark.parametrize(
-    "question", ["what's the wifi password?", "anyone know the wifi password?"]
+    "question",
+    ["what's our wifi password?", "which room is the retro in?", "anyone know the wifi password?"],
 )
 @pytest.mark.parametrize("decided", ["MySQL", "MySQL for billing"])
 def test_an_unrelated_question_stays_out_of_the_statement(question, decided):
@@ -179,6 +203,7 @@ def test_a_recap_gives_each_decision(text):
     "text",
     [
         "Incident summary:\n- the database failed over at 3am\n- alerts fired late",
+        "Steps:\n1. Open the console\n2. Switch to the prod project\n3. Delete the old key",
         "Decisions we need to make:\n- which queue\n- who is on call",
         "~Decision: we move the tracker to Linear.~ never mind",
         "oops ~We decided to drop Redis. It is final.~",

@@ -140,6 +140,8 @@ def test_the_owner(text, owner):
         ("for the rest of the year", "2026-12-31 23:59"),
         ("for two weeks", "2026-12-16 23:59"),
         ("for the next 48 hours", "2026-12-04 22:00"),
+        ("for 2 weeks starting Monday", "2026-12-21 23:59"),
+        ("this week only", "2026-12-06 23:59"),
         ("for 3 months", "2027-03-02 23:59"),
     ],
 )
@@ -155,6 +157,7 @@ def test_an_expiry_is_in_the_authors_time_zone(phrase, end):
         "Keep logs for two weeks",
         "Tokens are valid for 24 hours",
         "Tokens expire after 30 days",
+        "Don't delete logs for 30 days",
         "Trials run for 14 days",
         "Block an account for 2 hours after five failed logins",
         "Support is staffed Monday through Friday",

@@ -11,7 +11,6 @@ from slipmark.engines.language.detection.parts import Detection, Parts, parts_of
 from slipmark.engines.language.detection.passages import Message, Passage, passages
 from slipmark.engines.language.detection.ruled_out import RuledOut
 from slipmark.engines.language.detection.scores import (
-    LIKELY,
     SET_PHRASE,
     is_labelled,
     sentence_scores,
@@ -55,6 +54,7 @@ FAINT = 0.1
 _FURTHER = 0.7
 # After "scrap that", another decision is expected.
 _AFTER_RETRACTION = 0.2
+_NEARBY = 3  # how many messages back "scrap that" can point, outside a decision's thread
 
 
 def detect(
@@ -71,23 +71,30 @@ def detect(
     """
     if (block := bare_block(message.text)) and block.score >= threshold:
         return [block]
-    said, thread = passages(message.text), read_thread(context)
-    changed = reversals.has_change_of_mind(said)
-    if changed and not standing and (decided := _latest_decision(context)):
-        standing = decided.statement
-    if changed and standing and threshold <= reversals.SCORE:
-        if amended := reversals.amended(message.text, said, standing):
-            return [amended]
-        if cut := reversals.retraction_end(message.text):
-            rest = replace(message, text=message.text[cut:])
-            found = _decisions(rest, passages(rest.text), Thread(), _AFTER_RETRACTION)
-            return [replace(each, score=reversals.SCORE, reverses=True) for each in found]
-    found = _decisions(message, said, thread, threshold)
-    if changed and standing and len(found) == 1 and "instead" in found[0].quote:
-        return [
-            replace(found[0], statement=found[0].statement.removesuffix(" instead"), reverses=True)
-        ]
+    said = passages(message.text)
+    found = _decisions(message, said, read_thread(context), threshold)
+    if threshold <= reversals.SCORE and reversals.has_change_of_mind(message.text):
+        nearby = None if standing else _latest_decision(context, len(context) - _NEARBY)
+        if before := standing or (nearby and nearby.statement):
+            amended = reversals.amended(message.text, said, before, threaded=not nearby)
+            return [amended] if amended else _as_reversals(message, found, before) or found
     return found
+
+
+def _as_reversals(message: Message, found: list[Detection], standing: str) -> list[Detection]:
+    """Return the whole statements with which a message takes back the standing one."""
+    cut = reversals.retraction_end(message.text)
+    if cut and not any(message.text.find(each.quote) + len(each.quote) <= cut for each in found):
+        rest = replace(message, text=message.text[cut:])
+        return [
+            replace(each, score=reversals.SCORE, reverses=True)
+            for each in _decisions(rest, passages(rest.text), Thread(), 0)
+            if each.score >= _AFTER_RETRACTION or reversals.is_on_the_subject(each.quote, standing)
+        ]
+    if len(found) == 1 and found[0].statement.endswith(" instead"):
+        worded = found[0].statement.removesuffix(" instead")
+        return [replace(found[0], statement=worded, reverses=True)]
+    return []
 
 
 def agreed_in(thread: Sequence[Message]) -> Detection | None:
@@ -111,7 +118,7 @@ def agreed_in(thread: Sequence[Message]) -> Detection | None:
 
 
 def _latest_decision(context: Sequence[Message], since: int = 0) -> Detection | None:
-    for at in reversed(range(max(since, len(context) - MOST_MESSAGES), len(context))):
+    for at in reversed(range(max(since, 0), len(context))):
         if found := _decided(context[at], tuple(context[:at][-MOST_MESSAGES:])):
             return found
     return None
@@ -130,7 +137,7 @@ def _decisions(
     if said and concedes(message, thread):
         thread = replace(thread, opposed=False)
         explicit = any(is_labelled(each) or cues.stated(each.text) for each in said)
-        score = max(SET_PHRASE, *scores.values(), 0)
+        score = max([SET_PHRASE, *scores.values()])
         if not explicit and score >= threshold and (conceded := accepted(said[-1], thread)):
             return [
                 replace(conceded, quote=message.text[said[0].start : said[-1].end], score=score)
@@ -144,7 +151,7 @@ def _decisions(
             if found:
                 continue
             # "That's settled. We use Okta." is one decision, quoted where it is named.
-            named = (each for each in scores if scores[each] > LIKELY and own_statement(said[each]))
+            named = (each for each in scores if scores[each] > 0.5 and own_statement(said[each]))
             source = max(named, key=scores.__getitem__, default=at)
         source, worded = _worded(said, source, thread)
         if worded:

@@ -176,13 +176,15 @@ OBJECTION = cue(
 # Weaker than an objection, but it too waits for an answer.
 DOUBT = cue(
     r"n't\b|\b(?:too \w+|but|not|no|worr\w+|concern\w*|risk\w*|against|disagree|overkill|break\w*"
-    r"|expensive|nervous|s[ck]eptical|doubt|rather|lose|hurt|problem|what about|what happens)\b|^-1"
+    r"|would|\w+'ll \w+ (?:the|our|us)|seems|expensive|nervous|s[ck]eptical|doubt|rather|lose"
+    r"|hurt|problem|what about|what happens)\b|^-1"
 )
 CONCESSION = cue(
     r"\b(?:fair (?:enough|point)|convinced|sold|persuaded|withdraw\w*|no (?:more |further )?"
     r"(?:objections?|concerns)|(?:I'm|I am) (?:in|on board|good|fine|ok(?:ay)?|happy)|on board"
     r"|(?:fine|ok(?:ay)?|good) (?:by|with) me|works for me|agreed?|you're right|in that case"
-    r"|go (?:ahead|for it)|let's (?:do|go)|do it|ship it|sounds good|that works|I can live with"
+    r"|go (?:ahead|for it)|let's (?:do|go)|do it|ship it|sounds good|that works|makes sense"
+    r"|I can live with"
     r"|(?:fine|ok|okay|yes),? then|then (?:fine|yes|ok))\b|\+1|👍|^(?:\w+,? )?(?:fine|fair)\b"
 )
 STILL_OPPOSED = cue(
@@ -229,7 +231,10 @@ _LEAD = cue(
     rf"(?: (?:from|of){_NO_TOPIC})?(?:: | -> )"
     r"|(?:the )?(?:conclusion|consensus|plan) is (?:that|to) )?"
 )
-_EMOJI_AT_END = cue(rf"(?:\s*[\u2600-\u27bf\U0001f300-\U0001faff]\ufe0f?|\s{_EMOJI}){{1,6}}$")
+_EMOJI_AT_END = cue(
+    r"(?<!\buse)(?<!\bwith)(?<! )"
+    rf"(?:\s*[\u2600-\u27bf\U0001f300-\U0001faff]\ufe0f?|\s{_EMOJI}){{1,6}}$"
+)
 # A proposal's grammar, and a statement's in its place.
 _RECAST = (
     (cue(r"^I'd rather (?:we )?(.{1,80}?) than "), r"\1 rather than "),

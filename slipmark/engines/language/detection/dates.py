@@ -43,10 +43,14 @@ _SPAN = cue(
     r"(?P<unit>hour|day|week|fortnight|month|quarter|year)s?\b"
 )
 _ENDS = cue(
-    r"\b(?:(?P<through>through|thru|up to and including|for(?= the rest of))|until|till?"
+    r"\b(?:(?P<through>through|thru|up to and including|for(?= the rest of| this (?:week"
+    r"|month|quarter)))|until|till?"
     r"|(?:expir(?:es|ing|y)|(?:this|that|which|it) (?:ends|lapses)):?(?: on| at)?"
     r"|(?P<lasting>for|(?:this |that |which |^)expires:? (?:in|after))) "
 )
+_ONLY_THIS = cue(r"\b(?:for )?(this (?:week|month|quarter)|today) only\b")
+_RANGE = cue(rf"\bfrom (?:[\w-]+ ){{0,2}}(?:{MONTH}|{WEEKDAY}|\d[\w-]*) to ")
+_STARTS = cue(r",? (?:starting|beginning|from)(?: on| from)? ")
 _REVIEW = cue(
     r"(?:^\W*|[,;(–—-] ?|\b(?:and|but|then|we|we'll|will|let's|to|be|for) )(?:next )?"
     r"(?:review|revisit|re-?evaluate|re-?assess|reconsider|check back|look at (?:it|this) again)"
@@ -62,7 +66,8 @@ _TRIGGERED = cue(r"\b(?:after|before|when|whenever|if|once|their|at least|at mos
 _POSTPONING = cue(r"\b(?:wait|postpon|defer|delay|push(?:ed|ing)? (?!to\b))")
 _RETAINING = cue(
     r"\b(?:keep|kept|retain|retention|stor(?:e|ed|ing)\b|cach|valid|archiv|sav(?:e|ed)\b|preserv"
-    r"|held|hold(?! off)|lasts?\b|lives?\b|remember|retry|retri|warrant|sign(?:ed)?\b|renew)"
+    r"|delet|purg|open\b|held|hold(?! off)|lasts?\b|lives?\b|remember|retry|retri|warrant"
+    r"|sign(?:ed)?\b|renew)"
 )
 _TEMPORARY = cue(
     r"\b(?:freez|frozen|paus|suspend|moratorium|hold(?:ing)? off|on hold|temporar|exception|exempt"
@@ -82,6 +87,9 @@ _FILLER = cue(
 
 def expiry(sentence: str, at: datetime) -> datetime | None:
     """Return when a decision that was stated at `at` stops binding, if the sentence says so."""
+    sentence = _ONLY_THIS.sub(r"through \1", sentence)
+    if _TEMPORARY.search(sentence):
+        sentence = _RANGE.sub("through ", sentence)
     for found in _ENDS.finditer(sentence):
         before, rest = sentence[: found.start()], sentence[found.end() :]
         if _RECURRING.search(rest) or _POSTPONING.search(before):
@@ -91,7 +99,7 @@ def expiry(sentence: str, at: datetime) -> datetime | None:
             span = _SPAN.match(rest)
             named = found["lasting"].lower() != "for"
             if span and (named or _limits_the_decision(before, span, rest[span.end() :])):
-                return _after(span, at, _END_OF_DAY)
+                return _after(span, _start(rest[span.end() :], at), _END_OF_DAY)
         elif (written := _DATE.match(rest)) and (days := _days(written, at.date())):
             weekly = _RECURRING.search(before) or (_WEEKLY.search(before) and not temporary)
             if weekly and (written["weekday"] or written["nth"]):
@@ -140,6 +148,14 @@ def _limits_the_decision(before: str, span: re.Match[str], after: str) -> bool:
     if _TEMPORARY.search(before):
         return True
     return bool(_DIRECTIVE.search(before)) and not _RETAINING.search(before)
+
+
+def _start(words: str, at: datetime) -> datetime:
+    """Return the day in "starting Monday", or else `at`."""
+    starts = _STARTS.match(words)
+    written = starts and _DATE.match(words, starts.end())
+    days = _days(written, at.date()) if written else None
+    return datetime.combine(days[0], time(), at.tzinfo) if days else at
 
 
 def _days(written: re.Match[str], today: date) -> tuple[date, date] | None:

@@ -40,6 +40,7 @@ _VOICES = {
     "DATE": "work",
 }
 _MOST_HEARD = 12
+_RAMBLING = 22  # words in a sentence
 
 
 def features(said: Sequence[Passage], at: int, speaker: str, thread: Thread) -> Iterator[Features]:
@@ -195,9 +196,21 @@ def _voices(marked: TaggedSentence) -> set[str]:
     return voices | {"we"} if _WE.intersection(marked.words) else voices
 
 
+def _manner(passage: Passage) -> Iterator[str]:
+    """Signs of a chaired meeting or a rambling talk, where most go-aheads settle nothing."""
+    marked = passage.marked
+    yield from (part for part in ("AGENDA", "LINK", "HEDGE") if marked.has(part))
+    if marked.language == "en" and len(marked.words) > _RAMBLING:
+        yield "rambling"
+    if marked.words[1:2] == (":",) and marked.outline[0] in ("_", "#"):
+        yield "addressing"
+
+
 def _register(said: Sequence[Passage], thread: Thread) -> Iterator[str]:
     """A team settling its work, or one person helping another, where advice sounds like a rule."""
     for where, passages in (("here", said[:_MOST_HEARD]), ("earlier", thread.heard)):
         counts = Counter(voice for each in passages for voice in _voices(each.marked))
+        if where == "earlier":
+            counts.update(manner for each in passages for manner in _manner(each))
         for voice, count in counts.items():
             yield from (f"{where} {voice} {least}" for least in (1, 2, 4) if count >= least)

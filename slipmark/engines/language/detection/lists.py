@@ -8,8 +8,9 @@ from slipmark.engines.language.detection import cues
 from slipmark.engines.language.detection.cues import BULLET, cue
 from slipmark.engines.language.detection.tags import TaggedSentence, mark
 
-# Every item under "Decisions" is one. Under "Recap", some may be news or errands.
-Heading = Literal["decisions", "recap"]
+# Every item under "Decisions" is one. Under "Recap", some may be news or errands. A list
+# with numbers and no such heading may be anything.
+Heading = Literal["decisions", "recap", "numbers"]
 
 _LONGEST_HEADING = 120
 _LONGEST_INLINE = 400  # characters of a list or table that stay in the statement
@@ -20,11 +21,13 @@ _DECISIONS = cue(
 )
 _RECAP = cue(
     r"\b(?:recap|summary|outcomes?|takeaways|conclusions|resolutions|notes|minutes|tl;?dr|wrap-?up"
-    r"|where we landed|sync|meeting|retro|planning|review|call|offsite)\b"
+    r"|where we landed|discussion|workshop|sync|meeting|retro|planning|review|call|offsite)\b"
 )
 _UNSETTLED = cue(
     r"\?|n't\b|\b(?:no|not|need\w*|open|pending|outstanding|upcoming|to (?:be|make|discuss)|agenda"
-    r"|proposed|draft|possible|options|ideas|actions?|todos?|questions|release notes|if|they)\b"
+    r"|proposed|draft|possible|options|ideas|actions?|todos?|questions|release notes"
+    r"|stand-?up|status|steps"
+    r"|how to|if|they)\b"
 )
 _ERRAND = cue(r"(?:action|todo|ai|next steps?|attendees|present)\b[^:]{0,10}:|@?[\w.]+ to [a-z]")
 _LEAD_IN = cue(r"\b(?:as follows|the following|these|below|like (?:this|so))\b")
@@ -34,6 +37,9 @@ _JOINT = re.compile(r"[,;] (?:and )?|(?<!,) and ")
 _NEW_CLAUSE = cue(
     r"(?:to|that|we|we'll|make|run|give|send|require|write|do|have|take|bring|start|open|pay|turn"
     r"|not|never|only|always|let)\b"
+    # An unknown verb shows by the word after it.
+    r"|(?!(?:for|in|on|at|of|by|with|from|as|so|but|if|when|once|since|because|which|\w+ing)\b)"
+    r"(?-i:[a-z]+) (?:the|a|an|all|every|each|our|only)\b"
 )
 _DECIDING = (
     *("CHANGE", "CHANGES", "CHANGING", "CHANGED", "RULE", "HENCE", "GOWITH", "DECIDED", "WONT"),
@@ -88,7 +94,7 @@ def is_routine(text: str, marked: TaggedSentence, least: int = 2) -> bool:
 
 
 def enumerated(agreed: str) -> list[str]:
-    """Return the decisions in "use Okta, drop IE11 and freeze hiring", if it has three or more."""
+    """Return the decisions in "use Okta, drop IE11 and freeze hiring", if it has several."""
     starts = [0]
     ends = []
     for joint in _JOINT.finditer(agreed):
@@ -100,7 +106,8 @@ def enumerated(agreed: str) -> list[str]:
     items = [agreed[start:end] for start, end in zip(starts, [*ends, len(agreed)], strict=True)]
     # "Move to Aurora, keep it for a year and…" is one plan.
     dependent = any(re.match(r"(?:to )?\w+ (?:it|them)\b", item) for item in items)
-    return items if len(items) > 2 and not dependent else []
+    parallel = len(items) == 2 and items[1].startswith(("to ", "that "))
+    return items if (len(items) > 2 or parallel) and not dependent else []
 
 
 def introduced(text: str, start: int, end: int) -> Block | None:

@@ -15,7 +15,7 @@ _LONGEST_REASON = 500
 
 _OWNER = cue(
     r"(?:^\W*|[,;(] ?| [-–—] )(?:(?:owner|dri|responsible|accountable)[*_]*(?::[*_]*| is| (?=[@<]))"
-    r"|owned by) ?(?P<who><@\w+(?:\|[^>]*)?>|@?\w[\w.'-]*(?-i:(?: [A-Z][\w'-]*){0,2}))\)?"
+    r"|owned by) ?(?P<who><@\w+(?:\|[^>]*)?>|@?\w[\w.'-]{0,60}(?-i:(?: [A-Z][\w'-]{0,30}){0,2}))\)?"
     r"|^(?P<owning><@\w+(?:\|[^>]*)?>|@[^,.]{1,60}?|(?-i:[A-Z][a-z]+)) "
     r"(?:owns|will own|is the owner(?: of)?|is responsible for)(?: (?:this|it|that))?\W*$"
 )

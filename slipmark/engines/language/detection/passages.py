@@ -51,8 +51,7 @@ class Passage:
 
 
 def passages(text: str, most: int = MOST_PASSAGES) -> list[Passage]:
-    # Blanked and not cut, so that offsets are those of the message.
-    own = _NOT_SAID.sub(_blanked, text)
+    own = own_words(text)
     found, end = [], 0
     for said, under in islice(_split(own), most):
         start = own.index(said, end)
@@ -60,6 +59,11 @@ def passages(text: str, most: int = MOST_PASSAGES) -> list[Passage]:
         words = " ".join(said.split())
         found.append(Passage(words, mark(words), under, start, end))
     return found
+
+
+def own_words(text: str) -> str:
+    """Return a message with blanks in place of its code, quotations and struck-out words."""
+    return _NOT_SAID.sub(_blanked, text)
 
 
 def clauses(passage: Passage) -> list[Passage]:
@@ -98,7 +102,7 @@ def _split(text: str) -> Iterator[tuple[str, Heading | None]]:
         else:
             under = None if depth is not None or body.endswith(":") else under
             if bullet and bullet[0][0].isdigit():
-                under, depth = "recap", indent
+                under, depth = "numbers", indent
             yield from _sentences(body, under)
 
 

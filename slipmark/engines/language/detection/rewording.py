@@ -9,6 +9,7 @@ from slipmark.engines.language.detection.dates import MONTH, WEEKDAY
 from slipmark.engines.language.detection.parts import without_reason
 from slipmark.engines.language.detection.ruled_out import is_product
 from slipmark.engines.language.kinds import mentions
+from slipmark.engines.language.words import words
 
 _LONGEST_CHOICE = 4  # words
 
@@ -23,7 +24,8 @@ _CHOICE = cue(
     r"(?: up| down| back)?(?: from \S+)? (?:to|at|on|in))? ?"
     r"(?P<new>(?:[^,;]|,(?=\d)){1,40}?)"
     r"(?P<closing>(?: it is|,? instead|,? then| after all| for (?:that|this|it|now)|,? please"
-    r"| is (?:enough|plenty|fine))*)"
+    r"| is (?:enough|plenty))*)"
+    r"(?: is (?:good|great|fine|solid)| works| would (?:work|do)| gets my vote)?"
     r"(?:,? (?:instead of|rather than|not) (?P<old>(?:[^,;]|,(?=\d)){1,40}?))?"
     r"(?:(?:[,;] | [-–—] |,? (?=because|since|as ))(?P<tail>.*))?[.!]*"
 )
@@ -39,11 +41,14 @@ _AMOUNT = cue(
     rf"(?<![\w.#/-])(?P<currency>[$€£])?(?P<number>\d+(?:[,.:]\d+)*|(?:{_SPELT})\b)"
     rf"(?P<unit>[ -]?{_UNIT})?(?!\w)"
 )
+_SETTING = cue(r"\b(?:make|set|keep|raise|lower|bump|cap|allow|limit|change)\b")
 _DAY = cue(
     rf"\b(?:\d\d?(?:st|nd|rd|th)? (?:of )?{MONTH}|{MONTH} \d\d?(?:st|nd|rd|th)?\b"
     rf"|(?:mon|tues|wednes|thurs|fri|satur|sun)days|{WEEKDAY}|(?!may){MONTH}|q[1-4]\b)"
 )
-_NAME = re.compile(r"`[^`]+`|[\w.+#/-]*[\w+#](?: (?:[A-Z][\w.+#-]*|\d+\b(?! \w+s\b)))*")
+_NAME = re.compile(
+    r"`[^`]{1,60}`|[\w.+#/-]{0,40}[\w+#](?: (?:[A-Z][\w.+#-]{0,20}|\d{1,4}\b(?! \w+s\b))){0,3}"
+)
 _CHOOSING = cue(r"\b(?:use|uses|using|adopt|with|pick|choose|to|via|on|in|is|be) (?:the |a |an )?$")
 _USING = cue(r"\b(?:use|uses|using|adopt|go with|pick|choose) (?:the |a |an )?$")
 _NOT_CHOOSING = cue(r"\b(?:from|for|of|than|not|over|replace|drop|dropping) (?:the )?$")
@@ -86,8 +91,20 @@ def terse_choice(text: str) -> Choice | None:
         return None
     if not found["verb"] and not (_AMOUNT.match(new) or _NAME.fullmatch(new)):
         return None
-    firm = bool(found["verb"] or found["closing"] or found["old"])
+    chosen = (found["verb"] or "").lower() not in ("", "it's", "try", "say")
+    firm = chosen or bool(found["closing"] or found["old"])
     return Choice(new, found["old"], firm, found["tail"])
+
+
+def new_amount(text: str, statement: str) -> Choice | None:
+    """Return the amount in "keep them for 90 days", if the text says nothing else that is new."""
+    amounts = list(_AMOUNT.finditer(text[:400]))
+    if len(amounts) != 1 or not _AMOUNT.search(statement) or "n't" in text:
+        return None
+    rest = set(words(_SETTING.sub(" ", text.replace(amounts[0][0], " "))))
+    if rest <= set(words(statement)) and (rest or _SETTING.search(text)):
+        return Choice(amounts[0][0], None, firm=True, tail=None)
+    return None
 
 
 def reworded(statement: str, choice: Choice) -> Reworded | None:
@@ -137,16 +154,16 @@ def _with_amount(statement: str, new: re.Match[str], choice: Choice) -> Reworded
     old = max(_AMOUNT.finditer(statement), key=fit, default=None)
     if old is None:
         return None
-    words = (new["currency"] or old["currency"] or "") + new["number"]
+    amount = (new["currency"] or old["currency"] or "") + new["number"]
     scale = (old["unit"] or "").lower() in ("k", "m") and _value(new) >= 1000
-    words += new["unit"] or ("" if scale else old["unit"] or "")
+    amount += new["unit"] or ("" if scale else old["unit"] or "")
     after = statement[old.end() :]
     if _value(new) == 1 and not old["unit"]:
         after = re.sub(r"^( \w+[^\Ws])s\b", r"\1", after)
     # "300 per hour" changes the rate as well as the number.
     if rate := re.search(r"(?: per | an? |/)\w+$", choice.new):
         after = re.sub(r"(?: per | an? |/)\w+", lambda _: rate[0], after, count=1)
-    return Reworded(statement[: old.start()] + words + after, None, alike=False)
+    return Reworded(statement[: old.start()] + amount + after, None, alike=False)
 
 
 def _value(amount: re.Match[str]) -> float:
@@ -180,8 +197,7 @@ def _with_option(statement: str, choice: Choice) -> Reworded | None:
             continue
         own, product = _jobs(name[0]), is_product(name[0], leading=not before)
         used = bool(_USING.search(before))
-        # Redis is no alternative to Okta, whatever the grammar says.
-        if not (product or used) or (jobs and own and not jobs & own and not used):
+        if not (product or used):
             continue
         end = name.end() if product else next(_REST_OF_PHRASE.finditer(statement, name.end())).end()
         fit = (
@@ -205,5 +221,5 @@ def _jobs(name: str) -> frozenset[str]:
     return frozenset(kind for each in mentions(name) if each.named for kind in each.kinds)
 
 
-def _put(statement: str, span: tuple[int, int], words: str) -> str:
-    return statement[: span[0]] + words + statement[span[1] :]
+def _put(statement: str, span: tuple[int, int], new: str) -> str:
+    return statement[: span[0]] + new + statement[span[1] :]

@@ -8,13 +8,15 @@ from slipmark.engines.language.detection.cues import cue
 from slipmark.engines.language.detection.dates import MONTH, WEEKDAY
 from slipmark.engines.language.kinds import mentions
 
-_LONGEST_NAME = 5  # words
+_MOST_WORDS = 5  # in a name
+_LONGEST_NAME, _LONGEST_WHY = 120, 300
 _MOST = 10
 
 _WE = r"(?:(?:we|I)(?:'ve| have|'re| are|'ll| will)? )?"
 # A sentence that does nothing but reject. Its options may be any few words.
 _REJECTING = cue(
-    rf"\W*(?:(?:and|but) )?(?:{_WE}(?:reject(?:ed|ing)|rul(?:ed|ing) out|turned down|passed on)"
+    rf"\W*(?:(?:and|but) )?(?:{_WE}(?:also )?(?:reject(?:ed|ing)|rul(?:ed|ing) out"
+    r"|turned down|passed on)"
     r"(?: (?:options?|alternatives?)(?=\W*:))?[*_]*:?[*_]*"
     r"|(?:alternatives?|other options?)(?: considered| rejected)?[*_]*:[*_]*"
     rf"|(?P<named>{_WE}(?:decided against|not (?:going with|using)|won't (?:use|go with))|not)"
@@ -24,7 +26,7 @@ _REJECTED = cue(
     r"\W*(?P<names>[^,:;]{1,80}?) (?:(?:is|are|was|were|has been|got) "
     r"(?:rejected|ruled out|banned|not allowed|forbidden|off the table|not an option|out"
     r"(?= ?[^\w\s]"
-    r"| because|$))|lost\b|(?P<fault>(?:is|are|was|were|would be) (?:way |just |far )?"
+    r"| because| too\b|$))|lost\b|(?P<fault>(?:is|are|was|were|would be) (?:way |just |far )?"
     r"(?:too|overkill)\b))"
 )
 # Within a statement, where only a product's name counts.
@@ -105,7 +107,8 @@ def _listed(text: str, *, only_products: bool, leading: bool = False) -> Iterato
         name = text[:end].strip(" *_")
         if only_products:
             name = _product(name, leading=leading and not position)
-        if not name or len(name.split()) > _LONGEST_NAME or _NOT_A_PRODUCT.match(name):
+        too_long = len(name) > _LONGEST_NAME or len(name.split()) > _MOST_WORDS
+        if not name.strip("`") or too_long or _NOT_A_PRODUCT.match(name):
             break
         # "Drop Redis and Valkey takes over" names one product that goes.
         if position and only_products and name != text[:end].strip(" *_"):
@@ -142,4 +145,4 @@ def _why(found: re.Match[str] | None) -> str | None:
 
 
 def _clean(text: str) -> str | None:
-    return text.strip(" .!*_") or None
+    return text.strip(" .!*_").removeprefix("which is ")[:_LONGEST_WHY] or None

@@ -16,7 +16,7 @@ from slipmark.engines.language.detection.thread import Thread
 
 # The least that a label and a set phrase score, so that people can count on them.
 LABELLED, SET_PHRASE = 0.95, 0.8
-LIKELY = 0.5
+_IN_A_RECAP = 0.5
 
 
 def sentence_scores(speaker: str, said: Sequence[Passage], thread: Thread) -> dict[int, float]:
@@ -26,7 +26,7 @@ def sentence_scores(speaker: str, said: Sequence[Passage], thread: Thread) -> di
         scores[at] = max(scores.get(at, 0.0), _score(said[at], seen))
     if len(said) > 1:
         _merge_parts(said, scores)
-        _raise_recap(said, scores)
+        _raise_recap(speaker, said, scores)
     return scores
 
 
@@ -70,13 +70,21 @@ def _merge_parts(said: Sequence[Passage], scores: dict[int, float]) -> None:
             main = at
 
 
-def _raise_recap(said: Sequence[Passage], scores: dict[int, float]) -> None:
-    """Take the items of a recap for decisions, if one plainly is, unless they are routine."""
+def _raise_recap(speaker: str, said: Sequence[Passage], scores: dict[int, float]) -> None:
+    """Take the items of a recap for decisions, if enough of them are, unless they are routine."""
     recap = [at for at in scores if said[at].under]
-    if len(recap) > 1 and any(scores[at] >= LIKELY for at in recap):
-        for at in recap:
-            if not lists.is_routine(said[at].text, said[at].marked):
-                scores[at] = max(scores[at], SET_PHRASE)
+    routine = {at for at in recap if lists.is_routine(said[at].text, said[at].marked)}
+    recap = [at for at in recap if at not in routine or scores[at] >= _IN_A_RECAP]
+    if len(recap) < 2:
+        return
+    # An item is read alone too, since long messages are seldom decisions.
+    likely = sum(
+        max(scores[at], *sentence_scores(speaker, [said[at]], Thread()).values()) >= _IN_A_RECAP
+        for at in recap
+    )
+    headed = said[recap[0]].under != "numbers"
+    if likely >= len(recap) * (0.2 if headed else 0.7):
+        scores.update({at: max(scores[at], SET_PHRASE) for at in set(recap) - routine})
 
 
 @cache

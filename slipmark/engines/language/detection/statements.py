@@ -27,7 +27,7 @@ _TERSE = 6  # words
 _EDGES = " \t*_,:：，、—–-"
 _CLAUSE = re.compile(r".+?(?:[,;:]\s+|\s[-–—]+\s|\.{2,}\s*|[，、：；—]|$)")
 # Slack sends an emoji as its name.
-_EMOJI_AT_END = re.compile(r"(?<!\S)(?::[a-z0-9_+-]{1,40}: ?){1,9}[.!]?$")
+_EMOJI_AT_END = re.compile(r"(?<!\S)(?<![Uu]se )(?<!with )(?::[a-z0-9_+-]{1,40}: ?){1,9}[.!]?$")
 _CONJUNCTION = re.compile(r"^(?:to|that) ")
 _ASIDES = frozenset({"IWILL", "THANKS", "NAME", "YOU"})
 _VERBS = ("CHANGE", "CHANGING", "CHANGED")
@@ -86,7 +86,7 @@ def accepted(passage: Passage, thread: Thread) -> Detection | None:
     found = _completed(offer, passage, thread.earlier, offered=thread.matter)
     if found or proposed is None:
         return found
-    asked = (each for each in thread.earlier[:_MOST_EARLIER] if asks_the_team(each))
+    asked = (each for each in thread.earlier[:_MOST_EARLIER] if _seeks_an_option(each))
     if terse_choice(proposed) and (question := next(asked, None)):
         proposed = _on(proposed, question)
     return Detection(proposed, passage.text, 0)
@@ -109,7 +109,9 @@ def _completed(
         if answer := answered(each.text, choice):
             return Detection(_shortened(answer, MAX_STATEMENT), passage.text, 0)
         if kind not in ("proposal", "announcement"):
-            doubt = doubt or (each.text.rstrip(".!") if cues.DOUBT.search(each.text) else None)
+            # What leads up to a counter-proposal is the objection, however it is worded.
+            objects = cues.DOUBT.search(each.text) or (offered and each.end < offered.start)
+            doubt = doubt or (each.text.rstrip(".!") if objects else None)
             continue
         first = own_statement(each) if kind == "announcement" else tidy(cues.proposed(each.text))
         if first is None or terse_choice(first):
@@ -117,7 +119,11 @@ def _completed(
         found = reworded(first, choice)
         if found is None or not (found.alike or doubt or offered or "instead" in passage.text):
             return None
-        dropped = (RuledOut(found.dropped, doubt),) if found.dropped else ()
+        dropped = (
+            (RuledOut(found.dropped, doubt and _shortened(doubt, _LONGEST_SUBJECT)),)
+            if found.dropped
+            else ()
+        )
         whole = _shortened(found.statement, MAX_STATEMENT)
         return Detection(whole, passage.text, 0, reverses=True, ruled_out=dropped)
     return None
@@ -142,6 +148,11 @@ def _meant(own: str, accepts: bool, matter: Passage, thread: Thread) -> Passage 
     if marked.language == "en" and marked.substance > 1 and not terse_choice(own):
         return None
     return matter if not asked or asks_the_team(matter) else None
+
+
+def _seeks_an_option(passage: Passage) -> bool:
+    seeks = passage.is_question or not {"need", "looking"}.isdisjoint(passage.marked.words)
+    return seeks and len(passage.marked.words) > 3 and not passage.marked.has("SOCIAL")
 
 
 def _on(own: str, subject: Passage) -> str:
@@ -177,7 +188,8 @@ def _names_something(text: str) -> bool:
         return True
     # "Freeze hiring" and "the rename" name things with words that are usually verbs.
     return any(
-        second in _VERBS and (first in _VERBS or first in ("the", "ALL"))
+        (second in _VERBS and first in (*_VERBS, "the", "ALL"))
+        or (second == "EMOJI" and first in ("CHANGE", "GOWITH"))
         for first, second in pairwise(marked.outline)
     )
 

@@ -7,6 +7,8 @@ from typing import Literal
 
 from slipmark.engines.language.detection import cues
 from slipmark.engines.language.detection.passages import Message, Passage, passages
+from slipmark.engines.language.detection.rewording import terse_choice
+from slipmark.engines.language.detection.ruled_out import is_product
 
 MOST_MESSAGES = 8
 _MOST_PASSAGES = 8
@@ -14,7 +16,10 @@ _MOST_HEARD = 4
 _LONGEST = 2_000
 _LONGEST_CONCESSION = 200
 _ASKING = ("what", "what's", "which", "when", "where", "who", "how")
-_CHOOSING = cues.cue(r"\b(?:which|we|our|should|shall|or|vs|how (?:many|much|long|often))\b")
+_CHOOSING = cues.cue(
+    r"\b(?:which(?! (?:\w+ ){1,3}(?:is|are|was|did|does|has) (?:the|it|this|that)\b)|should|shall"
+    r"|(?:do|are|will) we (?!have|got|know)|or|vs|how (?:many|much|long|often)|preferences?)\b"
+)
 _SUPPORT = cues.cue(r"\b(?:always|easily|still|also|those|them|for that)\b")
 
 Kind = Literal["nothing", "remark", "question", "choice", "proposal", "announcement"]
@@ -143,6 +148,9 @@ def _is_alternative(proposal: Passage) -> bool:
 
 def _is_bare_name(passage: Passage) -> bool:
     marked = passage.marked
+    choice = terse_choice(passage.text)
+    if choice and choice.new != passage.text.rstrip(".") and is_product(choice.new):
+        return True
     return 0 < marked.substance == len(marked.words) - passage.is_question < 3
 
 
