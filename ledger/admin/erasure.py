@@ -140,6 +140,8 @@ def erase(ledger: Ledger, target: Target, reason: str, progress: Progress | None
             written = [text for each, text in erased.items() if each not in quoting]
             result.jobs_dropped = _drop_jobs(tx.db, written, result.decisions, target)
             index_check.forget(tx.db, result.decisions)
+            if any(each.name == "ruled_out" for each in erased):
+                cards.refresh_open(tx)
             if erased:
                 posts.queue_erasure(tx, result.entries[0], {each.seq for each in erased})
     elif target.name:

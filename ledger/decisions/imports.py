@@ -329,7 +329,7 @@ def _note_difference(db: Connection, summary: ImportSummary, row: ImportRow, dec
             f"{row.place} now reads differently, but {queries.ref(decision)} keeps its words. "
             "--sync updates them. If it is another project's record, use --project NAME."
         )
-    today = db.execute("SELECT status FROM decisions WHERE id = ?", (decision,)).fetchone()[0]
+    today = queries.get(db, EVERYTHING, decision).status
     if row.status_from == "source" and row.status not in (as_imported, today):
         summary.notes.append(
             f"{row.place} says {row.status}, but {queries.ref(decision)} stays {today}: an "

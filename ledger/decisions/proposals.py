@@ -210,7 +210,8 @@ def replaceable_by(
     ledger.index.catch_up()
     with ledger.reading() as db:
         topics = Topics(db, viewer, ledger.index)
-        ids = [topics.today(each) for each in decision.replaces + decision.rivals]
+        linked = [*decision.replaces, *filter(None, [decision.exception_to]), *decision.rivals]
+        ids = [topics.today(each) for each in linked]
         ids += [rival.topic for rival in topics.rivals(decision.statement, besides=decision.id)]
         ids += ledger.index.nominate(db, viewer, decision.statement)
         ids += [each.id for each in queries.newest(db, viewer, [BINDING], limit=limit)]

@@ -7,7 +7,8 @@ from sqlite3 import Connection
 
 from pydantic import BaseModel
 
-from slipmark.engines.conflicts.plans import brings_in
+from slipmark.engines.conflicts.names import mentions
+from slipmark.engines.conflicts.plans import is_leaving
 from slipmark.engines.language.matching import Passage
 from slipmark.ledger.access import Viewer
 from slipmark.ledger.decisions import queries
@@ -68,14 +69,14 @@ def rulings(
 def against(db: Connection, viewer: Viewer, proposal: Decision) -> list[Ruling]:
     """Return where the things that an open proposal brings in were ruled out."""
     own = {each.name.casefold() for each in proposal.ruled_out}
-    found = rulings(db, viewer, proposal.statement, brings_in) if proposal.is_open else []
+    found = rulings(db, viewer, proposal.statement, _adopts) if proposal.is_open else []
     return [each for each in found if each.name.casefold() not in own]
 
 
 def rejected(topics: Topics, topic: str, binding: Decision | None) -> list[Decision]:
     """Return the dismissed proposals on a topic, and those that opposed what binds on it."""
     db, viewer, index = topics.db, topics.viewer, topics.index
-    nominees = index.nominate(db, viewer, topic)
+    nominees = topics.nominate(topic)
     worded = db.execute(
         """SELECT id, statement FROM decisions WHERE id IN (SELECT value FROM json_each(?))
            AND +status = 'rejected' AND statement IS NOT NULL""",
@@ -95,6 +96,10 @@ def rejected(topics: Topics, topic: str, binding: Decision | None) -> list[Decis
     ids = [*queries.refs_in(topic), *ids, *(number for (number,) in opposed)]
     found = queries.several(db, viewer, list(dict.fromkeys(ids)))
     return [each for each in found if each.status == "rejected"][:SHOWN]
+
+
+def _adopts(statement: str, name: str) -> bool:
+    return any(not is_leaving(statement, *each.span()) for each in mentions(statement, name))
 
 
 def _starts(text: str) -> set[str]:

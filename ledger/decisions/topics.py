@@ -2,7 +2,7 @@
 
 import json
 from collections.abc import Callable, Collection, Mapping
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field, replace
 from sqlite3 import Connection, Row
 
 from slipmark.engines.language.matching import Judgement, Passage, Standing
@@ -25,6 +25,14 @@ class Topics:
     db: Connection
     viewer: Viewer
     index: SearchIndex
+    _nominated: dict[tuple[str, int], Mapping[int, float]] = field(default_factory=dict)
+
+    def nominate(self, text: str, depth: int = NOMINEES) -> Mapping[int, float]:
+        """Return the index's nominees for a text. One answer may need them several times."""
+        if (text, depth) not in self._nominated:
+            self._nominated[text, depth] = self.index.nominate(self.db, self.viewer, text, depth)
+        return self._nominated[text, depth]
+
     without: frozenset[int] = frozenset()  # topics to leave out
 
     def judge(self, query: str) -> Judgement:
@@ -59,7 +67,7 @@ class Topics:
         besides: int | None = None,
         also: Collection[int] = (),
     ) -> list[Passage]:
-        nominees = dict.fromkeys(also, 0.0) | self.index.nominate(self.db, self.viewer, text, depth)
+        nominees = {**dict.fromkeys(also, 0.0), **self.nominate(text, depth)}
         nominees.pop(besides or 0, None)
         passages: dict[int, Passage] = {}
         for row in self._rows(list(nominees)):

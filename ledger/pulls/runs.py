@@ -7,9 +7,10 @@ from sqlite3 import Connection
 from typing import cast
 
 from slipmark.ledger.access import PUBLIC
-from slipmark.ledger.decisions.status import binds_now
+from slipmark.ledger.decisions.status import binds_now, has_expired
 from slipmark.ledger.history import Aspect, changes
 from slipmark.ledger.kinds.pulls import FailureFact, PullFacts, RunFacts, RunFields
+from slipmark.ledger.log.database import NOW
 from slipmark.ledger.pulls import notifications, overrides, pull_queries, requests
 from slipmark.ledger.pulls.model import Failure, Pull, PullCheck, PullRef, Run, short_hash
 from slipmark.ledger.pulls.replay import ANY_GOVERNING
@@ -93,6 +94,18 @@ def recheck_after_reversals(ledger: Ledger) -> None:
     _recheck_outdated(ledger, changed)
 
 
+def recheck_after_expiries(ledger: Ledger) -> None:
+    """Queue the open pull requests whose run relied on a decision that has expired since.
+
+    A run can be recorded minutes after it read the decision, so each is checked again later too.
+    """
+    for delay in ("+0 minutes", "+10 minutes"):
+        due = f"strftime('%Y-%m-%dT%H:%M:%fZ', d.expires_at, '{delay}')"
+        expired = f"""decisions d ON d.id = r.decision AND {has_expired()} AND {due} <= {NOW}
+                      AND {due} > (SELECT at FROM runs WHERE id = p.run)"""
+        _recheck_outdated(ledger, expired)
+
+
 def recheck_newly_governed(ledger: Ledger) -> None:
     """Queue those that were checked before a decision came to govern files of their repository."""
     governing = f"""(
@@ -107,10 +120,10 @@ def recheck_newly_governed(ledger: Ledger) -> None:
 
 def _recheck_outdated(ledger: Ledger, joined: str) -> None:
     outdated = f"""
-        SELECT DISTINCT repo, number FROM pulls p CROSS JOIN reliances r USING (repo, number)
+        SELECT DISTINCT p.repo, number FROM pulls p CROSS JOIN reliances r USING (repo, number)
         CROSS JOIN {joined}
         WHERE p.open = 1 AND NOT EXISTS (
-            SELECT 1 FROM inbox WHERE key = 'recheck:' || repo || '#' || number
+            SELECT 1 FROM inbox WHERE key = 'recheck:' || p.repo || '#' || number
                AND payload IS NOT NULL)"""
     with ledger.reading() as db:
         if not db.execute(outdated, PUBLIC.parameters()).fetchone():

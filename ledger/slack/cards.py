@@ -104,3 +104,12 @@ def refresh(tx: Transaction, *changed: int, delay: float = 0) -> None:
             elif each == decision:
                 key = f"{LATER}{each}"
                 CARD.put(tx.db, key, key, {"decision": each}, again=True, delay=delay)
+
+
+def refresh_open(tx: Transaction) -> None:
+    """Queue every open proposal's card, since any may quote what another decision ruled out."""
+    rows = tx.db.execute(
+        """SELECT id FROM decisions JOIN cards ON decision = id
+           WHERE status IN ('proposed', 'contested')"""
+    )
+    refresh(tx, *(decision for (decision,) in rows.fetchall()))

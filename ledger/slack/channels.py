@@ -107,12 +107,15 @@ def _record(tx: Transaction, seen: SeenChannel) -> None:
            WHERE d.channel = ?1 AND elsewhere.channel IS NOT ?1
            UNION SELECT id FROM decisions JOIN links ON decision = id
            WHERE channel = ?1 AND kind = 'replaces'
-               UNION SELECT e.id FROM decisions e JOIN decisions r ON r.id = e.exception_to
-               WHERE e.exception_to IS NOT NULL AND ?1 IN (e.channel, r.channel)
+           UNION SELECT e.id FROM decisions e JOIN decisions r ON r.id = e.exception_to
+           WHERE e.exception_to IS NOT NULL AND ?1 IN (e.channel, r.channel)
            UNION SELECT id FROM decisions JOIN pairs ON decision = id WHERE channel = ?1""",
         (seen.id,),
     )
     cards.refresh(tx, *(decision for (decision,) in quoted_elsewhere.fetchall()))
+    ruling_out = "SELECT 1 FROM decisions WHERE channel = ? AND ruled_out IS NOT NULL"
+    if seen.private and tx.db.execute(ruling_out, (seen.id,)).fetchone():
+        cards.refresh_open(tx)
 
 
 def record_new_id(db: Connection, first: str, current: str) -> None:

@@ -1,6 +1,7 @@
 from datetime import UTC, datetime, timedelta
 from zoneinfo import ZoneInfo
 
+from slipmark.ledger.admin import erasure
 from slipmark.seed.slack import text_of
 from tests.bot.team import ANA, BEN, CAI, ENG, OPS
 
@@ -75,3 +76,12 @@ def test_a_question_is_answered_for_the_channel_that_it_is_asked_in(team):
     assert "D-1 is binding" in team.command(CAI, "error tracking", ENG)
     team.say(CAI, OPS, f"<@{team.slack.bot_user}> what do we use for error tracking?")
     assert "D-2 is binding" in text_of(team.posts(OPS)[-1])
+
+
+def test_an_erased_reason_leaves_the_cards_that_quoted_it(team):
+    team.ratified(WHOLE)
+    later = team.propose("Decision: audit events go through Kafka", OPS)
+    assert "too much ops" in team.card_text(later)
+    erasure.erase(team.ledger, erasure.of_decision(team.ledger, 1), "asked")
+    team.settle()
+    assert "too much ops" not in team.everything_posted(OPS) + team.everything_posted(ENG)

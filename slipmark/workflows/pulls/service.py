@@ -23,6 +23,7 @@ def rechecking(ledger: Ledger, checker: Checker) -> Iterator[None]:
 
     def watch_pull_requests() -> None:
         runs.recheck_after_reversals(ledger)
+        runs.recheck_after_expiries(ledger)
         overrides.expire(ledger)
         requests.expire(ledger)
 

@@ -83,3 +83,32 @@ def test_a_teams_server_exports_public_decisions_only(run, tmp_path, monkeypatch
         insider = LocalLedger(ledger, Viewer(frozenset({"G1"})))
         assert exported == {each.ref for each in every_decision(insider, public_only=True)}
         assert set() < exported < {each.ref for each in every_decision(insider)}
+
+
+@pytest.mark.parametrize("target", TARGETS)
+def test_an_export_keeps_every_part_of_a_decision(run, tmp_path, monkeypatch, target):
+    parts = {
+        "ruled_out": [
+            {"name": "Kafka, 3", "why": 'too "much"; ops'},
+            {"name": "NATS", "why": None, "inferred": True},
+        ],
+        "details": "=1+1\n\n---\n| a | b |",
+        "owner": "@Zoë",
+        "expires_at": "2990-01-01T10:00:00Z",
+        "review_at": "2980-01-01T09:00:00Z",
+    }
+    rows = [
+        {"key": "rule", "statement": "Deploy daily", "status": "settled"},
+        {"statement": "Freeze", "status": "settled", "exception_to": "rule", **parts},
+        {"statement": "Pause", "status": "settled", "at": "2020-01-01", "expires_at": "2020-02-01"},
+    ]
+    (tmp_path / "rows").write_text("\n".join(map(json.dumps, rows)))
+    monkeypatch.setenv("SLIPMARK_HOME", str(tmp_path / "first"))
+    assert [run(*words).code for words in (("import", "rows"), ("export", target))] == [0, 0]
+    again = run("import", target, "--json").json
+    assert (again["added"], again["notes"]) == (0, [])
+    monkeypatch.setenv("SLIPMARK_HOME", str(tmp_path / "second"))
+    assert run("import", target).code == 0
+    found = run("history", "D-2", "--json").json["decision"]
+    assert {name: found[name] for name in [*parts, "exception_to"]} == parts | {"exception_to": 1}
+    assert run("history", "D-3", "--json").json["decision"]["status"] == "retired"

@@ -158,6 +158,24 @@ def test_a_decision_that_comes_to_govern_files_queues_a_check(
     assert len(queued(team, "inbox", "recheck")) == queues
 
 
+def test_an_expiry_queues_the_open_pull_requests_that_relied_on_it(team):
+    decision = team.settle("deploys: frozen", expires_at=team.now + timedelta(days=1))
+    record(team, decisions=[decision])
+    runs.recheck_after_expiries(team.ledger)
+    assert queued(team, "inbox", "recheck") == []
+    team.wait(days=1)
+    runs.recheck_after_expiries(team.ledger)
+    assert len(queued(team, "inbox", "recheck")) == 1
+
+
+def test_a_run_from_after_an_expiry_is_not_checked_again(team):
+    decision = team.settle("deploys: frozen", expires_at=team.now + timedelta(days=1))
+    team.wait(days=2)
+    record(team, decisions=[decision])
+    runs.recheck_after_expiries(team.ledger)
+    assert queued(team, "inbox", "recheck") == []
+
+
 def test_a_refusal_for_a_decision_is_checked_again_when_that_ends(team):
     record(team, failure(decision=team.settle("db: Postgres")))
     team.settle("db: Aurora")
