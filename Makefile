@@ -24,6 +24,7 @@ bench: .venv/dev.stamp
 	$(BIN)/python -m benchmarks.matching_speed
 	$(BIN)/python -m benchmarks.screens
 	$(BIN)/python -m benchmarks.load
+	$(BIN)/python -m benchmarks.large_workspace
 	$(BIN)/python -m benchmarks.uploads
 	$(BIN)/python -m benchmarks.ledger
 	$(BIN)/python -m benchmarks.gate

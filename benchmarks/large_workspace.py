@@ -7,13 +7,14 @@ import random
 import time
 from collections import Counter
 from collections.abc import Iterator
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from pathlib import Path
 from statistics import quantiles
 from tempfile import TemporaryDirectory
 
 import click
 
+from benchmarks.crowd import crowd
 from benchmarks.load import serving, spread
 from slipmark.bot.client.budget import Clock
 from slipmark.bot.client.settings import BotSettings
@@ -46,8 +47,8 @@ def _workspace(clock: Clock) -> Iterator[tuple[Sandbox, Path]]:
             inside = MEMBERS if channel == EVERYONE else rng.sample(MEMBERS, CHANNEL_SIZE)
             slack.add_channel(channel, channel.lower(), inside, private=channel in PRIVATE)
         rows = [
-            ImportRow(each, f"Queue {each} keeps a week of jobs", status="settled", channel=each)
-            for each in CHANNELS
+            ImportRow(channel, decided.statement, status="settled", channel=channel)
+            for channel, decided in zip(CHANNELS, crowd(len(CHANNELS)), strict=True)
         ]
         with Ledger(Path(folder, "home"), create=True) as ledger:
             seen = [channels.SeenChannel(each, each in PRIVATE, each.lower()) for each in CHANNELS]
@@ -78,6 +79,7 @@ def _act(
 ) -> dict[str, list[float]]:
     """Have a different person ask or vote each time. Return how long each waited for the answer."""
     asked, voted, start = {}, {}, time.monotonic()
+    topics = [topic for each in crowd(len(CHANNELS)) for topic in each.asking]
     fresh = [each for each in MEMBERS if not slack.ephemerals(each)]
     askers = rng.sample(fresh, COMMANDS_A_SECOND * seconds)
     for number, person in enumerate(askers):
@@ -87,7 +89,9 @@ def _act(
             voted[ts] = time.time()
             slack.react(_someone_in(slack, channel, rng), channel, ts)
         asked[person] = time.time()
-        slack.command(person, EVERYONE, f"how long does queue {rng.choice(CHANNELS)} keep jobs")
+        # A late acknowledgement also makes the answer late, which is what is measured.
+        with suppress(TimeoutError):
+            slack.command(person, EVERYONE, rng.choice(topics))
 
     def redrawn(ts: str) -> float | None:
         updates = (each for each in slack.calls if each.method == "chat.update" and not each.error)

@@ -34,6 +34,7 @@ class Query(Arguments):
 class Found(BaseModel):
     decisions: list[Listed]
     next_cursor: str | None
+    visibility_confirmed: bool
 
 
 class Submitted(BaseModel):
@@ -57,7 +58,11 @@ def query_decisions(context: ToolContext, arguments: Query) -> Found:
             cursor=arguments.cursor,
         )
     )
-    return Found(decisions=Listed.page(page), next_cursor=page.next_cursor)
+    return Found(
+        decisions=Listed.page(page),
+        next_cursor=page.next_cursor,
+        visibility_confirmed=page.visibility_confirmed,
+    )
 
 
 def verify_audit_log(context: ToolContext, arguments: Arguments) -> Verification:

@@ -1,5 +1,6 @@
 """`/slipmark`: each subcommand parses, calls the ledger and replies privately."""
 
+import threading
 import time
 from collections.abc import Callable
 from dataclasses import dataclass
@@ -38,6 +39,9 @@ class CommandPayload(TypedDict):
 
 
 COMMAND = Topic[CommandPayload](INBOX, "command")
+
+# More searches at once would only share the interpreter, and keep acknowledgements from it.
+_SEARCHING = threading.Semaphore(2)
 
 
 @dataclass(frozen=True)
@@ -98,10 +102,11 @@ def require_joined(bot: BotContext, channel: str) -> None:
 
 
 def _ask(request: _Request) -> Message:
-    # Commands share a thread with clicks, which must not wait for a hosted model.
-    return questions.ask(
-        request.bot, request.actor.viewer, request.arguments, request.channel, consult=False
-    )
+    # A command is answered at once, so it does not wait for a hosted model.
+    with _SEARCHING:
+        return questions.ask(
+            request.bot, request.actor.viewer, request.arguments, request.channel, consult=False
+        )
 
 
 def _decide(request: _Request) -> Message:

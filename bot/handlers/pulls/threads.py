@@ -3,6 +3,7 @@
 from sqlite3 import Connection
 
 from slipmark.bot.client.context import BotContext
+from slipmark.bot.client.slack import SlackRefusedError
 from slipmark.bot.handlers import reactions
 from slipmark.bot.handlers.pulls.actions import top_message
 from slipmark.bot.outbound import sending
@@ -93,7 +94,15 @@ def _top_message(
     if channel is None:
         return None
     key = f"thread:{pull.ref}:{pull.thread_ts or ''}"
-    ts = sending.post_once(bot, job, key, channel, None, message, shows=())
+    try:
+        ts = sending.post_once(bot, job, key, channel, None, message, shows=())
+    except SlackRefusedError as error:
+        # The old thread's channel was archived, so start where a new pull request would.
+        repo = bot.settings.repos.find(pull.ref.repo)
+        routed = bot.channel_for(repo.channel if repo else None)
+        if error.code != "is_archived" or routed is None or routed == channel:
+            raise
+        channel, ts = routed, sending.post_once(bot, job, key, routed, None, message, shows=())
     runs.record_thread(bot.ledger, pull.ref, channel, ts)
     return channel, ts
 

@@ -111,6 +111,7 @@ class ApplicableRequest(Arguments):
 class DecisionPage(BaseModel):
     decisions: list[Decision]
     next_cursor: str | None
+    visibility_confirmed: bool = True
 
 
 class DecisionDetail(BaseModel):

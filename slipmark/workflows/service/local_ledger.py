@@ -4,9 +4,9 @@ import re
 from collections.abc import Sequence
 from datetime import datetime
 
-from slipmark.errors import InputError, RefusedError
+from slipmark.errors import InputError, RefusedError, UnavailableError
 from slipmark.ledger import activity, limits
-from slipmark.ledger.access import EVERYTHING, PUBLIC, Actor, Viewer
+from slipmark.ledger.access import EVERYTHING, PUBLIC, UNCONFIRMED, Actor, Viewer
 from slipmark.ledger.activity import Activity, ActivityResult
 from slipmark.ledger.audit import verify
 from slipmark.ledger.audit.verify import Verification
@@ -32,6 +32,7 @@ from slipmark.ledger.preflight.check_receipt import ReceiptCheck
 from slipmark.ledger.preflight.receipt import PreflightReceipt
 from slipmark.ledger.pulls import pull_queries, requests
 from slipmark.ledger.pulls.model import PullRef
+from slipmark.ledger.slack import channels
 from slipmark.ledger.store import Ledger
 from slipmark.ledger.tokens import Scope, Token
 from slipmark.workflows.pulls.status import (
@@ -96,14 +97,14 @@ class LocalLedger:
                 limit=request.limit + 1,
                 offset=start,
             )
-            return _page(hits, start, request.limit)
+            return _page(hits, start, request.limit, self._viewer)
         with point_in_time.reading(self._ledger, _moment(request.as_of)) as db:
             found = queries.newest(
                 db, viewer, request.statuses, limit=request.limit + 1, offset=start
             )
             if request.details:
                 found = [queries.with_details(db, each) for each in found]
-        return _page(found, start, request.limit)
+        return _page(found, start, request.limit, self._viewer)
 
     def waiting(self, request: PageRequest) -> DecisionPage:
         self.require("read")
@@ -112,7 +113,7 @@ class LocalLedger:
             waiting = queries.waiting(db, self._viewer, self._ledger.clock())
             ids = [each for each in waiting if waiting[each] in (request.statuses or OPEN)]
             found = queries.several(db, self._viewer, ids[start : start + request.limit + 1])
-        return _page(found, start, request.limit)
+        return _page(found, start, request.limit, self._viewer)
 
     def detail(self, request: DecisionRequest) -> DecisionDetail:
         self.require("read")
@@ -126,6 +127,9 @@ class LocalLedger:
     def citations(self, request: CitationsRequest) -> Citables:
         self.require("read")
         with self._ledger.reading() as db:
+            # A gate that was not told of a decision would pass what it governs.
+            if any(channels.is_public(db, each) for each in self._viewer.unconfirmed):
+                raise UnavailableError(f"{UNCONFIRMED} Try again shortly.", retry_after=15)
             return citations.look_up(db, self._viewer, request.decisions, request.governing)
 
     def bans(self) -> BanList:
@@ -246,6 +250,10 @@ def _offset(cursor: str | None) -> int:
     return int(found[1])
 
 
-def _page(rest: Sequence[Decision], start: int, limit: int) -> DecisionPage:
+def _page(rest: Sequence[Decision], start: int, limit: int, viewer: Viewer) -> DecisionPage:
     cursor = f"after-{start + limit}" if len(rest) > limit else None
-    return DecisionPage(decisions=list(rest[:limit]), next_cursor=cursor)
+    return DecisionPage(
+        decisions=list(rest[:limit]),
+        next_cursor=cursor,
+        visibility_confirmed=not viewer.unconfirmed,
+    )

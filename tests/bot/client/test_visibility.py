@@ -38,7 +38,7 @@ def test_a_joined_channel_is_hidden_once_slack_has_not_confirmed_it_for_40_secon
     api = LocalLedger(team.ledger, team.bot.directory.public())
     for request in (SearchRequest(query="Initech"), SearchRequest(public_only=True)):
         page = api.search(request)
-        assert page.decisions == []
+        assert (page.decisions, page.visibility_confirmed) == ([], False)
     for shown in (*(team.command(CAI, text) for text in ("acquire", "list")), team.home(CAI)):
         assert "Initech" not in shown
         assert UNCONFIRMED in shown
@@ -163,7 +163,11 @@ def test_over_http_a_server_that_cannot_confirm_a_channel_says_so(slack, tmp_pat
         asked = http.post("/api/binding", json={"topic": "D-1"}).json()
         planned = http.post("/api/preflight", json={"action": "D-1"}).json()
         assert (asked["verdict"], asked["visibility_confirmed"]) == ("none", False)
-        assert UNCONFIRMED in str(planned)
+        assert UNCONFIRMED in planned["notes"]
+        assert (
+            http.post("/api/citations", json={"governing": True, "decisions": []}).status_code
+            == 503
+        )
 
         assert http.get("/healthz").status_code == 200
         slack.revoke_token()

@@ -26,6 +26,17 @@ def override(server, user=ADMIN, reason="The outage cannot wait", **more):
     return server.team.submit(user, reason=reason, **more)
 
 
+def test_a_thread_whose_channel_was_archived_starts_again_in_the_review_channel(serve):
+    server = serve()
+    server.push(app="print(2)")
+    server.team.slack.channel(REVIEW).archived = True
+    ledger = server.team.ledger
+    ledger.rules = ledger.rules.model_copy(update={"review_channel": "#eng"})
+    server.push(app="print(3)")
+    assert server.pull().channel == ENG
+    assert "Refused" in text_of(server.thread()[0])
+
+
 def test_a_refusal_is_overridden_with_a_reason_and_that_lapses_on_the_next_change(serve):
     server = serve()
     assert server.push(other="1") == "passed"
