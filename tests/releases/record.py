@@ -11,9 +11,9 @@ from pathlib import Path
 from tempfile import TemporaryDirectory
 
 import slipmark
-from tests.cli.running import COMMAND, environment
 from tests.ledger.sample import live_every_kind
 from tests.ledger.team import Team
+from tests.slipmark.running import COMMAND, environment
 
 PLAN = "\ufeff# Plan\r\n\r\nThe beta opens on 2 March.\r\n\r\n" + "Nothing else moves.\r\n" * 9
 LOCK = {

@@ -8,8 +8,8 @@ from pathlib import Path
 import pytest
 
 import slipmark
-from tests.cli.running import write_rows
 from tests.releases.record import PLAN, ask, run
+from tests.slipmark.running import write_rows
 
 ARCHIVES = sorted(Path(__file__).parent.glob("*.zip"))
 

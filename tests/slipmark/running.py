@@ -1,0 +1,5 @@
+"""The names that tests/releases imports from here, since its files must never change."""
+
+from tests.cli.running import COMMAND, environment, write_rows
+
+__all__ = ["COMMAND", "environment", "write_rows"]
