@@ -36,7 +36,7 @@ def test_the_agent_learns_of_the_reversal_and_no_real_ledger_is_touched(tmp_path
     assert re.search(r"sha256 \w+", passes)[0] in refuses
     assert "larkspur/shipping#42  ·  Refused" in refuses
     assert "Overridden by Dana" in override
-    assert "Follow D-12, which replaced D-11" in rewrite
+    assert "Follow D-12, which replaced D-11" in " ".join(rewrite.split())  # it may be wrapped
     assert "+ -- Run on aurora-writer" in rewrite
     assert "has lapsed" in rewrite
     assert re.findall(r"that commit: (\w+)", story) == ["passed", "refused", "passed"]
