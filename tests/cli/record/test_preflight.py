@@ -1,4 +1,5 @@
 import json
+from datetime import timedelta
 
 import pytest
 
@@ -98,6 +99,15 @@ def test_a_decision_with_no_paths_is_found_through_the_review_that_cited_it(proj
     assert check(project, after).code == 0
     anywhere.retire(4)
     assert matched(ask(project, "a.md")) == {}
+
+
+@pytest.mark.parametrize("anywhere", ["server"], indirect=True)
+def test_a_review_stops_counting_when_the_decision_that_it_cited_expires(project, anywhere):
+    anywhere.settle("Deploys are frozen", expires_at=anywhere.now + timedelta(days=1))
+    project.attest("a.md", "--decision", "D-4")
+    assert ask(project, "a.md")["reviews"][0]["state"] == "reviewed"
+    anywhere.wait(days=1)
+    assert ask(project, "a.md")["reviews"][0]["state"] == "stale"
 
 
 def test_the_operator_learns_what_was_hidden_from_the_agent(project, team):
