@@ -1,5 +1,6 @@
 """One SQLite file, shared safely by threads and by processes."""
 
+import math
 import os
 import sqlite3
 import threading
@@ -7,6 +8,7 @@ from collections.abc import Callable, Iterator
 from contextlib import contextmanager, nullcontext
 from datetime import UTC, datetime
 from pathlib import Path
+from time import monotonic
 from typing import cast
 
 import sqlite_utils
@@ -48,6 +50,8 @@ class _Time:
 
 class _Connection(sqlite3.Connection):
     time: _Time
+    # SQLite opens a file read-only if it must, and never tries again.
+    read_only: bool
 
 
 def set_clock(db: sqlite3.Connection, clock: Clock) -> None:
@@ -71,13 +75,15 @@ class Database:
     ) -> None:
         self.path = path
         self._clock = clock
-        self._idle: list[sqlite3.Connection] = []
+        self._idle: list[_Connection] = []
         # A connection to a file at rest would never notice a later writer.
         self._reuse = not _at_rest(path)
         # Before 3.51.3 SQLite can lose a commit that races another connection's checkpoint.
         self.lock = WriteLock(path)
         self._committed = threading.Condition()
         self.commits = 0
+        # On the monotonic clock. A later write that changes a row resets it.
+        self.write_failed_at = -math.inf
         try:
             self._migrate(migrations)
         except LedgerFormatError:
@@ -94,10 +100,20 @@ class Database:
     @contextmanager
     def writing(self) -> Iterator[sqlite3.Connection]:
         """One durable transaction. An exception in the block undoes all of it."""
-        with self.lock, self._connection() as db:
-            db.execute("BEGIN IMMEDIATE")
-            yield db
-            db.execute("COMMIT")
+        in_block = False
+        try:
+            with self.lock, self._connection() as db:
+                db.execute("BEGIN IMMEDIATE")
+                changes, in_block = db.total_changes, True
+                yield db
+                db.execute("COMMIT")
+                if db.total_changes > changes:
+                    self.write_failed_at = -math.inf
+        except UnavailableError as error:
+            # The block may raise this error for reasons of its own, such as a rate limit.
+            if not in_block or isinstance(error.__cause__, sqlite3.Error):
+                self.write_failed_at = monotonic()
+            raise
         self.wake()
 
     def wake(self) -> None:
@@ -137,6 +153,9 @@ class Database:
             set_clock(db, self._clock)
             try:
                 yield db
+            except sqlite3.Error as error:
+                db.read_only |= _primary_code(error) == sqlite3.SQLITE_READONLY
+                raise
             finally:
                 db.rollback()
                 if self._reuse:
@@ -156,11 +175,16 @@ class Database:
                 ) from error
             raise
 
-    def _borrow(self) -> sqlite3.Connection:
-        try:
-            return self._idle.pop()
-        except IndexError:
-            return connect(self.path)
+    def _borrow(self) -> _Connection:
+        """Return an idle or new connection, closing the read-only ones once writing is allowed."""
+        while True:
+            try:
+                db = self._idle.pop()
+            except IndexError:
+                return connect(self.path)
+            if not (db.read_only and _writable(self.path)):
+                return db
+            db.close()
 
     def _migrate(self, migrations: sqlite_utils.Migrations) -> None:
         with self.reading() as db:
@@ -213,7 +237,8 @@ def _at_rest(path: Path) -> bool:
     return path.exists() and not _writable(path) and not Path(f"{path}-wal").exists()
 
 
-def connect(path: Path) -> sqlite3.Connection:
+def connect(path: Path) -> _Connection:
+    read_only = not _writable(path)
     # A reader of a WAL database must create two files beside it, unless told that none is needed.
     uri = path.absolute().as_uri() + ("?immutable=1" if _at_rest(path) else "")
     db = sqlite3.connect(
@@ -224,7 +249,7 @@ def connect(path: Path) -> sqlite3.Connection:
         check_same_thread=False,
         factory=_Connection,
     )
-    db.time = _Time()
+    db.time, db.read_only = _Time(), read_only
     db.create_function(NOW.rstrip("()"), 0, db.time, deterministic=True)
     db.row_factory = sqlite3.Row
     try:

@@ -15,6 +15,7 @@ from slipmark.errors import InputError
 from slipmark.ledger.store import Ledger
 from slipmark.web import api, health, metrics, openapi
 from slipmark.web.auth import Authenticator, AuthMiddleware
+from slipmark.web.connections import ACCEPT_BATCH, LimitedProtocol, LimitedServer
 from slipmark.web.wire import API_PREFIX
 
 STOP_SECONDS = 2
@@ -60,10 +61,12 @@ def create_server(app: Starlette) -> uvicorn.Server:
         log_config=None,
         access_log=False,
         server_header=False,
+        http=LimitedProtocol,
+        backlog=ACCEPT_BATCH,
         ws="none",
         timeout_graceful_shutdown=STOP_SECONDS,
     )
-    return uvicorn.Server(config)
+    return LimitedServer(config)
 
 
 def listen(host: str, port: int) -> socket.socket:
