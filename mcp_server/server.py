@@ -72,9 +72,9 @@ def serve_stdio(tools: Sequence[Tool[Any]], context: ToolContext, version: str) 
 def http_transport(
     api_of: Callable[[Request], LedgerApi], version: str, body_limit: int
 ) -> StreamableHTTPSessionManager:
-    """The caller checks the token, Host and Origin of each request before handing it over.
+    """Return the HTTP transport. The caller checks each request's token, Host and Origin first.
 
-    Each call is answered with its own request's token, so no session outlives its token.
+    It keeps no sessions: no tool requires one, and one client could open all that are allowed.
     """
 
     def context_of(ctx: Context) -> ToolContext:
@@ -82,7 +82,7 @@ def http_transport(
         return ToolContext(partial(api_of, ctx.request))
 
     server = build(HTTP_TOOLS, context_of, version)
-    return StreamableHTTPSessionManager(server, max_request_body_size=body_limit)
+    return StreamableHTTPSessionManager(server, stateless=True, max_request_body_size=body_limit)
 
 
 def build(

@@ -1,8 +1,8 @@
 """The stdio transport, made to answer what it was asked before standard input closed."""
 
 import json
-from collections.abc import Mapping
-from typing import Any
+from collections.abc import AsyncIterator, Mapping
+from typing import Any, cast
 
 import anyio
 from mcp import types
@@ -10,6 +10,8 @@ from mcp.server.lowlevel import Server
 from mcp.server.stdio import stdio_server
 from mcp.shared.message import SessionMessage
 from pydantic import ValidationError
+
+from slipmark.mcp_server import stdio_lines
 
 GRACE_SECONDS = 10
 
@@ -20,7 +22,17 @@ async def run(server: Server[Any]) -> None:
     replies, from_server = anyio.create_memory_object_stream[SessionMessage]()
     unanswered: set[types.RequestId | None] = set()
 
-    async with stdio_server() as (reading, writing), anyio.create_task_group() as tasks:
+    async def lines_within_limits() -> AsyncIterator[str]:
+        source = stdio_lines.take_stdin()
+        while line := await anyio.to_thread.run_sync(stdio_lines.read, source):
+            if isinstance(line, str):
+                yield line
+            else:
+                await replies.send(SessionMessage(line))
+
+    # The library only iterates over this, and would itself read a line of any length.
+    stdin = cast("anyio.AsyncFile[str]", lines_within_limits())
+    async with stdio_server(stdin) as (reading, writing), anyio.create_task_group() as tasks:
 
         async def relay_requests() -> None:
             async with to_server:
