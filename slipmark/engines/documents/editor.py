@@ -16,7 +16,7 @@ from slipmark.engines.documents.patches import Operation
 from slipmark.engines.documents.paths import Place, locate, read_file
 from slipmark.engines.documents.replies import Excerpt, Opened, Report, VersionList, Written
 from slipmark.engines.documents.rules import rules_for
-from slipmark.engines.documents.structure import Structure
+from slipmark.engines.documents.structure import Structure, TooComplexError
 from slipmark.engines.documents.text import MOST_BYTES, Text, quoted, sha256
 from slipmark.engines.documents.versions import Kind, Record, Refusal, Store, Version, next_id
 from slipmark.errors import InputError, NotFoundError, RefusedError, SlipmarkError
@@ -78,10 +78,13 @@ class Editor:
         with self._writing(path) as document:
             structure = document.structure()
         text, head, guard = structure.text, document.history[-1], self._guard(document)
-        outline = reading.outline(structure)
         advice = "Read with read_section, then call propose_patch with this sha256 as base_sha256."
-        if len(outline) < len(structure.sections):
-            advice += f" The outline has {len(outline)} of {len(structure.sections):,} headings."
+        try:
+            outline, headings = reading.outline(structure), len(structure.sections)
+        except TooComplexError as error:
+            outline, headings, advice = [], 0, f"{advice} {error}"
+        if len(outline) < headings:
+            advice += f" The outline has {len(outline)} of {headings:,} headings."
         return Opened(
             path=document.place.name,
             version=head.id,

@@ -6,7 +6,7 @@ from collections import Counter
 from collections.abc import Iterator
 from dataclasses import dataclass
 from functools import cached_property, lru_cache
-from itertools import pairwise
+from itertools import islice, pairwise
 from typing import Any, NamedTuple
 
 from markdown_it import MarkdownIt
@@ -15,6 +15,10 @@ from markdown_it.token import Token
 from slipmark.engines.documents.lines import split_lines
 from slipmark.engines.documents.paths import folded
 from slipmark.engines.documents.text import Text
+from slipmark.errors import InputError
+
+MOST_BLOCKS = 250_000
+MOST_CELLS = 1_000_000
 
 # Past its nesting limit the parser skips text, headings included, so the limit is generous.
 _PARSER = MarkdownIt("commonmark", {"maxNesting": 100}).enable(["table", "strikethrough"])
@@ -27,6 +31,16 @@ _NAMED_ID = re.compile(r"""\b(?:id|name)=["']([^"'\n]+)["']|\{#([\w-]+)\}""")
 _UNDEFINED_REFERENCE = re.compile(r"\[[^\[\]]+\]\[[^\[\]]*\]")
 _MARKUP = re.compile(r"[*_`~\[<&\\]")
 _HASHES = re.compile(r"(#{1,6})[ \t]+(.*?)(?:[ \t]#+)?")
+_MARKER = r"(?:[-+*]|\d{1,9}[.)]|#{1,6})(?=\s)"
+# The list and heading markers that open a line, or a blank line before any other text.
+_BLOCK_START = re.compile(
+    rf"(?m)^[ \t>]*+(?:((?:{_MARKER}[ \t>]*+)++)|\n(?![ \t>]*+(?:\n|{_MARKER})))"
+)
+_DELIMITER_ROW = re.compile(r"(?m)^(?=.*\|)(?=.*-)[ \t>|:-]++$")
+
+
+class TooComplexError(InputError):
+    """Parsing the text as Markdown would take too much time and memory."""
 
 
 @dataclass
@@ -147,6 +161,7 @@ class Structure:
     @cached_property
     def _blocks(self) -> list[_Block]:
         """Parsed a window at a time: with every token alive at once, time outgrows the text."""
+        _check_complexity(self.text.plain)
         total, blocks = len(self.text.lines), list[_Block]()
         start, size = _front_matter_lines(self.text.plain), _WINDOW
         while start < total:
@@ -160,8 +175,17 @@ class Structure:
         return blocks
 
     def _last_fresh_start(self, tokens: list[Token], offset: int) -> int:
-        """A top-level heading, or block after a blank line, owes nothing to what came before."""
+        """Return the last line from which the text parses the same without what came before.
+
+        That is a top-level heading, an item of a top-level list, or a block after a blank line.
+        """
         for token in reversed(tokens):
+            if token.type == "list_item_open" and token.level == 1 and token.map:
+                at = offset + token.map[0]
+                # At the start of a text, an item above a row of dashes could be a table's header.
+                below = "".join(self.text.lines[at + 1 : at + 2])
+                if "|" not in self.text.lines[at] or below.strip(" \t\r\n|:-"):
+                    return token.map[0]
             line = token.map[0] if token.map and not token.level else 0
             if line and ("#" in token.markup or self.text.lines[offset + line - 1] == "\n"):
                 return line
@@ -174,6 +198,21 @@ class Structure:
         for block in self._blocks:
             if "[" in block.content:
                 yield from _PARSER.parseInline(block.content, self._references)[0].children or ()
+
+
+def _check_complexity(plain: str) -> None:
+    """Refuse a text with too many blocks or cells, counting them without the slow parser."""
+    starts = islice(_BLOCK_START.finditer(plain), MOST_BLOCKS + 1)
+    if sum(len(each[1].split(maxsplit=100)) if each[1] else 1 for each in starts) > MOST_BLOCKS:
+        excess = f"{MOST_BLOCKS:,} headings, paragraphs and list items"
+    elif plain.count("|") > MOST_CELLS and _DELIMITER_ROW.search(plain):
+        excess = f"{MOST_CELLS:,} table cells"
+    else:
+        return
+    raise TooComplexError(
+        f"The document has more than {excess}, so its sections, tables and links cannot be read. "
+        "Split it, or read it by line number and patch it by quoting its text."
+    )
 
 
 def _front_matter_lines(plain: str) -> int:
