@@ -177,16 +177,20 @@ class Settings:
         name = self.text("SLIPMARK_LLM_MODEL")
         if name is None or name.lower() == "none":
             return None
-        from slipmark.engines.language.hosted import DAILY_CALLS, OPENAI_URL, SECONDS, ModelSettings
+        from slipmark.engines.language import hosted
 
+        effort = (self.text("SLIPMARK_LLM_EFFORT") or "").lower() or None
+        if effort and effort not in hosted.EFFORTS:
+            raise self._wrong("SLIPMARK_LLM_EFFORT")
         url = self._url("OPENAI_BASE_URL")
         keyed = self.text("OPENAI_API_KEY") or not url
-        return ModelSettings(
+        return hosted.ModelSettings(
             name,
-            url or OPENAI_URL,
+            url or hosted.OPENAI_URL,
             self._token("OPENAI_API_KEY") if keyed else None,
-            self._count("SLIPMARK_LLM_DAILY_CALLS", DAILY_CALLS, 1_000_000),
-            self._count("SLIPMARK_LLM_SECONDS", SECONDS, 120),
+            self._count("SLIPMARK_LLM_DAILY_CALLS", hosted.DAILY_CALLS, 1_000_000),
+            self._count("SLIPMARK_LLM_SECONDS", hosted.SECONDS, 120),
+            effort,
         )
 
     def _channel(self, name: str) -> str | None:

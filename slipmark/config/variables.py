@@ -33,6 +33,7 @@ SETTINGS = {
     "SLIPMARK_LLM_MODEL": "a model's name as its server lists it",
     "SLIPMARK_LLM_DAILY_CALLS": "a whole number from 1 to 1000000",
     "SLIPMARK_LLM_SECONDS": "a whole number from 1 to 120",
+    "SLIPMARK_LLM_EFFORT": "none, minimal, low, medium, high, xhigh or max",
     "OPENAI_API_KEY": "a key from the model's provider, or set OPENAI_BASE_URL to a keyless server",
     "OPENAI_BASE_URL": "the model server's address, like http://localhost:11434/v1",
 }

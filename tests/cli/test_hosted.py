@@ -47,3 +47,13 @@ def test_doctor_names_what_to_mend(run, server, monkeypatch):
     assert doctor(run)["remedy"] == "Check OPENAI_API_KEY"
     monkeypatch.setenv("SLIPMARK_LLM_DAILY_CALLS", "lots")
     assert "SLIPMARK_LLM_DAILY_CALLS" in doctor(run)["detail"]
+
+
+def test_the_effort_setting_is_checked_and_sent(run, server, monkeypatch):
+    monkeypatch.setenv("SLIPMARK_LLM_MODEL", "test")
+    monkeypatch.setenv("SLIPMARK_LLM_EFFORT", "Low")
+    run("doctor")
+    assert server.requests[-1]["reasoning_effort"] == "low"
+    monkeypatch.setenv("SLIPMARK_LLM_EFFORT", "lots")
+    assert "SLIPMARK_LLM_EFFORT" in run("doctor").out
+    assert len(server.requests) == 1

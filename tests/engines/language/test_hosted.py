@@ -3,6 +3,7 @@ import json
 import pytest
 
 from slipmark.engines.language.detection import THRESHOLDS, Message
+from slipmark.engines.language.hosted import OPENAI_URL, HostedModel, ModelSettings
 from slipmark.engines.language.prompts import Written, choose, detect, judge_message, write_answer
 from slipmark.errors import UnavailableError
 from tests.model_server import completion, model_server
@@ -152,3 +153,43 @@ def test_a_choice_is_one_offered_decision_with_its_own_words(server, governing, 
 def test_an_answer_must_cite_and_quote_only_what_it_was_given(server, answer, kept):
     server.says("Written", answer=answer)
     assert write_answer(server.model(), "db?", "binding", DECISIONS) == (answer if kept else None)
+
+
+@pytest.mark.parametrize(
+    ("url", "effort", "options"),
+    [
+        (OPENAI_URL, None, {"max_completion_tokens": 2_000, "store": False}),
+        ("https://eu.api.openai.com/v1", None, {"max_completion_tokens": 2_000, "store": False}),
+        ("http://localhost:11434/v1", None, {"max_tokens": 2_000}),
+        ("http://localhost:11434/v1", "none", {"max_tokens": 2_000, "reasoning_effort": "none"}),
+        ("http://localhost:11434/v1", "low", {"max_tokens": 16_000, "reasoning_effort": "low"}),
+    ],
+)
+def test_each_server_gets_the_options_that_it_obeys(server, url, effort, options):
+    server.says("Written", **GOOD)
+    model = HostedModel(ModelSettings("test", url, seconds=30, effort=effort), lambda: True)
+    model._client = server.model()._client  # so that the call goes to the stand-in
+    assert model.ask("task", {}, Written)
+    (request,) = server.requests
+    common = {"model", "messages", "response_format", "key"}
+    assert {name: request[name] for name in request.keys() - common} == options
+
+
+def test_a_gateway_that_refuses_max_tokens_gets_the_newer_name_from_then_on(server):
+    refusal = 400, json.dumps({"error": {"message": "Use 'max_completion_tokens' instead."}})
+    server.replies["Written"] = lambda: (
+        refusal if "max_tokens" in server.requests[-1] else completion(GOOD)
+    )
+    model = server.model()
+    assert model.ask("task", {}, Written)
+    assert model.ask("task", {}, Written)
+    assert [each.get("max_completion_tokens") for each in server.requests] == [None, 2_000, 2_000]
+
+
+@pytest.mark.parametrize(
+    "reply", [completion("", "length"), (400, '{"error": {"param": "reasoning_effort"}}')]
+)
+def test_a_fault_of_reasoning_names_the_effort_setting(server, reply):
+    server.replies["Written"] = reply
+    with pytest.raises(UnavailableError, match="SLIPMARK_LLM_EFFORT"):
+        server.model().insist("task", {}, Written)
