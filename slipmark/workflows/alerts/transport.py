@@ -68,7 +68,7 @@ def _post(target: Target, body: str, headers: Mapping[str, str]) -> None:
     try:
         # The answer's body is never read, so an endless one costs nothing.
         with httpx2.stream(
-            "POST", target.address, content=body.encode(), headers=headers, timeout=SECONDS
+            "POST", _url(target), content=body.encode(), headers=headers, timeout=SECONDS
         ) as response:
             status, wait = response.status_code, response.headers.get("retry-after", "")
     except (httpx2.HTTPError, httpx2.InvalidURL) as error:
@@ -77,6 +77,8 @@ def _post(target: Target, body: str, headers: Mapping[str, str]) -> None:
         ) from None
     if 200 <= status < 300:
         return
+    if status == 410:
+        raise SlipmarkError("it answered 410, so it is gone; remove the target or change its `url`")
     if status in _BAD_MESSAGE:
         raise SlipmarkError(f"it answered {status}; check its `type`, `url` and `secret`")
     if status in (408, 429) or status >= 500:
@@ -84,6 +86,12 @@ def _post(target: Target, body: str, headers: Mapping[str, str]) -> None:
     raise UnavailableError(
         f"it answered {status}; check its `url` and `secret`", retry_after=UNTIL_MENDED
     )
+
+
+def _url(target: Target) -> httpx2.URL:
+    url = httpx2.URL(target.address)
+    # Without this, Discord answers 204 even for a message that it did not save.
+    return url.copy_set_param("wait", "true") if target.type == "discord" else url
 
 
 def _seconds(retry_after: str) -> float | None:
