@@ -76,7 +76,7 @@ class LimitedProtocol(H11Protocol):
         return _REQUEST_SECONDS if self.cycle and not self.cycle.response_complete else 0
 
     def _token_id(self) -> int | None:
-        api = self.scope and self.scope.get("api")  # left there by AuthMiddleware
+        api = dict(self.scope or {}).get("api")  # left there by AuthMiddleware
         return getattr(getattr(api, "token", None), "id", None)
 
     @classmethod
