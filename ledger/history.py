@@ -37,11 +37,11 @@ class Step(StrEnum):
     KEPT = "kept"
     SOURCE_EDITED = "source edited"
     SOURCE_DELETED = "source deleted"
-    TEXT_SYNCED = "text updated by import"
-    LINKS_SYNCED = "replacements updated by import"
-    SETTLED_BY_IMPORT = "settled by import"
-    REOPENED_BY_IMPORT = "reopened by import"
-    ENDED_BY_IMPORT = "ended by import"
+    TEXT_SYNCED = "text synced"
+    LINKS_SYNCED = "replacements synced"
+    SETTLED_BY_IMPORT = "synced as settled"
+    REOPENED_BY_IMPORT = "synced as reopened"
+    ENDED_BY_IMPORT = "synced as ended"
 
 
 class Aspect(Flag):

@@ -49,7 +49,7 @@ def _read(path: Path, options: Options, progress: Progress | None) -> Source:
         return record
     if jsonl.recognises(content):
         return jsonl.read(content, options)
-    if sheet.recognises(content) and (is_rows or path.suffix.lower() != ".md"):
+    if sheet.recognises(content):
         return sheet.read(content, options)
     if is_prose and path.suffix:
         # Nothing says that it is a meeting's, so it counts as notes only if it decides something.

@@ -44,6 +44,7 @@ _NO_SPEAKER = re.compile(
     r"(?i)\b(?:decision|decided|agreed|action|note|todo|owner|reason|why|date|topic|outcome|status"
     r"|question|proposal|resolved|result|summary|update|next|we)s?\b"
 )
+_BULLET = re.compile(r"^(?:[-*]|[0-9]{1,2}[.)]) +")
 _VOICE = re.compile(r"<v(?:\.[^ >]*)? ([^<>]+)>")
 _TAG = re.compile(r"<[^<>]*>")
 _DAY = re.compile(
@@ -175,6 +176,20 @@ def _topics(notes: str) -> list[list[Message]]:
     return [list(_messages(each, list(counts) if is_dialogue else [])) for each in sections]
 
 
+def _tabled(section: Section) -> Iterator[Message]:
+    """Yield the cells of a table's column of decisions."""
+    column = None
+    for block in section.blocks:
+        cells = block.flat.split(" | ")
+        if block.kind != "row":
+            column = None
+        elif column is None:
+            headings = [cell.lower().rstrip("s") for cell in cells]
+            column = headings.index("decision") if "decision" in headings else None
+        elif column < len(cells):
+            yield Message("", f"Decision: {cells[column][: limits.QUOTE]}")
+
+
 def _messages(section: Section, speakers: Sequence[str]) -> Iterator[Message]:
     """Yield each paragraph, and each list together with the line or heading that introduces it."""
     heading = f"{section.name}:" if section.name and not section.heading.endswith("?") else ""
@@ -182,12 +197,13 @@ def _messages(section: Section, speakers: Sequence[str]) -> Iterator[Message]:
     decides = bool(re.search(r"(?i)\b(?:decisions?|decided|agreed|resolutions?)\b", heading))
     if section.heading.endswith("?") or re.match(r"(?i)decision: ", section.heading):
         yield Message("", section.heading)
+    yield from _tabled(section)
     for block in (each for each in section.blocks if each.kind != "row"):
         for line in re.sub(r"\n(?=[a-z(])", " ", block.text).splitlines():
             said = line.strip()[: limits.QUOTE]
             label = _speaker_of(said)
             spoken = label if label and label[1] in speakers else None
-            is_item = block.kind == "item" or decides or said.startswith(("- ", "* "))
+            is_item = block.kind == "item" or decides or bool(_BULLET.match(said))
             is_item = is_item and not spoken and not (said.endswith(":") and not block.depth)
             if items and (not is_item or (len(items) >= _LIST and block.depth < 2)):
                 yield Message("", "\n".join([lead, *items]).strip())
@@ -195,7 +211,7 @@ def _messages(section: Section, speakers: Sequence[str]) -> Iterator[Message]:
             if spoken:
                 yield Message(spoken[1], said[spoken.end() :])
             elif is_item:
-                items.append(f"{'    ' * (block.depth - 1)}- {said.lstrip('-* ')}")
+                items.append(f"{'    ' * (block.depth - 1)}- {_BULLET.sub('', said)}")
             elif said.endswith(":") or (len(said.split()) < 4 and said[-1:].isalpha()):
                 lead = f"{said.rstrip(':')}:"
             elif said:

@@ -33,7 +33,7 @@ from slipmark.workflows.importing.statuses import SUPERSEDED, latest, read_statu
 NAME = "CSV"
 
 _HEAD = 65_536
-_TITLE_ROWS = 30
+_TITLE_ROWS, _TOP = 30, 4
 _SEPARATORS = ",;\t|"
 _SHORT = 4  # words; so short an answer needs its question
 _NOTHING = re.compile(
@@ -59,9 +59,11 @@ def recognises(content: bytes) -> bool:
 
 
 def has_columns(content: bytes) -> bool:
-    """Return whether a header names several columns, as a line of prose does not."""
+    """Return whether it starts with a header of several columns, as notes do not."""
     header = _first_header(content)
-    return header is not None and sum(map(bool, map(columns.meaning, header.cells))) > 1
+    if header is None or header.line > _TOP:
+        return False
+    return sum(map(bool, map(columns.meaning, header.cells))) > 1
 
 
 def _first_header(content: bytes) -> _Header | None:

@@ -83,6 +83,21 @@ def test_a_folder_of_meetings_is_read_and_never_binds(run, tmp_path):
     assert (report["added"], report["skipped"][0]["places"]) == (4, ["README.md"])
 
 
+@pytest.mark.parametrize(
+    "listed",
+    [
+        "Decisions:\n    1. Use Terraform\n    2. Drop support for Node 18\nOpen:\n    - Kafka?",
+        "| Decision | Owner |\n|-|-|\n| Use Terraform | Ana |\n| Drop support for Node 18 | Ben |",
+    ],
+    ids=["indented", "table"],
+)
+def test_decisions_may_be_indented_or_in_a_table(run, tmp_path, listed):
+    (tmp_path / "n.md").write_text(f"Weekly meeting\n\nPresent: Ana, Ben\n\n{listed}\n")
+    run("import", tmp_path / "n.md")
+    found = {each["statement"] for each in run("decisions", "--json").json}
+    assert found == {"Use Terraform", "Drop support for Node 18"}
+
+
 def test_a_huge_transcript_is_refused(run, tmp_path):
     (tmp_path / "call.vtt").write_text(TEAMS * 8_000)
     assert "over 2 MB" in run("import", tmp_path / "call.vtt").err
