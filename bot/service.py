@@ -122,6 +122,7 @@ class Bot:
             visibility.sync_others(stopping)
 
         def sync_member_lists() -> None:
+            confirmed.wait(START_SECONDS)
             membership.sync(stopping)
 
         def first_sync() -> None:
@@ -130,11 +131,11 @@ class Bot:
                 sync_other_channels()
             finally:
                 confirmed.set()
-            sync_member_lists()
 
         workers.once(first_sync)
-        for sync in (sync_joined_channels, sync_other_channels, sync_member_lists):
+        for sync in (sync_joined_channels, sync_other_channels):
             workers.repeat(sync, real(SYNC_SECONDS))
+        workers.repeat(sync_member_lists, real(SYNC_SECONDS), at_once=True)
         workers.repeat(self._sync_people, real(PEOPLE_SECONDS), at_once=True)
         workers.repeat(self._sync_groups, real(GROUPS_SECONDS))
         # Until then, answers leave out every public channel.

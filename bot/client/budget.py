@@ -10,8 +10,12 @@ from typing import Literal
 
 from slipmark.errors import UnavailableError
 
-# person: somebody is waiting. background: it can wait. optional: the caller can do without it.
-Priority = Literal["person", "background", "optional"]
+Priority = Literal[
+    "person",  # somebody is waiting
+    "essential",  # a listing that answers depend on, but which may take many calls
+    "background",  # it can wait
+    "optional",  # the caller can do without it
+]
 
 WINDOW_SECONDS = 60
 
@@ -21,8 +25,7 @@ _TIER_4 = ("conversations.members", "users.info")
 _CALLS_A_MINUTE = dict.fromkeys(_TIER_2, 20) | dict.fromkeys(_TIER_4, 100)
 _TIER_3_CALLS = 50
 
-_OPTIONAL_SHARE = 0.4
-_BACKGROUND_SHARE = 0.8
+_SHARES: dict[Priority, float] = {"essential": 0.9, "background": 0.8, "optional": 0.4}
 # People's actions use these most, so more is kept for them.
 _BACKGROUND_SHARES = {
     "chat.update": 0.4,
@@ -99,9 +102,9 @@ class Budget:
             usage.ended.popleft()
         if usage.refused_until > now or priority == "person":
             return usage.refused_until - now
-        share = _BACKGROUND_SHARES.get(method, _BACKGROUND_SHARE)
-        if priority == "optional":
-            share = _OPTIONAL_SHARE
+        share = _SHARES[priority]
+        if priority == "background":
+            share = _BACKGROUND_SHARES.get(method, share)
         allowed = int(share * _CALLS_A_MINUTE.get(method, _TIER_3_CALLS))
         excess = usage.running + len(usage.ended) - allowed
         if excess < 0:

@@ -5,7 +5,7 @@ from collections.abc import Callable
 from dataclasses import replace
 from typing import TypeVar
 
-from slipmark.bot.client.budget import Priority
+from slipmark.bot.client.budget import Priority, RateLimitedError
 from slipmark.bot.client.cache import FRESH_SECONDS, Cache
 from slipmark.bot.client.membership import Membership
 from slipmark.bot.client.people import People, Person
@@ -139,7 +139,10 @@ class Directory:
             self.membership.members(channel)
 
     def _has_only_members(self, channel: str) -> bool:
-        members = self.membership.members(channel)
+        try:
+            members = self.membership.members(channel, "essential")
+        except RateLimitedError as error:
+            raise AudienceUnknownError(str(error)) from None
         known = {user: self.people.known(user) for user in members}
         kinds = {person.kind for person in known.values() if person}
         unknown = [user for user, person in known.items() if not person]

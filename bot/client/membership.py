@@ -10,7 +10,7 @@ from contextlib import suppress
 
 from slipmark.bot.client.budget import Priority, RateLimitedError
 from slipmark.bot.client.cache import FRESH_SECONDS, Cache
-from slipmark.bot.client.slack import Slack, SlackRefusedError
+from slipmark.bot.client.slack import PAGE, Slack, SlackRefusedError
 from slipmark.bot.client.visibility import BOTH_KINDS, BOUND_SECONDS, SYNC_SECONDS, Visibility
 from slipmark.errors import UnavailableError
 
@@ -25,10 +25,21 @@ class Membership:
         self._slack = slack
         self._visibility = visibility
         self._members = Cache(self._fetch_members, slack.clock, BOUND_SECONDS)
+        self._too_long: set[str] = set()  # lists that did not fit in a minute's calls
         self._channels = Cache(self._fetch_channels, slack.clock, BOUND_SECONDS)
 
-    def members(self, channel: str) -> frozenset[str]:
-        return self._members.get(channel)
+    def members(self, channel: str, priority: Priority = "person") -> frozenset[str]:
+        """Return who is in a channel. A list that the budget cuts short is left to `sync`."""
+        known = self._members.peek(channel)
+        if known is not None and len(known) > PAGE:
+            return known
+        if known is None and priority != "person" and channel in self._too_long:
+            raise RateLimitedError("conversations.members", SYNC_SECONDS)
+        try:
+            return self._members.get(channel, priority)
+        except RateLimitedError:
+            self._too_long.add(channel)
+            raise
 
     def refresh(self, channel: str) -> None:
         self._members.refresh(channel, "background")
@@ -66,25 +77,40 @@ class Membership:
         """Read the oldest few member lists again, and all that are halfway to expiring."""
         age = self._members.age
         oldest = sorted(self._needed(self._visibility.joined_private()), key=age, reverse=True)
+        self._read_wanted(stopping)
         for place, channel in enumerate(oldest):
             due = SYNC_SECONDS + 5 if place < FEW_PRIVATE_CHANNELS / 2 else BOUND_SECONDS / 2
-            while age(channel) > due and not stopping.is_set():
-                try:
-                    self.refresh(channel)
-                    break
-                except RateLimitedError as error:
-                    stopping.wait(error.retry_after)
-                except UnavailableError as error:
-                    log.warning("cannot confirm who is in %s: %s", channel, error)
-                    break
+            if age(channel) > due:
+                self._read_slowly(channel, stopping)
+                self._read_wanted(stopping)
+
+    def _read_wanted(self, stopping: threading.Event) -> None:
+        for channel in self._too_long.copy():
+            self._read_slowly(channel, stopping)
+
+    def _read_slowly(self, channel: str, stopping: threading.Event) -> None:
+        asked = self._slack.clock.now()
+        try:
+            self._members.put(channel, self._fetch_members(channel, "background", stopping), asked)
+        except UnavailableError as error:
+            if not stopping.is_set():
+                log.warning("cannot confirm who is in %s: %s", channel, error)
+        finally:
+            self._too_long.discard(channel)
 
     def _needed(self, joined: set[str]) -> set[str]:
         few = len(joined) <= FEW_PRIVATE_CHANNELS
         return joined if few else joined & self._visibility.in_ledger().private
 
-    def _fetch_members(self, channel: str, priority: Priority) -> frozenset[str]:
+    def _fetch_members(
+        self, channel: str, priority: Priority, retry_until: threading.Event | None = None
+    ) -> frozenset[str]:
         listing = self._slack.pages(
-            "conversations.members", "members", priority=priority, channel=channel
+            "conversations.members",
+            "members",
+            priority=priority,
+            retry_until=retry_until,
+            channel=channel,
         )
         try:
             return frozenset(listing)

@@ -10,7 +10,7 @@ import threading
 from collections.abc import Collection
 from contextlib import suppress
 from dataclasses import dataclass, replace
-from math import ceil, inf
+from math import inf
 
 from slipmark.bot.client.budget import Priority, RateLimitedError
 from slipmark.bot.client.cache import Cache
@@ -55,7 +55,7 @@ class Visibility:
         self._slack = slack
         self._clock = slack.clock
         self._cache = Cache(self._fetch, slack.clock, BOUND_SECONDS)
-        self._joined: frozenset[str] = frozenset()
+        self.joined: frozenset[str] = frozenset()
         self._listed_at = -inf
         with ledger.reading() as db:
             self._sets, self._read_at = channels.sets(db), -inf
@@ -102,10 +102,10 @@ class Visibility:
 
     def unconfirmed(self) -> frozenset[str]:
         """Return the channels that are public in the ledger, but may not be in Slack."""
-        few = len(self._joined) <= FEW_CHANNELS
+        few = len(self.joined) <= FEW_CHANNELS
 
         def is_confirmed(channel: str) -> bool:
-            bound = JOINED_BOUND_SECONDS if few and channel in self._joined else BOUND_SECONDS
+            bound = JOINED_BOUND_SECONDS if few and channel in self.joined else BOUND_SECONDS
             known = self._cache.peek(channel, bound)
             return known is not None and not known.private
 
@@ -116,38 +116,41 @@ class Visibility:
         return {each for each, found in known if found and found.private and found.joined}
 
     def sync_joined(self, stopping: threading.Event) -> None:
-        """Confirm the bot's own channels, less often the more there are."""
-        pauses = ceil(len(self._joined) / FEW_CHANNELS) - 1
-        if self._clock.now() - self._listed_at >= min(pauses * SYNC_SECONDS, SLOW_SYNC_SECONDS):
+        """Confirm the bot's own channels, less often if there are many."""
+        many = len(self.joined) > FEW_CHANNELS
+        if not many or self._clock.now() - self._listed_at >= SLOW_SYNC_SECONDS:
             self.list_joined(stopping)
 
     def list_joined(self, stopping: threading.Event) -> frozenset[str]:
         """Ask Slack for the bot's channels, and enter them in the ledger."""
         asked = self._clock.now()
-        # Every answer depends on this listing, so it does not wait for the other calls.
         listing = self._slack.pages(
-            "users.conversations", "channels", types=BOTH_KINDS, retry_until=stopping
+            "users.conversations",
+            "channels",
+            priority="essential",
+            types=BOTH_KINDS,
+            retry_until=stopping,
         )
         found = {info["id"]: _channel(info | {"is_member": True}) for info in listing}
         for channel, each in found.items():
             self._cache.put(channel, each, asked)
         # Left, deleted, or made private and left. `sync_others` finds out which.
-        for channel in (self._joined | self.joined_private()) - found.keys():
+        for channel in (self.joined | self.joined_private()) - found.keys():
             if self._cache.age(channel) > self._clock.now() - asked:
                 self._cache.forget(channel)
-        self._joined, self._listed_at = frozenset(found), self._clock.now()
+        self.joined, self._listed_at = frozenset(found), self._clock.now()
         self._record(found)
-        return self._joined
+        return self.joined
 
     def sync_others(self, stopping: threading.Event) -> None:
         """Confirm the channels that the ledger names and the bot is not in."""
         with self._ledger.reading() as db:
             unseen = channels.unseen_channels(db)
-        others = filter(CHANNEL_ID.fullmatch, (self.in_ledger().public | unseen) - self._joined)
+        others = filter(CHANNEL_ID.fullmatch, (self.in_ledger().public | unseen) - self.joined)
         due = {each for each in others if self._cache.age(each) >= SLOW_SYNC_SECONDS}
         if len(due) > MOST_LOOKUPS:
             with suppress(SlackRefusedError):
-                due = self._list_public(due | (self.in_ledger().public - self._joined), stopping)
+                due = self._list_public(due | (self.in_ledger().public - self.joined), stopping)
         # Shuffled, and past any failure, so that no channel can keep the others waiting.
         oldest = sorted(random.sample(sorted(due), len(due)), key=self._cache.age, reverse=True)
         for channel in oldest[:MOST_LOOKUPS]:

@@ -114,7 +114,8 @@ def _mark_unread(bot: BotContext, stopping: threading.Event, job: Job[CatchUpPay
     with bot.ledger.reading() as db:
         if bookmarks.get(db, marked):
             return
-    channels = bot.directory.visibility.list_joined(stopping)
+    visibility = bot.directory.visibility
+    channels = visibility.joined if refresh else visibility.list_joined(stopping)
     if (only := job.payload.get("channels")) is not None:
         channels = channels.intersection(only)
     oldest = since - (REFRESH_REACH if refresh else REACH)

@@ -3,10 +3,12 @@
 import random
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import suppress
+from types import SimpleNamespace
 
 import pytest
 
 from slipmark.bot.client.budget import Budget, RateLimitedError
+from slipmark.bot.client.directory import AudienceUnknownError
 from slipmark.seed.slack.tiers import Tiers
 from tests.bot.team import ANA, BEN, ENG, GUEST, MIXED, POSTGRES, SECRET
 
@@ -66,6 +68,22 @@ def test_many_people_asking_stay_within_the_tiers(team, clock):
     seen = [SECRET in team.bot.directory.actor(user).viewer.channels for user in crowd]
     assert seen == [True, False] * 75
     assert team.rate_limited() == []
+
+
+def test_a_member_list_longer_than_a_minutes_calls_is_read_in_the_background(
+    team, clock, monkeypatch
+):
+    for number in range(100):
+        team.slack.add_user(f"U{number}", "Someone")
+        team.slack.channel(ENG).members.add(f"U{number}")
+    team.restart()
+    directory = team.bot.directory
+    team.slack.wait_for(lambda: directory.people.is_listed)
+    monkeypatch.setattr("slipmark.bot.client.slack.PAGE", 1)
+    with pytest.raises(AudienceUnknownError):
+        directory.audience(ENG)
+    directory.membership.sync(SimpleNamespace(is_set=lambda: False, wait=clock.skip))
+    assert (directory.audience(ENG).public, team.rate_limited()) == (True, [])
 
 
 def test_a_status_change_costs_no_call_and_a_demotion_counts_at_once(team):

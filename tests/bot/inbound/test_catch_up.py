@@ -1,6 +1,7 @@
 """Whatever could not be stored or was not delivered comes back, at a cost that fits the gap."""
 
 from contextlib import contextmanager
+from threading import Event
 
 import pytest
 
@@ -86,6 +87,7 @@ def add_channels(team, count):
 
 def test_a_refreshed_socket_reads_only_the_latest_active_channels(team):
     add_channels(team, 100)
+    team.bot.directory.visibility.list_joined(Event())
     team.say(ANA, "C099", "morning")
     team.slack.refresh()
     team.slack.wait_for(lambda: team.calls("conversations.history"), timeout=30)
