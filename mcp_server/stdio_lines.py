@@ -7,8 +7,9 @@ from typing import BinaryIO
 
 from mcp import types
 
-# The largest patch fits, even with each of its characters escaped as a surrogate pair.
-MOST_BYTES = 64 * 2**20
+# The largest patch fits with each character escaped in six bytes. The library can take over 30
+# times a line's size in memory to reject it.
+MOST_BYTES = 24 * 2**20
 MOST_VALUES = 200_000
 MOST_DEPTH = 100
 
