@@ -31,7 +31,6 @@ CHANNELS = [f"C{number:04}" for number in range(2_000)]
 EVERYONE = CHANNELS[0]
 PRIVATE = frozenset(CHANNELS[1::10])
 CHANNEL_SIZE = 50
-COMMANDS_A_SECOND = 2
 COMMANDS_A_VOTE = 4  # Slack allows 50 redraws a minute
 TARGET_SECONDS = 3
 
@@ -75,15 +74,15 @@ def _propose(slack: Sandbox, count: int, rng: random.Random) -> list[tuple[str, 
 
 
 def _act(
-    slack: Sandbox, cards: list[tuple[str, str]], seconds: int, rng: random.Random
+    slack: Sandbox, cards: list[tuple[str, str]], seconds: int, rate: int, rng: random.Random
 ) -> dict[str, list[float]]:
     """Have a different person ask or vote each time. Return how long each waited for the answer."""
     asked, voted, start = {}, {}, time.monotonic()
     topics = [topic for each in crowd(len(CHANNELS)) for topic in each.asking]
     fresh = [each for each in MEMBERS if not slack.ephemerals(each)]
-    askers = rng.sample(fresh, COMMANDS_A_SECOND * seconds)
+    askers = rng.sample(fresh, rate * seconds)
     for number, person in enumerate(askers):
-        time.sleep(max(0.0, start + number / COMMANDS_A_SECOND - time.monotonic()))
+        time.sleep(max(0.0, start + number / rate - time.monotonic()))
         if cards and number % COMMANDS_A_VOTE == 0:
             channel, ts = cards.pop()
             voted[ts] = time.time()
@@ -120,20 +119,20 @@ def _within_tiers(slack: Sandbox) -> bool:
     return not refused
 
 
-def _people(seconds: int) -> bool:
+def _people(seconds: int, rate: int) -> bool:
     """The real `slipmark serve`, on the real clock."""
-    rng, votes = random.Random(2), COMMANDS_A_SECOND * seconds // COMMANDS_A_VOTE
+    rng, votes = random.Random(2), rate * seconds // COMMANDS_A_VOTE
     with _workspace(Clock()) as (slack, home), serving(slack, home):
         print("from a cold start")
-        met = [_report(_act(slack, [], seconds // 2, rng))]
+        met = [_report(_act(slack, [], seconds // 2, rate, rng))]
         cards = _propose(slack, 2 * votes, rng)
         print("at rest")
-        met.append(_report(_act(slack, cards[:votes], seconds, rng)))
+        met.append(_report(_act(slack, cards[:votes], seconds, rate, rng)))
         slack.go_offline()
         slack.go_online()
         slack.wait_for(lambda: any(c.method == "conversations.history" for c in slack.calls), 60)
         print("while catching up after an outage")
-        met.append(_report(_act(slack, cards[votes:], seconds, rng)))
+        met.append(_report(_act(slack, cards[votes:], seconds, rate, rng)))
         return _within_tiers(slack) and all(met)
 
 
@@ -162,9 +161,10 @@ def _idle_hour(speed: float) -> bool:
 
 @click.command(help=__doc__)
 @click.option("--seconds", default=120, help="How long people act, at rest and during catch-up.")
+@click.option("--rate", default=2, help="Commands a second.")
 @click.option("--speed", default=20.0, help="How much faster the idle hour passes.")
-def main(seconds: int, speed: float) -> None:
-    met = [_people(seconds), _idle_hour(speed)]
+def main(seconds: int, rate: int, speed: float) -> None:
+    met = [_idle_hour(speed), _people(seconds, rate)]
     if not all(met):
         raise click.ClickException("a target was missed")
 

@@ -47,6 +47,15 @@ class Cache(Generic[T]):
         entry, limit = self._entries.get(key), self._lifetime if max_age is None else max_age
         return entry.value if entry and self._clock.now() - entry.confirmed <= limit else None
 
+    def peek_all(self, max_age: float | None = None) -> dict[str, T]:
+        oldest = self._clock.now() - (self._lifetime if max_age is None else max_age)
+        with self._lock:
+            return {
+                key: value
+                for key, (value, confirmed, _) in self._entries.items()
+                if value is not None and confirmed >= oldest
+            }
+
     def refresh(self, key: str, priority: Priority) -> T:
         """Ask Slack, or wait for the same question if it was asked since the last change."""
         with self._lock:

@@ -52,16 +52,16 @@ class Membership:
     def private_channels_of(self, user: str) -> tuple[set[str], set[str]]:
         """Return the private channels that someone is in, and those of which that is not known."""
         joined = self._visibility.joined_private()
-        lists = {each: self._members.peek(each) for each in joined}
-        own = {each for each, members in lists.items() if members and user in members}
-        aged = {each for each in self._needed(joined) if self._members.age(each) > CURRENT_SECONDS}
+        lists = self._members.peek_all()
+        own = {each for each in joined if user in lists.get(each, ())}
+        aged = self._needed(joined) - self._members.peek_all(CURRENT_SECONDS).keys()
         if aged:
             with suppress(UnavailableError):
                 listed = self._channels.peek(user, FRESH_SECONDS)
                 if listed is None:
                     listed = self._channels.refresh(user, "optional")
                 return (own - aged) | (listed & aged), set()
-        unknown = {each for each in aged if lists[each] is None}
+        unknown = aged - lists.keys()
         return own, unknown & self._visibility.in_ledger().private
 
     def on_join_or_leave(self, user: str, channel: str, *, joined: bool) -> None:

@@ -102,18 +102,16 @@ class Visibility:
 
     def unconfirmed(self) -> frozenset[str]:
         """Return the channels that are public in the ledger, but may not be in Slack."""
-        few = len(self.joined) <= FEW_CHANNELS
-
-        def is_confirmed(channel: str) -> bool:
-            bound = JOINED_BOUND_SECONDS if few and channel in self.joined else BOUND_SECONDS
-            known = self._cache.peek(channel, bound)
-            return known is not None and not known.private
-
-        return frozenset(each for each in self.in_ledger().public if not is_confirmed(each))
+        public = self.in_ledger().public  # first, since it may confirm an import
+        confirmed = {each for each, known in self._cache.peek_all().items() if not known.private}
+        if len(self.joined) <= FEW_CHANNELS:
+            confirmed -= self.joined - self._cache.peek_all(JOINED_BOUND_SECONDS).keys()
+        return public - confirmed
 
     def joined_private(self) -> set[str]:
-        known = ((each, self._cache.peek(each)) for each in self._cache.known_keys())
-        return {each for each, found in known if found and found.private and found.joined}
+        return {
+            each for each, known in self._cache.peek_all().items() if known.private and known.joined
+        }
 
     def sync_joined(self, stopping: threading.Event) -> None:
         """Confirm the bot's own channels, less often if there are many."""
