@@ -7,9 +7,9 @@ from typing import BinaryIO
 
 from mcp import types
 
-# The largest patch fits with each character escaped in six bytes. The library can take over 30
-# times a line's size in memory to reject it.
-MOST_BYTES = 24 * 2**20
+# The largest patch fits as UTF-8. The library can take 60 times the size of a faulty line, in
+# memory, to reject it.
+MOST_BYTES = 16 * 2**20
 MOST_VALUES = 200_000
 MOST_DEPTH = 100
 

@@ -45,7 +45,7 @@ def test_stdio_refuses_a_message_past_a_limit_and_carries_on(ledger):
         timeout=120,
     )
     replies = {reply["id"]: reply for reply in map(json.loads, ran.stdout.splitlines())}
-    for number, limit in {2: "24 MB", 3: "100 levels", 4: "200,000", None: "100 levels"}.items():
+    for number, limit in {2: "16 MB", 3: "100 levels", 4: "200,000", None: "100 levels"}.items():
         assert limit in replies[number]["error"]["message"]
     assert replies[5]["result"]["structuredContent"]["binding"]
 
