@@ -15,7 +15,7 @@ from pydantic import BaseModel
 
 from slipmark.errors import InputError
 from slipmark.ledger import limits
-from slipmark.ledger.access import EVERYTHING, PUBLIC
+from slipmark.ledger.access import EVERYTHING, PUBLIC, reaches_audience
 from slipmark.ledger.decisions import import_sync, parts, queries
 from slipmark.ledger.decisions.import_sync import Match, Sync, Update
 from slipmark.ledger.decisions.parts import OptionalParts
@@ -44,7 +44,7 @@ StatusFrom = Literal["source", "option", "default"]
 class ImportRow(OptionalParts):
     """A decision to import. `place` says where it was read.
 
-    `replaces`, `rivals` and `exception_to` are the keys of earlier rows.
+    `replaces`, `may_reverse`, `rivals` and `exception_to` are the keys of earlier rows.
     A row is known again by its `identity`, or without one by its statement and key.
     `status_from` says whether the source states the status, --status gave it, or neither.
     """
@@ -67,6 +67,7 @@ class ImportRow(OptionalParts):
     identity: str | None = None
     exception_to: str | None = None
     status_from: StatusFrom = "source"
+    may_reverse: Sequence[str] = ()
 
 
 class ImportSummary(BaseModel):
@@ -186,6 +187,9 @@ def _check(db: Connection | None, rows: Sequence[ImportRow]) -> dict[str, int]:
             for key in row.replaces:
                 if key not in places:
                     earlier[key] = _imported_before(db, key, "replaces")
+            for key in row.may_reverse:
+                if key not in places:
+                    earlier[key] = _imported_before(db, key, "may reverse")
             if (rule := row.exception_to) and rule not in places:
                 earlier[rule] = _imported_before(db, rule, "is an exception to")
             if row.key in places:
@@ -205,12 +209,12 @@ def _check_facts(row: ImportRow) -> None:
         raise InputError(f"Name up to {_RATIFIERS} ratifiers by Slack member id, like U012AB3CD.")
     if row.status not in STATUSES:
         raise InputError(f"The status must be one of {', '.join(STATUSES)}.")
-    if len(row.replaces) > limits.REPLACES:
+    if max(len(row.replaces), len(row.may_reverse)) > limits.REPLACES:
         raise InputError(f"One decision can replace {limits.REPLACES} others at most.")
     if row.at and row.at.year not in limits.YEARS:
         first, last = limits.YEARS[0], limits.YEARS[-1]
         raise InputError(f"The year must be from {first} to {last}; correct the date.")
-    for key in [*row.replaces, row.exception_to or ""]:
+    for key in [*row.replaces, *row.may_reverse, row.exception_to or ""]:
         limits.verbatim("key", key, limits.PERMALINK)
 
 
@@ -341,6 +345,7 @@ def _add(tx: Transaction, run: _Run, row: ImportRow, origin: str, key: str | Non
     decision = queries.next_id(tx.db)
     replaces = list(dict.fromkeys(run.by_key[key] for key in row.replaces))
     supersedes = _superseded_by(tx.db, run.summary, row, replaces) if replaces else []
+    unresolved = _unresolved_with(tx.db, run, row, supersedes) if row.may_reverse else []
     facts: ImportFacts = {
         "decision": decision,
         "by": "operator",
@@ -360,11 +365,22 @@ def _add(tx: Transaction, run: _Run, row: ImportRow, origin: str, key: str | Non
         "replaces": replaces,
         "may_replace": [],
         "supersedes": supersedes,
+        "unresolved": unresolved,
         **parts.entry_facts(row, run.by_key[row.exception_to] if row.exception_to else None),
     }
     tx.record("decision.imported", facts, _fields(row, run.operator))
-    cards.refresh(tx, *supersedes)
+    cards.refresh(tx, *supersedes, *unresolved)
     return decision
+
+
+def _unresolved_with(db: Connection, run: _Run, row: ImportRow, ended: list[int]) -> list[int]:
+    """Return the binding decisions that a row may have reversed. It unsettles no wider one."""
+    named = sorted({run.by_key[key] for key in row.may_reverse}.difference(ended))
+    return [
+        each.id
+        for each in queries.several(db, EVERYTHING, named)
+        if row.status == BINDING and each.binds and reaches_audience(db, row.channel, each.channel)
+    ]
 
 
 def _superseded_by(

@@ -111,6 +111,7 @@ def _imported(db: Connection, entry: kind.Imported) -> None:
     _note(db, entry, Step.IMPORTED, text=entry.fields.get("statement"))
     if facts.get("waits"):  # for review from now, however old it is
         _update(db, facts["decision"], updated_at=entry.at)
+    _leave_unresolved(db, entry)
     _supersede(db, entry)
 
 
@@ -203,10 +204,14 @@ def _ratified(db: Connection, entry: kind.Ratified) -> None:
     _update(db, decision, status="settled", settled_at=entry.at, updated_at=entry.at)
     _choose(db, entry)
     _note(db, entry, Step.RATIFIED)
-    unresolved = entry.facts.get("unresolved", ())
-    pair_replay.add(db, entry, decision, "may_reverse", unresolved)
-    _note_on_settled(db, entry, Step.MAYBE_REVERSED, unresolved)
+    _leave_unresolved(db, entry)
     _apply_outcome(db, entry)
+
+
+def _leave_unresolved(db: Connection, entry: kind.Ratified | kind.Imported) -> None:
+    unresolved = entry.facts.get("unresolved", ())
+    pair_replay.add(db, entry, entry.facts["decision"], "may_reverse", unresolved)
+    _note_on_settled(db, entry, Step.MAYBE_REVERSED, unresolved)
 
 
 def _answered(db: Connection, entry: kind.Answered) -> None:

@@ -82,6 +82,7 @@ class ImportFacts(NewDecisionFacts):
     waits: Literal[True] | None
     key: str | None  # a digest of `source`, by which a sync knows a row whose text was erased
     supersedes: Sequence[int]
+    unresolved: Sequence[int]
 
 
 class ImportFields(NewDecisionFields):

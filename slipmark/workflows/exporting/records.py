@@ -1,6 +1,7 @@
 """Decisions as the named values of import rows."""
 
-from collections.abc import Collection, Iterable
+from collections.abc import Collection, Iterable, Mapping
+from datetime import datetime
 from typing import Any
 
 from slipmark.ledger.decisions.queries import ERASED, Decision, ref
@@ -17,7 +18,7 @@ def to_records(decisions: Iterable[Decision], public: Collection[int]) -> list[R
         # An edit can make an older proposal replace a newer decision.
         trail = [first]
         while trail:
-            waiting = (n for n in _named_by(kept[trail[-1]]) if n in kept and n not in ordered)
+            waiting = (n for n in _named_by(kept[trail[-1]], kept) if n in kept and n not in ordered)
             if earlier := next((n for n in waiting if n not in trail), None):
                 trail.append(earlier)
             else:
@@ -28,15 +29,26 @@ def to_records(decisions: Iterable[Decision], public: Collection[int]) -> list[R
         replaces = [number for number in each.replaces if number in written]
         rule = each.exception_to if each.exception_to in written else None
         record = _record(each, replaces, rule, each.id in public)
-        if partners := [ref(number) for number in each.unresolved_with if number in kept]:
-            record["unresolved_with"] = partners
+        if partners := [ref(number) for number in _may_reverse(each, kept) if number in written]:
+            record["may_reverse"] = partners
         records.append(record)
         written.add(each.id)
     return records
 
 
-def _named_by(decision: Decision) -> list[int]:
-    return [*decision.replaces, *filter(None, [decision.exception_to])]
+def _named_by(decision: Decision, kept: Mapping[int, Decision]) -> list[int]:
+    rule = filter(None, [decision.exception_to])
+    return [*decision.replaces, *rule, *_may_reverse(decision, kept)]
+
+
+def _may_reverse(decision: Decision, kept: Mapping[int, Decision]) -> list[int]:
+    """Return the decisions with which it is unresolved, and is the later of the two."""
+
+    def order(each: Decision) -> tuple[bool, datetime, int]:
+        # One that inherited the question may have been ratified before its partner.
+        return not each.maybe_reversed, each.settled_at or each.proposed_at, each.id
+
+    return [n for n in decision.unresolved_with if n in kept and order(kept[n]) < order(decision)]
 
 
 def _record(decision: Decision, replaces: list[int], rule: int | None, public: bool) -> Record:

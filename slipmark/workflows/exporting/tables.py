@@ -20,9 +20,6 @@ def as_jsonl(records: list[Record]) -> str:
 
 def as_csv(records: list[Record]) -> str:
     names = ["key", *(name for name in KEYS if name != "key")]
-    # An import does not read this column and says so, which only matters when it has values.
-    if any("unresolved_with" in each for each in records):
-        names.append("unresolved_with")
     return spreadsheet(names, ([_cell(each.get(name, "")) for name in names] for each in records))
 
 

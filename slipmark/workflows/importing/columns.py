@@ -51,6 +51,7 @@ _NAMES = {
     "expires_at": "expires at, expires, expires on, expiry, expiry date, valid until",
     "review_at": "review at, review on, review date, next review",
     "exception_to": "exception to",
+    "may_reverse": "may reverse",
     "approved": "approved, agreed, accepted, signed off",
     "type": "type, item type, entry type, issue type, raid, raid type, category",
 }

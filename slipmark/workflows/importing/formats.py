@@ -102,6 +102,7 @@ def _within(source: Source, project: str) -> Source:
             identity=row.identity and f"{project}/{row.identity}",
             replaces=[f"{project}/{key}" for key in row.replaces],
             exception_to=row.exception_to and f"{project}/{row.exception_to}",
+            may_reverse=[f"{project}/{key}" for key in row.may_reverse],
             rivals=[f"{project}/{key}" for key in row.rivals],
         )
         for row in source.rows

@@ -41,4 +41,4 @@ def put_in_order(source: Source) -> None:
 
 
 def _named_by(row: ImportRow) -> Iterator[str]:
-    return filter(None, [*row.replaces, row.exception_to])
+    return filter(None, [*row.replaces, *row.may_reverse, row.exception_to])

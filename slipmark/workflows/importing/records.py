@@ -31,7 +31,10 @@ FIRST_KEYS = (
     "ratified_by",
     "visibility",
 )
-KEYS = (*FIRST_KEYS, "ruled_out", "details", "owner", "expires_at", "review_at", "exception_to")
+KEYS = (
+    *FIRST_KEYS,
+    *("ruled_out", "details", "owner", "expires_at", "review_at", "exception_to", "may_reverse"),
+)
 DATES = ("at", "expires_at", "review_at")
 PRIVATE = (
     "It is marked {}, and without a private channel everyone could read it; give it the id of "
@@ -118,6 +121,7 @@ def to_row(source: Source, place: str, values: Mapping[str, object], options: Op
         expires_at=_expiry(_text("expires_at", values.get("expires_at")), options),
         review_at=_moment(_text("review_at", values.get("review_at")), options),
         exception_to=_text("exception_to", values.get("exception_to")),
+        may_reverse=_listed("may_reverse", values.get("may_reverse")),
     )
 
 
