@@ -14,10 +14,12 @@ from slipmark.engines.conflicts.bans import Ban, Scope
 from slipmark.engines.conflicts.names import mentions, name_key
 from slipmark.ledger.access import Viewer
 from slipmark.ledger.decisions import pairs
+from slipmark.ledger.decisions.queries import parse_ref
 from slipmark.ledger.decisions.status import binds_now
 from slipmark.ledger.history import Step, is_step
 
 _ANCESTORS = 20
+_AMONG = "d.id IN (SELECT value FROM json_each(:ids))"
 
 
 def every(db: Connection, viewer: Viewer, *, inferred: bool = True) -> list[Ban]:
@@ -27,6 +29,7 @@ def every(db: Connection, viewer: Viewer, *, inferred: bool = True) -> list[Ban]
     """
     rows = _binding(db, viewer, "1" if inferred else "d.ruled_out IS NOT NULL")
     bans = [ban for row in rows for ban in _bans(db, viewer, row) if inferred or ban.ratified]
+    bans = [ban for ban in bans if ban.scope.paths or not _is_kept_in_use(db, viewer, ban)]
     chosen = _chosen({name_key(ban.name) for ban in bans if not ban.ratified}, rows)
     # Billing's move off Postgres does not ban it where another decision still chooses it.
     return [b for b in bans if b.ratified or b.scope.paths or name_key(b.name) not in chosen]
@@ -34,7 +37,7 @@ def every(db: Connection, viewer: Viewer, *, inferred: bool = True) -> list[Ban]
 
 def of_decisions(db: Connection, viewer: Viewer, ids: Sequence[int]) -> list[Ban]:
     """Return the bans of those among these decisions that bind, in the same order."""
-    rows = _binding(db, viewer, "d.id IN (SELECT value FROM json_each(:ids))", json.dumps(ids))
+    rows = _binding(db, viewer, _AMONG, json.dumps(ids))
     rows.sort(key=lambda row: ids.index(row["id"]))
     return [ban for row in rows for ban in _bans(db, viewer, row)]
 
@@ -105,6 +108,15 @@ def _lifts(exception: Row, option: dict[str, Any], options: Iterable[dict[str, A
     """An exception lifts the bans that it names, or all of its rule's if it names none."""
     named = [each for each in options if mentions(exception["statement"], each["name"])]
     return option in named or not named
+
+
+def _is_kept_in_use(db: Connection, viewer: Viewer, ban: Ban) -> bool:
+    """Return whether approvers chose to keep, beside the ban's decision, one that uses its name."""
+    states = pairs.states(db, parse_ref(ban.decision))
+    kept = [other for other, state in states.items() if state == "kept"]
+    rows = _binding(db, viewer, _AMONG, json.dumps(kept)) if kept else []
+    key = name_key(ban.name)
+    return key in _chosen({key}, rows)
 
 
 def _chosen(keys: set[str], rows: Sequence[Row]) -> set[str]:
