@@ -2,6 +2,7 @@
 
 import re
 from collections.abc import Mapping
+from dataclasses import replace
 from typing import Any, TypedDict
 
 from slipmark.bot.client.context import BotContext
@@ -19,7 +20,7 @@ from slipmark.bot.handlers.pulls import actions
 from slipmark.bot.outbound import sending
 from slipmark.bot.views.answers import refusal
 from slipmark.bot.views.blocks import Message, notice
-from slipmark.engines.language import detection, prompts
+from slipmark.engines.language import detection, prompts, references
 from slipmark.errors import InputError
 from slipmark.ledger.access import EVERYTHING, Actor
 from slipmark.ledger.decisions import proposals, queries
@@ -119,6 +120,9 @@ def propose_from(
     channel, ts, thread = message["channel"], message["ts"], thread_of(message)
     raw = message.get("text") or ""
     statement, found = read_parts(bot, said, message.get("user"), float(ts), raw)
+    # The card says what it replaces, which is read from the quote.
+    if references.stances(statement).items() <= references.stances(quote).items():
+        statement = references.without_replacement_note(statement)
     draft = Draft(
         statement,
         via,
@@ -149,13 +153,14 @@ def _detect(
     threshold = bot.settings.sensitivity.threshold(message["channel"])
     standing = _standing_statement(bot, message)
     found = prompts.detect(bot.ledger.hosted, said[-1], said[:-1], threshold, standing)
+    found = _join_leading_note(said[-1].text, found)
     for position, each in enumerate(found[:MOST_CARDS]):
         propose_from(
             bot,
             _DETECTOR,
             message,
             each,
-            each.quote,
+            _quote(said[-1].text, each),
             "detector",
             origin=str(position),
             confidence=each.score,
@@ -167,6 +172,26 @@ def _detect(
     if found and not edited:
         reactions.requeue_early(bot, message["channel"], message["ts"])
     return bool(found)
+
+
+def _quote(text: str, found: detection.Detection) -> str:
+    """Return its quote, with the next sentence if that names a decision: "This replaces D-9"."""
+    if not (found.remarks and references.stances(found.remarks[0])):
+        return found.quote
+    return _adjoining(text, found.quote, found.remarks[0]) or found.quote
+
+
+def _join_leading_note(text: str, found: list[detection.Detection]) -> list[detection.Detection]:
+    """Make one decision of "This replaces D-9. Use NATS for jobs."."""
+    if len(found) < 2 or not references.is_replacement_note(found[0].statement):
+        return found
+    quote = _adjoining(text, found[0].quote, found[1].quote)
+    return [replace(found[1], quote=quote), *found[2:]] if quote else found
+
+
+def _adjoining(text: str, first: str, second: str) -> str | None:
+    both = re.search(rf"{re.escape(first)}\s+{re.escape(second)}", text)
+    return both[0] if both else None
 
 
 def _standing_statement(bot: BotContext, message: MessagePayload) -> str | None:

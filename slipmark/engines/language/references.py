@@ -24,6 +24,15 @@ _AGREES = re.compile(
 _STANDS = re.compile(r"\)? (?:still|stands?|stays?|remains?|(?:is|are) (?:not|unchanged))\b", re.I)
 _DENIED = re.compile(r"(?:\b(?:not|never|nothing|without|nor)|n['’]t)(?: \w+){0,2} $", re.I)
 _PARTLY = re.compile(r"\b(?:partly|partially|may|might|could|if|whether)(?: \w+){0,2} $", re.I)
+_NOTE = (
+    r"(?:(?:this|it|that|which)(?: decision| one)? )?"
+    # Not "scrap D-33", which may be the decision itself, with its reason to follow.
+    rf"(?:{_ENDING}(?<=s)|replacing|instead of|in place of):? (?>{_LIST.pattern})"
+)
+_PAUSE = r"(?:[,;:.]| [-–—])"
+_LEADING_NOTE = re.compile(rf"^\(?{_NOTE}(?:\)|{_PAUSE}) (?:so )?(?!and\b|but\b|which\b)", re.I)
+_TRAILING_NOTE = re.compile(rf"(?: \({_NOTE}\)|{_PAUSE} (?:and )?{_NOTE})\.?$", re.I)
+_FEWEST_WORDS = 2
 _REACH = 60  # characters before a number
 
 
@@ -38,6 +47,20 @@ def stances(text: str) -> dict[int, Stance]:
             if found.get(number, "mentions") == "mentions":
                 found[number] = stance
     return found
+
+
+def is_replacement_note(statement: str) -> bool:
+    """Return whether a statement is only "this replaces D-33"."""
+    return bool(re.fullmatch(_NOTE, statement, re.I))
+
+
+def without_replacement_note(statement: str) -> str:
+    """Return a statement without a "this replaces D-33" at either end, if it says more."""
+    rest = _TRAILING_NOTE.sub("", _LEADING_NOTE.sub("", statement))
+    if rest == statement or len(rest.split()) < _FEWEST_WORDS:
+        return statement
+    first = rest.split()[0]
+    return rest[0].upper() + rest[1:] if first.isalpha() and first.islower() else rest
 
 
 def _stance(before: str, after: str) -> Stance:

@@ -5,7 +5,7 @@ from datetime import UTC, datetime, timedelta
 import pytest
 
 from slipmark.ledger.access import PUBLIC
-from slipmark.ledger.decisions import old_pairs
+from slipmark.ledger.decisions import bans, old_pairs
 from slipmark.ledger.decisions.binding import is_binding
 from slipmark.ledger.decisions.imports import ImportRow, import_decisions
 from slipmark.ledger.search.index import SearchIndex
@@ -186,3 +186,35 @@ def test_answers_and_history_show_what_was_corrected(team):
     assert "The statement was edited" in team.command(CAI, "D-2")
     assert "The statement was edited" in is_binding(team.ledger, PUBLIC, "D-2").advice
     assert "Governs logs/**; Would replace D-1" in team.command(CAI, "history D-2")
+
+
+@pytest.mark.parametrize(
+    "said",
+    [
+        "this supersedes D-1: flags live in Flipt",
+        "flags live in Flipt. This replaces D-1.",
+        "this replaces D-1. Flags live in Flipt.",
+    ],
+)
+def test_naming_the_replaced_decision_links_it_and_stays_out_of_the_statement(team, said):
+    team.ratified("Decision: use LaunchDarkly for rollouts")
+    found = team.decision(team.propose(f"Decision: {said}"))
+    assert (found.statement, found.replaces, found.reason) == ("Flags live in Flipt", [1], None)
+
+
+@pytest.mark.parametrize(
+    "said", ["We're dropping Datadog, Grafana takes over", "Goodbye Datadog, Grafana takes over"]
+)
+def test_what_is_given_up_is_not_taken_for_the_new_choice(team, said):
+    team.ratified("Decision: use Datadog for monitoring")
+    assert team.decision(team.propose(f"Decision: {said}")).statement == said
+
+
+@pytest.mark.parametrize(("button", "banned"), [(KEEP, []), (REPLACE, ["Datadog"])])
+def test_keeping_both_does_not_ban_the_earlier_choice_from_all_code(team, button, banned):
+    decide(team, "monitoring: use Datadog", ratify=True)
+    decide(team, "monitoring: use Sentry instead of Datadog")
+    assert "Rules out" in team.card_text(2)
+    team.click(BEN, 2, button)
+    with team.ledger.reading() as db:
+        assert [each.name for each in bans.every(db, PUBLIC)] == banned

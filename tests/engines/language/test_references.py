@@ -1,6 +1,6 @@
 import pytest
 
-from slipmark.engines.language.references import stances
+from slipmark.engines.language.references import stances, without_replacement_note
 
 
 @pytest.mark.parametrize(
@@ -47,3 +47,35 @@ def test_anything_else_only_mentions_it(text):
 def test_each_number_has_its_own_stance():
     text = "Replaces D-3, D-4 and D-5, in line with D-9; fixes POD-12"
     assert stances(text) == {3: "replaces", 4: "replaces", 5: "replaces", 9: "keeps"}
+
+
+@pytest.mark.parametrize(
+    "text",
+    [
+        "This replaces D-33, keys go in Doppler",
+        "Supersedes D-3, D-4 and D-5: keys go in Doppler",
+        "Replacing D-33 - keys go in Doppler",
+        "Instead of D-33, keys go in Doppler",
+        "Keys go in Doppler (replaces D-33)",
+        "Keys go in Doppler, which overrides D-33.",
+    ],
+)
+def test_a_note_of_what_is_replaced_is_not_part_of_the_statement(text):
+    assert without_replacement_note(text) == "Keys go in Doppler"
+
+
+@pytest.mark.parametrize(
+    "text",
+    [
+        "Scrap D-33",
+        "Replaces D-3, D-4 and D-5",
+        "Scrap D-33, nobody uses it",
+        "This replaces D-33, obviously",
+        "Replace D-33 with Doppler",
+        "This replaces D-33, but only for mobile",
+        "Keys go in Doppler, which does not replace D-33",
+        "As in D-33, keys go in Doppler",
+    ],
+)
+def test_a_reference_that_the_statement_needs_stays(text):
+    assert without_replacement_note(text) == text

@@ -37,6 +37,7 @@ _BECAUSE_FIRST = cue(
 )
 # A sentence straight after a decision that explains it without saying "because".
 _EXPLAINING = cue(
+    r"(?![\w ]{0,30} D-\d+\W*$)"
     r"(?:it|it's|its|they|they're|that way|this (?:way|\w+s)|that (?:\w+s)|we (?:already"
     r"|can't|need)"
     r"|too|much|way|far|cheaper|simpler|faster|less|fewer|nobody|no one)\b"

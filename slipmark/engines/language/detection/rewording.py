@@ -32,6 +32,10 @@ _CHOICE = cue(
 _CLAUSE_WORD = cue(
     r"\b(?:for|as|in|on|to|at|with|from|of|and|or|is|are|was|be|will|we|i|you|it|that|this|not)\b"
 )
+_GIVING_UP = cue(
+    r"(?:no|not|(?:dropp?|ditch|leav|scrapp?|kill|retir|remov|replac|abandon|cancell?|stopp?|bann?"
+    r"|avoid|sunsett?|deprecat|dump|skipp?)(?:e|ing)?) "
+)
 _UNIT = (
     r"(?:%|(?:[km]|[ap]m|ms|s|h|[kmgt]b|percent|(?:sec|second|min|minute|hr|hour|day|week|month"
     r"|year)s?)\b)"
@@ -124,7 +128,7 @@ def reworded(statement: str, choice: Choice) -> Reworded | None:
 def answered(question: str, choice: Choice) -> str | None:
     """Return "Use trivy as the IaC scanner", for "Which IaC scanner?" and trivy."""
     asked = _WHICH.fullmatch(question)
-    if not asked or _AMOUNT.match(choice.new) or _DAY.match(choice.new):
+    if not asked or any(each.match(choice.new) for each in (_AMOUNT, _DAY, _GIVING_UP)):
         return None
     thing, purpose = asked["thing"].strip(), (asked["purpose"] or "").strip()
     if thing in ("", "one", "option") and not purpose:
@@ -186,6 +190,8 @@ def _measure(amount: re.Match[str]) -> str:
 def _with_option(statement: str, choice: Choice) -> Reworded | None:
     if re.search(rf"(?<!\w){re.escape(choice.new)}(?!\w)", statement, re.IGNORECASE):
         return None
+    if _GIVING_UP.match(choice.new):
+        return None
     jobs = _jobs(choice.new)
     candidates = []
     for word in re.finditer(r"(?<![\w'’])[\w`.]", statement):
@@ -212,6 +218,9 @@ def _with_option(statement: str, choice: Choice) -> Reworded | None:
     if not candidates:
         return None
     fit, start, end = max(candidates)
+    # "Keep Datadog" or "bye Datadog" speaks of the old choice, and is not a new one.
+    if not choice.firm and choice.new.endswith(f" {statement[-start:end]}"):
+        return None
     article = re.search(r"\b(?:the|an?) $", statement[:-start] if start else "")
     span = (article.start() if article and statement[-start].islower() else -start), end
     return Reworded(_put(statement, span, choice.new), statement[-start:end].strip("`"), fit[2])
