@@ -15,7 +15,7 @@ from slipmark.ledger.schema import DecisionColumn
 
 # The motions that a person can vote for. A change of scope is SCOPE followed by the paths.
 RATIFY, CONTEST, RETIRE, SCOPE = "ratify", "contest", "retire", "scope:"
-KEEP = "keep:"  # followed by the new dates
+KEEP_UNTIL = "keep:"  # followed by the new dates
 # An answer about another decision is PAIR followed by its id, and its `how` is REPLACE or KEEP.
 PAIR, REPLACE, KEEP = "pair:", "replace", "keep"
 
@@ -330,7 +330,7 @@ def _scoped(db: Connection, entry: kind.Scoped) -> None:
 
 
 def keep_motion(facts: kind.KeepFacts) -> str:
-    return KEEP + json.dumps([facts.get("expires_at"), facts.get("review_at")])
+    return KEEP_UNTIL + json.dumps([facts.get("expires_at"), facts.get("review_at")])
 
 
 def _keep_asked(db: Connection, entry: kind.KeepAsked) -> None:
