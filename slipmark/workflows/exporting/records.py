@@ -18,7 +18,8 @@ def to_records(decisions: Iterable[Decision], public: Collection[int]) -> list[R
         # An edit can make an older proposal replace a newer decision.
         trail = [first]
         while trail:
-            waiting = (n for n in _named_by(kept[trail[-1]], kept) if n in kept and n not in ordered)
+            named = _named_by(kept[trail[-1]], kept)
+            waiting = (n for n in named if n in kept and n not in ordered)
             if earlier := next((n for n in waiting if n not in trail), None):
                 trail.append(earlier)
             else:
