@@ -22,6 +22,7 @@ from slipmark.mcp_server import (
     resources,
     stdio,
 )
+from slipmark.mcp_server.sessions import LimitedSessionManager
 from slipmark.mcp_server.tool import Tool
 from slipmark.workflows.jobs.worker import log_bug
 from slipmark.workflows.service.context import ToolContext
@@ -74,7 +75,7 @@ def http_transport(
 ) -> StreamableHTTPSessionManager:
     """Return the HTTP transport. The caller checks each request's token, Host and Origin first.
 
-    It keeps no sessions: no tool requires one, and one client could open all that are allowed.
+    Each call is answered with its own request's token, so no session outlives its token.
     """
 
     def context_of(ctx: Context) -> ToolContext:
@@ -82,7 +83,7 @@ def http_transport(
         return ToolContext(partial(api_of, ctx.request))
 
     server = build(HTTP_TOOLS, context_of, version)
-    return StreamableHTTPSessionManager(server, stateless=True, max_request_body_size=body_limit)
+    return LimitedSessionManager(server, body_limit)
 
 
 def build(

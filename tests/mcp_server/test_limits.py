@@ -8,7 +8,7 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 from slipmark.ledger import tokens
-from slipmark.mcp_server import stdio_lines
+from slipmark.mcp_server import sessions, stdio_lines
 from tests.cli.running import COMMAND, environment
 from tests.web.hosting import application, bearer, hosting
 
@@ -75,17 +75,28 @@ def test_punctuation_inside_a_string_is_not_counted(text):
     assert stdio_lines.read(io.BytesIO(line.encode())) == line
 
 
-def test_http_keeps_no_session_for_a_client_to_use_up(ledger):
-    headers = bearer(tokens.create(ledger, "ci"))
-    headers["Accept"] = "application/json, text/event-stream"
+def test_a_token_with_too_many_sessions_loses_only_its_own_least_used(ledger, monkeypatch):
+    monkeypatch.setattr(sessions, "MOST_PER_TOKEN", 3)
+    greedy, modest = (bearer(tokens.create(ledger, name)) for name in ("greedy", "modest"))
+    accept = {"Accept": "application/json, text/event-stream"}
     with (
         hosting(application(ledger)) as url,
-        httpx2.Client(base_url=url, headers=headers, trust_env=False, timeout=30) as http,
+        httpx2.Client(base_url=url, headers=accept, trust_env=False, timeout=30) as http,
     ):
-        opened = http.post("/mcp", json=request(1, "initialize", HELLO))
-        assert opened.is_success
-        assert "mcp-session-id" not in opened.headers
-        earlier = {"Mcp-Session-Id": "from-before-a-restart"}
-        asked = http.post("/mcp", json=request(2, "tools/call", ASK), headers=earlier)
-        assert '"binding":true' in asked.text
-        assert http.post("/mcp", content="[" * 100_000, headers=JSON).status_code == 400
+
+        def open_session(token):
+            opened = http.post("/mcp", json=request(1, "initialize", HELLO), headers=token)
+            return token | {"Mcp-Session-Id": opened.headers["mcp-session-id"]}
+
+        def ping(session):
+            return http.post("/mcp", json=request(2, "ping", {}), headers=session).status_code
+
+        other, used, unused = map(open_session, (modest, greedy, greedy))
+        for _ in range(4):
+            assert http.delete("/mcp", headers=open_session(greedy)).is_success
+        assert ping(unused) == 200
+        for _ in range(5):
+            assert ping(used) == 200
+            newest = open_session(greedy)
+        assert [ping(each) for each in (other, used, unused, newest)] == [200, 200, 404, 200]
+        assert http.post("/mcp", content="[" * 100_000, headers=other | JSON).status_code == 400
