@@ -6,9 +6,9 @@ from slipmark.engines.conflicts.names import mentions, tokens
 
 _ASKING = re.compile(
     r"\s*(?:why|what|which|who|when did|where|how|is|are|was|were|did|does|do (?:we|i)|can|could"
-    r"|should|may|tell me|explain|describe|document|compare|summari[sz]e"
-    r"|find out|check (?:if|whether|why)|audit"
-    r"|investigate|research|read|look|write (?:up|a note|down))\b",
+    r"|should|may|tell me|explain|describe|compare|summari[sz]e|investigate|find out"
+    r"|(?:audit|check|document|research) (?:the|our|if|whether|why|how|what)"
+    r"|read (?:about|up)|look (?:at|into)|write (?:up|a note|down))\b",
     re.IGNORECASE,
 )
 _SENTENCE_END = re.compile(r"(?<=[.;!?])\s+|\n")

@@ -17,6 +17,8 @@ from slipmark.engines.conflicts.plans import brings_in
         "Why not? Store refunds in Postgres.",
         "List refunds from a new Postgres table",
         "Aurora -> Postgres",
+        "Audit events go into Postgres",
+        "Read orders from a Postgres replica",
     ],
 )
 def test_an_action_that_brings_it_in(action):
