@@ -285,3 +285,24 @@ def _successors(db: Database) -> None:
         CREATE INDEX decisions_by_successor ON decisions (superseded_by)
             WHERE superseded_by IS NOT NULL;
     """)
+
+
+@migrations(name="009_record_search")
+def _record_search(db: Database) -> None:
+    db.executescript("""
+        CREATE TABLE search_records (
+            decision INTEGER PRIMARY KEY, worded_seq INTEGER NOT NULL, channel TEXT,
+            whole INTEGER NOT NULL
+        ) STRICT;
+        CREATE INDEX search_records_by_wording ON search_records (worded_seq);
+        CREATE TABLE search_record_terms (
+            term TEXT NOT NULL, decision INTEGER NOT NULL, weight INTEGER NOT NULL,
+            PRIMARY KEY (term, decision)
+        ) STRICT, WITHOUT ROWID;
+        CREATE INDEX search_record_terms_by_decision ON search_record_terms (decision);
+        CREATE TABLE search_passages (
+            model TEXT NOT NULL, worded_seq INTEGER NOT NULL, decision INTEGER NOT NULL,
+            vector BLOB, passages BLOB, UNIQUE (model, worded_seq), UNIQUE (decision, model)
+        ) STRICT;
+        CREATE INDEX search_passages_emptied ON search_passages (model) WHERE passages IS NULL;
+    """)

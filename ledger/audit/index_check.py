@@ -10,10 +10,10 @@ import numpy as np
 
 from slipmark.engines.language.embedding import Embedder
 from slipmark.engines.language.kinds import search_terms
-from slipmark.ledger.audit import replica
+from slipmark.ledger.audit import record_index_check, replica
 from slipmark.ledger.audit.replica import TableDiffersError
 from slipmark.ledger.decisions.queries import ref
-from slipmark.ledger.search import index
+from slipmark.ledger.search import index, records
 
 PREFIX = "search_"
 SAMPLED_VECTORS = 32
@@ -49,6 +49,7 @@ def check_words(db: Connection, rebuilt: Connection) -> None:
     for stored, expected in zip_longest(db.execute(_POSTINGS), rebuilt.execute(_POSTINGS)):
         if stored != expected:
             raise TableDiffersError("the table search_postings does not match the log")
+    record_index_check.check_words(db, rebuilt)
 
 
 def check_vectors(db: Connection, embedder: Embedder | None, *, every: bool) -> None:
@@ -82,15 +83,15 @@ def check_vectors(db: Connection, embedder: Embedder | None, *, every: bool) -> 
         if embedder:
             ours = [row for row in batch if row["model"] == embedder.name]
             _remake(embedder, [row for row in ours if random.random() < share])
+    record_index_check.check_vectors(db, embedder, every=every)
 
 
 def forget(db: Connection, erased: Collection[int]) -> None:
     """Call once the decisions table has lost these statements."""
     for decision in erased:
-        channel, statement = db.execute(
-            "SELECT channel, statement FROM decisions WHERE id = ?", (decision,)
-        ).fetchone()
-        index.index_words(db, decision, channel, search_terms(statement or ""))
+        row = records.read(db, decision)
+        index.index_words(db, decision, row["channel"], search_terms(row["statement"] or ""))
+        records.forget(db, row)
         # An erased earlier wording may still have its vector, where the index lags.
         db.execute(
             """DELETE FROM search_vectors WHERE decision = ?1 AND worded_seq NOT IN (

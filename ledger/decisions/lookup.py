@@ -41,15 +41,15 @@ def search(
 def _closest(topics: Topics, query: str) -> list[Decision]:
     """What binds today leads its topic."""
     db, viewer, index = topics.db, topics.viewer, topics.index
-    nominees = index.nominate(db, viewer, query)
+    nominees, records = topics.nominate_with_records(query)
     worded = db.execute(
         """SELECT id, statement FROM decisions
            WHERE id IN (SELECT value FROM json_each(?)) AND statement IS NOT NULL""",
         (json.dumps(list(nominees)),),
     )
     passages = [
-        Passage(statement, number, "settled", True, index.vector(number), nominees[number])
-        for number, statement in worded
+        Passage(text, n, "settled", True, index.vector(n), nominees[n], record=records.get(n))
+        for n, text in worded
     ]
     matches = index.matcher.judge(query, passages, index.corpus(db, viewer)).matches
     shown = [each for each in matches if each.relevant] or [each for each in matches if each.near]
@@ -67,20 +67,26 @@ def _closest(topics: Topics, query: str) -> list[Decision]:
 def _holding_every_word(
     topics: Topics, query: str, statuses: Collection[Status], most: int
 ) -> list[int]:
-    """Newest first. The matcher weighs only a dozen, and a search must be able to list them all."""
+    """Return those with the words in their statement, then anywhere in their text; newest first.
+
+    The matcher weighs only a dozen, and a search must be able to list them all.
+    """
     wanted = list(dict.fromkeys(terms(query)))[:QUERY_TERMS]
     if not wanted:
         return []
-    rows = topics.db.execute(
-        f"""SELECT id FROM search_terms t CROSS JOIN decisions d ON id = t.rowid
-            WHERE search_terms MATCH :words AND {topics.viewer.sees()}
-              AND {status_now()} IN (SELECT value FROM json_each(:statuses))
-            ORDER BY t.rowid DESC LIMIT :most""",
-        {
-            "words": " AND ".join(f'"{term}"' for term in wanted),
-            "statuses": json.dumps(list(statuses)),
-            "most": most,
-            **topics.viewer.parameters(),
-        },
-    )
-    return [decision for (decision,) in rows]
+    shown = f"{topics.viewer.sees()} AND {status_now()} IN (SELECT value FROM json_each(:statuses))"
+    in_statement = f"""SELECT id FROM search_terms t CROSS JOIN decisions d ON id = t.rowid
+        WHERE search_terms MATCH :words AND {shown} ORDER BY t.rowid DESC LIMIT :most"""
+    in_record = f"""SELECT id FROM (
+            SELECT decision FROM search_record_terms
+            WHERE term IN (SELECT value FROM json_each(:terms))
+            GROUP BY decision HAVING count(*) = json_array_length(:terms)
+        ) CROSS JOIN decisions d ON id = decision WHERE {shown} ORDER BY id DESC LIMIT :most"""
+    parameters = {
+        "words": " AND ".join(f'"{term}"' for term in wanted),
+        "terms": json.dumps(wanted),
+        "statuses": json.dumps(list(statuses)),
+        "most": most,
+        **topics.viewer.parameters(),
+    }
+    return [n for sql in (in_statement, in_record) for (n,) in topics.db.execute(sql, parameters)]

@@ -6,6 +6,7 @@ from dataclasses import dataclass, field, replace
 from sqlite3 import Connection, Row
 
 from slipmark.engines.language.matching import Judgement, Passage, Standing
+from slipmark.engines.language.records import RecordScores
 from slipmark.engines.language.rivals import Rival
 from slipmark.ledger.access import Viewer
 from slipmark.ledger.decisions.status import OPEN, binds, status_now
@@ -25,6 +26,7 @@ class Topics:
     db: Connection
     viewer: Viewer
     index: SearchIndex
+    without: frozenset[int] = frozenset()  # topics to leave out
     _nominated: dict[tuple[str, int], Mapping[int, float]] = field(default_factory=dict)
 
     def nominate(self, text: str, depth: int = NOMINEES) -> Mapping[int, float]:
@@ -32,8 +34,6 @@ class Topics:
         if (text, depth) not in self._nominated:
             self._nominated[text, depth] = self.index.nominate(self.db, self.viewer, text, depth)
         return self._nominated[text, depth]
-
-    without: frozenset[int] = frozenset()  # topics to leave out
 
     def judge(self, query: str) -> Judgement:
         corpus = self.index.corpus(self.db, self.viewer)
@@ -48,8 +48,9 @@ class Topics:
         priors: Priors | None = None,
     ) -> list[Rival]:
         """Return the topics that a statement may replace. `also` are weighed even if not found."""
-        found = self.passages(statement, RIVAL_NOMINEES, besides, also)
-        passages = [each for each in found if each.topic != besides]
+        nominees = {**dict.fromkeys(also, 0.0), **self.nominate(statement, RIVAL_NOMINEES)}
+        nominees.pop(besides or 0, None)
+        passages = [each for each in self._passages(nominees, {}) if each.topic != besides]
         if priors:
             odds = priors({each.topic for each in passages})
             passages = [replace(p, prior=odds[p.topic]) for p in passages if p.topic in odds]
@@ -60,15 +61,21 @@ class Topics:
         """The end of a visible decision's chain of replacements, as far as it is visible."""
         return int(self._follow(self._rows([decision])[0])["id"])
 
-    def passages(
-        self,
-        text: str,
-        depth: int = NOMINEES,
-        besides: int | None = None,
-        also: Collection[int] = (),
+    def passages(self, text: str, depth: int = NOMINEES) -> list[Passage]:
+        """Return the statements that a query may be about, each with its record's scores."""
+        return self._passages(*self.nominate_with_records(text, depth))
+
+    def nominate_with_records(
+        self, text: str, depth: int = NOMINEES
+    ) -> tuple[Mapping[int, float], Mapping[int, RecordScores]]:
+        """Return `nominate` with the decisions found by the rest of their text, and its scores."""
+        nominees = self.nominate(text, depth)
+        records = self.index.score_records(self.db, self.viewer, text, nominees)
+        return {**nominees, **{each: 0.0 for each in records if each not in nominees}}, records
+
+    def _passages(
+        self, nominees: Mapping[int, float], records: Mapping[int, RecordScores]
     ) -> list[Passage]:
-        nominees = {**dict.fromkeys(also, 0.0), **self.nominate(text, depth)}
-        nominees.pop(besides or 0, None)
         passages: dict[int, Passage] = {}
         for row in self._rows(list(nominees)):
             topic = self._topic(row)
@@ -80,9 +87,11 @@ class Topics:
                     current = each["id"] == topic["id"]
                     vector = self.index.vector(each["id"])
                     likeness = nominees.get(each["id"], nominees[row["id"]])
-                    passages[each["id"]] = Passage(
+                    passage = Passage(
                         each["statement"], topic["id"], standing, current, vector, likeness
                     )
+                    record = records.get(each["id"])
+                    passages[each["id"]] = replace(passage, record=record) if record else passage
         return list(passages.values())
 
     def _topic(self, row: Row) -> Row:

@@ -8,10 +8,10 @@ import json
 import math
 import threading
 from collections import Counter
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Collection, Sequence
 from contextlib import suppress
 from functools import cache, partial
-from itertools import accumulate
+from itertools import accumulate, islice
 from sqlite3 import Connection, Row
 
 import numpy as np
@@ -20,10 +20,13 @@ from numpy.typing import NDArray
 from slipmark.engines.language.embedding import Embedder, Vectors
 from slipmark.engines.language.kinds import INDEX_VERSION, mentions, search_terms
 from slipmark.engines.language.matching import Corpus, Matcher
+from slipmark.engines.language.records import RECORDS_VERSION, RecordScores
+from slipmark.engines.language.words import terms
 from slipmark.ledger.access import Viewer
 from slipmark.ledger.decisions.status import was_ratified
 from slipmark.ledger.log import bookmarks
 from slipmark.ledger.log.database import Database
+from slipmark.ledger.search import records
 from slipmark.ledger.search.vectors import VectorTable, VisibleVectors
 
 NOMINEES = 16
@@ -32,8 +35,11 @@ RANKED_MATCHES = 4_000
 BATCH = 256
 
 _WORDS_MARK = "search:words"
+_WORDS_VERSION = f"{INDEX_VERSION}:{RECORDS_VERSION}"
+_AWAITED_RECORDS = 8  # a query waits for this many to be embedded, and no more
 _IN_PASSING = 16  # statements of a large backlog that a query embeds
 _COMMON_MATCHES = 200
+_DRAWN_FROM = 200  # records, of which the ratified are nominated apart
 _PILE = 4  # unratified nominees; fewer are not worth a second look at the ledger
 _KINDS, _OF_A_KIND = 2, 8  # for a deeper search than the usual
 _EVERY_STATEMENT = ""  # counted like a term, so the corpus size needs no table scan
@@ -51,6 +57,9 @@ class SearchIndex:
         self._embedding = threading.Lock()
         embedder = matcher.embedder
         self._vectors = embedder and VectorTable(embedder.name, embedder.dimensions)
+        self._record_vectors = embedder and VectorTable(
+            embedder.name, embedder.dimensions, "search_passages"
+        )
 
     def refresh(self, progress: Progress | None = None) -> None:
         """Take in whatever was proposed or reworded since the last time, however long it takes."""
@@ -59,12 +68,20 @@ class SearchIndex:
             with self._embedding:
                 with self._database.reading() as db:
                     count = db.execute(f"SELECT count(*) {_UNEMBEDDED}", (embedder.name,))
-                    total, done = count.fetchone()[0], 0
-                while done < total and (batch := self._backlog(embedder, BATCH)):
+                    statements, done = count.fetchone()[0], 0
+                    waiting = records.unembedded(db, embedder.name)
+                total = statements + len(waiting)
+                while done < statements and (batch := self._backlog(embedder, BATCH)):
                     self._embed(embedder, batch)
-                    done = min(done + len(batch), total)
+                    done = min(done + len(batch), statements)
                     if progress:
                         progress(done, total)
+            for done, each in enumerate(waiting, statements + 1):
+                # Locked for one at a time, so that a query can embed a new statement meanwhile.
+                with self._embedding:
+                    records.embed(self._database, embedder, *each)
+                if progress:
+                    progress(done, total)
             self._load()
 
     def catch_up(self) -> bool:
@@ -83,7 +100,21 @@ class SearchIndex:
                 self._embed(embedder, self._backlog(embedder, BATCH if small else _IN_PASSING))
             finally:
                 self._embedding.release()
+        small &= self._catch_up_records(embedder)
         self._load()
+        return small
+
+    def _catch_up_records(self, embedder: Embedder) -> bool:
+        """Embed a few waiting records, or one of many. Return whether that was all of them."""
+        with self._database.reading() as db:
+            waiting = records.unembedded(db, embedder.name, _AWAITED_RECORDS + 1)
+        small = len(waiting) <= _AWAITED_RECORDS
+        if waiting and self._embedding.acquire(blocking=small):
+            try:
+                for each in waiting if small else waiting[:1]:
+                    records.embed(self._database, embedder, *each)
+            finally:
+                self._embedding.release()
         return small
 
     def nominate(
@@ -104,6 +135,23 @@ class SearchIndex:
             for kind in sorted(kinds, key=lambda k: (corpus.frequency(k), k))[:_KINDS]:
                 found += vectors.least_alike(_holding(db, kind), _OF_A_KIND)
         return _likeness(db, vectors, list(dict.fromkeys(found)))
+
+    def score_records(
+        self, db: Connection, viewer: Viewer, text: str, also: Collection[int]
+    ) -> dict[int, RecordScores]:
+        """Return the scores of the visible records most like a text, and of any among `also`."""
+        among = records.visible(db, viewer)
+        asked = list(dict.fromkeys(terms(text)))[:QUERY_TERMS] if len(among) else []
+        if not asked:
+            return {}
+        by_words = records.bm25(db, among, asked)
+        found = [*also, *_draw(db, viewer, list(islice(by_words, _DRAWN_FROM)), records.NOMINEES)]
+        meaning = None
+        if self._record_vectors and self.matcher.embedder:
+            meaning = self.matcher.embedder.name, self.matcher.vector(text)
+            vectors = self._record_vectors.seen_by(partial(_visible_channels, db, viewer))
+            found += _draw(db, viewer, vectors.closest(meaning[1], _DRAWN_FROM), records.NOMINEES)
+        return records.score(db, {each: by_words.get(each, 0.0) for each in found}, asked, meaning)
 
     def vector(self, decision: int) -> Vectors | None:
         return self._vectors.of(decision) if self._vectors else None
@@ -129,7 +177,8 @@ class SearchIndex:
                 for row in db.execute(stale, (indexed_through(db), BATCH)).fetchall():
                     words = search_terms(row["statement"] or "")
                     index_words(db, row["id"], row["channel"], words)
-                    bookmarks.put(db, _WORDS_MARK, [INDEX_VERSION, row["worded_seq"]])
+                    records.index_words(db, row)
+                    bookmarks.put(db, _WORDS_MARK, [_WORDS_VERSION, row["worded_seq"]])
 
     def _backlog(self, embedder: Embedder, limit: int) -> list[Row]:
         with self._database.reading() as db:
@@ -150,9 +199,10 @@ class SearchIndex:
             )
 
     def _load(self) -> None:
-        if self._vectors:
+        if self._vectors and self._record_vectors:
             with self._database.reading() as db:
                 self._vectors.load(db)
+                self._record_vectors.load(db)
 
 
 def _visible_channels(
@@ -253,7 +303,7 @@ def indexed_through(db: Connection) -> int:
     """The last entry whose wording is in the word index."""
     with suppress(ValueError, TypeError):  # an unreadable mark only means indexing again
         version, seq = bookmarks.get(db, _WORDS_MARK)
-        if version == INDEX_VERSION:
+        if version == _WORDS_VERSION:
             return int(seq)
     return 0
 

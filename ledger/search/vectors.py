@@ -25,8 +25,8 @@ Signs = NDArray[np.uint64]
 class VectorTable:
     """A decision's row is its number. Safe to share between threads."""
 
-    def __init__(self, model: str, width: int) -> None:
-        self._model = model
+    def __init__(self, model: str, width: int, table: str = "search_vectors") -> None:
+        self._model, self._table = model, table
         self._lock = threading.Lock()
         self._through = 0
         self._size = 0
@@ -39,7 +39,7 @@ class VectorTable:
         """Take in the vectors that were stored since the last time."""
         with self._lock:
             stored = db.execute(
-                """SELECT v.worded_seq, decision, channel, vector FROM search_vectors v
+                f"""SELECT v.worded_seq, decision, channel, vector FROM {self._table} v
                    JOIN decisions ON id = decision
                    WHERE model = ? AND v.worded_seq > ? AND length(vector) = ?
                    ORDER BY v.worded_seq""",
@@ -106,6 +106,11 @@ class VisibleVectors:
             rows, _, apart = self._shortlist(rest)
             found.append(rows.tolist())
         return found, apart
+
+    def closest(self, query: Vectors, count: int) -> list[int]:
+        """Return the nearest decisions, from one search."""
+        found: list[int] = self._shortlist(query)[0][:count].tolist()
+        return found
 
     def sample(self) -> NDArray[np.intp]:
         """Decisions from all over the ledger, or the whole of a small one."""

@@ -32,6 +32,7 @@ from slipmark.engines.language.reading import (
     is_legible,
     read_meaning,
 )
+from slipmark.engines.language.records import RecordScores, combined_odds
 from slipmark.engines.language.rivals import Candidate, Rival, by_nearness, by_wording, rank
 from slipmark.engines.language.words import sentences
 
@@ -77,6 +78,7 @@ class Passage:
     vector: Vectors | None = field(default=None, compare=False, repr=False)
     likeness: float = 0.0  # the cosine that several other statements in the ledger reach with it
     prior: float = 0.0  # log odds that a proposal replaces its topic, from all but their words
+    record: RecordScores | None = None  # how the rest of its decision's text fits the query
 
 
 @dataclass(frozen=True)
@@ -286,6 +288,14 @@ class Matcher:
                 alone = log_odds(evidence, self.weights[task]) - _OUT_OF_CONTEXT
                 odds[topic] = max(alone, odds.get(topic, _OUT_OF_THE_RUNNING))
         statements = {passage.topic: passage.text for passage in passages if passage.current}
+        for topic in {each.topic for each in passages if each.record}:
+            own = [each for each in passages if each.topic == topic]
+            texts = [text, *(each.text for each in own)]
+            english = not any(self._wording(each).foreign for each in texts)
+            alone = odds.get(topic, _OUT_OF_THE_RUNNING)
+            odds[topic] = combined_odds(alone, [each.record for each in own], english=english)
+            if odds[topic] > alone:
+                related.add(topic)
         standings = {passage.topic: passage.standing for passage in passages}
         fits = [
             _Fit(

@@ -15,8 +15,9 @@ from slipmark.ledger.store import Ledger
 from tests.ledger.sample import live_every_kind
 from tests.needs import ROOT
 
-CHECKED = ["entries", "fields", *READ_TABLES, "search_counts", "search_terms_content"]
-UNCHECKED = {"inbox", "outbox", "marks", "search_vectors", "_sqlite_migrations"}
+WORD_TABLES = ["search_counts", "search_terms_content", "search_records", "search_record_terms"]
+CHECKED = ["entries", "fields", *READ_TABLES, *WORD_TABLES]
+UNCHECKED = {"inbox", "outbox", "marks", "search_vectors", "search_passages", "_sqlite_migrations"}
 
 
 @pytest.fixture
