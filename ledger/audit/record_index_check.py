@@ -47,7 +47,8 @@ def check_vectors(db: Connection, embedder: Embedder | None, *, every: bool) -> 
                                  GROUP BY model) m CROSS JOIN search_records r
            JOIN decisions d ON (d.id, d.worded_seq) = (r.decision, r.worded_seq)
            WHERE r.worded_seq <= through AND NOT EXISTS (
-               SELECT 1 FROM search_passages p WHERE (p.model, p.decision) = (m.model, r.decision))"""
+               SELECT 1 FROM search_passages p
+               WHERE (p.model, p.decision) = (m.model, r.decision))"""
     ).fetchone()
     if misplaced:
         raise _wrong_vectors(misplaced[0])
