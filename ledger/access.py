@@ -41,10 +41,11 @@ class Viewer:
         if not self.public:
             return f"coalesce({own}, 0)"
         # A channel that was never seen is not in the table, and so counts as private.
-        public = "SELECT id FROM channels WHERE NOT private"
+        # One look-up a row: listing thousands of public channels would cost each query more.
+        public = f"SELECT 1 FROM channels seen WHERE seen.id = {column} AND NOT seen.private"
         if self.unconfirmed:
-            public += " AND id NOT IN (SELECT value FROM json_each(:unconfirmed))"
-        return f"(coalesce({column}, '') = '' OR {own} OR {column} IN ({public}))"
+            public += " AND seen.id NOT IN (SELECT value FROM json_each(:unconfirmed))"
+        return f"(coalesce({column}, '') = '' OR {own} OR EXISTS ({public}))"
 
     def parameters(self) -> dict[str, str]:
         return {
