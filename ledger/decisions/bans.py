@@ -19,7 +19,12 @@ from slipmark.ledger.decisions.status import binds_now
 from slipmark.ledger.history import Step, is_step
 
 _ANCESTORS = 20
-_AMONG = "d.id IN (SELECT value FROM json_each(:ids))"
+
+# Queries for the ids to read. They lead the join, so that a few ids never cost a scan.
+_ALL = "SELECT id FROM decisions"
+_RULING_OUT = f"SELECT id FROM decisions d WHERE {binds_now()} AND d.ruled_out IS NOT NULL"
+_AMONG = "SELECT value AS id FROM json_each(:ids)"
+_EXCEPTIONS = f"SELECT id FROM decisions WHERE exception_to IN ({_AMONG})"
 
 
 def every(db: Connection, viewer: Viewer, *, inferred: bool = True) -> list[Ban]:
@@ -27,7 +32,7 @@ def every(db: Connection, viewer: Viewer, *, inferred: bool = True) -> list[Ban]
 
     Without `inferred`, only ratified names are returned, and no other decision is read.
     """
-    rows = _binding(db, viewer, "1" if inferred else "d.ruled_out IS NOT NULL")
+    rows = _binding(db, viewer, _ALL if inferred else _RULING_OUT)
     bans = [ban for row in rows for ban in _bans(db, viewer, row) if inferred or ban.ratified]
     bans = [ban for ban in bans if ban.scope.paths or not _is_kept_in_use(db, viewer, ban)]
     chosen = _chosen({name_key(ban.name) for ban in bans if not ban.ratified}, rows)
@@ -37,21 +42,22 @@ def every(db: Connection, viewer: Viewer, *, inferred: bool = True) -> list[Ban]
 
 def of_decisions(db: Connection, viewer: Viewer, ids: Sequence[int]) -> list[Ban]:
     """Return the bans of those among these decisions that bind, in the same order."""
-    rows = _binding(db, viewer, _AMONG, json.dumps(ids))
+    rows = _binding(db, viewer, _AMONG, ids)
     rows.sort(key=lambda row: ids.index(row["id"]))
     return [ban for row in rows for ban in _bans(db, viewer, row)]
 
 
-def _binding(db: Connection, viewer: Viewer, condition: str, ids: str = "[]") -> list[Row]:
+def _binding(db: Connection, viewer: Viewer, wanted: str, ids: Sequence[int] = ()) -> list[Row]:
     """Return the decisions that bind, apart from those that a later one may have reversed."""
     rows = db.execute(
         f"""SELECT d.id, d.statement, d.reason, d.ruled_out, d.permalink, d.paths, d.repo,
                    d.ruled_out IS NOT NULL AND EXISTS (SELECT 1 FROM history h
                        WHERE h.decision = d.id AND {is_step(Step.RATIFIED)}) AS confirmed,
                    EXISTS (SELECT 1 FROM decisions WHERE superseded_by = d.id) AS replaces
-            FROM decisions d WHERE {binds_now()} AND {condition} AND d.statement IS NOT NULL
+            FROM ({wanted}) w CROSS JOIN decisions d ON d.id = w.id
+            WHERE {binds_now()} AND d.statement IS NOT NULL
              AND {viewer.sees("d.channel")} ORDER BY d.id""",
-        {"ids": ids, **viewer.parameters()},
+        {"ids": json.dumps(list(ids)), **viewer.parameters()},
     ).fetchall()
     partners = pairs.partners(db, viewer, [row["id"] for row in rows])
     return [row for row in rows if not partners[row["id"]].maybe_reversed]
@@ -60,9 +66,10 @@ def _binding(db: Connection, viewer: Viewer, condition: str, ids: str = "[]") ->
 def _bans(db: Connection, viewer: Viewer, row: Row) -> Iterator[Ban]:
     statement = row["statement"]
     stored = json.loads(row["ruled_out"] or "[]")
+    replaced = _replaced(db, viewer, row["id"]) if row["replaces"] else []
     displaced = {
         name_key(name): (name, old)
-        for old, words in (_replaced(db, viewer, row["id"]) if row["replaces"] else ())
+        for old, words in replaced
         for name in inference.displaced_by(statement, words)
     }
     # A list that people wrote or ratified is taken to be complete.
@@ -73,7 +80,7 @@ def _bans(db: Connection, viewer: Viewer, row: Row) -> Iterator[Ban]:
         options.setdefault(name_key(each["name"]), each)
     if not options:
         return
-    exceptions = _binding(db, viewer, "d.exception_to = :ids", str(row["id"]))
+    exceptions = _binding(db, viewer, _EXCEPTIONS, [row["id"], *(old for old, _ in replaced)])
     for key, option in options.items():
         yield Ban(
             decision=f"D-{row['id']}",
@@ -114,7 +121,7 @@ def _is_kept_in_use(db: Connection, viewer: Viewer, ban: Ban) -> bool:
     """Return whether approvers chose to keep, beside the ban's decision, one that uses its name."""
     states = pairs.states(db, parse_ref(ban.decision))
     kept = [other for other, state in states.items() if state == "kept"]
-    rows = _binding(db, viewer, _AMONG, json.dumps(kept)) if kept else []
+    rows = _binding(db, viewer, _AMONG, kept) if kept else []
     key = name_key(ban.name)
     return key in _chosen({key}, rows)
 
