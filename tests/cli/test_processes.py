@@ -110,7 +110,7 @@ def test_serve_does_not_wait_for_a_call_that_hangs(ledger, home):
     hanging = (
         "import time, slipmark.cli\n"
         "from slipmark.ledger.decisions import binding\n"
-        "binding.is_binding = lambda *_: time.sleep(600)\n"
+        "binding.is_binding = lambda *_, **__: time.sleep(600)\n"
         "slipmark.cli.main()"
     )
     headers = bearer(tokens.create(ledger, "ci"))

@@ -135,7 +135,7 @@ def test_a_personal_token_is_refused_without_slack(ledger, http):
 
 
 def test_our_own_bug_shows_nobody_its_message(ledger, http, monkeypatch, caplog):
-    def fail(ledger, viewer, topic, as_of):
+    def fail(ledger, viewer, topic, as_of, asked):
         raise ValueError(topic)
 
     monkeypatch.setattr("slipmark.ledger.decisions.binding.is_binding", fail)

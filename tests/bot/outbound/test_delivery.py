@@ -112,8 +112,9 @@ def test_case_5_after_an_outage_it_catches_up_once(team):
     team.slack.say(ANA, ENG, "Decision: logs are kept 30 days", thread_ts=last_week)
     team.slack.react(CAI, *team.place(1))
     team.slack.go_online()
-    team.slack.wait_for(lambda: team.bot.connected)
+    team.slack.wait_for(lambda: team.bot.connected and team.slack.connections)
     team.slack.redeliver(ENG, root)
+    team.slack.wait_for(lambda: len(team.decisions()) == 3 and team.status(1) == "settled", 30)
     team.settle()
     assert [each.status for each in team.decisions()] == ["settled", "proposed", "proposed"]
     assert team.card(3)["thread_ts"] == last_week

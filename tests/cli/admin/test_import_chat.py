@@ -174,7 +174,7 @@ def test_a_backfill_waits_in_app_home_and_posts_nothing(run, team, tmp_path):
     home = team.home(CAI)
     assert f"Would replace D-{postgres}" in home
     assert ("Said on" in home, "Leeds" in home, "Leeds" in team.home(ANA)) == (True, False, True)
-    team.click(CAI, slack.home(CAI), "Approve")
+    team.click(CAI, slack.home(CAI), f"Approve and replace D-{postgres}")
     assert team.status(postgres) == "superseded"
     assert (len(team.posts(ENG)), team.posts(SECRET)) == (1, [])
 
