@@ -28,7 +28,7 @@ _TIER_3_CALLS = 50
 _SHARES: dict[Priority, float] = {"essential": 0.9, "background": 0.8, "optional": 0.4}
 # People's actions use these most, so more is kept for them.
 _BACKGROUND_SHARES = {
-    "chat.update": 0.4,
+    "chat.update": 0.2,
     "conversations.replies": 0.6,
     "conversations.members": 0.6,
     "users.info": 0.6,
