@@ -259,3 +259,9 @@ def connect(path: Path) -> _Connection:
         db.close()
         raise
     return db
+
+
+def rewrite_header(db: sqlite3.Connection) -> None:
+    """Write one page again as it is. A commit that changes no page would not touch the disk."""
+    (version,) = db.execute("PRAGMA user_version").fetchone()
+    db.execute(f"PRAGMA user_version = {version}")

@@ -16,6 +16,7 @@ from starlette.routing import Route
 
 from slipmark.errors import SlipmarkError
 from slipmark.ledger.log import entries
+from slipmark.ledger.log.database import rewrite_header
 from slipmark.ledger.store import Ledger
 
 ANSWER_SECONDS = 0.5
@@ -92,9 +93,7 @@ def _is_writable(ledger: Ledger) -> bool:
             file.write(bytes(_PROBE_BYTES))
         with ledger.database.writing() as db:
             ledger.notary.guard(db)
-            # This rewrites one page. A commit that changes no page would not touch the disk.
-            (version,) = db.execute("PRAGMA user_version").fetchone()
-            db.execute(f"PRAGMA user_version = {version}")
+            rewrite_header(db)
     except (SlipmarkError, DatabaseError, OSError):
         return False
     return True

@@ -8,7 +8,7 @@ from pathlib import Path
 
 import pytest
 
-from slipmark.engines.documents import editor, patches, reading, rules, text, versions
+from slipmark.engines.documents import editor, patches, reading, rules, structure, text, versions
 from slipmark.mcp_server.document_tools import TOOLS, Patch
 from tests.cli.test_manual import blocks, table
 from tests.engines.documents.folder import EXAMPLE, PLAN
@@ -45,6 +45,7 @@ def test_the_manual_has_the_real_tools_rules_and_limits(tmp_path):
     stated = re.findall(r"\d+", str(list(table(PAGE, "Limits").values())).replace(",", ""))
     assert list(map(int, stated)) == [
         *(text.MOST_BYTES // 2**20, text.MOST_LINES),
+        *(structure.MOST_BLOCKS, structure.MOST_CELLS),
         *(patches.MOST_OPERATIONS, patches.MOST_CHARACTERS, editor.LONGEST_REASON),
         *(reading.MOST_LINES, reading.MOST_CHARACTERS, reading.MOST_HEADINGS),
         *(versions.REFUSALS_KEPT, rules.MOST_BYTES // 2**20),
