@@ -11,6 +11,7 @@ KINDS = ("agent", "tool", "human")
 REASONS = ("formatting", "trivial", "other")
 HASH_MODES = ("byte", "normalised", "ast")
 SCOPES = ("all", "changed")
+CONFLICT_MODES = ("off", "warn", "refuse")
 
 WATCHED = (
     *("**/AGENTS.md", "**/AGENTS.override.md", "**/AGENT.md", "**/CLAUDE.md"),
@@ -97,6 +98,7 @@ class Policy(NamedTuple):
     require_decisions: bool = False
     scope: str | None = None
     unique_names: bool = False
+    conflicts: str = "off"
 
     def rule_for(self, path: str) -> Rule | None:
         return next((rule for rule in self.rules if matches(path, rule.paths)), None)

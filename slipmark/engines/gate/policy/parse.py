@@ -5,6 +5,7 @@ from collections.abc import Sequence
 from typing import Any, NoReturn, TypeVar
 
 from slipmark.engines.gate.model.policy import (
+    CONFLICT_MODES,
     GITHUB_ISSUER,
     HASH_MODES,
     KINDS,
@@ -130,7 +131,7 @@ def _policy(document: object) -> Policy:
         top.wrong("schema", f'"{SCHEMA}"')
     if models := top.section("models", "allow"):
         models.need("allow")
-    decisions = top.section("decisions", "require")
+    decisions = top.section("decisions", "require conflicts")
     records = top.section("records", "names")
     signatures = _signatures(top)
     keys = (
@@ -147,6 +148,7 @@ def _policy(document: object) -> Policy:
         require_decisions=decisions.flag("require") if decisions else False,
         scope=top.word("scope", SCOPES) if "scope" in top.values else None,
         unique_names=records is not None and records.word("names", ["path", "unique"]) == "unique",
+        conflicts=decisions.word("conflicts", CONFLICT_MODES) if decisions else "off",
     )
 
 
