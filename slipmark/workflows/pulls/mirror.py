@@ -3,10 +3,11 @@
 import os
 import re
 import subprocess
-from collections.abc import Sequence
+from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass, field
 from pathlib import Path
 
+from slipmark.engines.gate.repo.git import Repository
 from slipmark.errors import RefusedError, UnavailableError
 from slipmark.util.processes import end_group
 
@@ -18,6 +19,7 @@ MOST_FILES = 300_000
 MOST_BYTES = 4 * 1024**3
 MOST_TEXT_BYTES = 2**20
 
+_FILES_AT_ONCE = 200
 _COMMIT = re.compile(r"[0-9a-f]{40}")
 _PASSWORD = re.compile(r"(?<=://)[^/@\s]+@")
 _SAFE = ("core.hooksPath=" + os.devnull, "core.fsmonitor=false", "gc.autoDetach=false")
@@ -110,6 +112,25 @@ class Mirror:
         if not size.isdecimal() or int(size) > MOST_TEXT_BYTES:
             return blob
         return self._git("cat-file", "blob", blob)
+
+    def texts_at(
+        self, commit: str, wanted: Callable[[str], object]
+    ) -> Iterator[tuple[str, str | None]]:
+        """Yield each ordinary file of a commit and its text, with no checkout.
+
+        The text is empty unless the path is `wanted`, and None if it is over MOST_TEXT_BYTES.
+        """
+        self._check_size(commit)
+        repository = Repository(self.folder, environment())
+        rows = (row.partition("\t") for row in repository.names("ls-tree", "-r", "-z", commit))
+        files = [(path, facts.split()[2]) for facts, _, path in rows if facts.startswith("100")]
+        for start in range(0, len(files), _FILES_AT_ONCE):
+            batch = files[start : start + _FILES_AT_ONCE]
+            oids = {path: oid for path, oid in batch if wanted(path)}
+            contents = repository.blobs(list(oids.values()), MOST_TEXT_BYTES)
+            for path, oid in batch:
+                content = contents.get(oid) if path in oids else b""
+                yield path, None if content is None else content.decode(errors="replace")
 
     def only_merges(self, step: Step, head: str) -> bool:
         """Whether a commit changes its branch just as merging `head` would, and at all."""
