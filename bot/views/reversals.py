@@ -9,7 +9,7 @@ from slipmark.bot.views.blocks import actions, aside, button, context, words
 from slipmark.bot.views.blocks import markup as section
 from slipmark.bot.views.buttons import REOPEN, UNDO, UNDO_ANSWER, button_value, choice_button
 from slipmark.ledger.access import Viewer, reaches_audience
-from slipmark.ledger.decisions import approvals, queries, resolutions, reversals
+from slipmark.ledger.decisions import approvals, queries, replaced_choices, resolutions, reversals
 from slipmark.ledger.decisions.queries import Decision
 from slipmark.ledger.decisions.reversals import Choice
 from slipmark.ledger.store import Ledger
@@ -32,11 +32,14 @@ def questions(
 ) -> list[Json]:
     """Return the wording of each of `others` as a question, with the answers given so far."""
     blocks = []
+    options = replaced_choices.stored(db, decision.id) if others else []
     for each in others:
         blocks += [
             section(f"*Does this replace {each.ref}?*"),
             words(each.statement, 200 if brief else 1_800 // len(others)),
         ]
+        if names := [option.name for option in options if option.if_replacing == each.id]:
+            blocks.append(aside("If so, it rules out", ", ".join(names)))
         if reversals.passes_on_paths(db, decision, each):
             blocks.append(aside("If so, it takes over its paths", ", ".join(each.paths)))
     return blocks

@@ -14,7 +14,6 @@ from slipmark.engines.conflicts.bans import Ban, Scope
 from slipmark.engines.conflicts.names import mentions, name_key
 from slipmark.ledger.access import Viewer
 from slipmark.ledger.decisions import pairs
-from slipmark.ledger.decisions.queries import parse_ref
 from slipmark.ledger.decisions.status import binds_now
 from slipmark.ledger.history import Step, is_step
 
@@ -65,16 +64,22 @@ def _binding(db: Connection, viewer: Viewer, wanted: str, ids: Sequence[int] = (
 
 def _bans(db: Connection, viewer: Viewer, row: Row) -> Iterator[Ban]:
     statement = row["statement"]
-    stored = json.loads(row["ruled_out"] or "[]")
     replaced = _replaced(db, viewer, row["id"]) if row["replaces"] else []
+    counted = [None, *(old for old, _ in replaced)]
+    stored = [e for e in json.loads(row["ruled_out"] or "[]") if e.get("if_replacing") in counted]
     displaced = {
         name_key(name): (name, old)
         for old, words in replaced
         for name in inference.displaced_by(statement, words)
     }
-    # A list that people wrote or ratified is taken to be complete.
-    listed = any(row["confirmed"] or not each.get("inferred") for each in stored)
-    inferred = [*([] if listed else _banned(statement)), *(name for name, _ in displaced.values())]
+    own = [each for each in stored if "if_replacing" not in each]
+    banned = _banned(statement)
+    if own and row["confirmed"]:
+        # The card offered the certain names, so any that it lacks were taken out by a person.
+        banned = [name for name in banned if name not in _banned(statement, certain=True)]
+    elif any(not each.get("inferred") for each in own):
+        banned = []  # a list that someone wrote for an import is complete
+    inferred = [*banned, *(name for name, _ in displaced.values())]
     options: dict[str, dict[str, Any]] = {}
     for each in stored + [{"name": name, "inferred": True} for name in inferred]:
         options.setdefault(name_key(each["name"]), each)
@@ -119,7 +124,7 @@ def _lifts(exception: Row, option: dict[str, Any], options: Iterable[dict[str, A
 
 def _is_kept_in_use(db: Connection, viewer: Viewer, ban: Ban) -> bool:
     """Return whether approvers chose to keep, beside the ban's decision, one that uses its name."""
-    states = pairs.states(db, parse_ref(ban.decision))
+    states = pairs.states(db, int(ban.decision.removeprefix("D-")))
     kept = [other for other, state in states.items() if state == "kept"]
     rows = _binding(db, viewer, _AMONG, kept) if kept else []
     key = name_key(ban.name)

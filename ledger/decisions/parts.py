@@ -1,13 +1,16 @@
 """The optional parts of a decision: why, what it rules out, its full text, its owner and dates."""
 
 import json
-from collections.abc import Sequence
+from collections.abc import Collection, Sequence
 from dataclasses import dataclass, fields
 from datetime import datetime
 from typing import Any, NamedTuple, cast
 
 from pydantic import BaseModel, ConfigDict, Field
+from pydantic.json_schema import SkipJsonSchema
 
+from slipmark.engines.conflicts.inference import banned_by
+from slipmark.engines.conflicts.names import name_key
 from slipmark.engines.language.detection import Parts
 from slipmark.errors import InputError
 from slipmark.ledger import limits
@@ -20,6 +23,7 @@ class RuledOut(BaseModel):
     """An option that was rejected, banned or replaced.
 
     `inferred` marks one that an import read from prose, and that no person has confirmed.
+    `if_replacing` is the decision that chose it, if it counts only once that one is replaced.
     """
 
     model_config = ConfigDict(frozen=True)
@@ -27,6 +31,7 @@ class RuledOut(BaseModel):
     name: str
     why: str | None = None
     inferred: bool = Field(default=False, exclude_if=lambda inferred: not inferred)
+    if_replacing: SkipJsonSchema[int | None] = Field(default=None, exclude=True)
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -56,10 +61,14 @@ def copy_from(source: object) -> dict[str, Any]:
 
 def read_from(found: Parts) -> tuple[str, OptionalParts]:
     """Return the statement and the parts that were read from prose, shortened to their limits."""
+    whys = {each.name: each.why for each in found.ruled_out}
+    listed = set(map(name_key, whys))
+    banned = banned_by(found.statement, certain=True)
+    whys |= {name: None for name in banned if name_key(name) not in listed}
     options = [
-        RuledOut(name=each.name, why=each.why and clipped(each.why, limits.OPTION_WHY))
-        for each in found.ruled_out
-        if len(each.name) <= limits.OPTION
+        RuledOut(name=name, why=why and clipped(why, limits.OPTION_WHY))
+        for name, why in whys.items()
+        if len(name) <= limits.OPTION
     ]
     expires_at, review_at = (
         at if at and at.year in limits.YEARS else None for at in (found.expires_at, found.review_at)
@@ -79,7 +88,7 @@ def entry_fields(parts: OptionalParts) -> PartFields:
     details = (parts.details or "").strip("\r\n")
     return {
         "reason": _line("reason", parts.reason, limits.REASON),
-        "ruled_out": _ruled_out_json(parts.ruled_out),
+        "ruled_out": ruled_out_json(parts.ruled_out),
         "details": limits.verbatim("text of the details", details, limits.DETAILS)
         if details.strip()
         else None,
@@ -110,12 +119,23 @@ def edit(
     )
 
 
-def read_ruled_out(stored: str | None, *, confirmed: bool = False) -> list[RuledOut]:
-    """Parse the column `ruled_out`. Ratifying a card confirms the names that an import inferred."""
-    return [
-        RuledOut.model_validate(each | {"inferred": False} if confirmed else each)
-        for each in json.loads(stored or "[]")
-    ]
+def read_ruled_out(
+    stored: str | None, replaces: Collection[int] = (), *, confirmed: bool = False
+) -> list[RuledOut]:
+    """Return the options in the column `ruled_out` that count, given what the decision replaces.
+
+    Ratifying a card confirms the names that an import inferred.
+    """
+    by_name: dict[str, RuledOut] = {}
+    for each in read_every_option(stored):
+        if each.if_replacing is None or each.if_replacing in replaces:
+            counted = each.model_copy(update={"inferred": False}) if confirmed else each
+            by_name.setdefault(each.name.casefold(), counted)
+    return list(by_name.values())
+
+
+def read_every_option(stored: str | None) -> list[RuledOut]:
+    return [RuledOut.model_validate(each) for each in json.loads(stored)] if stored else []
 
 
 def _line(what: str, text: str | None, limit: int) -> str | None:
@@ -130,13 +150,17 @@ def _time(what: str, moment: datetime | None) -> str | None:
     return timestamp(moment) if moment else None
 
 
-def _ruled_out_json(options: Sequence[RuledOut]) -> str | None:
-    by_name: dict[str, dict[str, object]] = {}
+def ruled_out_json(options: Sequence[RuledOut]) -> str | None:
+    """Return options as an entry stores them. Raises InputError for one past its limit."""
+    by_name: dict[tuple[str, int | None], dict[str, object]] = {}
     for option in options:
         name = limits.line("name of a ruled-out option", option.name, limits.OPTION)
         why = _line(f"reason for ruling out {name}", option.why, limits.OPTION_WHY)
         cleaned = RuledOut(name=name, why=why, inferred=option.inferred)
-        by_name.setdefault(name.casefold(), cleaned.model_dump(exclude_none=True))
+        stored = cleaned.model_dump(exclude_none=True)
+        if option.if_replacing:
+            stored["if_replacing"] = option.if_replacing
+        by_name.setdefault((name.casefold(), option.if_replacing), stored)
     if len(by_name) > limits.OPTIONS:
         raise InputError(f"One decision can rule out {limits.OPTIONS} options at most.")
     return json.dumps(list(by_name.values()), ensure_ascii=False) if by_name else None

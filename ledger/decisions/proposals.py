@@ -7,8 +7,8 @@ from sqlite3 import Connection
 from slipmark.errors import InputError, RefusedError
 from slipmark.ledger import limits
 from slipmark.ledger.access import EVERYTHING, Actor, Viewer, reaches_audience, require_member
-from slipmark.ledger.decisions import exceptions, parts, queries
-from slipmark.ledger.decisions.parts import OptionalParts
+from slipmark.ledger.decisions import exceptions, parts, queries, replaced_choices
+from slipmark.ledger.decisions.parts import OptionalParts, RuledOut
 from slipmark.ledger.decisions.queries import WAITS_FOR, Decision
 from slipmark.ledger.decisions.related import Related, Source
 from slipmark.ledger.decisions.related import related as related
@@ -125,6 +125,10 @@ def propose(
                 **links,
                 **parts.entry_facts(draft, rule),
             }
+            asked = [*likely, *links["may_replace"]]
+            inferred = replaced_choices.infer(tx.db, statement, draft.channel, asked)
+            options = replaced_choices.added_to(draft.ruled_out, inferred)
+            fields["ruled_out"] = parts.ruled_out_json(options)
             tx.record("decision.proposed", facts, fields)
             cards.refresh(tx, decision)
         found = queries.get(tx.db, viewer, decision)
@@ -163,6 +167,10 @@ def revise(
         links = _links(tx, decision, found.channel, replaces, _without(near, rule))
         # Whoever takes a decision out of "Replaces" has answered the question about it.
         links["may_replace"] = [n for n in links["may_replace"] if n not in before.replaces]
+        asked = [*replaces, *links["may_replace"]]
+        options = _options_after_edit(tx.db, found, before, wording, asked)
+        before = replace(before, ruled_out=replaced_choices.stored(tx.db, decision))
+        edit = parts.edit(before, before.exception_to, replace(wording, ruled_out=options), rule)
         facts: RevisionFacts = {
             "decision": decision,
             "by": actor.id,
@@ -176,6 +184,16 @@ def revise(
         tx.record("decision.revised", facts, {"statement": statement, **edit.fields})
         cards.refresh(tx, decision)
         return queries.get(tx.db, actor.viewer, decision)
+
+
+def _options_after_edit(
+    db: Connection, found: Decision, before: Wording, wording: Wording, asked: Sequence[int]
+) -> list[RuledOut]:
+    """Return the edited options, with the replaced choices that the editor did not take out."""
+    offered = replaced_choices.infer(db, before.statement, found.channel, before.replaces)
+    declined = {each.name for each in offered} - {each.name for each in wording.ruled_out}
+    inferred = replaced_choices.infer(db, wording.statement, found.channel, asked)
+    return replaced_choices.added_to(wording.ruled_out, inferred, declined)
 
 
 def _lost_to_hidden_or_ended(db: Connection, actor: Actor, decision: int) -> bool:

@@ -304,6 +304,7 @@ def _select(
 def _decision(row: Row, partners: pairs.Partners) -> Decision:
     links, votes = json.loads(row["links"]), sorted(json.loads(row["votes"]))
     proposed = [other for kind, other in links if kind == "replaces"]
+    replaces = partners.replaces(proposed) if row["settled_at"] else proposed
     approvers = [person for _, motion, person, _ in votes if motion == RATIFY]
     return Decision.model_validate(
         dict(row)
@@ -315,8 +316,8 @@ def _decision(row: Row, partners: pairs.Partners) -> Decision:
             "paths": json.loads(row["paths"]),
             "superseded_by": row["successor"],
             "exception_to": row["rule"],
-            "ruled_out": read_ruled_out(row["ruled_out"], confirmed=row["confirmed"]),
-            "replaces": partners.replaces(proposed) if row["settled_at"] else proposed,
+            "ruled_out": read_ruled_out(row["ruled_out"], replaces, confirmed=row["confirmed"]),
+            "replaces": replaces,
             "unresolved_with": partners.unresolved,
             "quote_note": _quote_note(row),
             "maybe_reversed": partners.maybe_reversed,

@@ -49,6 +49,9 @@ def rulings(
                    json_extract(value, '$.why') AS why, permalink
             FROM decisions d, json_each(d.ruled_out)
             WHERE {binds_now()} AND d.ruled_out IS NOT NULL AND {viewer.sees()}
+             AND (json_extract(value, '$.if_replacing') IS NULL OR d.id = (
+                  SELECT superseded_by FROM decisions old WHERE {viewer.sees("old.channel")}
+                  AND old.id = json_extract(value, '$.if_replacing')))
             ORDER BY d.id DESC""",
         viewer.parameters(),
     ).fetchall()

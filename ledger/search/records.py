@@ -153,7 +153,8 @@ def _cosines(stored: bytes | None, query: Vectors | None) -> tuple[float, float]
 
 
 def _names(ruled_out: str | None) -> list[str]:
-    return [option["name"] for option in json.loads(ruled_out or "[]")]
+    # A replaced choice is found through the decision that made it.
+    return [each["name"] for each in json.loads(ruled_out or "[]") if "if_replacing" not in each]
 
 
 def _numbers(joined: str | None) -> NDArray[np.int64]:

@@ -21,7 +21,8 @@ _BAN = (
     r"\b(?:no(?: new| more)?|not|never|neither|instead of|rather than|in place of|avoid"
     r"|(?:away from|off(?: of)?|against|done with|rid of|rul(?:e|ed|es|ing) out|phas\w+ out)"
     r"|(?<!not )(?<!n['’]t )(?<!never )"
-    r"(?:drop|ditch|scrap|reject|ban|retir|deprecat|sunset|abandon|remov|kill|replac|swap)\w*)"
+    r"(?:(?:drop|scrap|swap)p?|bann?|sunsett?|ditch|reject|abandon|kill"
+    r"|retir|deprecat|remov|replac)(?:e|e?s|ed|ing)?)"
     r"|\b(?:mov|switch|migrat|chang|go)\w* (?:\S+ ){0,5}?from(?= (?:\S+ ){1,3}to )"
     r"|\b(?:pick|cho+s|prefer|go\w* with)\w* (?:\S+ ){1,3}?over"
 )
@@ -36,6 +37,14 @@ _CHOSEN = re.compile(
     r"|\b(?:on|in|to|via|with|through|by|is|are|be)|:) "
     r"|^(?=(?:\S+ ){1,2}(?:is (?:our|the)|handles|it is|replaces)\b)",
     re.IGNORECASE,
+)
+_PRODUCT_SHAPE = re.compile(r"[A-Z]+[a-z]+(?:[A-Z\d ]|$)|@|[a-z]+\.[a-z]{2}")
+# What may follow a name without narrowing its ban.
+_OUTRIGHT = re.compile(
+    r"(?: (?:dependenc|librar|packag|imag|cluster)\w*)?"
+    r"(?: ?(?:[,;:.!()—–]|- |$)| (?:n?or|and|but|because|since|as|so|is|are|was|were|ha(?:s|ve)"
+    r"|must|should|anywhere|any ?more|again|altogether|entirely|at all|from now|going forward)\b"
+    r"| (?:for|with|to) [A-Z`])"
 )
 _EXCLUSIVE = re.compile(r"\b(?:only|all|every\w*|other regions?|any\w* else|outside)\b", re.I)
 _WORD = re.compile(r"`[^`]{1,80}`|@?\w+(?:[-./]\w+)*[+#]*|[^\s*_\"“”]")
@@ -53,24 +62,47 @@ _NOT_NAMES = re.compile(
 )
 
 
-def banned_by(statement: str) -> list[str]:
-    """Return the names that a statement bans, drops or chooses something else over."""
+def banned_by(statement: str, *, certain: bool = False) -> list[str]:
+    """Return the names that a statement bans, drops or chooses something else over.
+
+    With `certain`, return only those that are fit for a card, where ratifying lets them refuse.
+    """
     banned = _banned(statement)
     if (regions := REGION.findall(statement)) and _EXCLUSIVE.search(statement) and not banned:
         return [OTHER_REGIONS + " or ".join(dict.fromkeys(regions))]
+    if certain:
+        banned = [each for each in banned if _is_banned_outright(each, banned, statement)]
     return list({name_key(each): each for each in banned}.values())
 
 
-def displaced_by(statement: str, replaced: str) -> list[str]:
+def displaced_by(statement: str, replaced: str, *, certain: bool = False) -> list[str]:
     """Return the choice of a replaced statement, if the statement that replaced it gives it up."""
     before = choices(replaced)
     keys = {name_key(each) for each in before}
-    if before and name_key(before[0]) in map(name_key, _banned(statement)):
-        return before[:1]
+    main = [each for each in before[:1] if not certain or _is_plainly_a_product(each)]
+    if main and name_key(main[0]) in map(name_key, _banned(statement)):
+        return main
     # Only a new choice displaces an old one: a new retention period keeps the old log store.
     if all(name_key(each) in keys for each in choices(statement)):
         return []
-    return [each for each in before[:1] if not mentions(statement, each)]
+    return [each for each in main if not mentions(statement, each)]
+
+
+def _is_plainly_a_product(name: str) -> bool:
+    """Return false for an acronym or a phrase such as "third-party", unless we know it."""
+    return is_product(name) or bool(_PRODUCT_SHAPE.match(name))
+
+
+def _is_banned_outright(name: str, banned: list[str], statement: str) -> bool:
+    """Return false for a ban on one use, such as "no Redis snapshots" or "no Kafka in tests"."""
+    places = mentions(statement, name)
+    if len(places) != 1:
+        return False
+    others = "|".join(map(re.escape, banned))
+    rest = statement[places[0].end() :].lstrip("`")
+    rest = re.sub(rf"^(?:,? (?:(?:n?or|and) )?`?(?:{others})`?)*", "", rest)
+    outright = _is_plainly_a_product(name) or f"`{name}`" in statement
+    return outright and bool(_OUTRIGHT.match(rest))
 
 
 def choices(statement: str) -> list[str]:

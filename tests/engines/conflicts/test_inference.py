@@ -59,3 +59,21 @@ def test_what_a_statement_bans(statement, names):
 )
 def test_the_choice_of_a_replaced_decision(old, new, names):
     assert displaced_by(new, old) == names
+
+
+@pytest.mark.parametrize(
+    ("statement", "names"),
+    [
+        ("No new moment.js anywhere.", ["moment.js"]),
+        ("No DynamoDB or MongoDB.", ["DynamoDB", "MongoDB"]),
+        ("Swap Stripe for Adyen.", ["Stripe"]),
+        ("No `leftpad`, because it is unmaintained.", ["leftpad"]),
+        ("No Kafka or Redis in unit tests.", []),
+        ("Drop Redis snapshots.", []),
+        ("No third-party trackers.", []),
+        ("No SSO.", []),
+        ("Dropbox Sign is used for contracts.", []),
+    ],
+)
+def test_a_card_gets_only_the_products_that_are_banned_outright(statement, names):
+    assert banned_by(statement, certain=True) == names

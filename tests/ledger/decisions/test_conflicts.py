@@ -44,13 +44,13 @@ def test_without_a_conflict_the_agent_is_told_to_compare(team, sqs):
     assert "It rules out Kafka" in advice
 
 
-def test_the_choice_of_a_replaced_decision_is_inferred(team):
+def test_the_choice_of_a_replaced_decision_is_a_conflict(team):
     old = team.settle("billing database: use Postgres")
     new = team.propose("billing database: use Aurora", reason="slow failover")
     team.approve(new)
     assert team.get(old).superseded_by == new
     [conflict] = team.ask("add a PostgreSQL billing database").conflicts
-    assert (conflict.name, conflict.why, conflict.ratified) == ("Postgres", "slow failover", False)
+    assert (conflict.name, conflict.why, conflict.ratified) == ("Postgres", "slow failover", True)
     assert 'Postgres was replaced by "billing database: use Aurora"' in conflict.advice
 
 
