@@ -91,18 +91,17 @@ def replacements(db: Connection) -> list[Replacement]:
 
 
 def note_tip(ledger: Ledger, repo: str, tip: str) -> None:
-    """Note where a default branch is. If it has moved, queue a scan of it."""
+    """Note the commit that a default branch was last seen at."""
     noted = {"repo": repo, "tip": tip}
     with ledger.reading() as db:
         if bookmarks.get(db, _TIP + repo) == noted:
             return
     with ledger.database.writing() as db:
         bookmarks.put(db, _TIP + repo, noted)
-        queue_scan(db, repo)
 
 
-def watched_repos(db: Connection) -> list[str]:
-    return [each["repo"] for each in bookmarks.under(db, _TIP)]
+def tips(db: Connection) -> dict[str, str]:
+    return {each["repo"]: each["tip"] for each in bookmarks.under(db, _TIP)}
 
 
 def queue_scan(db: Connection, repo: str) -> None:
