@@ -37,6 +37,9 @@ COMMANDS = {
         "conflicts": CommandEntry(
             "record.conflicts:conflicts", "List what a change adds that was ruled out."
         ),
+        "impact": CommandEntry(
+            "record.impact:impact", "List the code and reviews that a reversal leaves behind."
+        ),
         "binding": CommandEntry("record.queries:binding", "Say what is binding on a topic."),
         "decisions": CommandEntry("record.queries:decisions", "List decisions."),
         "history": CommandEntry(

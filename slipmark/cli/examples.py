@@ -26,6 +26,8 @@ _COMMANDS = (
     "preflight --check preflight.json",
     "conflicts",
     "conflicts --base origin/main services/ --json",
+    "impact D-12",
+    "impact D-12 --prompt",
     "mcp",
     "mcp --tools decisions,gate",
     "doc open plan.md",
