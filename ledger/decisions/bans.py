@@ -26,12 +26,15 @@ _AMONG = "SELECT value AS id FROM json_each(:ids)"
 _EXCEPTIONS = f"SELECT id FROM decisions WHERE exception_to IN ({_AMONG})"
 
 
-def every(db: Connection, viewer: Viewer, *, inferred: bool = True) -> list[Ban]:
-    """Return the bans of every binding decision that the viewer sees.
+def every(
+    db: Connection, viewer: Viewer, *, inferred: bool = True, among: Sequence[int] | None = None
+) -> list[Ban]:
+    """Return the bans of every binding decision that the viewer sees, or of those `among` them.
 
     Without `inferred`, only ratified names are returned, and no other decision is read.
     """
-    rows = _binding(db, viewer, _ALL if inferred else _RULING_OUT)
+    wanted = _AMONG if among is not None else _ALL if inferred else _RULING_OUT
+    rows = _binding(db, viewer, wanted, among or ())
     bans = [ban for row in rows for ban in _bans(db, viewer, row) if inferred or ban.ratified]
     bans = [ban for ban in bans if ban.scope.paths or not _is_kept_in_use(db, viewer, ban)]
     chosen = _chosen({name_key(ban.name) for ban in bans if not ban.ratified}, rows)

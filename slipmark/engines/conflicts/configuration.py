@@ -29,7 +29,9 @@ _NOT_USED = re.compile(
     r"|message|summary|\bnotes?\b|\btitle\b|\bpaths?\b|branches|\benum\b|examples?\b|\bif\b"
 )
 _DEPENDENCIES = re.compile(r"dependenc|^requires?(?:-dev)?$|^(?:dev-)?packages$|_require|^deps$")
-_COMMANDS = re.compile(r"^(?:run|\w*scripts?|commands?|cmds?|entrypoint|entry|\w+[Cc]ommand)$")
+_COMMANDS = re.compile(
+    r"^(?:run|(?:\w+_|pre|post)?scripts?|commands?|cmds?|entrypoint|entry|\w+[Cc]ommand)$"
+)
 _KINDS: dict[str, Kind] = {
     **dict.fromkeys(("image", "container", "docker", "runs-on", "vmimage", "os"), "image"),
     **dict.fromkeys(("uses", "source", "chart", "apiversion", "repo", "orbs"), "resource"),

@@ -3,37 +3,26 @@
 import re
 from collections.abc import Iterator
 
-from slipmark.engines.conflicts.names import OTHER_REGIONS, REGION, is_product, mentions, name_key
+from slipmark.engines.conflicts.ban_wording import (
+    BAN_AFTER,
+    BAN_BEFORE,
+    LIMITS_A_USE,
+    NEGATIVE,
+    USING,
+)
+from slipmark.engines.conflicts.names import (
+    OTHER_REGIONS,
+    REGION,
+    is_distinctive,
+    is_product,
+    mentions,
+    name_key,
+)
 
 LONGEST_STATEMENT = 2_000
 
-_USING = (
-    r"us(?:e|ing)|add(?:ing)?|adopt(?:ing)?|install(?:ing)?(?: with)?|introduc(?:e|ing)"
-    r"|import(?:ing)?|(?:pull|bring)(?:ing)? in|(?:depend|rely|build)(?:ing)? on|pay(?:ing)? for"
-    r"|(?:go|going|stick|sticking) with|(?:mov|switch)(?:e|ing)? to|renew(?:ing)?|run(?:ning)?"
-)
-# After one of these, even a lower-case word is the name of a tool.
-_STRONG_BAN = (
-    rf"(?:\bnot|\bnever|n['’]t|\bno longer|\bstop(?:ped|ping)?|\bno(?: \w+ (?:should|may))?"
-    rf"|\bnobody(?: should| may)?|\bavoid)(?: going to| be)? (?:{_USING})s?"
-)
-_BAN = (
-    r"\b(?:no(?: new| more)?|not|never|neither|instead of|rather than|in place of|avoid"
-    r"|(?:away from|off(?: of)?|against|done with|rid of|rul(?:e|ed|es|ing) out|phas\w+ out)"
-    r"|(?<!not )(?<!n['’]t )(?<!never )"
-    r"(?:(?:drop|scrap|swap)p?|bann?|sunsett?|ditch|reject|abandon|kill"
-    r"|retir|deprecat|remov|replac)(?:e|e?s|ed|ing)?)"
-    r"|\b(?:mov|switch|migrat|chang|go)\w* (?:\S+ ){0,5}?from(?= (?:\S+ ){1,3}to )"
-    r"|\b(?:pick|cho+s|prefer|go\w* with)\w* (?:\S+ ){1,3}?over"
-)
-_BANNED = re.compile(rf"(?:(?P<strong>{_STRONG_BAN})|{_BAN}) ", re.IGNORECASE)
-_BANNED_AFTER = re.compile(
-    r" (?:is|are|was|were|(?:is|are) being|ha(?:s|ve) been|(?:must|should|may)(?= not| never))"
-    r"(?: now)? (?:banned|forbidden|deprecated|out\b(?! of)|rejected|ruled out|retired|dropped"
-    r"|replaced|off[- ]limits|(?:not|never|no longer) (?:allowed|(?:to )?be used|used|an option))"
-)
 _CHOSEN = re.compile(
-    rf"(?:\b(?P<strong>(?:{_USING})s?|standardi[sz]\w+ on|chose|choose|picked)"
+    rf"(?:\b(?P<strong>(?:{USING})s?|standardi[sz]\w+ on|chose|choose|picked)"
     r"|\b(?:on|in|to|via|with|through|by|is|are|be)|:) "
     r"|^(?=(?:\S+ ){1,2}(?:is (?:our|the)|handles|it is|replaces)\b)",
     re.IGNORECASE,
@@ -41,11 +30,18 @@ _CHOSEN = re.compile(
 _PRODUCT_SHAPE = re.compile(r"[A-Z]+[a-z]+(?:[A-Z\d ]|$)|@|[a-z]+\.[a-z]{2}")
 # What may follow a name without narrowing its ban.
 _OUTRIGHT = re.compile(
-    r"(?: (?:dependenc|librar|packag|imag|cluster)\w*)?"
+    r"(?: (?:dependenc|librar|packag|imag|cluster|contract|subscription|sdk|runner)\w*)?"
     r"(?: ?(?:[,;:.!()—–]|- |$)| (?:n?or|and|but|because|since|as|so|is|are|was|were|ha(?:s|ve)"
     r"|must|should|anywhere|any ?more|again|altogether|entirely|at all|from now|going forward)\b"
     r"| (?:for|with|to) [A-Z`])"
 )
+_CLAUSE_START = re.compile(r"[.;:] | [-–—] |, (?:and|but) | (?:so|that|because|since|while|but) ")
+_CLAUSE = re.compile(r"[.;:,] | [-–—] | (?:and|but|so|because|since|while|now that) ")
+_VERB_FOLLOWS = re.compile(
+    r"(?: (?:or|nor) \S+)* (?:is|are|was|were|ha[sv]e?|do|did|must|should|may|can|will|won|never)"
+)
+_LONGEST_SUBJECT = 5
+_COMMON_NOUN = re.compile(r"[A-Z][a-z]+(?:s|ing|tion|ment)")
 _EXCLUSIVE = re.compile(r"\b(?:only|all|every\w*|other regions?|any\w* else|outside)\b", re.I)
 _WORD = re.compile(r"`[^`]{1,80}`|@?\w+(?:[-./]\w+)*[+#]*|[^\s*_\"“”]")
 _SKIPPED = {"the", "a", "an", "any", "our", "all", "new", "both", "either", "plain", "using"}
@@ -67,7 +63,7 @@ def banned_by(statement: str, *, certain: bool = False) -> list[str]:
 
     With `certain`, return only those that are fit for a card, where ratifying lets them refuse.
     """
-    banned = _banned(statement)
+    banned = _banned(statement) + ([] if certain else _contrasted(statement))
     if (regions := REGION.findall(statement)) and _EXCLUSIVE.search(statement) and not banned:
         return [OTHER_REGIONS + " or ".join(dict.fromkeys(regions))]
     if certain:
@@ -102,13 +98,14 @@ def _is_banned_outright(name: str, banned: list[str], statement: str) -> bool:
     rest = statement[places[0].end() :].lstrip("`")
     rest = re.sub(rf"^(?:,? (?:(?:n?or|and) )?`?(?:{others})`?)*", "", rest)
     outright = _is_plainly_a_product(name) or f"`{name}`" in statement
-    return outright and bool(_OUTRIGHT.match(rest))
+    verdict = BAN_AFTER.match(rest)
+    return outright and bool(_OUTRIGHT.match(rest[verdict.end() :] if verdict else rest))
 
 
 def choices(statement: str) -> list[str]:
     """Return the names of what a statement chooses, the main one first."""
     statement = statement[:LONGEST_STATEMENT]
-    banned = {name_key(each) for each in _banned(statement)}
+    banned = {name_key(each) for each in _banned(statement) + _contrasted(statement)}
     cues = sorted(_CHOSEN.finditer(statement), key=lambda cue: not cue["strong"])
     found = [name for cue in cues for name in _names_after(cue, statement)]
     if (opening := re.match(r"(\S+(?: \S+)??) for ", statement)) and is_product(opening[1]):
@@ -119,15 +116,76 @@ def choices(statement: str) -> list[str]:
 def _banned(statement: str) -> list[str]:
     statement = statement[:LONGEST_STATEMENT]
     found = []
-    for cue in _BANNED.finditer(statement):
+    for cue in BAN_BEFORE.finditer(statement):
         contrast = statement[: cue.start()].endswith(", ") and cue[0].lower() == "not "
         tooling = contrast and bool(re.search(r"\buses? ", statement[: cue.start()], re.I))
-        found += _names_after(cue, statement, tooling)
-    for cue in _BANNED_AFTER.finditer(statement):
-        subject = re.split(r"[.;:] |, (?:so|and|but) ", statement[: cue.start()])[-1]
-        last = subject.rpartition(", ")[2]
-        found += _names(last, strong=False) if len(last.split()) <= 4 else []
+        names = _names_after(cue, statement, tooling)
+        found += names if not cue["verb"] or _stands_alone(names, statement[cue.end() :]) else []
+    for cue in BAN_AFTER.finditer(statement):
+        found += _subject(statement[: cue.start()])
     return found
+
+
+def _contrasted(statement: str) -> list[str]:
+    """Return the products in a negative clause, if another clause names one approvingly.
+
+    People word a ban in more ways than any list holds, but mostly beside what to use instead.
+    """
+    clauses = _CLAUSE.split(statement[:LONGEST_STATEMENT])
+    negative = [each for each in clauses if len(NEGATIVE.findall(each)) == 1]
+    if not negative:
+        return []
+    approving = (each for each in clauses if not NEGATIVE.search(each))
+    chosen = {name_key(name) for each in approving for name in _names_in(each)}
+    return [
+        name
+        for each in negative
+        if chosen and not LIMITS_A_USE.search(each)
+        for name in _names_in(each)
+        if is_product(name) or not _COMMON_NOUN.fullmatch(name)
+        if name_key(name) not in chosen and _is_whole_subject_or_object(name, each)
+    ]
+
+
+def _names_in(clause: str) -> Iterator[str]:
+    """Yield the products that a clause names anywhere. An unknown one shows by its capitals."""
+    words, position = _WORD.findall(clause.rstrip(".!?")), 0
+    while position < len(words):
+        word = words[position]
+        name = _name(words[position : position + 3], strong=False)
+        # An ordinary word, like "requests", names a product only with a capital.
+        known = name and is_product(name) and (word != word.lower() or is_distinctive(name))
+        opening = not position and not _VERB_FOLLOWS.match(clause, len(name or ""))
+        if name and (known or (_PRODUCT_SHAPE.match(name) and not opening)):
+            yield name
+        position += len(name.split()) if name else 1
+
+
+def _is_whole_subject_or_object(name: str, clause: str) -> bool:
+    before, _, after = clause.partition(name)
+    if NEGATIVE.search(after):
+        return len(before.split()) <= 2 and bool(_VERB_FOLLOWS.match(after))
+    return _stands_alone([name], clause) and not re.search(r"\b(?:to|from|for|than) $", before)
+
+
+def _subject(start: str) -> list[str]:
+    """Return the names that a clause ends with, which are the subject of what follows."""
+    clause = _CLAUSE_START.split(start)[-1].rpartition(", ")[2]
+    # In "tests use Playwright and Cypress is out", the last "and" starts the clause.
+    for subject in (clause, clause.rpartition(" and ")[2]):
+        words = subject.split()
+        names = list(_names(subject, strong=False)) if len(words) <= _LONGEST_SUBJECT else []
+        if names and _stands_alone(names, subject):
+            # Any word has a capital at the start of a sentence.
+            return [name for name in names if is_product(name) or not _COMMON_NOUN.fullmatch(name)]
+    return []
+
+
+def _stands_alone(names: list[str], text: str) -> bool:
+    """Return false if the last name only describes a noun, as in "Kafka messages"."""
+    rest = text.partition(names[-1])[2].lstrip("`") if names else ""
+    following = "".join(rest.lower().split()[:1])
+    return bool(_OUTRIGHT.match(rest)) or following in _ENDING or following in ("out", "like")
 
 
 def _names_after(cue: re.Match[str], statement: str, strong: bool = False) -> list[str]:

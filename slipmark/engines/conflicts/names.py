@@ -65,6 +65,11 @@ def is_product(name: str) -> bool:
     return "".join(tokens(name)) in _products()
 
 
+def is_distinctive(name: str) -> bool:
+    """Return whether a name is no ordinary word."""
+    return _product(name).spellings.get("".join(tokens(name)), False)
+
+
 def mentions(text: str, name: str) -> list[re.Match[str]]:
     """Return each place where a sentence names this product, in any of its spellings."""
     if name.startswith(OTHER_REGIONS):
@@ -135,6 +140,8 @@ def _whole_spellings(use: Use) -> Iterator[str]:
         segments = re.split(r"[/:\\]|\.(?!js$)", identifier.partition("@v")[0])
         if identifier.startswith("@"):
             parts += segments[: 2 if segments[0] == "@types" else 1]
+        elif use.kind == "resource":
+            parts += [*segments[:4], identifier.partition("_")[0]]  # Terraform's provider
         elif use.kind == "import" and segments[0] not in ("github", "com", "org", "io"):
             parts += segments[:1]
         else:
@@ -157,7 +164,7 @@ def _product(name: str) -> _Product:
     known = _products()
     found = known.get(whole) or known.get(bare) or known.get(without_js)
     # Capitals inside a word, or several words, make a name that nothing else is called by chance.
-    distinctive = bool(re.search(r"[a-z][A-Z]|\w[-_.]\w", name))
+    distinctive = bool(re.search(r"[a-z][A-Z]|\w[-_. ]\w", name))
     spellings = dict.fromkeys(filter(None, (bare, whole, without_js)), distinctive)
     return found or _Product(spellings or {name: False})
 

@@ -13,6 +13,7 @@ NAMES = NameIndex(
         *("npm", "Yarn", "Alpine", "Black", "Terraform", "Lombok", "logrus", "Sidekiq", "Jenkins"),
         *("styled-components", "Emotion", "self-hosted runners", "Newtonsoft.Json", "Flurble"),
         *("the Oracle database", "regions other than eu-west-1", "AutoMapper", "anyhow"),
+        *("TypeScript", "Consul", "AWS Secrets Manager"),
     ]
 )
 
@@ -38,6 +39,9 @@ def found(path, after, before=None):
         ("Postgres", "a.py", 'ENGINE = create_engine("postgresql+psycopg://db/a")\n', 1),
         ("Postgres", "schema.prisma", 'datasource db {\n  provider = "postgresql"\n}', 2),
         ("Postgres", "app.properties", "spring.datasource.url=jdbc:postgresql://db/a\n", 1),
+        ("TypeScript", "package.json", '{"devDependencies": {"typescript": "5"}}', 1),
+        ("Consul", "main.tf", 'resource "consul_keys" "a" {}', 1),
+        ("AWS Secrets Manager", "main.tf", 'resource "aws_secretsmanager_secret" "a" {}', 1),
         ("Kafka", "a.py", "import os\nfrom confluent_kafka import Producer\n", 2),
         ("Kafka", "a.py", "import os, kafka.errors as errors\n", 1),
         ("Kafka", "a.ts", "import {\n  Kafka,\n} from 'kafkajs';\n", 3),
