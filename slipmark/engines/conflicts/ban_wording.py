@@ -17,7 +17,8 @@ _WANTING = (
 )
 _NEGATION = (
     r"(?:\bnot|\bnever|n['’]t|\bcannot|\bno longer|\bstop(?:s|ped|ping)?|\bquit|\bavoid"
-    r"|\bno(?: \w+ (?:should|may|can|will))?|\b(?:nobody|no one|nothing)(?: should| may| can| new)?)"
+    r"|\bno(?: \w+ (?:should|may|can|will))?"
+    r"|\b(?:nobody|no one|nothing)(?: should| may| can| new)?)"
     r"(?: (?:going|allowed|want|plan|planning) to| to| be| ever)?"
 )
 _ENDING = (
@@ -25,7 +26,8 @@ _ENDING = (
     r"|retir|deprecat|remov|replac|supersed|decommission|discontinu|prohibit|disallow"
     r"|eliminat|uninstall|veto|dump|ax)(?:e|e?s|ed|ing)?|ended|ending|leaving|left"
     r"|(?:rul|phas|ripp?|tear|cutt?|swapp?)(?:e|e?s|ed|ing)? out|(?:shut|wind)\w* down"
-    r"|(?:turn|switch)\w* off|turn\w* down|g[ia]v\w* up(?: on)?|pass(?:ed|ing) on|t[ao]\w* over from"
+    r"|(?:turn|switch)\w* off"
+    r"|turn\w* down|g[ia]v\w* up(?: on)?|pass(?:ed|ing) on|t[ao]\w* over from"
     r"|(?:sa\w+ no|goodbye) to|clear of|rid of|done with|away from"
 )
 _VERB = (
@@ -50,7 +52,8 @@ BAN_BEFORE = re.compile(
 _ENDED = (
     r"banned|forbidden|prohibited|disallowed|deprecated|rejected|vetoed|retired|dropped|replaced"
     r"|superseded|removed|cancell?ed|frozen|abandoned|discontinued|decommissioned|sunset|scrapped"
-    r"|ditched|gone|dead|legacy|history|(?:ruled|phased|ripped|swapped) out|out\b(?! of)|(?:shut|wound|turned) down"
+    r"|ditched|gone|dead|legacy|history"
+    r"|(?:ruled|phased|ripped|swapped) out|out\b(?! of)|(?:shut|wound|turned) down"
     r"|going away|on (?:its|their|the) way out|off[- ]limits|off the table|end[- ]of[- ]life"
     r"|a no\b|overkill|too (?:expensive|costly|slow|heavy|complex|much|flaky|risky)"
 )

@@ -31,8 +31,8 @@ _PRODUCT_SHAPE = re.compile(r"[A-Z]+[a-z]+(?:[A-Z\d ]|$)|@|[a-z]+\.[a-z]{2}")
 # What may follow a name without narrowing its ban.
 _OUTRIGHT = re.compile(
     r"(?: (?:dependenc|librar|packag|imag|cluster|contract|subscription|sdk|runner)\w*)?"
-    r"(?: ?(?:[,;:.!()—–]|- |$)| (?:n?or|and|but|because|since|as|so|is|are|was|were|ha(?:s|ve)"
-    r"|must|should|anywhere|any ?more|again|altogether|entirely|at all|from now|going forward)\b"
+    r"(?: ?(?:[,;:.!()—–]|- |$)| (?:n?or|and|but|because|since|as|so"
+    r"|anywhere|any ?more|again|altogether|entirely|at all|from now|going forward)\b"
     r"| (?:for|with|to) [A-Z`])"
 )
 _CLAUSE_START = re.compile(r"[.;:] | [-–—] |, (?:and|but) | (?:so|that|because|since|while|but) ")
@@ -175,7 +175,7 @@ def _subject(start: str) -> list[str]:
     for subject in (clause, clause.rpartition(" and ")[2]):
         words = subject.split()
         names = list(_names(subject, strong=False)) if len(words) <= _LONGEST_SUBJECT else []
-        if names and _stands_alone(names, subject):
+        if names and _OUTRIGHT.match(subject.partition(names[-1])[2].lstrip("`")):
             # Any word has a capital at the start of a sentence.
             return [name for name in names if is_product(name) or not _COMMON_NOUN.fullmatch(name)]
     return []

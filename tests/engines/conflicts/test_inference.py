@@ -43,6 +43,7 @@ from slipmark.engines.conflicts.inference import banned_by, displaced_by
         ("Releases are frozen in December.", []),
         ("Run integration tests against Postgres, not mocks.", []),
         ("We don't need Datadog alerts for staging.", []),
+        ("TypeScript is strict and any is banned.", []),
         ("No deploys on Fridays.", []),
         ("No Friday deploys, no exceptions.", []),
         ("Tests are mandatory, not optional.", []),
