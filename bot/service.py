@@ -16,6 +16,7 @@ from slipmark.bot.handlers import (
     clicks,
     commands,
     erasure,
+    impact,
     messages,
     private_notices,
     reactions,
@@ -31,6 +32,7 @@ from slipmark.errors import SlipmarkError
 from slipmark.ledger import tokens
 from slipmark.ledger.admin.posts import RETRACT
 from slipmark.ledger.decisions import old_pairs
+from slipmark.ledger.decisions.impact import ANNOUNCEMENT
 from slipmark.ledger.decisions.reminders import REMINDER, queue_due
 from slipmark.ledger.pulls import notifications
 from slipmark.ledger.slack import channels
@@ -177,6 +179,7 @@ class Bot:
             notifications.THREAD.handler(threads.show_thread, bot),
             notifications.REQUEST_CARD.handler(threads.show_request, bot),
             REMINDER.handler(reminders.send, bot),
+            ANNOUNCEMENT.handler(impact.announce, bot),
             sending.POST.handler(sending.send_post, bot),
             # Beside the senders, so that it follows any post that is already on its way.
             RETRACT.handler(erasure.handle, bot),

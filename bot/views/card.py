@@ -6,7 +6,7 @@ from sqlite3 import Connection
 
 from slipmark.bot.client import markup
 from slipmark.bot.client.slack import Json
-from slipmark.bot.views import parts, reversals
+from slipmark.bot.views import impact, parts, reversals
 from slipmark.bot.views.blocks import Message, actions, aside, button, context, quotation, whole
 from slipmark.bot.views.blocks import markup as section
 from slipmark.bot.views.buttons import APPROVE, CONTEST, DISMISS, EDIT, button_value
@@ -207,7 +207,8 @@ def _outcome(card: _Card, brief: bool) -> list[Json]:
 def _while_settled(card: _Card, brief: bool) -> list[Json]:
     decision = card.decision
     challengers = queries.challengers(card.db, card.viewer, decision.id)
-    blocks = [aside(f"Challenged by {each.ref}", each.statement, 150) for each in challengers[:3]]
+    blocks = [] if brief else impact.on_card(card.db, card.viewer, decision.id)
+    blocks += [aside(f"Challenged by {each.ref}", each.statement, 150) for each in challengers[:3]]
     asked = card.last(Step.RETIREMENT_ASKED)
     if asked and asked.actor and decision.settled_at and asked.at >= decision.settled_at:
         lead = f"{markup.person(asked.actor)} asks to retire it"

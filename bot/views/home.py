@@ -9,7 +9,7 @@ from typing import Self
 
 from slipmark.bot.client import markup
 from slipmark.bot.client.slack import Json
-from slipmark.bot.views import reversals
+from slipmark.bot.views import impact, reversals
 from slipmark.bot.views.answers import entry
 from slipmark.bot.views.blocks import (
     actions,
@@ -78,6 +78,7 @@ def home(
         else:
             blocks += _waiting(db, ledger, actor, list(waiting), place)
             blocks += pulls
+            blocks += impact.in_home(db, actor.viewer)
             blocks += _binding(db, actor, counts[BINDING], place)
             blocks += _reversals(db, actor)
     if len(blocks) > MOST_BLOCKS - 2:

@@ -22,6 +22,7 @@ from slipmark.web.ingest import UploadHandler
 from slipmark.web.oidc import OidcVerifier
 from slipmark.web.wire import BODY_BYTES
 from slipmark.workflows.github.service import watching
+from slipmark.workflows.impact.tracking import tracking_impact
 from slipmark.workflows.jobs.housekeeping import tidy
 from slipmark.workflows.jobs.witness import witnessing
 from slipmark.workflows.jobs.worker import Workers
@@ -61,6 +62,8 @@ def serve(settings: Settings) -> None:
         stack.enter_context(_upkeep(ledger))
         stack.enter_context(rechecking(ledger, checker))
         stack.enter_context(watching(ledger, checker, github, url, poll_seconds))
+        if slack:
+            stack.enter_context(tracking_impact(ledger, checker))
         bot = stack.enter_context(_bot(ledger, settings, slack, port)) if slack else None
         stack.enter_context(alerting(alerts, ledger, url, bot))
         # A channel that was only named for reviews is not greeted with a checkpoint at start-up.
