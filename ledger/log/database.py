@@ -9,13 +9,14 @@ from contextlib import contextmanager, nullcontext
 from datetime import UTC, datetime
 from pathlib import Path
 from time import monotonic
-from typing import cast
-
-import sqlite_utils
+from typing import TYPE_CHECKING, cast
 
 from slipmark.errors import SlipmarkError, UnavailableError
 from slipmark.ledger.log.entries import timestamp
 from slipmark.ledger.log.lock import LOCK_SECONDS, WriteLock
+
+if TYPE_CHECKING:
+    from sqlite_utils import Migrations
 
 _PRAGMAS = ("synchronous=FULL", "fullfsync=ON", "secure_delete=ON", "recursive_triggers=ON")
 _ENVIRONMENT_FAULTS = {
@@ -70,9 +71,7 @@ class LedgerFormatError(SlipmarkError):
 
 
 class Database:
-    def __init__(
-        self, path: Path, migrations: sqlite_utils.Migrations, clock: Clock = system_clock
-    ) -> None:
+    def __init__(self, path: Path, migrations: "Migrations", clock: Clock = system_clock) -> None:
         self.path = path
         self._clock = clock
         self._idle: list[_Connection] = []
@@ -186,7 +185,9 @@ class Database:
                 return db
             db.close()
 
-    def _migrate(self, migrations: sqlite_utils.Migrations) -> None:
+    def _migrate(self, migrations: "Migrations") -> None:
+        import sqlite_utils  # it loads numpy, which an edit hook cannot wait for
+
         with self.reading() as db:
             tables = sqlite_utils.Database(db, execute_plugins=False)
             pending = {migration.name for migration in migrations.pending(tables)}
@@ -237,14 +238,16 @@ def _at_rest(path: Path) -> bool:
     return path.exists() and not _writable(path) and not Path(f"{path}-wal").exists()
 
 
-def connect(path: Path) -> _Connection:
-    read_only = not _writable(path)
+def connect(path: Path, *, read_only: bool = False, timeout: float = LOCK_SECONDS) -> _Connection:
+    """Open a connection. A read-only one never checkpoints, so closing it needs no lock."""
+    mode = "?mode=ro" if read_only else ""
+    read_only = read_only or not _writable(path)
     # A reader of a WAL database must create two files beside it, unless told that none is needed.
-    uri = path.absolute().as_uri() + ("?immutable=1" if _at_rest(path) else "")
+    uri = path.absolute().as_uri() + ("?immutable=1" if _at_rest(path) else mode)
     db = sqlite3.connect(
         uri,
         uri=True,
-        timeout=LOCK_SECONDS,
+        timeout=timeout,
         isolation_level=None,
         check_same_thread=False,
         factory=_Connection,

@@ -7,9 +7,6 @@ from collections.abc import Mapping
 from dataclasses import dataclass, field
 from pathlib import Path
 
-from dotenv.parser import parse_stream
-from platformdirs import user_data_path
-
 from slipmark.config.variables import SETTINGS
 from slipmark.errors import InputError
 from slipmark.util.decoding import decode
@@ -39,7 +36,7 @@ def read_sources(
     explicit = _values(environment, "the environment") | _values(flag_texts, "a flag")
     local = _read_env(Path.cwd() / ".env") if working_directory else {}
     named = (local | explicit).get("SLIPMARK_HOME")
-    home = Path(os.path.expanduser(named.text)) if named else user_data_path("slipmark", False)  # noqa: PTH111
+    home = Path(os.path.expanduser(named.text)) if named else _default_home()  # noqa: PTH111
     home = home.absolute()
     stored = _read_env(home / ".env")
     stored.pop("SLIPMARK_HOME", None)
@@ -78,13 +75,24 @@ def read_variable(name: str, home: Path) -> str:
     return exported or _parse_env(home / ".env").get(name.upper(), "").strip()
 
 
+def _default_home() -> Path:
+    from platformdirs import user_data_path
+
+    return user_data_path("slipmark", False)
+
+
 def _read_env(path: Path) -> dict[str, Value]:
     return _values(_parse_env(path), str(path))
 
 
 def _parse_env(path: Path) -> dict[str, str]:
+    text = read_text(path)
+    if not text:
+        return {}
+    from dotenv.parser import parse_stream  # slow to load, and an edit hook waits for this
+
     found = {}
-    for line in parse_stream(io.StringIO(_SHELL_PREFIX.sub("", read_text(path) or ""))):
+    for line in parse_stream(io.StringIO(_SHELL_PREFIX.sub("", text))):
         written = line.original.string.strip().removeprefix("export ").upper()
         if line.key and line.value is not None:
             found[line.key.upper()] = line.value.strip("“”‘’")

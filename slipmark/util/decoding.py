@@ -1,5 +1,7 @@
 """Turns the bytes of a user's file into text."""
 
+from contextlib import suppress
+
 UNICODE = (
     *("utf-8", "utf-8-sig"),
     *("utf-16", "utf-16-le", "utf-16-be"),
@@ -25,4 +27,8 @@ def encoding_of(content: bytes, candidates: tuple[str, ...] = UNICODE) -> str:
 
 def decode(content: bytes, errors: str = "replace") -> str:
     """Return UTF-8, -16 or -32 as text, with or without a BOM. A bad byte becomes U+FFFD."""
+    # An edit hook reads .env, and chardet takes longer to load than the hook may run.
+    if b"\0" not in content:
+        with suppress(UnicodeDecodeError):
+            return content.decode("utf-8-sig")
     return content.decode(encoding_of(content), errors)

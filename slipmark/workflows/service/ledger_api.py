@@ -19,6 +19,7 @@ from slipmark.ledger.audit.verify import Verification
 from slipmark.ledger.decisions import queries
 from slipmark.ledger.decisions.binding import Answer
 from slipmark.ledger.decisions.citations import Citables
+from slipmark.ledger.decisions.notes import Note
 from slipmark.ledger.decisions.queries import Decision, HistoryEvent
 from slipmark.ledger.decisions.rejections import Ruling
 from slipmark.ledger.decisions.status import Status
@@ -27,6 +28,7 @@ from slipmark.ledger.preflight.applicable import ApplicableDecisions
 from slipmark.ledger.preflight.check_receipt import ReceiptCheck
 from slipmark.ledger.preflight.receipt import PreflightReceipt
 from slipmark.ledger.tokens import Token
+from slipmark.workflows.hooks.advice import PROMPT_CHARACTERS
 from slipmark.workflows.pulls.status import (
     Approval,
     AskApproval,
@@ -108,6 +110,22 @@ class ApplicableRequest(Arguments):
     cited: list[Number] = Field(default=[], max_length=applicable.MOST_BINDING)
 
 
+class PromptRequest(Arguments):
+    prompt: str = Field(max_length=PROMPT_CHARACTERS)
+    repo: str | None = None
+
+
+class FilesRequest(Arguments):
+    """`paths` are files, from the repository's top level."""
+
+    paths: list[Annotated[str, Field(max_length=4_096)]] = Field(max_length=MOST_PATHS)
+    repo: str | None = None
+
+
+class NamesRequest(Arguments):
+    names: list[str] = Field(max_length=MOST_CITED)
+
+
 class DecisionPage(BaseModel):
     decisions: list[Decision]
     next_cursor: str | None
@@ -138,6 +156,14 @@ class BanList(BaseModel):
     bans: list[Ban]
 
 
+class NameList(BaseModel):
+    names: list[str]
+
+
+class NoteList(BaseModel):
+    notes: list[Note]
+
+
 class LedgerApi(Protocol):
     """Each method defines one operation. Its docstring is published in /openapi.json."""
 
@@ -164,6 +190,22 @@ class LedgerApi(Protocol):
     @operation("GET", "/bans")
     def bans(self) -> BanList:
         """List the names that binding decisions rule out, with their scopes. Scope: read."""
+
+    @operation("POST", "/hooks/prompt")
+    def prompt_notes(self, request: PromptRequest) -> NoteList:
+        """Return the few decisions that bear on a prompt, conflicts first. Scope: read."""
+
+    @operation("POST", "/hooks/files")
+    def file_notes(self, request: FilesRequest) -> NoteList:
+        """Return the decisions that govern these files, the latest first. Scope: read."""
+
+    @operation("GET", "/hooks/names")
+    def stored_names(self) -> NameList:
+        """List the names in the `ruled_out` of binding decisions. Scope: read."""
+
+    @operation("POST", "/hooks/bans")
+    def ratified_bans(self, request: NamesRequest) -> BanList:
+        """Return the bans of these stored names that a person ratified. Scope: read."""
 
     @operation("POST", "/preflight")
     def applicable(self, request: ApplicableRequest) -> ApplicableDecisions:

@@ -15,7 +15,9 @@ from slipmark.ledger.decisions import (
     binding,
     citations,
     lookup,
+    notes,
     point_in_time,
+    prompt_notes,
     proposals,
     queries,
     rejections,
@@ -50,7 +52,12 @@ from slipmark.workflows.service.ledger_api import (
     DecisionDetail,
     DecisionPage,
     DecisionRequest,
+    FilesRequest,
+    NameList,
+    NamesRequest,
+    NoteList,
     PageRequest,
+    PromptRequest,
     ProposalRequest,
     ProposalResult,
     ScopeError,
@@ -136,6 +143,28 @@ class LocalLedger:
         self.require("read")
         with self._ledger.reading() as db:
             return BanList(bans=bans.every(db, self._viewer))
+
+    def prompt_notes(self, request: PromptRequest) -> NoteList:
+        self.require("read")
+        repo = limits.repo(request.repo)
+        found = prompt_notes.for_prompt(self._ledger, self._viewer, request.prompt, repo)
+        return NoteList(notes=found)
+
+    def file_notes(self, request: FilesRequest) -> NoteList:
+        self.require("read")
+        repo = limits.repo(request.repo)
+        with self._ledger.reading() as db:
+            return NoteList(notes=notes.governing(db, self._viewer, request.paths, repo))
+
+    def stored_names(self) -> NameList:
+        self.require("read")
+        with self._ledger.reading() as db:
+            return NameList(names=notes.stored_names(db, self._viewer))
+
+    def ratified_bans(self, request: NamesRequest) -> BanList:
+        self.require("read")
+        with self._ledger.reading() as db:
+            return BanList(bans=notes.ratified_bans(db, self._viewer, request.names))
 
     def applicable(self, request: ApplicableRequest) -> ApplicableDecisions:
         self.require("read")

@@ -1,7 +1,6 @@
 """A folder under review, with what is learnt about it along the way."""
 
 import os
-import re
 import unicodedata
 from collections.abc import Mapping, Sequence
 from contextlib import suppress
@@ -19,7 +18,7 @@ from slipmark.engines.gate.model.records import (
     load_records,
     readable,
 )
-from slipmark.engines.gate.repo.git import GitError, find_repository
+from slipmark.engines.gate.repo.git import GitError, find_repository, repo_name
 from slipmark.engines.gate.repo.paths import PathError
 from slipmark.engines.gate.repo.sparse import SparseError
 from slipmark.engines.gate.repo.tracked_tree import open_tree
@@ -154,12 +153,4 @@ class Checkout:
 
     def repo_name(self) -> str | None:
         """OWNER/NAME, from GitHub Actions or from the address of `origin`."""
-        name = self.environment.get("GITHUB_REPOSITORY", "")
-        if found := re.fullmatch(r"[\w.-]{1,100}/[\w.-]{1,100}", name, re.ASCII):
-            return found[0]
-        address = self.repository and self.repository.ask("config", "--get", "remote.origin.url")
-        hosted = (
-            r"(?:(?:https?|ssh|git)://[^/]+/|[^/:]+:)([\w.-]{1,100}/[\w.-]{1,100}?)(?:\.git)?/?"
-        )
-        found = re.fullmatch(hosted, address or "", re.ASCII)
-        return found[1] if found else None
+        return repo_name(self.repository, self.environment)

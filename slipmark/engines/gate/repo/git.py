@@ -53,6 +53,17 @@ def find_repository(root: Path, environment: Mapping[str, str]) -> "Repository |
     return Repository(top, environment) if top else None
 
 
+def repo_name(repository: "Repository | None", environment: Mapping[str, str]) -> str | None:
+    """Return OWNER/NAME, from GitHub Actions or from the address of `origin`."""
+    name = environment.get("GITHUB_REPOSITORY", "")
+    if found := re.fullmatch(r"[\w.-]{1,100}/[\w.-]{1,100}", name, re.ASCII):
+        return found[0]
+    address = repository and repository.ask("config", "--get", "remote.origin.url")
+    hosted = r"(?:(?:https?|ssh|git)://[^/]+/|[^/:]+:)([\w.-]{1,100}/[\w.-]{1,100}?)(?:\.git)?/?"
+    found = re.fullmatch(hosted, address or "", re.ASCII)
+    return found[1] if found else None
+
+
 class Repository:
     """Commands run at the top level, and paths are from there."""
 
