@@ -28,7 +28,9 @@ def for_prompt(ledger: Ledger, viewer: Viewer, prompt: str, repo: str | None) ->
             ledger, viewer, topic, consult=False, asked=AskedFrom(repo=repo)
         )
         for each in answer.conflicts:
-            conflicts.setdefault(queries.parse_ref(each.decision), []).append(each.name)
+            # A prompt about an exception may well be within it; the edit's path will tell.
+            if not (answer.decision and answer.rule and answer.rule.ref == each.decision):
+                conflicts.setdefault(queries.parse_ref(each.decision), []).append(each.name)
         if answer.decision:
             around = (answer.rule, answer.decision, *answer.exceptions)
             sure += [each.id for each in around if each]
