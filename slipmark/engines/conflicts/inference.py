@@ -40,7 +40,8 @@ _CLAUSE = re.compile(r"[.;:,] | [-–—] | (?:and|but|so|because|since|while|no
 _VERB_FOLLOWS = re.compile(
     r"(?: (?:or|nor) \S+)* (?:is|are|was|were|ha[sv]e?|do|did|must|should|may|can|will|won|never)"
 )
-_LONGEST_SUBJECT = 5
+_LONGEST_SUBJECT = 5  # words
+_LONGEST_CONTRAST = 250  # characters
 _COMMON_NOUN = re.compile(r"[A-Z][a-z]+(?:s|ing|tion|ment)")
 _EXCLUSIVE = re.compile(r"\b(?:only|all|every\w*|other regions?|any\w* else|outside)\b", re.I)
 _WORD = re.compile(r"`[^`]{1,80}`|@?\w+(?:[-./]\w+)*[+#]*|[^\s*_\"“”]")
@@ -120,7 +121,10 @@ def _banned(statement: str) -> list[str]:
         contrast = statement[: cue.start()].endswith(", ") and cue[0].lower() == "not "
         tooling = contrast and bool(re.search(r"\buses? ", statement[: cue.start()], re.I))
         names = _names_after(cue, statement, tooling)
-        found += names if not cue["verb"] or _stands_alone(names, statement[cue.end() :]) else []
+        # A well-known product has many things of its own to drop; a project's class has few.
+        doubtful = cue["verb"] and names and is_product(names[-1])
+        if not doubtful or _stands_alone(names[-1], statement[cue.end() :]):
+            found += names
     for cue in BAN_AFTER.finditer(statement):
         found += _subject(statement[: cue.start()])
     return found
@@ -131,7 +135,8 @@ def _contrasted(statement: str) -> list[str]:
 
     People word a ban in more ways than any list holds, but mostly beside what to use instead.
     """
-    clauses = _CLAUSE.split(statement[:LONGEST_STATEMENT])
+    # In a longer text, two clauses seldom make one contrast.
+    clauses = _CLAUSE.split(statement) if len(statement) <= _LONGEST_CONTRAST else []
     negative = [each for each in clauses if len(NEGATIVE.findall(each)) == 1]
     if not negative:
         return []
@@ -165,7 +170,7 @@ def _is_whole_subject_or_object(name: str, clause: str) -> bool:
     before, _, after = clause.partition(name)
     if NEGATIVE.search(after):
         return len(before.split()) <= 2 and bool(_VERB_FOLLOWS.match(after))
-    return _stands_alone([name], clause) and not re.search(r"\b(?:to|from|for|than) $", before)
+    return _stands_alone(name, clause) and not re.search(r"\b(?:to|from|for|than) $", before)
 
 
 def _subject(start: str) -> list[str]:
@@ -181,9 +186,9 @@ def _subject(start: str) -> list[str]:
     return []
 
 
-def _stands_alone(names: list[str], text: str) -> bool:
-    """Return false if the last name only describes a noun, as in "Kafka messages"."""
-    rest = text.partition(names[-1])[2].lstrip("`") if names else ""
+def _stands_alone(name: str, text: str) -> bool:
+    """Return false if the name only describes a noun, as in "Kafka messages"."""
+    rest = text.partition(name)[2].lstrip("`")
     following = "".join(rest.lower().split()[:1])
     return bool(_OUTRIGHT.match(rest)) or following in _ENDING or following in ("out", "like")
 
