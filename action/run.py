@@ -24,6 +24,7 @@ SETTINGS = {
     "slipmark-token": "SLIPMARK_TOKEN",
 }
 NO_LEDGER = re.compile(r"^slipmark: cannot check decisions:", re.MULTILINE)
+ANNOTATION = re.compile(r"^::(?:error|warning) file=[^\r\n]*\r?\n", re.MULTILINE)
 
 
 class Installation:
@@ -149,7 +150,10 @@ def verify(slipmark: Installation) -> tuple[int, str]:
 def show(output: str) -> None:
     # The report quotes the repository, whose text must not act as a workflow command.
     resume = secrets.token_hex(16)
-    write(f"::stop-commands::{resume}\n{output.rstrip()}\n::{resume}::")
+    write(f"::stop-commands::{resume}\n{ANNOTATION.sub('', output).rstrip()}\n::{resume}::")
+    # The gate's own: it starts no other line with the repository's text.
+    for command in ANNOTATION.findall(output):
+        write(command.rstrip())
 
 
 def conclude(code: int, output: str) -> int:

@@ -8,12 +8,12 @@ from pydantic import BaseModel, Field, StringConstraints, field_validator
 
 from slipmark.engines.gate.attest.record import Review
 from slipmark.engines.gate.model.options import Options
-from slipmark.engines.gate.policy.report import VERIFIED
+from slipmark.engines.gate.policy.report import VERIFIED, WAYS_FORWARD
 from slipmark.engines.gate.repo.git import find_repository
-from slipmark.engines.gate.verify.run import verify
 from slipmark.errors import InputError
 from slipmark.mcp_server.tool import Tool
-from slipmark.workflows.attesting import LedgerDecisions, attest_and_enter
+from slipmark.workflows.attesting import attest_and_enter
+from slipmark.workflows.gate import run_gate
 from slipmark.workflows.service.arguments import Arguments
 from slipmark.workflows.service.context import ToolContext
 
@@ -124,9 +124,10 @@ def slipmark_verify(context: ToolContext, arguments: VerifyArguments) -> Checked
                 "checked; name the branch that this one will merge into."
             )
     options = Options(require=arguments.require, base=base, coverage=bool(base))
-    report = verify(context.root, options, environment, LedgerDecisions(context.api))
+    report = run_gate(context, options, environment)
     results = sorted(report.results, key=lambda each: each.status == VERIFIED)
-    notes = [*report.policy.notes, *report.notes]
+    notes = [*report.policy.notes, *report.notes, *report.ways_forward]
+    notes += [f"Conflict warning: {each.message}" for each in report.warnings]
     notes += [f"Inherited {each.status}: {each.message}" for each in report.inherited]
     notes = notes[:RESULTS_SHOWN]
     if rest := results[RESULTS_SHOWN:]:
@@ -164,7 +165,7 @@ def _checked_text(found: Checked) -> list[str]:
         if label != "ok" and "attestation" in each:
             lines.append(f"  record: {each['attestation']}")
     lines += [f"note: {each}" for each in found.notes]
-    if not found.ok:
+    if any(each["status"] not in (VERIFIED, *WAYS_FORWARD) for each in found.results):
         lines.append(
             "Call preflight, review those files as they are now, and call slipmark_attest again "
             "with the same `by`, and with `renew` naming the record. Never edit a record; what "

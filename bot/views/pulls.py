@@ -22,6 +22,7 @@ from slipmark.ledger import limits
 from slipmark.ledger.decisions.queries import ERASED, ref
 from slipmark.ledger.pulls.cited import CitedDecision
 from slipmark.ledger.pulls.model import (
+    CONFLICT,
     VERIFY,
     Cause,
     Failure,
@@ -38,6 +39,7 @@ OVERRIDE_FORM, EXPIRY = "override_gate", "expiry"
 
 EXPIRIES = {"1": "In an hour", "24": "In a day", "168": "In a week"}
 CAUSES_SHOWN = 4
+WARNINGS_SHOWN = 2
 FILES_SHOWN = 5
 COMMANDS_SHOWN = 4
 DENIALS_SHOWN = 3
@@ -47,6 +49,7 @@ _STATES = {"passed": "🟢", "refused": "🔴", "overridden": "🟠", "unchecked
 _DECISIONS = {
     "decision_unreviewed": "its files now come under {}",
     "decision_superseded": "its review relied on {}, no longer binding",
+    CONFLICT: "it adds something that {} now rules out",
 }
 _INHERITED = "This comes from {}, which fails in the same way. This pull request did not cause it."
 
@@ -68,6 +71,8 @@ def top(pull: Pull, server_url: str, cited: Mapping[int, CitedDecision]) -> Mess
     blocks += [*_failures(pull, cited), *_denials(pull)]
     if pull.open and pull.state == "refused":
         blocks += _advice(run.uncovered_by(pull.overrides))
+    # Slack takes 50 blocks, and failures come first.
+    blocks += _warnings(run, cited, WARNINGS_SHOWN if len(blocks) < 30 else 0, with_names=pull.open)
     for override in pull.overrides[-2:]:
         blocks.append(aside(_granted(override), override.reason or ERASED, 600))
     if run.disagrees:
@@ -99,10 +104,17 @@ def run_reply(run: Run, cited: Mapping[int, CitedDecision]) -> Message:
         if refs := ", ".join(map(ref, sorted(filter(None, numbers))[:10])):
             lead = f"🔴 Refused, though no byte changed: {why.format(refs)}."
     message = _line(lead)
-    for each in list(cited.values())[:CAUSES_SHOWN]:
+    failing = {each.decision for each in run.failures}
+    for each in [each for number, each in cited.items() if number in failing][:CAUSES_SHOWN]:
         message.blocks.extend(_decision(each))
     causes = [each for each in run.failures if not each.caused_by] or run.failures
     message.blocks.append(aside("Failing", _listed(causes), 600))
+    return message
+
+
+def warning_reply(run: Run, cited: Mapping[int, CitedDecision]) -> Message:
+    message = _line(f"⚠️ {counted(len(run.warnings), 'conflict warning')} at `{run.commit[:12]}`.")
+    message.blocks.extend(_warnings(run, cited, WARNINGS_SHOWN, with_names=False))
     return message
 
 
@@ -178,6 +190,8 @@ def _failures(pull: Pull, cited: Mapping[int, CitedDecision]) -> list[Json]:
             blocks.append(context(_INHERITED.format(branch or "the default branch")))
         if first.decision and first.decision in cited:
             blocks += _decision(cited[first.decision])
+            if first.status == CONFLICT:
+                blocks += _ruled_out(cited[first.decision], with_names=pull.open)
         if first.rule:
             blocks.append(aside("*Rule*", first.rule, 200))
         if cause.paths:
@@ -186,6 +200,39 @@ def _failures(pull: Pull, cited: Mapping[int, CitedDecision]) -> list[Json]:
     if len(causes) > CAUSES_SHOWN:
         blocks.append(context(f"{len(causes) - CAUSES_SHOWN} more causes are on the proof page."))
     return blocks
+
+
+def _warnings(
+    run: Run, cited: Mapping[int, CitedDecision], most: int, *, with_names: bool
+) -> list[Json]:
+    """Return a part for each decision that the run conflicts with, but is not refused for."""
+    numbers, blocks = list(dict.fromkeys(each.decision for each in run.warnings)), []
+    for number in numbers[:most]:
+        lead = f"⚠️ This adds something that {ref(number)} rules out. It does not block the merge."
+        blocks.append(section(lead))
+        if number in cited:
+            blocks += [*_decision(cited[number]), *_ruled_out(cited[number], with_names=with_names)]
+        places = [each.place for each in run.warnings if each.decision == number]
+        blocks.append(aside("*Files*", some(places, FILES_SHOWN), 400))
+    if rest := numbers[most:]:
+        more = counted(len(rest), "more decision")
+        blocks.append(context(f"The proof page has warnings about {more}."))
+    return blocks
+
+
+def _ruled_out(cited: CitedDecision, *, with_names: bool) -> list[Json]:
+    """Return a binding decision's names, reason and link, in one block.
+
+    A name may come from an older decision's text, so only a message that is redrawn shows names.
+    """
+    decision, elements = cited.decision, []
+    if with_names and cited.ruled_out:
+        elements += aside("*Rules out*", some(cited.ruled_out, 10))["elements"]
+    if decision.binds and decision.reason:
+        elements += aside("*Why*", decision.reason, 400)["elements"]
+    if decision.permalink:
+        elements += context(markup.link(decision.permalink, "Source"))["elements"]
+    return [{"type": "context", "elements": elements}] if elements else []
 
 
 def _decision(cited: CitedDecision) -> list[Json]:
@@ -246,7 +293,7 @@ def _advice(failures: Sequence[Failure]) -> list[Json]:
 
 def _named(failure: Failure) -> str:
     rule = f" (rule {failure.rule})" if failure.rule else ""
-    return " ".join(f"{failure.status}: {failure.path or 'this commit'}{rule}".split())
+    return " ".join(f"{failure.status}: {failure.place or 'this commit'}{rule}".split())
 
 
 def _listed(failures: Sequence[Failure]) -> str:

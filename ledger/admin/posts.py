@@ -73,9 +73,9 @@ def showing(db: Connection, subjects: Iterable[str]) -> dict[Post, list[str]]:
 
 
 def _quoting(db: Connection, decisions: Collection[int]) -> set[PullRef]:
-    """Return the failing pull requests whose top message may quote one of these decisions."""
+    """Return the pull requests whose top message may quote one of these decisions."""
     rows = db.execute(
-        """SELECT repo, number FROM pulls p WHERE NOT passed AND EXISTS (
+        """SELECT repo, number FROM pulls p WHERE (NOT passed OR thread_ts IS NOT NULL) AND EXISTS (
                SELECT 1 FROM reliances r JOIN decisions d ON d.id = r.decision
                JOIN json_each(?) erased ON erased.value IN (d.id, d.superseded_by)
                WHERE (r.repo, r.number) = (p.repo, p.number))""",

@@ -11,12 +11,19 @@ class FailureFact(TypedDict):
     status: str
     bound_to: str
     path: NotRequired[str]
+    line: NotRequired[int]
     record: NotRequired[str]
     rule: NotRequired[str]
     role: NotRequired[str]
     decision: NotRequired[int]
     caused_by: NotRequired[str]
     inherited: NotRequired[Literal[True]]
+
+
+class WarningFact(TypedDict):
+    path: str
+    line: int
+    decision: int
 
 
 class RunFacts(TypedDict):
@@ -31,6 +38,8 @@ class RunFacts(TypedDict):
     at_head: bool
     ledger_size: int
     failures: list[FailureFact]
+    warnings: list[WarningFact]
+    conflicts_checked: Literal[True] | None
     decisions: list[int]
     governed: Literal[True] | None
     claimed: Literal["passed", "refused"] | None

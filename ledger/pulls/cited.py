@@ -1,32 +1,38 @@
 """The decisions behind a run's failures: what each said, and who ended it and why."""
 
-from collections.abc import Iterable
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from sqlite3 import Connection
 
 from slipmark.ledger.access import PUBLIC, Viewer
-from slipmark.ledger.decisions import queries
+from slipmark.ledger.decisions import bans, queries
 from slipmark.ledger.decisions.queries import Decision
 from slipmark.ledger.history import Step
-from slipmark.ledger.pulls.model import Failure
+from slipmark.ledger.pulls.model import CONFLICT, Run
 
 
 @dataclass(frozen=True)
 class CitedDecision:
-    """The other fields are empty while it binds, and where a hidden decision replaced it."""
+    """How it ended is empty while it binds, and where a hidden decision replaced it.
+
+    `ruled_out` is given for a binding decision that the run conflicts with.
+    """
 
     decision: Decision
     replacement: Decision | None = None
     ended_by: tuple[str, ...] = ()
     why: str | None = None
+    ruled_out: tuple[str, ...] = ()
 
 
-def cited_by(
-    db: Connection, failures: Iterable[Failure], viewer: Viewer = PUBLIC
-) -> dict[int, CitedDecision]:
-    """Return, by id, the decisions that these failures name and that the viewer can see."""
-    named = sorted({each.decision for each in failures if each.decision})
-    return {each.id: _cited(db, viewer, each) for each in queries.several(db, viewer, named)}
+def cited_by(db: Connection, run: Run, viewer: Viewer = PUBLIC) -> dict[int, CitedDecision]:
+    """Return, by id, the decisions that a run's failures and warnings name, if the viewer may."""
+    conflicting = {each.decision for each in run.failures if each.status == CONFLICT}
+    conflicting |= {each.decision for each in run.warnings}
+    found = {}
+    for each in queries.several(db, viewer, sorted(run.named_decisions)):
+        banned = bans.of_decisions(db, viewer, [each.id]) if each.id in conflicting else []
+        found[each.id] = replace(_cited(db, viewer, each), ruled_out=tuple(b.name for b in banned))
+    return found
 
 
 def _cited(db: Connection, viewer: Viewer, decision: Decision) -> CitedDecision:

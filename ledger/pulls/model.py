@@ -5,9 +5,9 @@ import re
 from collections.abc import Iterable, Mapping
 from datetime import datetime
 from hashlib import sha256
-from typing import Any, Literal, NamedTuple, Self
+from typing import Any, Final, Literal, NamedTuple, Self
 
-from pydantic import BaseModel, ConfigDict
+from pydantic import BaseModel, ConfigDict, Field
 
 from slipmark.errors import InputError
 from slipmark.ledger import limits
@@ -20,6 +20,7 @@ LapseCause = Literal["files", "rule", "unneeded", "withdrawn", "closed", "unansw
 
 DELETED = "0" * 64  # the gate's hash for a file that is gone
 VERIFY = "slipmark verify"
+CONFLICT: Final = "decision_conflict"
 
 _PULL = re.compile(
     r"(?:(?:https?://)?[^/\s#]+/)?([^/\s#]+/[^/\s#]+)(?:#|/pull/)([1-9][0-9]{0,8})(?:[/?#]\S*)?"
@@ -57,17 +58,37 @@ class File(BaseModel):
     sha256: str
 
 
+class ConflictSite(BaseModel):
+    """A line that adds something which a decision rules out."""
+
+    model_config = ConfigDict(frozen=True)
+
+    path: str
+    line: int
+    decision: int
+
+    @property
+    def place(self) -> str:
+        return f"{self.path}:{self.line}"
+
+    @property
+    def message(self) -> str:
+        return f"{self.place} adds something that D-{self.decision} rules out."
+
+
 class Failure(BaseModel):
     """`bound_to` is the hash of what failed: the file, or the commit where it is no one file.
 
     `record` is the hash of the attestation at fault, if one is. A failure that only follows from
     another has that one's status in `caused_by`. The base branch has it too if it is `inherited`.
+    Only a conflict has a `line`.
     """
 
     model_config = ConfigDict(frozen=True)
 
     status: str
     path: str | None = None
+    line: int | None = Field(default=None, exclude_if=lambda line: line is None)
     bound_to: str
     record: str | None = None
     rule: str | None = None
@@ -89,7 +110,12 @@ class Failure(BaseModel):
 
     @property
     def key(self) -> str:
-        return short_hash([*self.cause, self.bound_to, self.record])
+        line = [self.line] if self.line else []
+        return short_hash([*self.cause, self.bound_to, self.record, *line])
+
+    @property
+    def place(self) -> str | None:
+        return f"{self.path}:{self.line}" if self.line else self.path
 
 
 class Cause(NamedTuple):
@@ -114,7 +140,8 @@ class Cause(NamedTuple):
 
     @property
     def paths(self) -> list[str]:
-        return list(dict.fromkeys(each.path for each in self.failures if each.path))
+        """Its files, each with its line if it has one."""
+        return list(dict.fromkeys(each.place for each in self.failures if each.place))
 
     @property
     def remedies(self) -> list[str]:
@@ -162,9 +189,15 @@ class RequiredReview(BaseModel):
 
 
 class Findings(BaseModel):
-    """What the gate found. It is `governed` if its policy has `decisions.require`."""
+    """What the gate found. It is `governed` if its policy has `decisions.require`.
+
+    `warnings` are the conflicts that do not refuse. `bans` is a hash of those that it was checked
+    against, if any; it is kept out of the log, since it is derived from decisions' text.
+    """
 
     failures: list[Failure] = []
+    warnings: list[ConflictSite] = []
+    bans: str | None = None
     reviews: list[Review] = []
     decisions: list[int] = []
     governed: bool = False
@@ -205,6 +238,12 @@ class Run(PullCheck):
     by: str
     at_head: bool
     secret: str | None
+
+    @property
+    def named_decisions(self) -> set[int]:
+        """The decisions that its failures and warnings name."""
+        failing = {each.decision for each in self.failures if each.decision}
+        return failing | {each.decision for each in self.warnings}
 
     @property
     def disagrees(self) -> bool:

@@ -18,7 +18,7 @@ class PullPayload(TypedDict):
 class ThreadPayload(PullPayload):
     """With `what` and `seq`, the event is also posted in the thread."""
 
-    what: NotRequired[Happening]
+    what: NotRequired[Happening | Literal["warned"]]
     seq: NotRequired[int]
 
 
@@ -65,6 +65,12 @@ def tell(tx: Transaction, pull: PullRef, what: Happening, seq: int) -> None:
     THREAD.put(tx.db, f"thread:{what}:{seq}", f"pull:{pull}", payload)
     alert(tx, pull, what, seq)
     changed(tx, pull)
+
+
+def warn(tx: Transaction, pull: PullRef, seq: int) -> None:
+    """Queue the thread reply for a run's new warnings. They alert nobody."""
+    payload: ThreadPayload = {**_payload(pull), "what": "warned", "seq": seq}
+    THREAD.put(tx.db, f"thread:warned:{seq}", f"pull:{pull}", payload)
 
 
 def alert(tx: Transaction, pull: PullRef, what: Happening | Literal["reopened"], seq: int) -> None:

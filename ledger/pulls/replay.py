@@ -9,6 +9,7 @@ from typing import assert_never
 from slipmark.ledger.kinds import pulls as kind
 
 ANY_GOVERNING = 0  # in `reliances`, whichever decision may come to govern the files
+ANY_BAN = -1  # and whichever may come to rule out what the pull request adds
 
 
 def apply(db: Connection, entry: kind.PullEntry) -> None:
@@ -60,6 +61,9 @@ def _run_recorded(db: Connection, entry: kind.RunRecorded) -> None:
     db.execute("DELETE FROM reliances WHERE repo = ? AND number = ?", pull)
     relied = {*facts.get("decisions", ())}
     relied |= {each["decision"] for each in facts.get("failures", ()) if "decision" in each}
+    relied |= {each["decision"] for each in facts.get("warnings", ())}
+    if facts.get("conflicts_checked"):
+        relied.add(ANY_BAN)
     if facts.get("governed"):
         relied.add(ANY_GOVERNING)
     db.executemany(

@@ -2,6 +2,7 @@
 
 import json
 import secrets
+from collections.abc import Sequence
 from dataclasses import dataclass
 from sqlite3 import Connection
 from typing import cast
@@ -9,16 +10,18 @@ from typing import cast
 from slipmark.ledger.access import PUBLIC
 from slipmark.ledger.decisions.status import binds_now, has_expired
 from slipmark.ledger.history import Aspect, changes
-from slipmark.ledger.kinds.pulls import FailureFact, PullFacts, RunFacts, RunFields
+from slipmark.ledger.kinds.pulls import FailureFact, PullFacts, RunFacts, RunFields, WarningFact
+from slipmark.ledger.log import bookmarks
 from slipmark.ledger.log.database import NOW
 from slipmark.ledger.pulls import notifications, overrides, pull_queries, requests
 from slipmark.ledger.pulls.model import Failure, Pull, PullCheck, PullRef, Run, short_hash
-from slipmark.ledger.pulls.replay import ANY_GOVERNING
+from slipmark.ledger.pulls.replay import ANY_BAN, ANY_GOVERNING
 from slipmark.ledger.store import Ledger, Transaction, next_number
 
 MOST_FAILURES = 500
 MOST_REVIEWS = 200
 
+_BANS_KEPT_SECONDS = 30 * 24 * 3600  # after that, an open pull request is just checked again
 _WORDS = {"message", "remedy"}
 _CHANGES_BINDING = changes(Aspect.BINDING)
 
@@ -46,6 +49,8 @@ def record_run(ledger: Ledger, check: PullCheck, provenance: Provenance) -> Run:
             tx.record("pull.reopened", {"repo": before.repo, "number": before.number})
             before = before.model_copy(update={"open": True})
         run = _append(tx, check, provenance, at_head=ref is not None)
+        if ref and check.bans:
+            bookmarks.put(tx.db, f"bans:{ref}", check.bans, seconds=_BANS_KEPT_SECONDS)
         if ref and not (before and before.merged):
             _follow(tx, ref, before, run)
         return run
@@ -118,6 +123,31 @@ def recheck_newly_governed(ledger: Ledger) -> None:
     _recheck_outdated(ledger, governing)
 
 
+def checked_for_conflicts(db: Connection) -> dict[PullRef, str | None]:
+    """Return the open pull requests that no re-check awaits, with the hash of their runs' bans."""
+    rows = db.execute(
+        f"""SELECT repo, number FROM pulls CROSS JOIN reliances USING (repo, number)
+            WHERE open = 1 AND decision = {ANY_BAN}"""
+    )
+    refs = [PullRef(*row) for row in rows.fetchall()]
+    idle = (ref for ref in refs if not notifications.awaits_recheck(db, ref))
+    return {ref: bookmarks.get(db, f"bans:{ref}") for ref in idle}
+
+
+def public_decisions_version(db: Connection) -> tuple[object, ...]:
+    """Return a value that changes with any step, expiry, erasure or privacy of a decision."""
+    query = f"""SELECT (SELECT max(seq) FROM history), count(*), total(d.id), total({binds_now()})
+                FROM decisions d WHERE d.statement IS NOT NULL AND {PUBLIC.sees("d.channel")}"""
+    return tuple(db.execute(query, PUBLIC.parameters()).fetchone())
+
+
+def recheck_after_new_bans(ledger: Ledger, refs: Sequence[PullRef]) -> None:
+    if refs:
+        with ledger.writing() as tx:
+            for ref in refs:
+                notifications.recheck(tx, ref, "decision")
+
+
 def _recheck_outdated(ledger: Ledger, joined: str) -> None:
     outdated = f"""
         SELECT DISTINCT p.repo, number FROM pulls p CROSS JOIN reliances r USING (repo, number)
@@ -160,6 +190,8 @@ def _append(tx: Transaction, check: PullCheck, provenance: Provenance, *, at_hea
         "overrides": check.overrides,
         "governed": check.governed or None,
         "failures": cast("list[FailureFact]", permanent),
+        "warnings": cast("list[WarningFact]", [each.model_dump() for each in check.warnings]),
+        "conflicts_checked": True if check.bans else None,
     }
     # A message may name a decision that later turns private, and is then withheld alone.
     fields: RunFields = {
@@ -197,6 +229,11 @@ def _follow(tx: Transaction, ref: PullRef, before: Pull | None, run: Run) -> Non
         notifications.tell(tx, ref, "refused", run.seq)
     elif state == "passed" and before and is_news:
         notifications.tell(tx, ref, "passed", run.seq)
+    warned = {(each.path, each.decision) for each in before.run.warnings} if before else set()
+    # A refusal that opens the thread shows the warnings with it.
+    opens_thread = state == "refused" and not (before and before.thread_ts)
+    if not opens_thread and any((each.path, each.decision) not in warned for each in run.warnings):
+        notifications.warn(tx, ref, run.seq)
     notifications.changed(tx, ref)
     if before is None or before.open:
         requests.follow_run(tx, ref, run.needs)

@@ -1,5 +1,6 @@
 """Finds the names that decisions ruled out in a change, or in a whole checkout."""
 
+import json
 from collections.abc import Iterator, Mapping, Sequence
 from pathlib import Path
 from typing import NamedTuple
@@ -85,7 +86,8 @@ def _edits(checkout: Checkout, blobs: dict[str, str | None], unread: list[str]) 
 
 
 def _text(content: bytes) -> str:
-    return content.decode(errors="replace")
+    # PowerShell writes UTF-16. This tells Unicode's forms apart in a fraction of chardet's time.
+    return content.decode(json.detect_encoding(content), errors="replace")
 
 
 def _repository(checkout: Checkout) -> Repository:

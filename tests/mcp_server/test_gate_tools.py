@@ -6,6 +6,9 @@ import subprocess
 import pytest
 
 from slipmark.app.context import open_context
+from slipmark.workflows.service.context import ToolContext
+from slipmark.workflows.service.local_ledger import LocalLedger
+from tests.cli.gate.test_conflicts import rule_out
 from tests.cli.running import COMMAND
 from tests.engines.gate.project import RECORDS, project
 from tests.ledger.team import Team
@@ -25,6 +28,24 @@ def agent(project):
 def text(result):
     assert not result.is_error, result.content
     return result.content[0].text.splitlines()
+
+
+def test_a_conflict_refuses_and_its_advice_is_not_to_attest(project, tmp_path):
+    team = Team(tmp_path / "ledger")
+    rule_out(team.ledger)
+    project.policy(decisions={"conflicts": "refuse"})
+    project.branch()
+    project.write("events.py", "import kafka\nimport redis\n")
+    with (
+        team.ledger,
+        at(ToolContext(lambda: LocalLedger(team.ledger), folder=project.root)) as agent,
+    ):
+        agent.call("slipmark_attest", **PASS)
+        told = "\n".join(text(agent.call("slipmark_verify")))
+    assert "REFUSED decision_conflict: events.py:1 adds Kafka" in told
+    assert "Conflict warning: events.py:2 adds Redis" in told
+    assert "ratify an exception" in told
+    assert "attest" not in told
 
 
 def test_a_verdict_goes_stale_and_a_new_one_mends_it_with_no_ledger(project, agent):

@@ -47,7 +47,7 @@ def members_of(bot: BotContext, group: str) -> frozenset[str]:
 def top_message(bot: BotContext, pull: Pull, viewer: Viewer = PUBLIC) -> Message:
     """Return a thread's first message, quoting only the decisions that the viewer can see."""
     with bot.ledger.reading() as db:
-        decisions = cited.cited_by(db, pull.run.failures, viewer)
+        decisions = cited.cited_by(db, pull.run, viewer)
     return views.top(pull, bot.settings.server_url, decisions)
 
 

@@ -1,6 +1,7 @@
 """Keeps each pull request's thread, and each request's card, showing the ledger's state."""
 
 from sqlite3 import Connection
+from typing import Literal
 
 from slipmark.bot.client.context import BotContext
 from slipmark.bot.client.slack import SlackRefusedError
@@ -24,7 +25,7 @@ def show_thread(bot: BotContext, job: Job[ThreadPayload]) -> None:
     """Redraw the top message, and post the job's event, if it has one, under it."""
     pull = _pull(bot, PullRef.of(job.payload))
     is_new = pull.thread_ts is None
-    place = _top_message(bot, job, pull, wanted=job.payload.get("what") == "refused")
+    place = _top_message(bot, job, pull, wanted=job.payload.get("what") in ("refused", "warned"))
     if place is None or is_new or "what" not in job.payload:
         return
     what, seq = job.payload["what"], job.payload["seq"]
@@ -113,14 +114,15 @@ def _update(bot: BotContext, channel: str, ts: str, message: Message) -> bool:
     return sending.update(bot, full, sending.summary_only(full)) is not None
 
 
-def _thread_reply(db: Connection, what: Happening, seq: int) -> Message | None:
+def _thread_reply(db: Connection, what: Happening | Literal["warned"], seq: int) -> Message | None:
     entry = kinds.typed(entry_at(db, seq))
     match entry.kind:
         case "change.landed":
             return views.merge_reply(entry.facts["state"])
         case "run.recorded":
             run = pull_queries.run(db, entry.facts["run"])
-            return views.run_reply(run, cited.cited_by(db, run.failures)) if run else None
+            draw = views.warning_reply if what == "warned" else views.run_reply
+            return draw(run, cited.cited_by(db, run)) if run else None
         case "override.granted" | "override.ended":
             override = pull_queries.override(db, entry.facts["override"])
             denials = entry.facts.get("denials", ()) if entry.kind == "override.granted" else ()

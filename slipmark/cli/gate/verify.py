@@ -11,13 +11,13 @@ from typing import Any, TypeVar
 import click
 
 from slipmark.app.context import open_context
+from slipmark.cli.gate.annotations import annotations
 from slipmark.cli.gate.command import GateCommand, directory_option
 from slipmark.cli.output import escape_controls, json_option
 from slipmark.engines.gate.model.options import Options
 from slipmark.engines.gate.model.policy import SCOPES
 from slipmark.engines.gate.policy.report import VERIFIED, Report, Result
-from slipmark.engines.gate.verify.run import verify as run_gate
-from slipmark.workflows.attesting import LedgerDecisions
+from slipmark.workflows.gate import run_gate
 
 Command = TypeVar("Command", bound=Callable[..., Any])
 
@@ -56,7 +56,7 @@ def check_here(
 ) -> Report:
     options = Options(coverage=bool(coverage), ignore=ignore, bytes_only=bool(hash_mode), **flags)
     with open_context(Path.cwd()) as context:
-        return run_gate(context.root, options, os.environ, LedgerDecisions(context.api))
+        return run_gate(context, options, os.environ)
 
 
 @click.command(cls=GateCommand)
@@ -68,6 +68,9 @@ def verify(ctx: click.Context, /, as_json: bool, **flags: Any) -> None:
     """Check that every verdict still holds, and that every file which needs one has one."""
     with _no_cycle_collection():
         report = check_here(**flags)
+        if os.environ.get("GITHUB_ACTIONS") and not as_json:
+            for command in annotations(report.conflicts):
+                print(command)
         print(report_json(report) if as_json else report_text(report))
     ctx.exit(0 if report.ok else 1)
 
@@ -116,9 +119,12 @@ def report_text(report: Report) -> str:
             lines += _failure(result)
             if also := following.pop(result.cause, None):
                 lines.append(f"      for the same reason: {', '.join(also)}")
+    lines += [f"  ! {'conflict warning':<20} {each.message}" for each in report.warnings]
     lines += ["", f"  Policy: {report.policy.describe()}"]
     lines += [f"  ! {note}" for note in (*report.policy.notes, *report.notes)]
     lines += [f"  ! Inherited {each.status}: {each.message}" for each in report.inherited]
+    for advice in report.ways_forward:
+        lines += ["", f"  {advice}"]
     if report.fixes:
         lines += ["", "  Review the files as they are now. If they pass, record that:"]
         lines += [f"    {fix}" for fix in report.fixes]
@@ -138,6 +144,8 @@ def _failure(result: Result) -> list[str]:
 def _outcome(report: Report) -> str:
     if not report.ok:
         return "Gate refused: each ✗ above must be fixed first."
+    if report.warnings:
+        return "Gate passed, but check each conflict warning above against its decision."
     if report.inherited:
         return "Gate passed: the failures above were there before this branch."
     return "Gate passed: every verdict holds for the files as they are."

@@ -29,6 +29,8 @@ def status(context: click.Context, pull: str, as_json: bool) -> None:
             say(f"  ✗ {failure.status:<20} {_describe_failure(failure)}")
         if found.failure_count > len(found.failures):
             say(f"  and {found.failure_count - len(found.failures):,} more")
+        for warning in found.warnings:
+            say(f"  ! {'conflict warning':<20} {warning.message}")
         for denial in found.denials:
             say(f"  Denied by {denial.by} on {denial.request}")
         for each in found.overrides:

@@ -23,7 +23,17 @@ from slipmark.ledger.kinds.pulls import (
 from slipmark.ledger.log.entries import entry_at, head
 from slipmark.ledger.pulls import pull_queries
 from slipmark.ledger.pulls.answers import RequestHistory
-from slipmark.ledger.pulls.model import Denial, Failure, File, Override, PullRef, Review, Run, State
+from slipmark.ledger.pulls.model import (
+    ConflictSite,
+    Denial,
+    Failure,
+    File,
+    Override,
+    PullRef,
+    Review,
+    Run,
+    State,
+)
 from slipmark.ledger.store import Ledger
 from slipmark.workflows.pulls.repos import Repos
 
@@ -57,6 +67,7 @@ class Proof:
     run: Run
     state: State
     failures: list[Failure]
+    warnings: list[ConflictSite]
     covered: set[str]
     verdicts: list[Verdict]
     excuses: list[OverrideSummary]
@@ -112,6 +123,7 @@ def _proof(db: Connection, run: Run, now: datetime) -> Proof:
         run=run,
         state=pull_queries.state_of(run, holding),
         failures=[_without(each, hidden) for each in run.failures],
+        warnings=[each for each in run.warnings if each.decision not in hidden],
         covered={key for each in holding for key in each.covers},
         verdicts=_verdicts(db, run, hidden),
         excuses=[OverrideSummary(each, each.holds(now), _ended_by(db, each)) for each in overrides],
@@ -178,6 +190,7 @@ def _ended_by(db: Connection, override: Override) -> str | None:
 def _hidden(db: Connection, run: Run) -> set[int]:
     """Hidden and unknown decisions are treated alike, so that neither tells of the other."""
     named = {*run.decisions, *(number for each in run.reviews for number in each.decisions)}
+    named |= run.named_decisions
     for failure in run.failures:
         named |= _named_by(failure)
     return named - {each.id for each in queries.several(db, PUBLIC, sorted(named))}

@@ -26,6 +26,8 @@ _CAUSES = {
     "decision_superseded": "Relies on a decision that no longer binds",
     "decision_unknown": "Cites an unknown decision",
     "decision_unreviewed": "Not reviewed against the decision that governs it",
+    "decision_conflict": "Adds something that a decision rules out",
+    "too_large_to_check": "Too large to check for conflicts",
     "unattested": "Not reviewed",
     "uncovered": "Not reviewed",
     "context_unapproved": "Unapproved change to agents’ instructions",
@@ -87,7 +89,7 @@ class Wording:
     def failures(self, failures: Sequence[Failure]) -> list[str]:
         return [
             cause(each.status)
-            + (f": {self._quote(each.path)}" if each.path else "")
+            + (f": {self._quote(each.place)}" if each.place else "")
             + (f" (rule {self._quote(each.rule)})" if each.rule else "")
             for each in failures
         ]

@@ -2,8 +2,9 @@
 
 import re
 from collections.abc import Iterator, Mapping, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 
+from slipmark.engines.gate.policy.report import WAYS_FORWARD
 from slipmark.ledger.limits import storable
 from slipmark.ledger.pulls.model import Failure, Override, Pull, Run, State
 from slipmark.ledger.pulls.pull_queries import state_of
@@ -12,6 +13,7 @@ from slipmark.util.text import counted, utc_minute
 OVERRIDDEN = "Overridden"
 SUMMARY_BYTES = 60_000  # GitHub takes 65,535
 FAILURES_SHOWN = 50
+MOST_ANNOTATIONS = 50  # in one request to GitHub
 
 _WORST_FIRST = ("refused", "overridden", "passed")
 _FIX = "Review the files again and push, or ask for an override in the pull request's Slack thread."
@@ -23,12 +25,16 @@ _FIX_QUEUED = (
 
 @dataclass(frozen=True)
 class CheckConclusion:
-    """`title` is plain text of our own, short enough for a commit status."""
+    """`title` is plain text of our own, short enough for a commit status.
+
+    The summary names every line that is annotated, so `annotations` need not be compared.
+    """
 
     state: str  # success, failure or pending
     title: str
     summary: str
     url: str | None = None
+    annotations: Sequence[Mapping[str, object]] = field(default=(), compare=False)
 
 
 WITHDRAWN = CheckConclusion(
@@ -62,6 +68,7 @@ def outcome_of(
         _title(worst.run, worst.state) + (f" in #{worst.number}" if sharing else ""),
         _bounded([*sharing, *_paragraphs(worst.run, worst.overrides, _FIX, discreet=discreet)]),
         None if discreet else server_url + worst.run.page,
+        _annotations(worst.run, worst.overrides),
     )
 
 
@@ -75,6 +82,7 @@ def queued_outcome(
         _title(run, state),
         _bounded(list(_paragraphs(run, overrides, _FIX_QUEUED, discreet=discreet))),
         None if discreet else server_url + run.page,
+        _annotations(run, overrides),
     )
 
 
@@ -87,7 +95,30 @@ def code(words: str) -> str:
 def _title(run: Run, state: State) -> str:
     failures = counted(len(run.failures), "failure")
     titles = {"refused": f"Refused: {failures}", "overridden": f"{OVERRIDDEN}: {failures}"}
-    return titles.get(state, "Passed")
+    warnings = f", with {counted(len(run.warnings), 'conflict warning')}" if run.warnings else ""
+    return titles.get(state, "Passed") + warnings
+
+
+def _annotations(run: Run, overrides: Sequence[Override]) -> list[Mapping[str, object]]:
+    """Return a note on each conflicting line, with those that refuse first."""
+    uncovered = set(run.uncovered_by(overrides))
+    conflicts = [each for each in run.failures if each.line]
+    rows = [
+        *(("failure", "Conflict", each) for each in conflicts if each in uncovered),
+        *(("notice", "Overridden conflict", each) for each in conflicts if each not in uncovered),
+    ]
+    warnings = [("warning", "Conflict warning", each) for each in run.warnings]
+    return [
+        {
+            "path": each.path,
+            "start_line": each.line,
+            "end_line": each.line,
+            "annotation_level": level,
+            "title": title,
+            "message": f"This adds something that D-{each.decision} rules out.",
+        }
+        for level, title, each in (rows + warnings)[:MOST_ANNOTATIONS]
+    ]
 
 
 def _paragraphs(
@@ -96,15 +127,18 @@ def _paragraphs(
     failures = run.failures
     if not failures:
         yield "The commit meets the base branch's policy and the server's rules."
-        return
     for override in overrides:
         yield _override(override, discreet=discreet)
-    if uncovered := set(run.uncovered_by(overrides)):
+    uncovered = set(run.uncovered_by(overrides))
+    # A conflict's own remedy says what to do, and a review would not help.
+    if any(each.status not in WAYS_FORWARD for each in uncovered):
         yield fix
     for failure in sorted(failures, key=lambda each: each not in uncovered)[:FAILURES_SHOWN]:
         yield _failure(failure, overridden=failure not in uncovered)
     if len(failures) > FAILURES_SHOWN:
         yield f"And {len(failures) - FAILURES_SHOWN:,} more, which `slipmark verify` lists."
+    for warning in run.warnings:
+        yield f"- **Conflict warning** {code(warning.place)}: D-{warning.decision} rules this out."
 
 
 def _override(override: Override, *, discreet: bool) -> str:
@@ -118,7 +152,7 @@ def _override(override: Override, *, discreet: bool) -> str:
 
 def _failure(failure: Failure, *, overridden: bool) -> str:
     heading = f"- **{failure.heading}**"
-    heading += f" {code(failure.path)}" if failure.path else ""
+    heading += f" {code(failure.place)}" if failure.place else ""
     details = {
         "Rule": failure.rule,
         "Needs": failure.role,

@@ -6,6 +6,7 @@ from contextlib import suppress
 
 from slipmark.engines.gate.model.policy import POLICY_PATH
 from slipmark.errors import NotFoundError
+from slipmark.ledger.decisions.impact import note_tip
 from slipmark.ledger.pulls import notifications, pull_queries, runs
 from slipmark.ledger.pulls.model import PullRef, Run, Trigger
 from slipmark.ledger.store import Ledger
@@ -35,6 +36,7 @@ class Poller:
         repository = self._github and self._github.repository(self._name, self._repo)
         if not (self._github and self._queue and repository):
             if tip := follow_default_branch(self._ledger, self._checker, self._name):
+                note_tip(self._ledger, self._name, tip)
                 follow_policy(self._ledger, self._checker, self._name, None, tip)
                 self._follow_base(None, tip, self._recorded())
             return
@@ -48,6 +50,7 @@ class Poller:
             tip = self._tip(self._github, default)
             arrivals.catch_up()
             if tip:
+                note_tip(self._ledger, self._name, tip)
                 follow_policy(self._ledger, self._checker, self._name, default, tip)
         finally:
             for number in recorded.keys() - {each.number for each in listed}:

@@ -116,6 +116,8 @@ class _CheckRun:
             "status": "in_progress",
             "output": {"title": outcome.title, "summary": outcome.summary},
         }
+        if outcome.annotations:
+            body["output"]["annotations"] = outcome.annotations
         if outcome.state != "pending":
             body |= {"status": "completed", "conclusion": outcome.state}
         if outcome.url:

@@ -27,6 +27,7 @@ from slipmark.ledger.pulls.runs import Provenance
 from slipmark.ledger.slack import channels
 from slipmark.ledger.store import Ledger
 from slipmark.workflows.attesting import LedgerDecisions
+from slipmark.workflows.pulls.conflicts import public_bans
 from slipmark.workflows.pulls.findings import Inspection, unverifiable
 from slipmark.workflows.pulls.forge import Description, Forge
 from slipmark.workflows.pulls.mirror import Mirror, Tips
@@ -180,7 +181,15 @@ class Checker:
         with ledger.reading() as db:
             size = entries.head(db).size
         root, decisions = fetched.mirror.folder, LedgerDecisions(lambda: LocalLedger(ledger))
-        inspection = Inspection(root, commit, name, fetched.repo, decisions, bool(fetched.number))
+        inspection = Inspection(
+            root,
+            commit,
+            name,
+            fetched.repo,
+            decisions,
+            bans=lambda: public_bans(ledger),
+            against_base=bool(fetched.number),
+        )
         try:
             fetched.mirror.check_out(commit)
             found = inspection.findings(requests)

@@ -1,9 +1,10 @@
 """Runs the gate on the server's checkout, and puts its report in the ledger's terms."""
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass
 from pathlib import Path
 
+from slipmark.engines.conflicts.bans import Ban
 from slipmark.engines.gate.checkout.worktree import Checkout
 from slipmark.engines.gate.model.decisions import Decisions
 from slipmark.engines.gate.model.options import Approval, Options
@@ -27,6 +28,7 @@ from slipmark.ledger.pulls.model import (
     is_command,
 )
 from slipmark.workflows.pulls import mirror
+from slipmark.workflows.pulls.conflicts import conflict_findings
 from slipmark.workflows.pulls.repos import Repo, RepoRule
 
 INSTRUCTIONS = "agent instructions"
@@ -55,6 +57,7 @@ class Inspection:
     name: str
     repo: Repo
     decisions: Decisions
+    bans: Callable[[], Sequence[Ban]]
     against_base: bool
 
     def findings(self, requests: Sequence[Request]) -> Findings:
@@ -74,12 +77,20 @@ class Inspection:
         unmet += [each for each in quorums if not _fits_a_card(each)]
         short = [each for each in unmet if each.status == _TOO_FEW]
         failing = [*_without_repeats(_failing(report, unmet), short), *short]
-        notes = [*applied.notes, *report.notes]
+        conflicts = Findings()
+        if policy.conflicts != "off" and self.against_base:
+            conflicts = conflict_findings(checkout, report, self.bans(), self.name, self.commit)
+        notes = [*applied.notes, *conflicts.notes, *report.notes]
         if report.inherited:
             notes.append(f"Failures that the branch only inherited: {len(report.inherited):,}.")
         known = [each for each in report.decisions if each.state != "unknown"]
         return Findings(
-            failures=[each for result in failing for each in self._failures(checkout, result)],
+            failures=[
+                *conflicts.failures,
+                *(each for result in failing for each in self._failures(checkout, result)),
+            ],
+            warnings=conflicts.warnings,
+            bans=conflicts.bans,
             reviews=[
                 *(each for request in counted for each in _slack_reviews(request)),
                 *_reviews(report),

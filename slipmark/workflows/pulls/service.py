@@ -7,6 +7,7 @@ from slipmark.ledger.pulls import merges, notifications, overrides, requests, ru
 from slipmark.ledger.store import Ledger
 from slipmark.workflows.jobs.worker import ParallelWorker, Workers
 from slipmark.workflows.pulls.checker import Checker
+from slipmark.workflows.pulls.conflicts import BanWatcher
 
 WATCH_SECONDS = 0.5
 GOVERNING_SECONDS = 3  # that look reads every binding decision
@@ -37,4 +38,5 @@ def rechecking(ledger: Ledger, checker: Checker) -> Iterator[None]:
         )
         workers.repeat(watch_pull_requests, WATCH_SECONDS)
         workers.repeat(watch_governing_decisions, GOVERNING_SECONDS)
+        workers.repeat(BanWatcher(ledger).recheck_outdated, GOVERNING_SECONDS)
         yield

@@ -5,7 +5,15 @@ from typing import Literal, Self
 
 from pydantic import BaseModel, Field
 
-from slipmark.ledger.pulls.model import Failure, File, Pull, Request, RequestStatus, State
+from slipmark.ledger.pulls.model import (
+    ConflictSite,
+    Failure,
+    File,
+    Pull,
+    Request,
+    RequestStatus,
+    State,
+)
 from slipmark.workflows.service.arguments import Arguments
 
 FAILURES_LISTED = 50
@@ -65,6 +73,7 @@ class PullStatus(BaseModel):
     overrides: list[OverrideStatus]
     waiting_for: list[str]
     denials: list[DenialStatus] = []
+    warnings: list[ConflictSite] = Field(default=[], exclude_if=lambda each: not each)
 
     @classmethod
     def of(cls, pull: Pull, server_url: str) -> Self:
@@ -80,6 +89,7 @@ class PullStatus(BaseModel):
             proof_url=server_url + run.page,
             failure_count=len(run.failures),
             failures=run.failures[:FAILURES_LISTED],
+            warnings=run.warnings,
             overrides=[OverrideStatus.model_validate(dict(each)) for each in pull.overrides],
             waiting_for=[each.ref for each in pull.requests if each.status == "pending"],
             denials=[

@@ -15,6 +15,7 @@ import yaml
 from packaging.requirements import Requirement
 
 from slipmark.seed.slack import Sandbox
+from tests.cli.gate.test_conflicts import policy_with
 from tests.cli.test_manual import table
 from tests.loopback import serving
 from tests.needs import ROOT, program, shared
@@ -122,6 +123,21 @@ def test_the_step_imports_nothing_from_the_repository_and_runs_no_input(project,
     )
     assert re.match(quoted, done.stdout, re.DOTALL)
     assert not Path("ran").exists()
+
+
+def test_warn_with_no_ledger_installs_no_more_than_the_gate(project, job, step):
+    project.write(".slipmark/policy.json", json.dumps(policy_with("warn")))
+    done = step()
+    assert (done.code, done.added) == (0, job.GATE_LIBRARIES)
+    assert "Conflicts were not looked for" in done.log
+
+
+def test_the_gates_annotations_are_written_outside_the_quoted_report(job, capfd):
+    annotation = "::error file=a.py,line=2,title=Slipmark::This adds something."
+    job.show(f"{annotation}\n\n  ✗ invalid   ::error file=b.py::Quoted\n")
+    first, *quoted, resume, last = capfd.readouterr().out.splitlines()
+    assert (resume, last) == (f"::{first.rpartition(':')[2]}::", annotation)
+    assert "b.py" in quoted[-1]
 
 
 def test_report_only_forgives_a_refusal_and_not_a_failure_to_check(project, step):

@@ -180,6 +180,8 @@ class Hosted:
         whole = (body["status"] == "completed") == ("conclusion" in body)
         if not whole or len(body["output"]["summary"].encode()) > 65_535:
             raise RefusalError(422, "Validation Failed")
+        if len(body["output"].get("annotations", ())) > 50:
+            raise RefusalError(422, "Validation Failed")
         defaults = {"conclusion": None, "details_url": MANIFEST["url"]}
         self.check_runs.append(defaults | body | {"id": len(self.check_runs) + 1})
         return self.check_runs[-1]

@@ -11,6 +11,15 @@ if TYPE_CHECKING:
 
 VERIFIED = "verified"
 STALE = ("hash_mismatch", "subject_missing", "against_changed", "context_changed")
+CONFLICT, UNREAD = "decision_conflict", "too_large_to_check"
+
+# The failures that no review clears.
+WAYS_FORWARD = {
+    CONFLICT: "Remove what was ruled out, or ask the team to ratify an exception, or ask for an "
+    "override in the pull request's Slack thread. No review clears a conflict.",
+    UNREAD: "Split the file, or ask the team to ratify an exception for its path, or ask for an "
+    "override in the pull request's Slack thread.",
+}
 
 
 class Result(NamedTuple):
@@ -50,11 +59,37 @@ class Result(NamedTuple):
 _JSON_KEYS = Result._fields[: Result._fields.index("sha256")]
 
 
+class Conflict(NamedTuple):
+    """A line that adds what a decision ruled out. `path` is from the repository's top level."""
+
+    decision: str
+    name: str
+    why: str | None
+    ratified: bool
+    path: str
+    line: int
+    kind: str
+    identifier: str
+    statement: str
+    permalink: str | None
+    refuses: bool
+
+    @property
+    def message(self) -> str:
+        inferred = "" if self.ratified else " (inferred from its wording)"
+        why = f" Why: {self.why}" if self.why else ""
+        return (
+            f"{self.path}:{self.line} adds {self.name}, which {self.decision} rules "
+            f'out{inferred}: "{self.statement}".{why}'
+        )
+
+
 class Report(NamedTuple):
     """`inherited` are failures that the branch did not cause, under the scope `changed`.
 
     `records` are those that still count, and `decisions` what they cite. `changed` is None where
     no base was known. Running each of `fixes` once, in order, fixes all that reviews can.
+    `base` is what changes count from. Those of `conflicts` that refuse are among the failures too.
     """
 
     results: list[Result]
@@ -66,6 +101,8 @@ class Report(NamedTuple):
     decisions: Sequence["DecisionState"] = ()
     changed: Sequence[str] | None = None
     fixes: Sequence[str] = ()
+    base: str | None = None
+    conflicts: Sequence[Conflict] = ()
 
     @property
     def failures(self) -> list[Result]:
@@ -74,6 +111,16 @@ class Report(NamedTuple):
     @property
     def ok(self) -> bool:
         return not self.failures
+
+    @property
+    def warnings(self) -> list[Conflict]:
+        return [each for each in self.conflicts if not each.refuses]
+
+    @property
+    def ways_forward(self) -> list[str]:
+        """What to do about the failures that no review clears."""
+        statuses = {each.status for each in self.failures}
+        return [advice for status, advice in WAYS_FORWARD.items() if status in statuses]
 
     @property
     def covered(self) -> set[str]:
@@ -87,6 +134,7 @@ class Report(NamedTuple):
                 {**each.citation._asdict(), "state": each.state} for each in self.decisions
             ],
             "fixes": list(self.fixes),
+            "conflicts": [each._asdict() for each in self.conflicts],
         }
         return {
             "ok": self.ok,

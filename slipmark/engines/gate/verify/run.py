@@ -127,6 +127,7 @@ class _Run:
             standings,
             None if branch is None or branch.changes is None else sorted(branch.changes),
             fixes,
+            self.terms.base,
         )
 
     def ask_about_decisions(self, governing: bool) -> Sequence["Governing"]:
