@@ -29,6 +29,7 @@ bench: .venv/dev.stamp
 	$(BIN)/python -m benchmarks.ledger
 	$(BIN)/python -m benchmarks.gate
 	$(BIN)/python -m benchmarks.conflicts speed
+	$(BIN)/python -m benchmarks.hooks
 	$(BIN)/python -m benchmarks.document_scaling
 
 $(BIN)/python:

@@ -10,12 +10,15 @@ import click
 from slipmark.cli.gate.command import GateCommand, directory_option
 from slipmark.cli.output import json_option, say, say_json, warn
 from slipmark.engines.gate.model.policy import POLICY_PATH
+from slipmark.engines.gate.setup.clients import CLIENTS
 from slipmark.engines.gate.setup.init import (
     UNIQUE_NAMES,
+    WARN_OF_CONFLICTS,
     WORKFLOW,
     InitOptions,
     Step,
     carry_out,
+    ignores_conflicts,
     lacks_unique_names,
     plan,
 )
@@ -37,7 +40,14 @@ _FILES_SHOWN = 10
 )
 @click.option("--dry-run", is_flag=True, help="Show what would change.")
 @click.option("--no-workflow", is_flag=True, help="Write no GitHub workflow.")
-@click.option("--no-agents", is_flag=True, help="Write no instructions for agents.")
+@click.option("--no-agents", is_flag=True, help="Write no instructions or hooks for agents.")
+@click.option(
+    "--client",
+    "clients",
+    multiple=True,
+    type=click.Choice(list(CLIENTS)),
+    help="Add hooks and the MCP server for this agent. Default: those that the repository uses.",
+)
 @click.option("--force", is_flag=True, help="Write the workflow afresh, dropping your edits.")
 @json_option
 def init(
@@ -45,16 +55,21 @@ def init(
     dry_run: bool,
     no_workflow: bool,
     no_agents: bool,
+    clients: tuple[str, ...],
     force: bool,
     as_json: bool,
 ) -> None:
-    """Add the gate's workflow, and instructions for agents, to this repository."""
+    """Add the gate's workflow, and instructions and hooks for agents, to this repository."""
     source = installed_source() if address is None else parse_source(address)
-    options = InitOptions(source, address is not None, force, not no_workflow, not no_agents)
+    options = InitOptions(
+        source, address is not None, force, not no_workflow, not no_agents, clients
+    )
     steps = plan(Path.cwd(), options)
     if not dry_run:
         carry_out(Path.cwd(), steps)
-    advice = [] if dry_run else _next_steps(steps, source)
+    advice = [each.advice for each in steps if each.advice]
+    if not dry_run:
+        advice += _next_steps(steps, source) + ([] if no_agents else _about_clients(steps))
     if as_json:
         files = [{"action": s.action, "path": s.path, "reason": s.reason} for s in steps]
         say_json({"dryRun": dry_run, "files": files, "next": advice})
@@ -83,11 +98,29 @@ def _next_steps(steps: list[Step], source: Source | None) -> list[str]:
         advice.append("Commit these files and the record.")
     if any(each.path == POLICY_PATH and lacks_unique_names(each) for each in steps):
         advice.append(f"So that two branches' records merge, add {UNIQUE_NAMES} to {POLICY_PATH}.")
+    if any(each.path == POLICY_PATH and ignores_conflicts(each) for each in steps):
+        advice.append(
+            f"To hear of code that goes against a decision, add {WARN_OF_CONFLICTS} to "
+            f"{POLICY_PATH}, once the workflow runs this release: an older one refuses that key."
+        )
     if lacks_merge_queue(workflow.content):
         advice.append(f"If you use a merge queue, add `merge_group:` under `on:` in {WORKFLOW}.")
     if only_reports(workflow.content):
         advice.append(f'To enforce the gate, set fail-on-refusal to "true" in {WORKFLOW}.')
     return advice
+
+
+def _about_clients(steps: list[Step]) -> list[str]:
+    paths = {path for client in CLIENTS.values() for path in client.files}
+    actions = {each.action for each in steps if each.path in paths}
+    if not actions:
+        return [f"To add an agent's hooks and tools: slipmark init --client {'|'.join(CLIENTS)}"]
+    if actions == {"skip"}:
+        return []
+    return [
+        "For the hooks and tools to reach your team's server, each person sets SLIPMARK_URL and "
+        "SLIPMARK_TOKEN outside this repository; `/slipmark connect` in Slack shows both."
+    ]
 
 
 @click.command(cls=GateCommand)
@@ -138,4 +171,6 @@ def stop_hook() -> None:
     except (SlipmarkError, OSError, TypeError, ValueError):
         return
     if reason:
-        print(json.dumps({"decision": "block", "reason": reason}))
+        # `"decision": "block"` would be shown as a hook's error.
+        output = {"hookEventName": "Stop", "additionalContext": reason}
+        print(json.dumps({"hookSpecificOutput": output}))

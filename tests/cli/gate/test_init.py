@@ -38,9 +38,9 @@ def test_a_second_run_changes_nothing_and_nothing_written_is_hidden(project, run
     assert "+ create AGENTS.md" in run("init", "--dry-run").out
     assert project.git("status", "--porcelain") == ""
     first = actions(run("init", "--json"))
-    assert list(first.values()) == [*["create"] * 4, "update", "create", "create"]
+    assert list(first.values()) == [*["create"] * 4, "update", *["create"] * 6]
     assert project.read("CLAUDE.md") == "@AGENTS.md\n"
-    assert [scan(path, project.read(path).encode()) for path in first] == [[]] * 7
+    assert [scan(path, project.read(path).encode()) for path in first] == [[]] * 11
     assert set(actions(run("init", "--json")).values()) == {"skip"}
 
 
@@ -52,6 +52,15 @@ def test_a_new_policy_has_unique_names_and_an_existing_one_is_only_told(project,
     project.write(".slipmark/policy.json", theirs)
     assert 'add "records": {"names": "unique"}' in run("init").out
     assert project.read(".slipmark/policy.json") == theirs
+
+
+def test_a_new_policy_warns_of_conflicts_and_an_existing_one_is_only_told(project, run):
+    assert '"conflicts"' not in run("init").out
+    assert json.loads(project.read(".slipmark/policy.json"))["decisions"] == {"conflicts": "warn"}
+    project.attest("app.py")
+    assert run("verify").code == 0
+    project.write(".slipmark/policy.json", '{"schema": "slipmark/policy@1"}')
+    assert 'add "decisions": {"conflicts": "warn"}' in run("init").out
 
 
 @pytest.mark.parametrize("branch", ["master", "1.0", "trunk"])

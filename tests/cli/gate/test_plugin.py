@@ -11,9 +11,9 @@ import click
 import pytest
 import yaml
 
-import slipmark
 from slipmark.cli import cli
 from slipmark.engines.gate.hidden.scan import scan
+from slipmark.engines.gate.setup.clients import CLIENTS
 from slipmark.engines.gate.setup.instructions import BLOCK
 from tests.needs import ROOT
 
@@ -28,7 +28,7 @@ def stop(project, run, monkeypatch):
         monkeypatch.setattr(sys, "stdin", io.TextIOWrapper(io.BytesIO(event)))
         ran = run("stop-hook")
         assert (ran.code, ran.err) == (0, "")
-        return ran.out and ran.json["reason"]
+        return ran.out and ran.json["hookSpecificOutput"]["additionalContext"]
 
     return stop
 
@@ -74,14 +74,19 @@ def test_the_hook_runs_as_claude_code_runs_it(project, tmp_path):
             hook["command"], shell=True, env=variables, input=event, text=True
         )
 
-    assert json.loads(answer(OUR_PATH))["decision"] == "block"
+    assert "app.py" in json.loads(answer(OUR_PATH))["hookSpecificOutput"]["additionalContext"]
     assert answer(os.defpath) == ""
 
 
 def test_the_manifests_agree_with_the_package():
     (listed,) = json.loads((ROOT / ".claude-plugin/marketplace.json").read_text())["plugins"]
     plugin = json.loads((ROOT / listed["source"] / ".claude-plugin/plugin.json").read_text())
-    assert (plugin["name"], plugin["version"]) == (listed["name"], slipmark.version())
+    assert plugin["name"] == listed["name"]
+    assert "version" not in plugin  # it would keep users on their copy until it is raised
+    files = CLIENTS["claude-code"].files
+    assert (PLUGIN / ".mcp.json").read_text() == files[".mcp.json"]("")
+    hooks = json.loads((PLUGIN / "hooks/hooks.json").read_text())["hooks"]
+    assert hooks.items() > json.loads(files[".claude/settings.json"](""))["hooks"].items()
     assert [path.parent.name for path in SKILLS] == ["attest-verdicts", "setup", "verify"]
     for path in SKILLS:
         assert yaml.safe_load(path.read_text().split("---")[1])["name"] == path.parent.name

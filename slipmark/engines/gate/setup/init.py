@@ -16,6 +16,7 @@ from slipmark.engines.gate.repo.paths import read_file
 from slipmark.engines.gate.repo.tracked_tree import open_tree
 from slipmark.engines.gate.repo.writing import check_target, write_inside
 from slipmark.engines.gate.setup import instructions
+from slipmark.engines.gate.setup.clients import CLIENTS
 from slipmark.engines.gate.setup.source import Source
 from slipmark.engines.gate.setup.workflow import MARKER, lacks_source, new_workflow, point_at
 from slipmark.errors import InputError
@@ -23,28 +24,37 @@ from slipmark.errors import InputError
 WORKFLOW = ".github/workflows/slipmark.yml"
 FILE_BYTES = 8 * 2**20
 UNIQUE_NAMES = '"records": {"names": "unique"}'
+WARN_OF_CONFLICTS = '"decisions": {"conflicts": "warn"}'
 
 _AGENTS, _CLAUDE, _COPILOT = "AGENTS.md", "CLAUDE.md", ".github/copilot-instructions.md"
 _CURSOR = ".cursor/rules/slipmark.mdc"
 
 
 class Step(NamedTuple):
-    """`content` is what the file will hold, where we have read or will write it."""
+    """`content` is what the file will hold, where we have read or will write it.
+
+    `advice` is what the user must do by hand, for a file that could not be changed.
+    """
 
     action: Literal["create", "update", "skip"]
     path: str
     reason: str
     content: str = ""
+    advice: str = ""
 
 
 class InitOptions(NamedTuple):
-    """`repoint` moves an existing workflow to `source`; `force` writes it afresh."""
+    """`repoint` moves an existing workflow to `source`; `force` writes it afresh.
+
+    `clients` are the agents to set up. None means those that the repository shows signs of.
+    """
 
     source: Source | None = None
     repoint: bool = False
     force: bool = False
     workflow: bool = True
     agents: bool = True
+    clients: Sequence[str] = ()
 
 
 def plan(root: Path, options: InitOptions) -> list[Step]:
@@ -58,7 +68,9 @@ def plan(root: Path, options: InitOptions) -> list[Step]:
     if options.workflow:
         steps.append(_workflow(root, options))
     if options.agents:
-        steps += _instructions(root)
+        steps += _instructions(root, options.clients)
+    if options.agents or options.clients:
+        steps += _client_settings(root, options.clients)
     return steps
 
 
@@ -75,6 +87,11 @@ def lacks_unique_names(policy: Step) -> bool:
     return False
 
 
+def ignores_conflicts(policy: Step) -> bool:
+    """Return whether an existing policy has not said what the gate does about conflicts."""
+    return bool(policy.content) and '"conflicts"' not in policy.content
+
+
 def _policy(root: Path) -> Step:
     # In a subfolder, a policy of its own would set aside the one at the top level.
     if top_level(root) not in (None, root) and not os.path.lexists(root / POLICY_PATH):
@@ -84,8 +101,8 @@ def _policy(root: Path) -> Step:
         content = tree.read(POLICY_PATH, FILE_BYTES) or b""
         return Step("skip", POLICY_PATH, "kept as it is", content.decode(errors="replace"))
     tree.require_checked_out(POLICY_PATH)
-    text = f'{{\n  "schema": "{SCHEMA}",\n  {UNIQUE_NAMES}\n}}\n'
-    return _edit(root, POLICY_PATH, "gives records names that merge", lambda _: text)
+    text = f'{{\n  "schema": "{SCHEMA}",\n  {UNIQUE_NAMES},\n  {WARN_OF_CONFLICTS}\n}}\n'
+    return _edit(root, POLICY_PATH, "record names that merge; conflicts warn", lambda _: text)
 
 
 def _default_branch(root: Path) -> str:
@@ -122,7 +139,7 @@ def _workflow(root: Path, options: InitOptions) -> Step:
     return Step("skip", WORKFLOW, "kept as it is; --from changes its source", text)
 
 
-def _instructions(root: Path) -> Iterator[Step]:
+def _instructions(root: Path, clients: Sequence[str]) -> Iterator[Step]:
     present = [_AGENTS, *(path for path in (_CLAUDE, _COPILOT) if os.path.lexists(root / path))]
     real = {root / path: path for path in present if not (root / path).is_symlink()}
     for path in present:
@@ -132,10 +149,28 @@ def _instructions(root: Path) -> Iterator[Step]:
             yield Step("skip", path, f"it imports {_AGENTS}")
         else:
             yield _add_block(root, path)
-    if _CLAUDE not in present and (root / ".claude").is_dir():
+    if _CLAUDE not in present and ("claude-code" in clients or _has(root, ".claude", ".mcp.json")):
         yield _edit(root, _CLAUDE, f"imports {_AGENTS}", lambda _: f"@{_AGENTS}\n")
-    if (root / ".cursor").is_dir():
+    if "cursor" in clients or _has(root, ".cursor", ".cursorrules"):
         yield _edit(root, _CURSOR, "instructions for Cursor", lambda _: instructions.CURSOR_RULE)
+
+
+def _has(root: Path, *paths: str) -> bool:
+    return any((root / path).exists() for path in paths)
+
+
+def _client_settings(root: Path, named: Sequence[str]) -> Iterator[Step]:
+    used = [name for name, client in CLIENTS.items() if _has(root, *client.signs)]
+    for name in dict.fromkeys(named or used):
+        for path, change in CLIENTS[name].files.items():
+            if top_level(root) not in (None, root):
+                yield Step("skip", path, "init sets up agents only at the top level")
+                continue
+            try:
+                yield _edit(root, path, f"connects {name}", change)
+            except InputError as error:
+                advice = f"{path} was not changed ({error}). Add Slipmark as docs/hooks.md shows."
+                yield Step("skip", path, "cannot be changed safely", advice=advice)
 
 
 def _only_imports(root: Path) -> bool:
