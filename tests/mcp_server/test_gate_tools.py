@@ -131,7 +131,7 @@ def test_the_root_is_a_repositorys_top_level(project, monkeypatch):
     project.write("sub/c.md")
     project.commit()
     monkeypatch.chdir(project.root / "sub")
-    assert "top level" in project.run("mcp").error
+    assert "top level" in project.run("mcp", "--root", ".").error
     assert "not a folder" in project.run("mcp", "--root", "nowhere").error
     with over_stdio(project.root.parent / "home", SLIPMARK_ROOT=str(project.root)) as agent:
         assert (project.root / agent.ask("slipmark_attest", **PASS)["path"]).is_file()

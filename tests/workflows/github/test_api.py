@@ -44,6 +44,12 @@ def test_a_secondary_limit_is_waited_out_as_told_or_for_ever_longer(connect, hub
     assert github.open_pulls(REPO) == []
 
 
+def test_the_end_of_the_api_version_is_not_taken_for_a_missing_repository(connect, hub, repo):
+    hub.faults = [RefusalError(410, "Gone")]
+    with pytest.raises(UnavailableError, match=f"version {api.VERSION} .* upgrade Slipmark"):
+        connect("token").open_pulls(REPO)
+
+
 def test_calls_and_writes_are_paced(connect, repo, clock, monkeypatch):
     monkeypatch.setattr(api, "CALLS_A_MINUTE", 5)
     monkeypatch.setattr(api, "BETWEEN_WRITES", 1)

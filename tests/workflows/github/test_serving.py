@@ -112,6 +112,8 @@ def test_doctor_names_what_is_missing(hub, repo, home):
     assert re.match("warning: .* no check is published", said({}))
     assert re.match("failed: .*Bad credentials", said({"SLIPMARK_GITHUB_TOKEN": "wrong"}))
     assert re.match("failed: .* 401", said(AS_APP | {"SLIPMARK_GITHUB_APP_ID": "42"}))
+    del hub.permissions[RULESET_PERMISSION]
+    assert re.match("warning: a ruleset .* cannot name the App", said(AS_APP))
     hub.permissions["checks"], hub.may_push = "read", False
     assert re.match("failed: .* lacks checks: write", said(AS_APP))
     assert re.match("failed: .* cannot set statuses", said(AS_TOKEN))
