@@ -68,7 +68,7 @@ def _repositories(found: list[Leftover]) -> list[Json]:
     found = sorted(found, key=lambda each: -each.files)
     blocks = [
         aside(
-            f"*{counted(each.files, 'file')} left in {markup.escape(each.repo)}*",
+            f"*{counted(each.files, 'file')} left to change in {markup.escape(each.repo)}*",
             ", ".join(_files(each, FILES_IN_A_LINE)),
             600,
         )

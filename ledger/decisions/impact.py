@@ -17,7 +17,7 @@ from slipmark.ledger.history import Aspect, Step, changes, is_step, latest
 from slipmark.ledger.log import bookmarks
 from slipmark.ledger.log.entries import timestamp
 from slipmark.ledger.log.queues import INBOX, OUTBOX, Topic
-from slipmark.ledger.slack import cards, channels
+from slipmark.ledger.slack import cards
 from slipmark.ledger.store import Ledger, Transaction
 
 FILES_KEPT = 5
@@ -130,13 +130,6 @@ def visible(db: Connection, viewer: Viewer, decision: int | None = None) -> list
     seen = {c for c in {each.channel for each in found} if viewer.sees_channel(db, c)}
     shown = [each for each in found if each.decision in binding and each.channel in seen]
     return sorted(shown, key=lambda each: -each.decision)
-
-
-def routed(db: Connection, leftovers: Iterable[Leftover], channel: str | None) -> list[Leftover]:
-    """Return them with their repository's channel, given by id or name, as it now stands."""
-    channel = channels.find(db, channel) or channel
-    place = {"channel": channel, "public": PUBLIC.sees_channel(db, channel)}
-    return [each.model_copy(update=place) for each in leftovers]
 
 
 def store(tx: Transaction, repo: str, leftovers: Iterable[Leftover]) -> None:

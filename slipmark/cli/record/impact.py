@@ -77,7 +77,7 @@ def _as_text(found: Impact) -> Iterator[str]:
     if found.reviews:
         yield f"{counted(len(found.reviews), 'review')} to do again:"
     else:
-        yield "No review in this checkout relied on a decision that it ended."
+        yield "No review in this checkout has to be done again because of it."
     for review in found.reviews:
         cited = ", ".join(review.relied_on)
         yield f"  {some(review.paths)}: {review.verdict} by {review.by}, which relied on {cited}"

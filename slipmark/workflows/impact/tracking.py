@@ -10,11 +10,13 @@ from sqlite3 import Connection
 from slipmark.engines.conflicts.bans import Ban, Finding
 from slipmark.engines.conflicts.changes import Edit, findings_in
 from slipmark.engines.conflicts.files import reader_for
+from slipmark.ledger.access import PUBLIC
 from slipmark.ledger.decisions import bans, impact
 from slipmark.ledger.decisions.impact import Leftover, Replacement, ScanPayload
 from slipmark.ledger.decisions.queries import parse_ref, ref
 from slipmark.ledger.log import entries
 from slipmark.ledger.log.queues import Job
+from slipmark.ledger.slack import channels
 from slipmark.ledger.store import Ledger
 from slipmark.workflows.jobs.worker import Workers
 from slipmark.workflows.pulls.checker import Checker
@@ -48,6 +50,7 @@ class ImpactTracker:
     def __init__(self, ledger: Ledger, checker: Checker) -> None:
         self._ledger, self._checker = ledger, checker
         self._watched: object = None
+        self._compared: object = None
         self._queued: dict[str, object] = {}
         self._scanned: dict[str, _Scanned] = {}
         self._bans: tuple[object, list[Ban]] = (None, [])
@@ -61,11 +64,13 @@ class ImpactTracker:
         with self._ledger.reading() as db:
             tips = {n: tip for n, tip in impact.tips(db).items() if self._checker.repos.find(n)}
             # A decision expires with no new entry.
-            watched = (entries.head(db).size, tips, f"{self._ledger.clock():%F %R}")
+            minute = f"{self._ledger.clock():%F %R}"
+            watched = (entries.head(db).size, tips, minute)
             if watched == self._watched:
                 return
             current = impact.replacements(db) if tips else []
-            outdated = self._outdated(db, current)
+            compared = (current, [self._channel(db, name) for name in tips], minute)
+            outdated = compared != self._compared and self._outdated(db, current)
         version = self._version(current)
         due = [n for n, tip in tips.items() if current and self._queued.get(n) != (tip, version)]
         if due or outdated:
@@ -74,7 +79,7 @@ class ImpactTracker:
                     impact.store(tx, name, leftovers)
                 for name in due:
                     impact.queue_scan(tx.db, name)
-        self._watched = watched
+        self._watched, self._compared = watched, compared
         self._queued = {name: (tip, version) for name, tip in tips.items()}
 
     def scan(self, job: Job[ScanPayload]) -> None:
@@ -84,7 +89,7 @@ class ImpactTracker:
         news = impact.unannounced(ledger, name)
         found = self._find(name, [b for b in self._current_bans() if b.scope.covers(None, name)])
         with ledger.writing() as tx:
-            leftovers = self._standing(tx.db, name, _by_decision(name, found))
+            leftovers = self._routed(tx.db, name, _by_decision(name, found))
             impact.store(tx, name, leftovers)
             impact.announce(tx, name, news)
 
@@ -94,17 +99,24 @@ class ImpactTracker:
         for each in impact.stored(db):
             kept[each.repo].append(each)
         ids = {each.id for each in current}
-        standing = {
-            name: self._standing(db, name, [each for each in old if each.decision in ids])
+        routed = {
+            name: self._routed(db, name, [each for each in old if each.decision in ids])
             for name, old in kept.items()
         }
-        return {name: new for name, new in standing.items() if new != kept[name]}
+        return {name: new for name, new in routed.items() if new != kept[name]}
 
-    def _standing(self, db: Connection, name: str, leftovers: list[Leftover]) -> list[Leftover]:
-        repo = self._checker.repos.find(name)
-        if repo is None:
+    def _routed(self, db: Connection, name: str, leftovers: list[Leftover]) -> list[Leftover]:
+        """Return them with the repository's channel as it is now, or none if it was removed."""
+        if not self._checker.repos.find(name):
             return []
-        return impact.routed(db, leftovers, repo.channel or self._ledger.rules.review_channel)
+        channel, public = self._channel(db, name)
+        return [e.model_copy(update={"channel": channel, "public": public}) for e in leftovers]
+
+    def _channel(self, db: Connection, name: str) -> tuple[str | None, bool]:
+        """Return a repository's channel, and whether it is public."""
+        routed = self._checker.repos.require(name).channel or self._ledger.rules.review_channel
+        channel = channels.find(db, routed) or routed
+        return channel, PUBLIC.sees_channel(db, channel)
 
     def _version(self, current: list[Replacement]) -> object:
         # Any other decision can choose a name again. Reading them all is slow, so it is hourly.
