@@ -16,6 +16,8 @@ MOST_NOTES = 5
 _TOPIC_CHARACTERS = 1_000
 _SENTENCES = 3
 _UNSURE = 2
+# Nobody asked, so a candidate must be more likely than not to be on the subject.
+_LIKELY = 0.5
 
 
 def for_prompt(ledger: Ledger, viewer: Viewer, prompt: str, repo: str | None) -> list[Note]:
@@ -36,7 +38,7 @@ def for_prompt(ledger: Ledger, viewer: Viewer, prompt: str, repo: str | None) ->
             sure += [each.id for each in around if each]
         elif answer.verdict == "unsure":
             here = [d for d in answer.leads if not (d.repo and repo) or _same(d.repo, repo)]
-            unsure += [each.id for each in here[:_UNSURE]]
+            unsure += [each.id for each in here if each.score >= _LIKELY][:_UNSURE]
     ids = list(dict.fromkeys([*conflicts, *sure, *unsure]))[:MOST_NOTES]
     with ledger.reading() as db:
         found = {queries.parse_ref(n.decision): n for n in notes.of_decisions(db, viewer, ids)}

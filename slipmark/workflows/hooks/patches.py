@@ -6,8 +6,8 @@ from typing import NamedTuple
 
 BEGIN = "*** Begin Patch"
 
-_FILE = re.compile(r"^[ \t]*\*\*\* (Add|Update|Delete) File: (.+)$\n?", re.MULTILINE)
-_MOVE = re.compile(r"[ \t]*\*\*\* Move to: (.+)\n?")
+_FILE = re.compile(r"^\*\*\* (Add|Update|Delete) File: (.+)$\n?", re.MULTILINE)
+_MOVE = re.compile(r"\*\*\* Move to: (.+)\n?")
 _END = re.compile(r"^\*\*\* End Patch", re.MULTILINE)
 
 
