@@ -45,6 +45,7 @@ COMMANDS = {
         "history": CommandEntry(
             "record.queries:history", "Show one decision and what happened to it."
         ),
+        "hook": CommandEntry("record.hook:hook", "Answer a coding agent's prompt or edit hook."),
         "mcp": CommandEntry("admin.serve:mcp", "Serve an agent over standard input and output."),
     },
     "Protect documents": {
