@@ -82,10 +82,11 @@ def _edits(checkout: Checkout, blobs: dict[str, str | None], unread: list[str]) 
             if len(content) > LARGEST_FILE or (read and content and oid and oid not in earlier):
                 unread.append(path)
             else:
-                yield Edit(path, oid and _text(earlier.get(oid, b"")), _text(content))
+                yield Edit(path, oid and source_text(earlier.get(oid, b"")), source_text(content))
 
 
-def _text(content: bytes) -> str:
+def source_text(content: bytes) -> str:
+    """Return a file's text, from UTF-8, -16 or -32."""
     # PowerShell writes UTF-16. This tells Unicode's forms apart in a fraction of chardet's time.
     return content.decode(json.detect_encoding(content), errors="replace")
 

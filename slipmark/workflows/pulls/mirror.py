@@ -10,6 +10,7 @@ from pathlib import Path
 from slipmark.engines.gate.repo.git import Repository
 from slipmark.errors import RefusedError, UnavailableError
 from slipmark.util.processes import end_group
+from slipmark.workflows.conflicts import source_text
 
 BASE = "refs/remotes/origin/base"
 
@@ -130,7 +131,7 @@ class Mirror:
             contents = repository.blobs(list(oids.values()), MOST_TEXT_BYTES)
             for path, oid in batch:
                 content = contents.get(oid) if path in oids else b""
-                yield path, None if content is None else content.decode(errors="replace")
+                yield path, None if content is None else source_text(content)
 
     def only_merges(self, step: Step, head: str) -> bool:
         """Whether a commit changes its branch just as merging `head` would, and at all."""

@@ -1,10 +1,17 @@
 """Conflicts in the server's check: in the thread, and in all that leaves Slack."""
 
+from datetime import UTC, datetime
+
 import pytest
 
+from slipmark.ledger import keys
 from slipmark.ledger.admin import erasure
 from slipmark.ledger.decisions.imports import ImportRow, import_decisions
+from slipmark.ledger.pulls import merges
 from slipmark.seed.slack import text_of
+from slipmark.workflows.evidence import pack
+from slipmark.workflows.evidence.period import Period
+from slipmark.workflows.evidence.wording import Wording
 from tests.bot.team import REVIEW, SECRET
 from tests.cli.gate.test_conflicts import BOTH, DECISION_TEXT, rule_out
 from tests.workflows.pulls.server import ADMIN, PULL
@@ -52,6 +59,25 @@ def test_only_slack_quotes_the_decision_and_an_override_is_bound_to_the_bytes(se
     server.project.write("src/events.py", BOTH + "print(1)\n")
     server.project.attest("src/events.py")
     assert server.push() == "refused"
+
+
+def test_the_evidence_pack_has_the_line_of_an_overridden_conflict(serve_with):
+    server = serve_with("refuse")
+    ledger = server.team.ledger
+    rule_out(ledger)
+    server.push(events=BOTH)
+    server.team.click(ADMIN, server.thread()[0], "Override")
+    server.team.submit(ADMIN, reason="Only until Monday")
+    now, head = datetime.now(UTC), server.pull().run.commit
+    merges.record_landing(ledger, merges.NewCommit(PULL.repo, "d" * 40, now, PULL.number, head))
+    made = pack.make(ledger, Period.parse("yesterday", "today", "UTC", now))
+    with ledger.reading() as db:
+        pack.check(type(made).model_validate_json(made.model_dump_json()), keys.every(db))
+    [change] = made.findings.changes
+    assert change.state == "overridden"
+    assert Wording(made.scope).failures(change.failures) == [
+        "Adds something that a decision rules out: src/events.py:1"
+    ]
 
 
 def test_a_new_ban_and_then_an_exception_recheck_with_no_push(serve_with):
