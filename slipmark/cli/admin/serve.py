@@ -46,9 +46,8 @@ def serve(host: str | None, port: str | None) -> None:
 @click.option(
     "--root",
     envvar="SLIPMARK_ROOT",
-    default=".",
     metavar="FOLDER",
-    help="The repository's top level. Default: SLIPMARK_ROOT, or this folder.",
+    help="The repository's top level. Default: SLIPMARK_ROOT, or that of this folder.",
 )
 @click.option(
     "--tools",
@@ -56,13 +55,13 @@ def serve(host: str | None, port: str | None) -> None:
     metavar="NAMES",
     help="Offer only these tools, or groups: decisions, approvals, gate, documents, drift.",
 )
-def mcp(root: str, tools: tuple[str, ...]) -> None:
+def mcp(root: str | None, tools: tuple[str, ...]) -> None:
     """Serve MCP over standard input and output, for an agent that starts this command.
 
     It answers from the local ledger, or with SLIPMARK_URL from the team's server.
     """
     load_settings()  # a faulty .env should stop the start, not each call
-    folder = _root(root)
+    folder = _project_root() if root is None else _root(root)
     from slipmark.mcp_server.server import GROUPS, choose, serve_stdio
 
     offered = choose(re.split(r"[\s,]+", ",".join(tools or GROUPS).lower().strip(", ")))
@@ -72,6 +71,12 @@ def mcp(root: str, tools: tuple[str, ...]) -> None:
     with open_context(folder, matching=True) as context:
         serve_stdio(offered, context, slipmark.version())
     _abandon_unfinished_calls()
+
+
+def _project_root() -> Path:
+    """Return the top level of the repository that the agent started in, or else that folder."""
+    folder = Path(os.environ.get("CLAUDE_PROJECT_DIR") or ".").resolve()
+    return _root(str(top_level(folder) or folder))
 
 
 def _root(path: str) -> Path:
