@@ -306,3 +306,12 @@ def _record_search(db: Database) -> None:
         ) STRICT;
         CREATE INDEX search_passages_emptied ON search_passages (model) WHERE passages IS NULL;
     """)
+
+
+@migrations(name="010_scope_paths")
+def _scope_paths(db: Database) -> None:
+    # An edit hook tests every decision's paths, and must not read each one's row to do it.
+    db.executescript("""
+        DROP INDEX decisions_by_scope;
+        CREATE INDEX decisions_by_scope ON decisions (status, paths) WHERE paths != '[]';
+    """)

@@ -11,15 +11,15 @@ from sqlite3 import Connection
 from slipmark.engines.conflicts.bans import Ban, Scope
 from slipmark.ledger.access import Viewer
 from slipmark.ledger.decisions import pairs
-from slipmark.ledger.decisions.status import binds_now
+from slipmark.ledger.decisions.status import BINDING, binds_now
 
 MOST_NOTES = 200
 
-# True of every pattern that matches a path, and of few others, so that few are parsed.
-_MAY_MATCH = r"""EXISTS (
-    SELECT 1 FROM json_each(d.paths) pattern, json_each(:paths) path
-    WHERE path.value GLOB '*' || replace(pattern.value, '/', '*') || '*'
-       OR pattern.value GLOB '*[^-A-Za-z0-9_./*?]*')"""
+# True of every decision whose paths match, and of few others, so that few patterns are parsed.
+# GLOB reads a character class differently, so a pattern that has one always passes.
+_MAY_MATCH = """(instr(substr(d.paths, 2), '[') OR EXISTS (
+    SELECT 1 FROM json_each(d.paths) WHERE :paths GLOB '*' || replace(value, '/', '*') || '*'
+))"""
 
 
 @dataclass(frozen=True)
@@ -75,9 +75,12 @@ def of_decisions(db: Connection, viewer: Viewer, ids: Sequence[int]) -> list[Not
 def governing(db: Connection, viewer: Viewer, paths: Sequence[str], repo: str | None) -> list[Note]:
     """Return the decisions whose own paths cover any of these files, the latest first."""
     rows = db.execute(
-        f"""SELECT d.id, d.paths, d.repo FROM decisions d
-            WHERE d.paths != '[]' AND {_MAY_MATCH} AND {_readable(viewer)}""",
-        {"paths": json.dumps(list(paths)), **viewer.parameters()},
+        f"""WITH candidates AS MATERIALIZED (  -- read from the index alone
+                SELECT d.id FROM decisions d
+                WHERE d.status = '{BINDING}' AND d.paths != '[]' AND {_MAY_MATCH})
+            SELECT d.id, d.paths, d.repo FROM candidates CROSS JOIN decisions d USING (id)
+            WHERE {_readable(viewer)}""",
+        {"paths": "\n".join(paths), **viewer.parameters()},
     )
     scopes = {number: Scope(tuple(json.loads(own)), where) for number, own, where in rows}
     ids = [n for n, scope in scopes.items() if any(scope.covers(path, repo) for path in paths)]

@@ -2,6 +2,7 @@
 
 import io
 import json
+import re
 import socket
 import subprocess
 import sys
@@ -15,6 +16,7 @@ from slipmark.ledger import tokens
 from slipmark.ledger.decisions.imports import ImportRow, import_decisions
 from slipmark.ledger.decisions.parts import RuledOut
 from slipmark.ledger.store import Ledger
+from slipmark.util.gitignore import matches_gitignore
 from slipmark.workflows.hooks import conversations
 from slipmark.workflows.hooks.clients import CLIENTS, EVENT_BYTES
 from slipmark.workflows.hooks.edits import LARGEST_FILE
@@ -206,6 +208,24 @@ def test_a_files_decisions_are_mentioned_once_in_a_conversation(record, hook, tm
     assert "D-3" in context(hook(write("db/1.sql"), session_id="another"))
     files = [each for each in (tmp_path / "user").rglob("*") if each.is_file()]
     assert [each.stat().st_mode & 0o777 for each in files] == [0o600] * 3
+
+
+def test_every_kind_of_pattern_governs_what_it_matches(home, hook):
+    patterns = [
+        "/a/",
+        "**/b/**/*.py",
+        "[!x]/*/?.py",
+        "c.p[xy]",
+        "é/",
+        "b",
+        "a/c.py",
+        "/b",
+    ]
+    fill(home, [settled(str(n), f"Rule {n}", paths=["z", p]) for n, p in enumerate(patterns, 1)])
+    for path in ("a/b/c.py", "é/c.py", "b", "a/c.py"):
+        told = re.findall(r"^- D-(\d+)", context(hook(write(path))), re.MULTILINE)
+        matching = [n for n, each in enumerate(patterns, 1) if matches_gitignore(path, [each])]
+        assert sorted(map(int, told)) == matching
 
 
 def test_few_conversations_are_kept_and_a_full_disk_only_repeats(
