@@ -9,6 +9,7 @@ from slipmark.errors import RefusedError
 
 FILE = "db/0042_shipments.sql"
 TASK = "write a Postgres migration for the primary datastore"
+EXPORTER, EXPORTER_CODE = "shipping/export.py", "import asyncpg\n"
 ROLE = "migration-agent"
 
 _TABLE = "CREATE TABLE shipments (id uuid PRIMARY KEY, carrier text NOT NULL);"

@@ -9,6 +9,11 @@ from slipmark.errors import UnavailableError
 
 NAME = "larkspur/shipping"
 
+_FILES = {
+    "README.md": "# Shipping\n",
+    "compose.yaml": "services:\n  db:\n    image: postgres:16\n",
+    "shipping/store.py": "import psycopg\n",
+}
 _AUTHOR = ("-c", "user.name=migration-agent", "-c", "user.email=agent@larkspur.example")
 # The visitor's hooks and signing keys have no part in the story.
 _PLAIN_GIT = {"GIT_CONFIG_GLOBAL": os.devnull, "GIT_CONFIG_NOSYSTEM": "1"}
@@ -18,7 +23,8 @@ class Project:
     def __init__(self, parent: Path, environment: Mapping[str, str]) -> None:
         self.folder, self.remote = parent / "shipping", parent / "shipping.git"
         self._environment = {**environment, **_PLAIN_GIT}
-        self.write("README.md", "# Shipping\n")
+        for path, text in _FILES.items():
+            self.write(path, text)
         self._git("init", "--initial-branch=main", "--template=")
         self._git("init", "--initial-branch=main", "--template=", "--bare", str(self.remote))
         self._commit_to("refs/heads/main")

@@ -35,18 +35,34 @@ class Server:
 
     def coding_agent(self) -> Client:
         """Over stdio, in the working copy, so that it has the tools that touch files."""
-        settings = {
-            "SLIPMARK_HOME": str(self.project.folder.with_name("agent")),
-            "SLIPMARK_URL": self.url,
-            "SLIPMARK_TOKEN": self.token,
-        }
         command = StdioServerParameters(
             command=sys.executable,
             args=["-m", "slipmark", "mcp", "--root", str(self.project.folder)],
-            env=_neutral_environment() | settings,
+            env=self._agent_environment(),
             cwd=self.project.folder.parent,
         )
         return Client(command)
+
+    def edit(self, path: str, text: str) -> str | None:
+        """Write a file as Claude Code would, through the hook. Returns why, if that stops it."""
+        event = {
+            "hook_event_name": "PreToolUse",
+            "cwd": str(self.project.folder),
+            "tool_name": "Write",
+            "tool_input": {"file_path": path, "content": text},
+        }
+        reply = subprocess.run(
+            [sys.executable, "-m", "slipmark", "hook", "claude-code"],
+            input=json.dumps(event).encode(),
+            env=self._agent_environment(),
+            cwd=self.project.folder,
+            capture_output=True,
+        )
+        answer = json.loads(reply.stdout or "{}").get("hookSpecificOutput", {})
+        if answer.get("permissionDecision") == "deny":
+            return str(answer["permissionDecisionReason"])
+        self.project.write(path, text)
+        return None
 
     async def push(self, pull: int, client: Client) -> str:
         """Push, then do as CI would: run the gate and upload. Returns the server's own finding."""
@@ -66,6 +82,13 @@ class Server:
             Client(streamable_http_client(f"{self.url}/mcp", http_client=http)) as client,
         ):
             yield client
+
+    def _agent_environment(self) -> dict[str, str]:
+        return _neutral_environment() | {
+            "SLIPMARK_HOME": str(self.project.folder.with_name("agent")),
+            "SLIPMARK_URL": self.url,
+            "SLIPMARK_TOKEN": self.token,
+        }
 
     def _http(self) -> httpx2.AsyncClient:
         headers = {"Authorization": f"Bearer {self.token}"}

@@ -1,4 +1,4 @@
-"""The story: a decision is reversed, the review that relied on it falls, and a person steps in."""
+"""The story: a decision is reversed, an agent is stopped, and a person overrides the gate."""
 
 from hashlib import sha256
 
@@ -48,22 +48,28 @@ class Story:
         await self._push()
 
         chapter("4. While the pull request waits, the team changes its mind")
-        self._decide(MEI, AURORA, ratifier=DANA, button="Approve and replace D-11")
+        self._decide(MEI, AURORA, ratifier=DANA)
 
-        chapter("5. No byte has changed, but the gate refuses, and says so in #reviews")
+        chapter("5. The agent does not ask again. Its next Postgres edit is stopped")
+        self._edit(agent.EXPORTER, agent.EXPORTER_CODE)
+
+        chapter("6. Slipmark shows in #reviews the code that the reversal leaves behind")
+        card(self._posted(REVIEWS, "to change in"))
+
+        chapter("7. No byte of the migration has changed, but the gate now refuses it")
         await self._verify()
         top = self._posted(REVIEWS, "Refused")
         card(top)
 
-        chapter("6. Only a person can let it through, with a reason")
+        chapter("8. Only a person can let it through, with a reason")
         self._override(top)
 
-        chapter("7. The agent asks again and rewrites. The override was for the old bytes")
+        chapter("9. The agent asks again and rewrites. The override was for the old bytes")
         final = await self._write(over=draft.sql)
         await self._push()
         card(self._posted(REVIEWS, "lapsed", top["ts"]))
 
-        chapter("8. A new review mends it, and the whole story is on the record")
+        chapter("10. A new review fixes it, and the whole story is on the record")
         await self._attest(final)
         await self._push()
         line("agent", "verify_audit_log()")
@@ -71,18 +77,20 @@ class Story:
         outcome = "every table matches the log" if check["ok"] else check["error"]
         line("Slipmark", f"{check['rows']} entries checked; {outcome}")
 
-    def _decide(self, author: str, words: str, ratifier: str, button: str | None = None) -> None:
+    def _decide(self, author: str, words: str, ratifier: str) -> None:
         line(PEOPLE[author], words)
         ts = self._slack.say(author, PLATFORM, words)
         proposal = self._posted(PLATFORM, "Proposed", ts)
         card(proposal)
-        if button:
-            line(PEOPLE[ratifier], f"presses [{button}]")
-            self._slack.click(ratifier, proposal, button)
-        else:
-            line(PEOPLE[ratifier], "reacts with ✅")
-            self._slack.react(ratifier, PLATFORM, proposal["ts"])
+        line(PEOPLE[ratifier], "reacts with ✅")
+        self._slack.react(ratifier, PLATFORM, proposal["ts"])
         card(self._posted(PLATFORM, "Settled", ts))
+
+    def _edit(self, path: str, text: str) -> None:
+        line("agent", f"is about to write {path}")
+        change("", text)
+        stopped = self._server.edit(path, text)
+        line("Slipmark", *(stopped or "The hook let it through.").splitlines())
 
     async def _write(self, over: str) -> Migration:
         line("agent", f'preflight("{agent.TASK}")')

@@ -27,11 +27,16 @@ def test_the_agent_learns_of_the_reversal_and_no_real_ledger_is_touched(tmp_path
     process = demo(home, SLIPMARK_EMBEDDING_MODEL=model, **real)
     story, _ = process.communicate(timeout=300)
     assert process.returncode == 0
-    _, _, draft, passes, reversal, refuses, override, rewrite, end = re.split(r"\n\d\. ", story)
+    chapters = re.split(r"\n\d+\. ", story)[2:]
+    draft, passes, reversal, stopped, left, refuses, override, rewrite, end = chapters
     assert "+ -- Follows D-11: Use Postgres" in draft
     assert "The gate passes: verified" in passes
     assert "Would replace D-11" in reversal
-    assert "presses [Approve and replace D-11]" in reversal
+    assert "Rules out: Postgres" in reversal
+    assert "D-12" in stopped
+    assert "let it through" not in stopped
+    assert "D-12 leaves 2 files to change" in left
+    assert "shipping/store.py" in left
     assert "The gate refuses: decision_superseded" in refuses
     assert re.search(r"sha256 \w+", passes)[0] in refuses
     assert "larkspur/shipping#42  ·  Refused" in refuses
