@@ -1,15 +1,13 @@
 """Reads the names that binding decisions rule out: those stored, and those inferred from prose.
 
-It loads no pydantic and no model, so that an edit hook can call it.
+An edit hook calls it, so it loads no pydantic, and the inference's patterns only when needed.
 """
 
 import json
 from collections.abc import Iterable, Iterator, Sequence
-from functools import lru_cache
 from sqlite3 import Connection, Row
 from typing import Any
 
-from slipmark.engines.conflicts import inference
 from slipmark.engines.conflicts.bans import Ban, Scope
 from slipmark.engines.conflicts.names import mentions, name_key
 from slipmark.ledger.access import Viewer
@@ -35,7 +33,8 @@ def every(
     """
     wanted = _AMONG if among is not None else _ALL if inferred else _RULING_OUT
     rows = _binding(db, viewer, wanted, among or ())
-    bans = [ban for row in rows for ban in _bans(db, viewer, row) if inferred or ban.ratified]
+    bans = [ban for row in rows for ban in _bans(db, viewer, row, infer=inferred)]
+    bans = [ban for ban in bans if inferred or ban.ratified]
     bans = [ban for ban in bans if ban.scope.paths or not _is_kept_in_use(db, viewer, ban)]
     chosen = _chosen({name_key(ban.name) for ban in bans if not ban.ratified}, rows)
     # Billing's move off Postgres does not ban it where another decision still chooses it.
@@ -65,27 +64,19 @@ def _binding(db: Connection, viewer: Viewer, wanted: str, ids: Sequence[int] = (
     return [row for row in rows if not partners[row["id"]].maybe_reversed]
 
 
-def _bans(db: Connection, viewer: Viewer, row: Row) -> Iterator[Ban]:
-    statement = row["statement"]
+def _bans(db: Connection, viewer: Viewer, row: Row, *, infer: bool = True) -> Iterator[Ban]:
     replaced = _replaced(db, viewer, row["id"]) if row["replaces"] else []
     counted = [None, *(old for old, _ in replaced)]
     stored = [e for e in json.loads(row["ruled_out"] or "[]") if e.get("if_replacing") in counted]
-    displaced = {
-        name_key(name): (name, old)
-        for old, words in replaced
-        for name in inference.displaced_by(statement, words)
-    }
-    own = [each for each in stored if "if_replacing" not in each]
-    banned = _banned(statement)
-    if own and row["confirmed"]:
-        # The card offered the certain names, so any that it lacks were taken out by a person.
-        banned = [name for name in banned if name not in _banned(statement, certain=True)]
-    elif any(not each.get("inferred") for each in own):
-        banned = []  # a list that someone wrote for an import is complete
-    inferred = [*banned, *(name for name, _ in displaced.values())]
     options: dict[str, dict[str, Any]] = {}
-    for each in stored + [{"name": name, "inferred": True} for name in inferred]:
+    inferred = _inferred(row, stored, replaced) if infer else []
+    for each in stored + inferred:
         options.setdefault(name_key(each["name"]), each)
+    displaced = {
+        name_key(each["name"]): f"D-{each['if_replacing']}"
+        for each in stored + inferred
+        if "if_replacing" in each
+    }
     if not options:
         return
     exceptions = _binding(db, viewer, _EXCEPTIONS, [row["id"], *(old for old, _ in replaced)])
@@ -95,15 +86,31 @@ def _bans(db: Connection, viewer: Viewer, row: Row) -> Iterator[Ban]:
             name=option["name"],
             why=option.get("why") or row["reason"],
             ratified=option in stored and bool(row["confirmed"] or not option.get("inferred")),
-            statement=statement,
+            statement=row["statement"],
             permalink=row["permalink"],
-            replaced=f"D-{displaced[key][1]}" if key in displaced else None,
+            replaced=displaced.get(key),
             scope=_scope(row),
             exceptions=tuple(_scope(e) for e in exceptions if _lifts(e, option, options.values())),
         )
 
 
-_banned = lru_cache(maxsize=20_000)(inference.banned_by)
+def _inferred(row: Row, stored: list[dict[str, Any]], replaced: list[Row]) -> list[dict[str, Any]]:
+    """Return the options that a decision's wording implies, in the form of the stored ones."""
+    from slipmark.engines.conflicts.inference import banned_by, displaced_by
+
+    statement = row["statement"]
+    own = [each for each in stored if "if_replacing" not in each]
+    banned = banned_by(statement)
+    if own and row["confirmed"]:
+        # The card offered the certain names, so any that it lacks were taken out by a person.
+        banned = [name for name in banned if name not in banned_by(statement, certain=True)]
+    elif any(not each.get("inferred") for each in own):
+        banned = []  # a list that someone wrote for an import is complete
+    return [{"name": name, "inferred": True} for name in banned] + [
+        {"name": name, "inferred": True, "if_replacing": old}
+        for old, words in replaced
+        for name in displaced_by(statement, words)
+    ]
 
 
 def _replaced(db: Connection, viewer: Viewer, decision: int) -> list[Row]:
@@ -136,11 +143,15 @@ def _is_kept_in_use(db: Connection, viewer: Viewer, ban: Ban) -> bool:
 
 def _chosen(keys: set[str], rows: Sequence[Row]) -> set[str]:
     """Return those of these name keys that some decision chooses."""
+    if not keys:
+        return set()
+    from slipmark.engines.conflicts.inference import choices
+
     return {
         name_key(name)
         for row in rows
         if not keys.isdisjoint(map(name_key, row["statement"].split()))
-        for name in inference.choices(row["statement"])[:1]
+        for name in choices(row["statement"])[:1]
     }
 
 

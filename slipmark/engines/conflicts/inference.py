@@ -2,6 +2,7 @@
 
 import re
 from collections.abc import Iterator
+from functools import lru_cache
 
 from slipmark.engines.conflicts.ban_wording import (
     BAN_AFTER,
@@ -59,6 +60,7 @@ _NOT_NAMES = re.compile(
 )
 
 
+@lru_cache(maxsize=20_000)
 def banned_by(statement: str, *, certain: bool = False) -> list[str]:
     """Return the names that a statement bans, drops or chooses something else over.
 
