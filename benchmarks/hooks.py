@@ -1,6 +1,6 @@
 """The hooks as whole processes, against an empty Python: `python -m benchmarks.hooks [COUNT]`.
 
-The settings are in the data folder's .env. Each figure is the least of several runs, by the clock.
+The settings are in the data folder's .env. Each figure is a median of runs, by the clock.
 """
 
 import json
@@ -12,6 +12,7 @@ import time
 from collections.abc import Iterator
 from contextlib import contextmanager
 from pathlib import Path
+from statistics import median
 
 from benchmarks.crowd import crowd
 from slipmark.ledger import tokens
@@ -21,7 +22,7 @@ from slipmark.ledger.store import Ledger
 
 SLIPMARK = [sys.executable, "-m", "slipmark"]
 NAMES = 1_000
-ROUNDS = 9
+ROUNDS = 15
 
 _CODE = "import os\n" + "value = call(1, 'a')\n" * 300
 
@@ -84,11 +85,12 @@ def measure(label: str, root: Path, environment: dict[str, str]) -> None:
 
     for name, (event, expected) in _EVENTS.items():
         empty, hook = [], []
-        for _ in range(ROUNDS if (label, name) != ("local", "prompt") else 2):
+        for _ in range(ROUNDS if (label, name) != ("local", "prompt") else 1):
             empty.append(seconds([sys.executable, "-c", "pass"], None, ""))
             session = event | {"session_id": os.urandom(8).hex()}
             hook.append(seconds([*SLIPMARK, "hook", "claude-code"], session, expected))
-        print(f"{label}, {name}: {min(hook):.2f} s, {min(hook) / min(empty):.1f}× an empty Python")
+        ratio = median(each / before for each, before in zip(hook, empty, strict=True))
+        print(f"{label}, {name}: {median(hook):.2f} s, {ratio:.1f}× an empty Python")
 
 
 def main(folder: Path, count: int) -> None:

@@ -12,8 +12,8 @@ from time import monotonic
 from typing import TYPE_CHECKING, cast
 
 from slipmark.errors import SlipmarkError, UnavailableError
-from slipmark.ledger.log.entries import timestamp
 from slipmark.ledger.log.lock import LOCK_SECONDS, WriteLock
+from slipmark.ledger.log.timestamps import timestamp
 
 if TYPE_CHECKING:
     from sqlite_utils import Migrations

@@ -11,7 +11,6 @@ import os
 import sqlite3
 from collections.abc import Mapping
 from dataclasses import dataclass
-from datetime import UTC, datetime
 from hashlib import sha256
 from typing import Any, NamedTuple
 
@@ -20,6 +19,7 @@ import rfc8785
 from slipmark.errors import RefusedError
 from slipmark.ledger.log import merkle
 from slipmark.ledger.log.merkle import HASH_BYTES, leaf_hash
+from slipmark.ledger.log.timestamps import timestamp as timestamp
 
 SALT_BYTES = 16
 NO_ENTRY = "0" * 64
@@ -46,11 +46,6 @@ class BrokenLogError(RefusedError):
     def __init__(self, seq: int, fault: str) -> None:
         super().__init__(f"entry {seq} {fault}")
         self.seq = seq
-
-
-def timestamp(moment: datetime) -> str:
-    """UTC to the millisecond, at a fixed width so that text order is time order."""
-    return moment.astimezone(UTC).isoformat(timespec="milliseconds").replace("+00:00", "Z")
 
 
 def canonical(value: Any) -> bytes:

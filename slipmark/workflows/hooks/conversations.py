@@ -3,7 +3,6 @@
 import os
 from collections.abc import Sequence
 from contextlib import suppress
-from hashlib import sha256
 from pathlib import Path
 
 MOST_CONVERSATIONS = 500
@@ -44,4 +43,6 @@ def _forget_oldest(folder: Path) -> None:
 
 
 def _digest(text: str) -> str:
+    from hashlib import sha256  # it loads OpenSSL, which most edits never need
+
     return sha256(text.encode(errors="backslashreplace")).hexdigest()[:32]
