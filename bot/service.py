@@ -3,6 +3,7 @@
 import logging
 import threading
 
+from slipmark.bot.backfill import job as backfill
 from slipmark.bot.client.budget import Clock, RateLimitedError
 from slipmark.bot.client.context import BotContext
 from slipmark.bot.client.directory import Directory
@@ -21,6 +22,7 @@ from slipmark.bot.handlers import (
     private_notices,
     reactions,
     reminders,
+    welcome,
 )
 from slipmark.bot.handlers.pulls import actions, threads
 from slipmark.bot.inbound import catch_up, changes, missed_reactions
@@ -59,6 +61,7 @@ class Bot:
         identity = identify(slack)
         channels.link_workspace(ledger, identity.team)
         _load_channel_ids(ledger, slack)
+        welcome.record_first_start(ledger)
         self.directory = Directory(ledger, slack, identity)
         self.context = BotContext(ledger, slack, identity, self.directory, settings)
         self.events = EventWriter(self.context)
@@ -163,12 +166,14 @@ class Bot:
             clicks.CLICK.handler(clicks.handle_click, bot),
             clicks.HOME.handler(clicks.handle_home, bot),
             reminders.KEEP.handler(reminders.handle_keep, bot),
+            welcome.ACCEPT.handler(welcome.handle_accept, bot),
             commands.COMMAND.handler(commands.handle, bot),
             most=PEOPLE_AT_ONCE,
         )
         consume(private_notices.NOTICE.handler(private_notices.send, bot))
         consume(changes.CHANGE.handler(changes.handle, bot))
         consume(catch_up.CATCH_UP.handler(catch_up.handle, bot, stopping))
+        consume(backfill.BACKFILL.handler(backfill.handle, bot, stopping))
         consume(missed_reactions.MISSED_REACTIONS.handler(missed_reactions.handle, bot, stopping))
         in_parallel(
             CARD.handler(cards.show, bot, KeyedLocks()),
@@ -179,6 +184,7 @@ class Bot:
             notifications.THREAD.handler(threads.show_thread, bot),
             notifications.REQUEST_CARD.handler(threads.show_request, bot),
             REMINDER.handler(reminders.send, bot),
+            welcome.WELCOME.handler(welcome.post, bot),
             ANNOUNCEMENT.handler(impact.announce, bot),
             sending.POST.handler(sending.send_post, bot),
             # Beside the senders, so that it follows any post that is already on its way.

@@ -1,4 +1,4 @@
-"""Reads past chat for `bot.history`: a live channel through the Web API, or an export."""
+"""Reads past chat for the proposer: a live channel through the Web API, or an export."""
 
 import threading
 from collections import Counter
@@ -9,6 +9,7 @@ from functools import cache
 
 from slipmark.bot.backfill.proposer import BackfillProposer
 from slipmark.bot.client import markup
+from slipmark.bot.client.budget import Priority
 from slipmark.bot.client.settings import Sensitivities
 from slipmark.bot.client.slack import Identity, Json, Slack, SlackRefusedError
 from slipmark.bot.inbound.catch_up import REACH
@@ -23,12 +24,19 @@ NAME = "Slack channel"
 
 
 class Backfill:
-    """One call at a time, and as long a rest as Slack asks for."""
+    """Reads a channel's history, one call at a time. Waits out rate limits until `stopping`."""
 
-    def __init__(self, slack: Slack, sensitivity: Sensitivities) -> None:
+    def __init__(
+        self,
+        slack: Slack,
+        sensitivity: Sensitivities,
+        priority: Priority = "person",
+        stopping: threading.Event | None = None,
+    ) -> None:
         self._slack = slack
         self._sensitivity = sensitivity
-        self._retry_until = threading.Event()
+        self._priority = priority
+        self._retry_until = stopping or threading.Event()
         self.identity = slack.identify()
 
     def find(self, name_or_id: str) -> Channel:
@@ -70,20 +78,25 @@ class Backfill:
             progress(done, len(threads))
 
     def _pages(self, method: str, key: str, **query: str) -> Iterator[Json]:
-        return self._slack.pages(method, key, retry_until=self._retry_until, **query)
+        return self._slack.pages(
+            method, key, priority=self._priority, retry_until=self._retry_until, **query
+        )
+
+    def _call(self, method: str, **query: str) -> Json:
+        return self._slack.call_with_retry(
+            method, self._retry_until, priority=self._priority, **query
+        )
 
     def _user_name(self, user: str) -> str:
         try:
-            info = self._slack.call_with_retry("users.info", self._retry_until, user=user)["user"]
+            info = self._call("users.info", user=user)["user"]
         except SlackRefusedError:
             return user
         return slack_export.display_name(info)
 
     def _channel_name(self, channel: str) -> str:
         with suppress(SlackRefusedError):
-            reply = self._slack.call_with_retry(
-                "conversations.info", self._retry_until, channel=channel
-            )
+            reply = self._call("conversations.info", channel=channel)
             if reply["channel"].get("is_private") is False:
                 return str(reply["channel"]["name"])
         return channel

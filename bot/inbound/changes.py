@@ -10,6 +10,7 @@ from typing import NotRequired, TypedDict
 
 from slipmark.bot.client.context import BotContext
 from slipmark.bot.client.slack import Json
+from slipmark.bot.handlers import welcome
 from slipmark.errors import SlipmarkError
 from slipmark.ledger import tokens
 from slipmark.ledger.log.queues import INBOX, Job, Topic
@@ -52,6 +53,8 @@ def receive(bot: BotContext, db: Connection, event: Json, kind: str | None) -> N
     channel = _id(event.get("channel"))
     if event.get("channel_type") == "group" and channels.is_public(db, channel):
         _queue(db, event, _TURNED_PRIVATE)
+    if channel and event.get("user") == bot.identity.user:
+        welcome.queue_if_joined(db, event, kind, channel)
     if kind == "channel_id_changed":
         _record_new_id(db, event["old_channel_id"], event["new_channel_id"])
     elif kind == "user_change":

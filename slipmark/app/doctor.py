@@ -103,9 +103,7 @@ def _slack(name: str, settings: Settings) -> Iterator[DoctorCheck]:
             bot_settings(settings, slack, settings.port), settings.review_channel
         )
     elif not settings.text("SLIPMARK_URL"):
-        remedy = " ".join(
-            f"Set {each} to {SETTINGS[each]}." for each in ("SLACK_BOT_TOKEN", "SLACK_APP_TOKEN")
-        )
+        remedy = "Run `slipmark setup`, or set SLACK_BOT_TOKEN and SLACK_APP_TOKEN."
         yield DoctorCheck(
             name, "warning", "no tokens are set, so `serve` runs without the bot", remedy
         )

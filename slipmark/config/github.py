@@ -50,7 +50,7 @@ def check_github(name: str, settings: Settings) -> Iterator[DoctorCheck]:
             name, "warning", "the credential travels unencrypted", "Use the https address."
         )
     if not settings.public_url:
-        remedy = f"Set SLIPMARK_PUBLIC_URL to {SETTINGS['SLIPMARK_PUBLIC_URL']}."
+        remedy = f"Set SLIPMARK_PUBLIC_URL to {SETTINGS['SLIPMARK_PUBLIC_URL'].expected}."
         yield DoctorCheck(name, "warning", f"the check links to {settings.server_url()}", remedy)
 
 
@@ -68,5 +68,5 @@ def _key(settings: Settings) -> RSAPrivateKey:
     except (ValueError, TypeError, UnsupportedAlgorithm):
         key = None
     if not isinstance(key, RSAPrivateKey):
-        raise InputError(f"{APP_KEY} holds no usable key; set it to {SETTINGS[APP_KEY]}")
+        raise InputError(f"{APP_KEY} is not a valid key; set it to {SETTINGS[APP_KEY].expected}")
     return key

@@ -224,8 +224,8 @@ class Settings:
 
     def _wrong(self, name: str) -> InputError:
         # The value is left out: it may be a secret that was pasted into the wrong place.
-        source = self.values[name].source
-        return InputError(f"{name} (from {source}) is not usable; set it to {SETTINGS[name]}")
+        source, expected = self.values[name].source, SETTINGS[name].expected
+        return InputError(f"{name} (from {source}) is not valid; set it to {expected}")
 
 
 def load_settings(
@@ -236,14 +236,15 @@ def load_settings(
 ) -> Settings:
     """Return the settings from flags, then the environment, then .env files.
 
-    Only `serve` and `doctor` pass `working_directory`: a repository must not choose for us.
+    Only `serve`, `doctor` and `setup` pass `working_directory`, so that a repository under
+    review cannot change the settings.
     """
     home, values = read_sources(flags or {}, environment, working_directory=working_directory)
     return Settings(home, values)
 
 
 def _unset(name: str) -> InputError:
-    return InputError(f"{name} is not set; set it to {SETTINGS[name]}")
+    return InputError(f"{name} is not set; set it to {SETTINGS[name].expected}")
 
 
 def _split(url: str) -> SplitResult | None:
