@@ -13,7 +13,7 @@ from slipmark.engines.language.kinds import search_terms
 from slipmark.ledger.audit import record_index_check, replica
 from slipmark.ledger.audit.replica import TableDiffersError
 from slipmark.ledger.decisions.queries import ref
-from slipmark.ledger.search import index, records
+from slipmark.ledger.search import indexer, records
 
 PREFIX = "search_"
 SAMPLED_VECTORS = 32
@@ -28,7 +28,7 @@ _LENGTH_TOLERANCE, _LEAST_LIKENESS = 0.01, 0.9
 
 def check_words(db: Connection, rebuilt: Connection) -> None:
     """The index may lag: a newer wording is taken as it stands, for it is about to be redone."""
-    through = index.indexed_through(db)
+    through = indexer.indexed_through(db)
 
     def words(decision: int, statement: str | None, worded_seq: int) -> list[str] | None:
         if worded_seq <= through:
@@ -43,7 +43,7 @@ def check_words(db: Connection, rebuilt: Connection) -> None:
             for decision, channel, statement, seq in batch
             if (terms := words(decision, statement, seq)) is not None
         ]
-        index.add_words(rebuilt, worded)
+        indexer.add_words(rebuilt, worded)
     replica.compare(db, rebuilt, _WORD_TABLES)
     # By term, for a row to each word of each statement would take longer than all the rest.
     for stored, expected in zip_longest(db.execute(_POSTINGS), rebuilt.execute(_POSTINGS)):
@@ -90,7 +90,7 @@ def forget(db: Connection, erased: Collection[int]) -> None:
     """Call once the decisions table has lost these statements."""
     for decision in erased:
         row = records.read(db, decision)
-        index.index_words(db, decision, row["channel"], search_terms(row["statement"] or ""))
+        indexer.index_words(db, decision, row["channel"], search_terms(row["statement"] or ""))
         records.forget(db, row)
         # An erased earlier wording may still have its vector, where the index lags.
         db.execute(

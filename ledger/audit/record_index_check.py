@@ -9,7 +9,7 @@ from slipmark.engines.language.embedding import Embedder, unit
 from slipmark.ledger.audit import replica
 from slipmark.ledger.audit.replica import TableDiffersError
 from slipmark.ledger.decisions.queries import ref
-from slipmark.ledger.search import index, records
+from slipmark.ledger.search import indexer, records
 
 SAMPLED_RECORDS = 4
 
@@ -20,7 +20,7 @@ _LENGTH_TOLERANCE, _LEAST_LIKENESS = 0.01, 0.9
 
 def check_words(db: Connection, rebuilt: Connection) -> None:
     """Compare the terms with the log's. Those of a newer wording are about to be redone."""
-    through = index.indexed_through(db)
+    through = indexer.indexed_through(db)
     indexed = """SELECT * FROM decisions
                  WHERE worded_seq <= ? AND coalesce(details, reason, ruled_out) IS NOT NULL"""
     for row in rebuilt.execute(indexed, (through,)):

@@ -8,7 +8,7 @@ from benchmarks.matching_cases import Company
 from slipmark.engines.language.matching import Matcher
 from slipmark.ledger.access import PUBLIC
 from slipmark.ledger.decisions.imports import ImportRow, import_decisions
-from slipmark.ledger.search import index, vectors
+from slipmark.ledger.search import index, indexer, vectors
 from slipmark.ledger.store import Ledger
 from tests.ledger.team import Team
 from tests.model import embedder
@@ -28,7 +28,7 @@ def load(team, statements, channel="C1"):
 
 
 def test_a_query_does_not_wait_for_a_large_backlog_and_says_so(team, monkeypatch):
-    monkeypatch.setattr(index, "BATCH", 4)
+    monkeypatch.setattr(indexer, "BATCH", 4)
     load(team, [*(each.statement for each in crowd(12)), "Adopt Okta for SSO"])
     answers = []
 

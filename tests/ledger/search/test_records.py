@@ -12,7 +12,7 @@ from slipmark.ledger.decisions import lookup
 from slipmark.ledger.decisions.binding import is_binding
 from slipmark.ledger.decisions.imports import ImportRow, import_decisions
 from slipmark.ledger.decisions.parts import RuledOut
-from slipmark.ledger.search import index
+from slipmark.ledger.search import indexer
 from tests.ledger.team import Team
 from tests.model import embedder
 
@@ -182,7 +182,7 @@ def test_verification_notices_a_changed_index_and_rebuilding_fixes_it(embedded, 
 
 
 def test_a_query_does_not_wait_for_many_records(embedded, monkeypatch):
-    monkeypatch.setattr(index, "_AWAITED_RECORDS", 1)
+    monkeypatch.setattr(indexer, "_AWAITED_RECORDS", 1)
     load(embedded, [row("Later: another", PREAMBLE), row("Guests: see the desk", BADGES)])
     answer = embedded.ask("Who prints a visitor badge at reception?")
     assert (answer.decision_id, answer.matching) == (5, "words, while meanings are indexed")
