@@ -16,7 +16,7 @@ from slipmark.ledger.store import Ledger
 from slipmark.web import api, health, metrics, openapi
 from slipmark.web.auth import Authenticator, AuthMiddleware
 from slipmark.web.connections import ACCEPT_BATCH, LimitedProtocol, LimitedServer
-from slipmark.web.wire import API_PREFIX
+from slipmark.web.wire import API_PREFIX, MCP_PATHS
 
 STOP_SECONDS = 2
 
@@ -43,8 +43,7 @@ def create_app(
             openapi.route(),
             *self_guarded,
             # Both spellings, because a redirect behind a TLS proxy would point at plain HTTP.
-            Route("/mcp", guarded_mcp),
-            Route("/mcp/", guarded_mcp),
+            *(Route(path + slash, guarded_mcp) for path in MCP_PATHS for slash in ("", "/")),
             Mount(
                 API_PREFIX,
                 AuthMiddleware(Router(api.routes(), redirect_slashes=False), authenticator),
