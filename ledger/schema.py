@@ -315,3 +315,23 @@ def _scope_paths(db: Database) -> None:
         DROP INDEX decisions_by_scope;
         CREATE INDEX decisions_by_scope ON decisions (status, paths) WHERE paths != '[]';
     """)
+
+
+@migrations(name="011_oauth")
+def _oauth(db: Database) -> None:
+    db.executescript("""
+        CREATE TABLE oauth_clients (
+            id TEXT PRIMARY KEY, name TEXT, redirect_uris TEXT NOT NULL, auth_method TEXT NOT NULL,
+            secret_sha256 TEXT, scope TEXT NOT NULL, registered_at TEXT NOT NULL
+        ) STRICT;
+        CREATE TABLE oauth_sign_ins (
+            id TEXT PRIMARY KEY, code TEXT NOT NULL UNIQUE,
+            authorization_sha256 TEXT NOT NULL UNIQUE, client TEXT NOT NULL, request TEXT NOT NULL,
+            status TEXT NOT NULL, person TEXT, token INTEGER, expires_at TEXT NOT NULL
+        ) STRICT;
+        CREATE TABLE oauth_grants (
+            token INTEGER PRIMARY KEY, client TEXT NOT NULL, access_sha256 TEXT NOT NULL,
+            access_expires_at TEXT NOT NULL, refresh_sha256 TEXT NOT NULL,
+            refreshed_at TEXT NOT NULL
+        ) STRICT;
+    """)

@@ -28,6 +28,7 @@ from slipmark.ledger.kinds.general import ErasureFacts
 from slipmark.ledger.log import entries
 from slipmark.ledger.log.entries import ERASURE, Entry
 from slipmark.ledger.log.queues import INBOX, OUTBOX
+from slipmark.ledger.oauth import clients
 from slipmark.ledger.slack import cards
 from slipmark.ledger.store import Ledger, Transaction
 
@@ -140,6 +141,7 @@ def erase(ledger: Ledger, target: Target, reason: str, progress: Progress | None
             written = [text for each, text in erased.items() if each not in quoting]
             result.jobs_dropped = _drop_jobs(tx.db, written, result.decisions, target)
             index_check.forget(tx.db, result.decisions)
+            clients.forget_erased(tx.db)
             if any(each.name == "ruled_out" for each in erased):
                 cards.refresh_open(tx)
             if erased:

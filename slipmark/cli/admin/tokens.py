@@ -65,6 +65,7 @@ def list_(as_json: bool) -> None:
     width = max((len(each.name or "") for each in found), default=0)
     for each in found:
         access = ",".join(each.scopes) + (f" in {','.join(each.repos)}" if each.repos else "")
+        access += f" for {each.owner}" if each.owner else ""
         say(f"{each.id:>3}  {each.name or '':<{width}}  {_state(each, now):<18}  {access}")
     if not found:
         say("No tokens. Make one with `slipmark token create NAME`.")
