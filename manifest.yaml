@@ -1,8 +1,8 @@
-# Create your Slack app from this file: https://api.slack.com/apps > Create New App > From a manifest.
-# docs/slack.md says what each scope is for.
+# `slipmark setup` prints a link that creates your Slack app from this file. To do it by hand, paste it at
+# https://api.slack.com/apps > Create New App > From a manifest.
 display_information:
   name: Slipmark
-  description: Keeps what your team decided, so that people and agents act on what still binds
+  description: Records your team's decisions, so that people and AI agents follow the current ones
   background_color: "#1f3a34"
 features:
   bot_user:
@@ -24,7 +24,7 @@ features:
       description: Propose this message as a decision
   # For Slack's agent view, uncomment the lines marked "agent view". Guests then cannot use the app.
   # agent_view:  # agent view
-  #   agent_description: Ask what your team decided, and whether it still binds.  # agent view
+  #   agent_description: Ask what your team decided, and whether it is still binding.  # agent view
 oauth_config:
   scopes:
     bot:

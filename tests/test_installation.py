@@ -54,6 +54,8 @@ def test_an_installed_copy_works_inside_someone_elses_project(tmp_path, source, 
     assert "Follow D-12, which replaced D-11" in run(tmp_path / "env/bin/slipmark", "demo")
     assert (packages / "slipmark/seed/slack/static/index.html").is_file()
 
+    assert (packages / "slipmark/manifest.yaml").read_text() == (ROOT / "manifest.yaml").read_text()
+
     run(tmp_path / "env/bin/slipmark", "import", packages / "slipmark/seed/ledger.jsonl")
     ask = "import slipmark; print(slipmark.is_binding('D-2').verdict)"
     assert run(python, "-c", ask).strip() == "binding"

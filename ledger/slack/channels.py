@@ -40,15 +40,19 @@ class ChannelSets(NamedTuple):
 def link_workspace(ledger: Ledger, team: str) -> None:
     """Tie the ledger to one workspace: another one's members must not read it."""
     with ledger.writing() as tx:
-        linked = read_property(tx.db, "workspace")
-        if linked is None:
+        check_workspace(ledger, tx.db, team)
+        if read_property(tx.db, "workspace") is None:
             tx.record("workspace.linked", {"workspace": team})
-        elif linked != team:
-            raise InputError(
-                f"the ledger in {ledger.home} belongs to the Slack workspace {linked}, but "
-                f"SLACK_BOT_TOKEN is for {team}; use that workspace's token, or another "
-                "SLIPMARK_HOME"
-            )
+
+
+def check_workspace(ledger: Ledger, db: Connection, team: str) -> None:
+    """Raise InputError if the ledger is tied to another workspace."""
+    linked = read_property(db, "workspace")
+    if linked not in (None, team):
+        raise InputError(
+            f"the ledger in {ledger.home} belongs to the Slack workspace {linked}, but "
+            f"SLACK_BOT_TOKEN is for {team}; use that workspace's token, or another SLIPMARK_HOME"
+        )
 
 
 def record_channel(ledger: Ledger, channel: str, *, private: bool, name: str | None = None) -> None:

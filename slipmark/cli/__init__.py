@@ -28,25 +28,25 @@ class CommandEntry(NamedTuple):
 
 COMMANDS = {
     "Try it": {
-        "demo": CommandEntry("demo:demo", "Play a short story against a local Slack."),
+        "demo": CommandEntry("demo:demo", "Run a short demo against a local Slack."),
     },
-    "Ask the record": {
+    "Look up decisions": {
         "preflight": CommandEntry(
-            "record.preflight:preflight", "Say what bears on an action and its files."
+            "record.preflight:preflight", "List the decisions and reviews for an action."
         ),
         "conflicts": CommandEntry(
             "record.conflicts:conflicts", "List what a change adds that was ruled out."
         ),
         "impact": CommandEntry(
-            "record.impact:impact", "List the code and reviews that a reversal leaves behind."
+            "record.impact:impact", "List code and reviews that follow a replaced decision."
         ),
-        "binding": CommandEntry("record.queries:binding", "Say what is binding on a topic."),
+        "binding": CommandEntry("record.queries:binding", "Show the binding decision on a topic."),
         "decisions": CommandEntry("record.queries:decisions", "List decisions."),
         "history": CommandEntry(
             "record.queries:history", "Show one decision and what happened to it."
         ),
         "hook": CommandEntry("record.hook:hook", "Answer a coding agent's prompt or edit hook."),
-        "mcp": CommandEntry("admin.serve:mcp", "Serve an agent over standard input and output."),
+        "mcp": CommandEntry("admin.serve:mcp", "Run the MCP server on standard input and output."),
     },
     "Protect documents": {
         "doc": CommandEntry(
@@ -62,13 +62,13 @@ COMMANDS = {
         "check": CommandEntry("gate.setup:check", "Count agents' changes that have no verdict."),
         "init": CommandEntry("gate.setup:init", "Add the workflow and instructions for agents."),
         "attest": CommandEntry(
-            "gate.attest:attest", "Record a verdict, bound to the files' bytes."
+            "gate.attest:attest", "Record a review's verdict on exact file contents."
         ),
-        "verify": CommandEntry("gate.verify:verify", "Check that every verdict still holds."),
+        "verify": CommandEntry("gate.verify:verify", "Check that every verdict is still valid."),
         "diff-since": CommandEntry(
             "gate.attest:diff_since", "Show a file's changes since its review."
         ),
-        "retire": CommandEntry("gate.attest:retire", "Take stale records out of the gate."),
+        "retire": CommandEntry("gate.attest:retire", "Retire stale verdict records."),
         "hash": CommandEntry("gate.attest:hash_", "Print a file's hash."),
         "export-intoto": CommandEntry(
             "gate.bundles:export_intoto", "Export verdicts signed for in-toto."
@@ -76,20 +76,20 @@ COMMANDS = {
         "verify-bundle": CommandEntry(
             "gate.bundles:verify_bundle", "Check a file of signed statements."
         ),
-        "stop-hook": CommandEntry("gate.setup:stop_hook", "Tell Claude Code of stale verdicts."),
+        "stop-hook": CommandEntry("gate.setup:stop_hook", "Warn Claude Code about stale verdicts."),
     },
     "Pull requests": {
         "upload": CommandEntry(
             "pulls.upload:upload", "Run the gate, and send the run to the team's server."
         ),
         "status": CommandEntry(
-            "pulls.status:status", "Show the server's answer for a pull request."
+            "pulls.status:status", "Show a pull request's status on the server."
         ),
         "evidence": CommandEntry(
-            "pulls.evidence:evidence", "Write an auditor's pack of a period's changes."
+            "pulls.evidence:evidence", "Write an audit evidence pack for a period."
         ),
         "check-evidence": CommandEntry(
-            "pulls.evidence:check_evidence", "Check a pack with the public key."
+            "pulls.evidence:check_evidence", "Check an evidence pack with the public key."
         ),
         "alerts": CommandEntry(
             "pulls.alerts:alerts", "Send a test alert to the configured targets."
@@ -97,23 +97,24 @@ COMMANDS = {
         "digest": CommandEntry("pulls.alerts:digest", "Print the week's digest."),
     },
     "Run it for a team": {
+        "setup": CommandEntry("admin.setup:setup", "Create the Slack app and save its tokens."),
         "serve": CommandEntry("admin.serve:serve", "Run the Slack bot and the HTTP server."),
-        "doctor": CommandEntry("admin.doctor:doctor", "Check the set-up, and say how to mend it."),
+        "doctor": CommandEntry("admin.doctor:doctor", "Check the set-up, and say how to fix it."),
         "token": CommandEntry("admin.tokens:token", "Create, list and revoke agents' tokens."),
         "import": CommandEntry(
             "admin.importing:import_", "Add decisions that were recorded elsewhere."
         ),
         "backfill": CommandEntry(
-            "admin.importing:backfill", "Propose the decisions in a channel's past."
+            "admin.importing:backfill", "Propose the decisions in a channel's history."
         ),
         "export": CommandEntry("admin.exporting:export", "Write decisions as MADR, CSV or JSONL."),
         "detect": CommandEntry("admin.detect:detect", "Find the decisions in a file of chat."),
         "ledger": CommandEntry(
-            "admin.ledger:ledger", "Check, prove, erase from and back up the ledger."
+            "admin.ledger:ledger", "Verify, back up, restore and redact the ledger."
         ),
     },
     "About": {
-        "help": CommandEntry("about:help_", "Show this, or a command's options."),
+        "help": CommandEntry("about:help_", "Show this list, or a command's options."),
         "completion": CommandEntry("completion:completion", "Print a shell's completion script."),
         "version": CommandEntry("about:version", "Print the version."),
     },
@@ -174,7 +175,7 @@ class _LazyGroup(click.Group):
 )
 @click.version_option(None, "-v", "--version", package_name="slipmark", message="%(version)s")
 def cli() -> None:
-    """What your team decided in Slack, and whether it still binds."""
+    """What your team decided in Slack, and whether it is still binding."""
 
 
 def main() -> NoReturn:
@@ -217,11 +218,11 @@ def _run(arguments: list[str]) -> int:
     except BrokenPipeError:
         raise
     except OSError as error:
-        warn(f"the system refused: {error}")
+        warn(f"operating system error: {error}")
         return 2
     except Exception:
         # Python's own exit code would be 1, which a script reads as "no".
         traceback.print_exc()
-        warn(f"this is a fault in Slipmark {slipmark.version()}; please report the lines above")
+        warn(f"this is a bug in Slipmark {slipmark.version()}; please report the lines above")
         return 2
     return 0

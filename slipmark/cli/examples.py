@@ -62,6 +62,8 @@ _COMMANDS = (
     "evidence --from 2026-01-01 --to 2026-03-31 --out q1.pdf",
     "evidence --from 2026-Q1 --to 2026-Q1 --repo acme/api --out q1.csv",
     'check-evidence q1.pdf --key "$PUBLIC_KEY" --out checked.pdf',
+    "setup",
+    "setup --review-channel decisions",
     "serve",
     "serve --host 0.0.0.0 --port 8080",
     "doctor",

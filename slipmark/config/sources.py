@@ -12,6 +12,7 @@ from slipmark.errors import InputError
 from slipmark.util.decoding import decode
 
 FILE_BYTES = 1024 * 1024
+ENVIRONMENT = "the environment"
 
 # The secrets that are sent to the address in each setting.
 _SECRETS_BY_URL = {
@@ -33,7 +34,7 @@ def read_sources(
 ) -> tuple[Path, dict[str, Value]]:
     """Return the data folder, and each setting's text from the first source that has it."""
     flag_texts = {name: str(value) for name, value in flags.items() if value is not None}
-    explicit = _values(environment, "the environment") | _values(flag_texts, "a flag")
+    explicit = _values(environment, ENVIRONMENT) | _values(flag_texts, "a flag")
     local = _read_env(Path.cwd() / ".env") if working_directory else {}
     named = (local | explicit).get("SLIPMARK_HOME")
     home = Path(os.path.expanduser(named.text)) if named else _default_home()  # noqa: PTH111

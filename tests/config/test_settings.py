@@ -70,7 +70,7 @@ def test_a_line_of_ours_that_cannot_be_read_is_not_skipped(home, line):
 )
 def test_a_wrong_setting_is_named_but_not_shown(monkeypatch, attribute, name, value):
     monkeypatch.setenv(name, value)
-    with pytest.raises(InputError, match=f"{name} .from the environment. is not usable") as raised:
+    with pytest.raises(InputError, match=f"{name} .from the environment. is not valid") as raised:
         getattr(load_settings(), attribute)
     assert "secret" not in str(raised.value)
 

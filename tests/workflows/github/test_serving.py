@@ -131,7 +131,7 @@ def test_the_key_is_read_however_it_was_pasted(hub, repo, home, line_break):
     "key", ["", "absent.pem", "slipmark.toml", "-----BEGIN KEY-----", "A" * 999]
 )
 def test_a_wrong_key_is_named_and_not_quoted(hub, home, key):
-    with pytest.raises(InputError, match=r"^SLIPMARK_GITHUB_APP_KEY holds no usable key; set it"):
+    with pytest.raises(InputError, match=r"^SLIPMARK_GITHUB_APP_KEY is not a valid key; set it"):
         open_github(settings_of(hub, home, AS_APP | {"SLIPMARK_GITHUB_APP_KEY": key}))
 
 
