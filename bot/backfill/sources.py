@@ -12,7 +12,6 @@ from slipmark.bot.client import markup
 from slipmark.bot.client.budget import Priority
 from slipmark.bot.client.settings import Sensitivities
 from slipmark.bot.client.slack import Identity, Json, Slack, SlackRefusedError
-from slipmark.bot.inbound.catch_up import REACH
 from slipmark.errors import InputError
 from slipmark.ledger.search.index import Progress
 from slipmark.ledger.slack import channels
@@ -21,6 +20,7 @@ from slipmark.workflows.importing import slack_export
 from slipmark.workflows.importing.slack_export import Channel, Export
 
 NAME = "Slack channel"
+THREAD_AGE_SECONDS = 30 * 24 * 3600  # how long before the period a thread may have begun
 
 
 class Backfill:
@@ -65,7 +65,7 @@ class Backfill:
     def _messages(self, channel: str, since: datetime | None, progress: Progress) -> Iterator[Json]:
         start = since.timestamp() if since else 0
         # History lists only roots, so older ones are read too: a reply may hang under any.
-        oldest = f"{max(start - REACH, 0):.6f}"
+        oldest = f"{max(start - THREAD_AGE_SECONDS, 0):.6f}"
         roots = list(
             self._pages("conversations.history", "messages", channel=channel, oldest=oldest)
         )

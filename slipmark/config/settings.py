@@ -104,7 +104,7 @@ class Settings:
         url = self._url("SLIPMARK_CLOUD_URL") or self._url("SLIPMARK_URL")
         if url is None:
             raise _unset("SLIPMARK_URL")
-        return url.removesuffix("/mcp").removesuffix("/api/ingest")
+        return url.removesuffix("/mcp/brief").removesuffix("/mcp").removesuffix("/api/ingest")
 
     @property
     def token(self) -> str:
@@ -169,7 +169,11 @@ class Settings:
     @property
     def team_server(self) -> TeamServer | None:
         url = self._url("SLIPMARK_URL")
-        return TeamServer(url.removesuffix("/mcp"), self.token) if url else None
+        return (
+            TeamServer(url.removesuffix("/mcp/brief").removesuffix("/mcp"), self.token)
+            if url
+            else None
+        )
 
     @property
     def hosted_model(self) -> "ModelSettings | None":
