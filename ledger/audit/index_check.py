@@ -90,7 +90,7 @@ def forget(db: Connection, erased: Collection[int]) -> None:
     """Call once the decisions table has lost these statements."""
     for decision in erased:
         row = records.read(db, decision)
-        indexer.index_words(db, decision, row["channel"], search_terms(row["statement"] or ""))
+        indexer.index_words(db, [row])
         records.forget(db, row)
         # An erased earlier wording may still have its vector, where the index lags.
         db.execute(

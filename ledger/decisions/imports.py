@@ -109,7 +109,10 @@ def import_decisions(
     with ledger.reading() as db:
         run = _begin(db, rows, operator, sync)
         ids = {name: channels.find(db, name) or name for name in {row.channel for row in rows}}
-        rows = [replace(row, channel=ids[row.channel]) for row in rows]
+        rows = [
+            row if ids[row.channel] == row.channel else replace(row, channel=ids[row.channel])
+            for row in rows
+        ]
         public = [ids.get(channel) or channel for channel in public]
         unknown = [channel for channel in public if not channels.is_known(db, channel)]
     for channel in unknown:

@@ -1,90 +1,61 @@
-"""Writes the search index: the words and vectors of decisions that are new or reworded."""
+"""Writes the search index: the words and vectors of decisions that are new or reworded.
 
+Vectors are stored in the order of their wordings, so the newest one shows how far the index is.
+"""
+
+import json
 import threading
 from collections import Counter
-from collections.abc import Callable, Sequence
-from contextlib import suppress
+from collections.abc import Callable, Iterator, Sequence
+from contextlib import closing, suppress
 from sqlite3 import Connection, Row
+from typing import NamedTuple
 
 import numpy as np
 
-from slipmark.engines.language.embedding import Embedder
+from slipmark.engines.language.embedding import Embedder, Vectors, unit
 from slipmark.engines.language.kinds import INDEX_VERSION, search_terms
 from slipmark.engines.language.records import RECORDS_VERSION
 from slipmark.ledger.log import bookmarks
 from slipmark.ledger.log.database import Database
 from slipmark.ledger.search import records
+from slipmark.util.parallel import map_in_order
 
 BATCH = 256
+EVERY_STATEMENT = ""  # counted like a term, so the corpus size needs no table scan
 
 _WORDS_MARK = "search:words"
 _WORDS_VERSION = f"{INDEX_VERSION}:{RECORDS_VERSION}"
 _AWAITED_RECORDS = 8  # a query waits for this many to be embedded, and no more
 _IN_PASSING = 16  # statements of a large backlog that a query embeds
-EVERY_STATEMENT = ""  # counted like a term, so the corpus size needs no table scan
-_UNEMBEDDED = """FROM decisions WHERE worded_seq > (
-                     SELECT coalesce(max(worded_seq), 0) FROM search_vectors WHERE model = ?)"""
+_BATCH_PASSAGES = 24  # short records share a commit until they have this many
+_UNEMBEDDED = """FROM decisions WHERE worded_seq > max(:after, (
+    SELECT coalesce(max(worded_seq), 0) FROM search_vectors WHERE model = :model))"""
+
+
+class _Record(NamedTuple):
+    decision: int
+    worded_seq: int
+    passages: list[str]
 
 
 class Indexer:
     def __init__(self, database: Database, embedder: Embedder | None) -> None:
         self._database = database
-        self._embedder = embedder
-        self._embedding = threading.Lock()
+        self._vectors = embedder and _VectorWriter(database, embedder)
 
-    def index_all(self, progress: Callable[[int, int], None] | None = None) -> None:
-        """Take in whatever was proposed or reworded since the last time, however long it takes."""
+    def index_all(self, progress: Callable[[int, int], None] | None, threads: int = 1) -> None:
+        """Index everything that is new or reworded, running the model on this many threads."""
         self._index_words()
-        if embedder := self._embedder:
-            with self._embedding:
-                with self._database.reading() as db:
-                    count = db.execute(f"SELECT count(*) {_UNEMBEDDED}", (embedder.name,))
-                    statements, done = count.fetchone()[0], 0
-                    waiting = records.unembedded(db, embedder.name)
-                total = statements + len(waiting)
-                while done < statements and (batch := self._backlog(embedder, BATCH)):
-                    self._embed(embedder, batch)
-                    done = min(done + len(batch), statements)
-                    if progress:
-                        progress(done, total)
-            for done, each in enumerate(waiting, statements + 1):
-                # Locked for one at a time, so that a query can embed a new statement meanwhile.
-                with self._embedding:
-                    records.embed(self._database, embedder, *each)
-                if progress:
-                    progress(done, total)
+        if self._vectors:
+            self._vectors.embed_all(progress or (lambda done, total: None), threads)
 
     def index_some(self) -> bool:
-        """`index_all` for a query, which never waits for a large backlog to be embedded.
-
-        False if some statements can be found only by their words for now.
-        """
+        """Index what a query can wait for. Return False if some vectors are still missing."""
         self._index_words()
-        embedder = self._embedder
-        if embedder is None:
+        if not self._vectors:
             return True
-        waiting = len(self._backlog(embedder, BATCH + 1))
-        small = waiting <= BATCH
-        if waiting and self._embedding.acquire(blocking=small):
-            try:
-                self._embed(embedder, self._backlog(embedder, BATCH if small else _IN_PASSING))
-            finally:
-                self._embedding.release()
-        small &= self._catch_up_records(embedder)
-        return small
-
-    def _catch_up_records(self, embedder: Embedder) -> bool:
-        """Embed a few waiting records, or one of many. Return whether that was all of them."""
-        with self._database.reading() as db:
-            waiting = records.unembedded(db, embedder.name, _AWAITED_RECORDS + 1)
-        small = len(waiting) <= _AWAITED_RECORDS
-        if waiting and self._embedding.acquire(blocking=small):
-            try:
-                for each in waiting if small else waiting[:1]:
-                    records.embed(self._database, embedder, *each)
-            finally:
-                self._embedding.release()
-        return small
+        return self._vectors.embed_some_statements() & self._vectors.embed_some_records()
 
     def _index_words(self) -> None:
         stale = "SELECT * FROM decisions WHERE worded_seq > ? ORDER BY worded_seq LIMIT ?"
@@ -93,29 +64,129 @@ class Indexer:
                 if not db.execute(stale, (indexed_through(db), 1)).fetchone():
                     return
             with self._database.writing() as db:
-                for row in db.execute(stale, (indexed_through(db), BATCH)).fetchall():
-                    words = search_terms(row["statement"] or "")
-                    index_words(db, row["id"], row["channel"], words)
-                    records.index_words(db, row)
-                    bookmarks.put(db, _WORDS_MARK, [_WORDS_VERSION, row["worded_seq"]])
+                if rows := db.execute(stale, (indexed_through(db), BATCH)).fetchall():
+                    index_words(db, rows)
+                    for row in rows:
+                        records.index_words(db, row)
+                    bookmarks.put(db, _WORDS_MARK, [_WORDS_VERSION, rows[-1]["worded_seq"]])
 
-    def _backlog(self, embedder: Embedder, limit: int) -> list[Row]:
+
+class _VectorWriter:
+    def __init__(self, database: Database, embedder: Embedder) -> None:
+        self._database = database
+        self._embedder = embedder
+        self._lock = threading.Lock()
+
+    def embed_all(self, progress: Callable[[int, int], None], threads: int) -> None:
+        with self._lock:
+            with self._database.reading() as db:
+                among = {"model": self._embedder.name, "after": 0}
+                (statements,) = db.execute(f"SELECT count(*) {_UNEMBEDDED}", among).fetchone()
+                waiting = records.unembedded(db, self._embedder.name)
+            done, total = 0, statements + len(waiting)
+            batches = self._statement_batches(statements)
+            with closing(map_in_order(self._embed_statements, batches, threads)) as embedded:
+                for batch, vectors in embedded:
+                    self._store_statements(batch, vectors)
+                    done = min(done + len(batch), statements)
+                    progress(done, total)
+        done, groups = statements, self._record_batches(waiting)
+        with closing(map_in_order(self._embed_records, groups, threads)) as results:
+            while done < total:
+                # Locked for one batch at a time, so that a query can embed a new statement.
+                with self._lock:
+                    group, passage_vectors = next(results)
+                    self._store_records(group, passage_vectors)
+                done += len(group)
+                progress(done, total)
+
+    def embed_some_statements(self) -> bool:
+        """Embed a small backlog, or a few of a large one. Return whether that was all of it."""
+        waiting = len(self._backlog(BATCH + 1))
+        small = waiting <= BATCH
+        if waiting and self._lock.acquire(blocking=small):
+            try:
+                batch = self._backlog(BATCH if small else _IN_PASSING)
+                self._store_statements(batch, self._embed_statements(batch))
+            finally:
+                self._lock.release()
+        return small
+
+    def embed_some_records(self) -> bool:
+        """Embed a few waiting records, or one of many. Return whether that was all of them."""
         with self._database.reading() as db:
-            sql = f"SELECT worded_seq, id, statement {_UNEMBEDDED} ORDER BY worded_seq LIMIT ?"
-            return db.execute(sql, (embedder.name, limit)).fetchall()
+            waiting = records.unembedded(db, self._embedder.name, _AWAITED_RECORDS + 1)
+        small = len(waiting) <= _AWAITED_RECORDS
+        if waiting and self._lock.acquire(blocking=small):
+            try:
+                for batch in self._record_batches(waiting if small else waiting[:1]):
+                    self._store_records(batch, self._embed_records(batch))
+            finally:
+                self._lock.release()
+        return small
 
-    def _embed(self, embedder: Embedder, batch: Sequence[Row]) -> None:
-        vectors = embedder.embed([row["statement"] or "" for row in batch])
+    def _backlog(self, limit: int, after: int = 0) -> list[Row]:
+        with self._database.reading() as db:
+            return db.execute(
+                f"SELECT worded_seq, id, statement {_UNEMBEDDED} ORDER BY worded_seq LIMIT :limit",
+                {"model": self._embedder.name, "after": after, "limit": limit},
+            ).fetchall()
+
+    def _statement_batches(self, count: int) -> Iterator[list[Row]]:
+        after = 0
+        while count > 0 and (batch := self._backlog(BATCH, after)):
+            yield batch
+            count, after = count - len(batch), batch[-1]["worded_seq"]
+
+    def _record_batches(self, waiting: Sequence[Row]) -> Iterator[list[_Record]]:
+        batch: list[_Record] = []
+        for decision, worded_seq in waiting:
+            with self._database.reading() as db:
+                batch.append(_Record(decision, worded_seq, _passages(db, decision)))
+            if sum(len(each.passages) for each in batch) >= _BATCH_PASSAGES:
+                yield batch
+                batch = []
+        if batch:
+            yield batch
+
+    def _embed_statements(self, batch: list[Row]) -> Vectors:
+        return self._embedder.embed([row["statement"] or "" for row in batch])
+
+    def _embed_records(self, batch: list[_Record]) -> list[Vectors]:
+        return [self._embedder.embed(each.passages) for each in batch]
+
+    def _store_statements(self, batch: list[Row], vectors: Vectors) -> None:
         with self._database.writing() as db:
             # It may have been reworded or erased while the model ran.
             db.executemany(
-                """INSERT OR REPLACE INTO search_vectors
-                   SELECT ?, worded_seq, id, ? FROM decisions WHERE id = ? AND worded_seq = ?""",
+                """INSERT OR REPLACE INTO search_vectors SELECT ?, worded_seq, id, ? FROM decisions
+                   WHERE worded_seq = ? AND id = ? AND statement IS ?""",
                 [
-                    (embedder.name, vector.astype(np.float16).tobytes(), decision, seq)
-                    for (seq, decision, _), vector in zip(batch, vectors, strict=True)
+                    (self._embedder.name, _blob(vector), *row)
+                    for row, vector in zip(batch, vectors, strict=True)
                 ],
             )
+
+    def _store_records(self, batch: list[_Record], vectors: list[Vectors]) -> None:
+        """Store the vectors of each record's passages, and the direction of their mean."""
+        with self._database.writing() as db:
+            for (decision, worded_seq, passages), rows in zip(batch, vectors, strict=True):
+                # It may have been reworded or erased while the model ran.
+                unchanged = _passages(db, decision) == passages
+                blobs = (_blob(unit(rows.sum(axis=0))), _blob(rows)) if unchanged else (None, None)
+                db.execute(
+                    """INSERT OR REPLACE INTO search_passages SELECT ?, worded_seq, decision, ?, ?
+                       FROM search_records WHERE decision = ? AND worded_seq = ?""",
+                    (self._embedder.name, *blobs, decision, worded_seq),
+                )
+
+
+def _passages(db: Connection, decision: int) -> list[str]:
+    return records.embedded_passages(records.read(db, decision))
+
+
+def _blob(vectors: Vectors) -> bytes:
+    return vectors.astype(np.float16).tobytes()
 
 
 def indexed_through(db: Connection) -> int:
@@ -127,14 +198,24 @@ def indexed_through(db: Connection) -> int:
     return 0
 
 
-def index_words(db: Connection, decision: int, channel: str | None, words: list[str]) -> None:
-    before = db.execute("SELECT terms FROM search_terms WHERE rowid = ?", (decision,)).fetchone()
-    if before:
-        dropped = [(term, channel or "") for term in {EVERY_STATEMENT, *before[0].split()}]
-        place = "WHERE term = ? AND channel = ?"
-        db.executemany(f"UPDATE search_counts SET statements = statements - 1 {place}", dropped)
-        db.executemany(f"DELETE FROM search_counts {place} AND statements = 0", dropped)
-    add_words(db, [(decision, channel, words)])
+def index_words(db: Connection, decisions: Sequence[Row]) -> None:
+    """Index the words of these decisions' statements, in place of any earlier ones."""
+    channels = {row["id"]: row["channel"] or "" for row in decisions}
+    earlier = db.execute(
+        "SELECT t.rowid, terms FROM json_each(?) n CROSS JOIN search_terms t ON t.rowid = n.value",
+        (json.dumps(list(channels)),),
+    )
+    dropped = [
+        (term, channels[decision])
+        for decision, words in earlier
+        for term in {EVERY_STATEMENT, *words.split()}
+    ]
+    place = "WHERE term = ? AND channel = ?"
+    db.executemany(f"UPDATE search_counts SET statements = statements - 1 {place}", dropped)
+    db.executemany(f"DELETE FROM search_counts {place} AND statements = 0", dropped)
+    add_words(
+        db, [(row["id"], row["channel"], search_terms(row["statement"] or "")) for row in decisions]
+    )
 
 
 def add_words(db: Connection, worded: Sequence[tuple[int, str | None, list[str]]]) -> None:
