@@ -16,6 +16,7 @@ from slipmark.bot.handlers import (
     cards,
     clicks,
     commands,
+    connect,
     erasure,
     impact,
     messages,
@@ -167,6 +168,7 @@ class Bot:
             clicks.HOME.handler(clicks.handle_home, bot),
             reminders.KEEP.handler(reminders.handle_keep, bot),
             welcome.ACCEPT.handler(welcome.handle_accept, bot),
+            connect.CLICK.handler(connect.handle_click, bot),
             commands.COMMAND.handler(commands.handle, bot),
             most=PEOPLE_AT_ONCE,
         )

@@ -9,10 +9,11 @@ from slack_bolt.error import BoltUnhandledRequestError
 
 from slipmark.bot.client.context import BotContext
 from slipmark.bot.client.slack import Json
-from slipmark.bot.handlers import clicks, commands, connect, forms, reminders
+from slipmark.bot.handlers import clicks, commands, connect, forms, reminders, welcome
 from slipmark.bot.inbound import routing
 from slipmark.bot.views import buttons, home, modals, pulls, requests, tokens
 from slipmark.bot.views.reminders import CHANGE, KEEP, RETIRE
+from slipmark.bot.views.welcome import READ_HISTORY
 from slipmark.errors import SlipmarkError
 from slipmark.workflows.jobs.worker import log_bug
 
@@ -74,6 +75,12 @@ def build_app(bot: BotContext) -> App:
     def on_keep(ack: Ack, body: Json) -> None:
         with database.writing() as db:
             routing.interaction(db, reminders.KEEP, body["user"]["id"], clicks.from_body(body))
+        ack()
+
+    @app.action(READ_HISTORY)
+    def on_read_history(ack: Ack, body: Json) -> None:
+        with database.writing() as db:
+            routing.interaction(db, welcome.ACCEPT, body["user"]["id"], welcome.from_click(body))
         ack()
 
     @app.action(_one_of(*tokens.ACTIONS))
