@@ -7,6 +7,7 @@ from math import inf
 
 from slack_bolt import App, BoltRequest
 from slack_sdk.socket_mode.client import BaseSocketModeClient
+from slack_sdk.socket_mode.interval_runner import IntervalRunner
 from slack_sdk.socket_mode.request import SocketModeRequest
 
 # The SDK's built-in client recurses once for each waiting frame, so a burst overflows it.
@@ -42,9 +43,22 @@ class SocketClient(SocketModeClient):
         # The SDK's version sleeps through a rate limit, and the server then cannot stop.
         return str(self._slack.call("apps.connections.open")["url"])
 
+    def close(self) -> None:
+        # The SDK waits for its reader, which otherwise looks up from the queue once a second.
+        self.closed = True
+        self.message_queue.put(None)
+        super().close()
+
     def connect(self) -> None:
         self._opened_at = time.monotonic()
+        if self.current_session:
+            super().connect()
+            return
+        # A new runner opens the first socket now. The old one would first finish its pause.
+        runner = self.current_session_runner
+        runner.shutdown()  # type: ignore[no-untyped-call]
         super().connect()
+        self.current_session_runner = IntervalRunner(runner.target, runner.interval_seconds).start()
 
     def connect_to_new_endpoint(self, force: bool = False) -> None:
         # The SDK takes a socket that it has yet to open for a lost one. Slack allows few tries.
