@@ -1,7 +1,21 @@
-import pytest
-from playwright.sync_api import sync_playwright
+import gc
 
+import pytest
+
+from tests import speedups
 from tests.needs import program
+
+speedups.cache_bytecode()
+speedups.keep_temporary_files_in_memory()
+speedups.collect_garbage_less_often()
+speedups.copy_migrated_databases()
+speedups.share_trusted_certificates()
+speedups.check_each_json_schema_once()
+
+
+def pytest_collection_finish():
+    # Modules and tests live to the end, so the collector need not search them again.
+    gc.freeze()
 
 
 @pytest.fixture(autouse=True)
@@ -19,6 +33,8 @@ def no_system_git_settings(monkeypatch):
 
 @pytest.fixture
 def browser():
+    from playwright.sync_api import sync_playwright
+
     # Playwright keeps an event loop running, which would break the tests that start their own.
     executable = program("chromium", "chromium-browser", "google-chrome")
     with sync_playwright() as playwright:
@@ -31,3 +47,9 @@ def patient_slack(monkeypatch, request):
     if not request.module.__name__.startswith("tests.seed.slack"):
         monkeypatch.setattr("slipmark.seed.slack.socket_mode.ACK_SECONDS", 30)
         monkeypatch.setattr("slipmark.seed.slack.views.TRIGGER_SECONDS", 30)
+
+
+@pytest.fixture
+def real_migrations(monkeypatch):
+    """Run each migration on a new ledger, in place of copying their result."""
+    monkeypatch.delattr("slipmark.ledger.schema.migrations.apply")

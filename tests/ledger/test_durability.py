@@ -21,7 +21,10 @@ from slipmark.ledger.store import Ledger
 FORK = multiprocessing.get_context("fork")
 NOBODY = 65534
 
-pytestmark = pytest.mark.filterwarnings("ignore:.*fork.*:DeprecationWarning")
+pytestmark = [
+    pytest.mark.filterwarnings("ignore:.*fork.*:DeprecationWarning"),
+    pytest.mark.usefixtures("real_migrations"),
+]
 
 
 class Child:

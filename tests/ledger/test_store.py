@@ -15,6 +15,8 @@ from slipmark.ledger.store import Ledger, NoLedgerError
 from tests.ledger.team import BEN, CAN
 from tests.needs import ROOT
 
+pytestmark = pytest.mark.usefixtures("real_migrations")
+
 # Answers each line, "action|folder|decision", with won or lost.
 RACER = """
 import sys
