@@ -11,6 +11,7 @@ from dataclasses import dataclass
 from pathlib import Path
 
 from slipmark.config.variables import SETTINGS
+from tests.cli.forking import ForkedCommand
 
 COMMAND = [sys.executable, "-m", "slipmark"]
 
@@ -27,27 +28,28 @@ def write_rows(path, rows):
 
 @dataclass
 class Served:
-    process: subprocess.Popen
+    process: subprocess.Popen | ForkedCommand
     log: Path
     url: str = ""
 
 
 @contextmanager
-def serving(home, command=COMMAND, **settings):
+def serving(home, command=None, **settings):
+    """Run `slipmark serve`. Pass a `command` to start a new interpreter, which takes seconds."""
     log = home.parent / f"{home.name}.log"
+    arguments = ["serve", "--port", "0"]
+    place = {"env": environment(home, **settings), "cwd": home.parent}
     with log.open("w") as stderr:
-        process = subprocess.Popen(
-            [*command, "serve", "--port", "0"],
-            env=environment(home, **settings),
-            cwd=home.parent,
-            stderr=stderr,
-        )
+        if command:
+            process = subprocess.Popen([*command, *arguments], stderr=stderr, **place)
+        else:
+            process = ForkedCommand(arguments, log=log, **place)
     try:
         deadline = time.monotonic() + 60
         while not (found := re.search(r"listening on (\S+) ", log.read_text())):
             assert process.poll() is None, log.read_text()
             assert time.monotonic() < deadline, log.read_text()
-            time.sleep(0.05)
+            time.sleep(0.02)
         yield Served(process, log, found[1])
     finally:
         process.kill()

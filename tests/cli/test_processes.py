@@ -90,7 +90,7 @@ def test_ctrl_c_is_quiet(run, monkeypatch):
 @pytest.mark.parametrize(("stop", "mode"), [(signal.SIGTERM, "legacy"), (signal.SIGINT, "auto")])
 def test_serve_stops_cleanly_under_a_client_and_logs_no_secret(ledger, home, stop, mode):
     secret = tokens.create(ledger, "ci")
-    with serving(home) as served, over_http(served.url, secret, mode) as agent:
+    with serving(home, COMMAND) as served, over_http(served.url, secret, mode) as agent:
         assert agent.ask("is_binding", topic="Aurora datastore")["binding"]
         agent.refusal("is_binding", Aurora="Aurora")
         headers = bearer(secret) | {"Accept": "application/json, text/event-stream"}
@@ -158,7 +158,7 @@ def test_serve_with_slack_follows_its_people_and_its_socket(ledger, home, run, m
         refused = command(home, "serve", "--port", "0", **settings | {"SLACK_BOT_TOKEN": "xoxb-no"})
         assert (refused.returncode, len(refused.stderr.splitlines())) == (2, 1)
         with (
-            serving(home, **settings) as served,
+            serving(home, COMMAND, **settings) as served,
             httpx2.Client(base_url=served.url, headers=bearer(secret), trust_env=False) as http,
         ):
             assert http.get("/healthz").json()["slack"] == "connected"
