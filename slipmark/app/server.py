@@ -21,6 +21,7 @@ from slipmark.web.auth import Authenticator, api_of
 from slipmark.web.ingest import UploadHandler
 from slipmark.web.oidc import OidcVerifier
 from slipmark.web.wire import BODY_BYTES
+from slipmark.workflows.addresses import is_exposed
 from slipmark.workflows.github.service import watching
 from slipmark.workflows.impact.tracking import tracking_impact
 from slipmark.workflows.jobs.housekeeping import tidy
@@ -140,4 +141,9 @@ def _announce(settings: Settings, address: str, *, with_slack: bool) -> None:
         )
     if not with_slack:
         log.info("running without Slack: SLACK_BOT_TOKEN and SLACK_APP_TOKEN are not set")
+    elif not settings.public_url or is_exposed(settings.public_url):
+        log.info(
+            "agents on other machines cannot sign in: set SLIPMARK_PUBLIC_URL to this server's "
+            "https address"
+        )
     log.info("listening on %s (MCP at /mcp)", address)

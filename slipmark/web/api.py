@@ -42,13 +42,18 @@ def _route(operation: Operation[BaseModel], throttle: Throttle) -> Route:
     return Route(operation.path, endpoint, methods=[operation.method])
 
 
-async def read_json(request: Request, limit: int) -> object:
-    """Return the request's body as JSON, refusing one of more than `limit` bytes."""
+async def read_body(request: Request, limit: int) -> bytes:
+    """Return the request's body, refusing one of more than `limit` bytes."""
     body = bytearray()
     async for chunk in request.stream():
         body += chunk
         if len(body) > limit:
             raise TooLargeError(f"The request is over {limit // 1024:,} KB; send less.")
+    return bytes(body)
+
+
+async def read_json(request: Request, limit: int) -> object:
+    body = await read_body(request, limit)
     try:
         return json.loads(body or b"{}")
     except (ValueError, RecursionError):

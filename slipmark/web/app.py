@@ -16,6 +16,7 @@ from slipmark.ledger.store import Ledger
 from slipmark.web import api, health, metrics, openapi
 from slipmark.web.auth import Authenticator, AuthMiddleware
 from slipmark.web.connections import ACCEPT_BATCH, LimitedProtocol, LimitedServer
+from slipmark.web.oauth.routes import oauth_routes
 from slipmark.web.wire import API_PREFIX, MCP_PATHS
 
 STOP_SECONDS = 2
@@ -35,15 +36,19 @@ def create_app(
     self_guarded: Sequence[Route] = (),
 ) -> Starlette:
     """Each of the `self_guarded` routes decides for itself whom it answers."""
-    guarded_mcp = AuthMiddleware(mcp.handle_request, authenticator)
     return Starlette(
         routes=[
             health.route(ledger, slack_connected),
             metrics.route(ledger, slack_connected),
             openapi.route(),
             *self_guarded,
+            *oauth_routes(ledger, authenticator),
             # Both spellings, because a redirect behind a TLS proxy would point at plain HTTP.
-            *(Route(path + slash, guarded_mcp) for path in MCP_PATHS for slash in ("", "/")),
+            *(
+                Route(path + slash, AuthMiddleware(mcp.handle_request, authenticator, path))
+                for path in MCP_PATHS
+                for slash in ("", "/")
+            ),
             Mount(
                 API_PREFIX,
                 AuthMiddleware(Router(api.routes(), redirect_slashes=False), authenticator),

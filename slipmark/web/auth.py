@@ -4,6 +4,8 @@ import math
 from collections.abc import Callable, Collection
 from urllib.parse import urlsplit
 
+from mcp.server.auth.routes import build_resource_metadata_url
+from pydantic import AnyHttpUrl
 from starlette.concurrency import run_in_threadpool
 from starlette.datastructures import Headers
 from starlette.requests import ClientDisconnect, Request
@@ -15,13 +17,14 @@ from slipmark.ledger import tokens
 from slipmark.ledger.access import Actor, Viewer
 from slipmark.ledger.store import Ledger
 from slipmark.web.wire import ERRORS, WrongHostError, WrongOriginError
-from slipmark.workflows.addresses import LOOPBACK
+from slipmark.workflows.addresses import LOOPBACK, is_exposed, is_loopback
 from slipmark.workflows.jobs.worker import log_bug
 from slipmark.workflows.service.ledger_api import UnauthorizedError
 from slipmark.workflows.service.local_ledger import LocalLedger
 from slipmark.workflows.service.quotas import Quotas
 
 _GET_ONE = "Get one with `/slipmark connect` in Slack, or `slipmark token create` on the server."
+_SET_URL = "On the server, set SLIPMARK_PUBLIC_URL to its https address, and restart it."
 
 FindPerson = Callable[[str], Actor]
 
@@ -55,14 +58,33 @@ class Authenticator:
         viewer = self._viewer_of(token.owner) if token.owner else self._public()
         return LocalLedger(self._ledger, viewer, token, self._quotas, self.server_url)
 
-    def check_host(self, headers: Headers) -> None:
+    @property
+    def has_slack(self) -> bool:
+        return self._find_person is not None
+
+    def sign_in_problem(self, headers: Headers) -> str | None:
+        """Return why this caller cannot sign in with OAuth at our address, if it cannot."""
+        if is_exposed(self.server_url) or not self.server_url:
+            return f"Sign-in is off, because this server has no https address. {_SET_URL}"
+        if is_loopback(self.server_url) and _hostname(_host_url(headers)) not in LOOPBACK:
+            return (
+                "Sign-in works only on the machine that runs Slipmark, because this server has "
+                f"no public URL. {_SET_URL}"
+            )
+        return None
+
+    def check_host(self, headers: Headers, *, any_origin: bool = False) -> None:
         # A web page can point a name of its own at this address (DNS rebinding).
-        if _hostname("//" + headers.get("host", "")) not in self._hosts:
+        if _hostname(_host_url(headers)) not in self._hosts:
             raise WrongHostError(
                 "This server does not answer to that host name. On the server, set "
                 "SLIPMARK_PUBLIC_URL to its address, or add the name to SLIPMARK_ALLOWED_HOSTS."
             )
-        if "origin" in headers and _hostname(headers["origin"]) not in self._hosts:
+        if (
+            not any_origin
+            and "origin" in headers
+            and _hostname(headers["origin"]) not in self._hosts
+        ):
             raise WrongOriginError(
                 "Pages from that origin may not call this server. On the server, add its host "
                 "name to SLIPMARK_ALLOWED_HOSTS."
@@ -84,10 +106,16 @@ class Authenticator:
 
 
 class AuthMiddleware:
-    """Lets admitted requests through with their `LedgerApi`, and turns any error into a reply."""
+    """Lets admitted requests through with their `LedgerApi`, and turns any error into a reply.
 
-    def __init__(self, app: ASGIApp, authenticator: Authenticator) -> None:
+    With the path of an OAuth `resource`, a 401 tells the client how to sign in.
+    """
+
+    def __init__(
+        self, app: ASGIApp, authenticator: Authenticator, resource: str | None = None
+    ) -> None:
         self._app = app
+        self._resource = resource
         self._authenticator = authenticator
 
     async def __call__(self, scope: Scope, receive: Receive, send: Send) -> None:
@@ -104,9 +132,22 @@ class AuthMiddleware:
         except ClientDisconnect:
             return
         except Exception as error:
-            response = error_response(error)
+            response = self._refusal(error, Headers(scope=scope))
             if not started:
                 await response(scope, receive, send)
+
+    def _refusal(self, error: Exception, headers: Headers) -> JSONResponse:
+        if not (self._resource and isinstance(error, UnauthorizedError)):
+            return error_response(error)
+        if problem := self._authenticator.sign_in_problem(headers):
+            return error_response(UnauthorizedError(f"{error} {problem}"))
+        response = error_response(error)
+        resource = AnyHttpUrl(self._authenticator.server_url + self._resource)
+        challenge = f', resource_metadata="{build_resource_metadata_url(resource)}"'
+        if "authorization" in headers:
+            challenge += ', error="invalid_token"'
+        response.headers["WWW-Authenticate"] += challenge
+        return response
 
 
 def bearer_secret(headers: Headers) -> str:
@@ -132,6 +173,10 @@ def error_response(error: Exception) -> JSONResponse:
     if isinstance(error, UnavailableError) and error.retry_after:
         headers["Retry-After"] = str(math.ceil(error.retry_after))
     return JSONResponse({"error": kind, "message": str(error)}, ERRORS[kind][1], headers)
+
+
+def _host_url(headers: Headers) -> str:
+    return "//" + headers.get("host", "")
 
 
 def _hostname(url: str) -> str | None:

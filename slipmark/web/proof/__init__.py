@@ -1,14 +1,10 @@
 """Proof pages, and their receipts. The link is the only credential, so it must not leak."""
 
 import json
-from base64 import b64encode
 from collections.abc import Callable, Sequence
 from datetime import UTC, datetime
-from hashlib import sha256
-from importlib.resources import files
 from typing import Any
 
-from jinja2 import Environment, PackageLoader, StrictUndefined
 from starlette.requests import Request
 from starlette.responses import HTMLResponse, Response
 from starlette.routing import Route
@@ -16,6 +12,7 @@ from starlette.routing import Route
 from slipmark.errors import NotFoundError
 from slipmark.ledger.pulls.model import Cause, shown_hash
 from slipmark.ledger.store import Ledger
+from slipmark.web import pages
 from slipmark.web.auth import Authenticator, error_response
 from slipmark.workflows.evidence import proof
 from slipmark.workflows.evidence.proof import Proof
@@ -24,17 +21,7 @@ from slipmark.workflows.pulls.repos import Repos
 
 RECEIPT = "receipt.json"
 
-_STYLE = files(__name__).joinpath("page.css").read_text(encoding="utf-8")
-_STYLE_HASH = b64encode(sha256(_STYLE.encode()).digest()).decode()
-_HEADERS = {
-    "Content-Security-Policy": f"default-src 'none'; style-src 'sha256-{_STYLE_HASH}'; "
-    "base-uri 'none'; form-action 'none'; frame-ancestors 'none'",
-    "Referrer-Policy": "no-referrer",
-    "X-Robots-Tag": "noindex, nofollow",
-    "X-Content-Type-Options": "nosniff",
-    # An override, a newer run or an erasure changes the page.
-    "Cache-Control": "no-store",
-}
+_HEADERS = pages.headers()
 
 
 def route(ledger: Ledger, repos: Repos, authenticator: Authenticator) -> Route:
@@ -78,19 +65,12 @@ def _receipt(ledger: Ledger, found: Proof) -> Response:
 
 
 def _renderer() -> Callable[..., str]:
-    templates = Environment(
-        loader=PackageLoader(__name__, "."),
-        autoescape=True,
-        undefined=StrictUndefined,
-        trim_blocks=True,
-        lstrip_blocks=True,
-        auto_reload=False,
-    )
+    templates = pages.environment()
     templates.filters |= {"moment": _moment, "by_cause": Cause.among, "cause": cause}
     templates.filters["hash"] = lambda digest: shown_hash(digest, len(digest))
 
     def render(name: str, **values: Any) -> str:
-        return templates.get_template(name).render(style=_STYLE, **values)
+        return templates.get_template(f"proof/{name}").render(values)
 
     return render
 
