@@ -50,9 +50,9 @@ class SearchIndex:
             embedder.name, embedder.dimensions, "search_passages"
         )
 
-    def refresh(self, progress: Progress | None = None) -> None:
+    def refresh(self, progress: Progress | None = None, *, threads: int = 1) -> None:
         """Take in whatever was proposed or reworded since the last time, however long it takes."""
-        self._indexer.index_all(progress)
+        self._indexer.index_all(progress, threads)
         self._load()
 
     def catch_up(self) -> bool:

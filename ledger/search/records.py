@@ -8,10 +8,9 @@ import numpy as np
 from numpy.typing import NDArray
 
 from slipmark.engines.language import records
-from slipmark.engines.language.embedding import Embedder, Vectors, unit
+from slipmark.engines.language.embedding import Vectors
 from slipmark.engines.language.records import RecordScores
 from slipmark.ledger.access import Viewer
-from slipmark.ledger.log.database import Database
 
 NOMINEES = 12  # by words, and as many again by meaning
 
@@ -72,22 +71,6 @@ def unembedded(db: Connection, model: str, limit: int = -1) -> list[Row]:
 def read(db: Connection, decision: int) -> Row:
     row: Row = db.execute("SELECT * FROM decisions WHERE id = ?", (decision,)).fetchone()
     return row
-
-
-def embed(database: Database, embedder: Embedder, decision: int, worded_seq: int) -> None:
-    """Store the vectors of a decision's passages, and the direction of their mean."""
-    with database.reading() as db:
-        texts = embedded_passages(read(db, decision))
-    vectors = embedder.embed(texts)
-    blobs = [each.astype(np.float16).tobytes() for each in (unit(vectors.sum(axis=0)), vectors)]
-    with database.writing() as db:
-        # It may have been reworded or erased while the model ran.
-        stored = blobs if embedded_passages(read(db, decision)) == texts else (None, None)
-        db.execute(
-            """INSERT OR REPLACE INTO search_passages SELECT ?, worded_seq, decision, ?, ?
-               FROM search_records WHERE decision = ? AND worded_seq = ?""",
-            (embedder.name, *stored, decision, worded_seq),
-        )
 
 
 def visible(db: Connection, viewer: Viewer) -> NDArray[np.int64]:
