@@ -23,7 +23,7 @@ def welcome(*, detects: bool, hosted: bool, accepted_by: str | None = None) -> M
     )
     sent = " Messages may be sent to the language model that your admin chose." if hosted else ""
     lines = (
-        f"{does}. Once a person approves it, people and AI agents can look it up.",
+        f"{does}. It is binding, for people and AI agents, only once a person approves it.",
         "I keep each proposed decision, the words it came from, and who wrote and approved it. "
         f"I do not keep the rest of the chat.{sent}",
     )

@@ -70,8 +70,8 @@ def test_the_button_proposes_recent_decisions_in_one_report(team, private):
     assert "found 2 possible decisions" in text_of(report)
     assert "<!channel>" not in team.everything_posted(NEW)
     assert READ not in text_of(team.posts(NEW)[0])
-    assert ("Postgres" in team.home(CAI)) != private
-    assert "Postgres" in team.home(BEN)
+    assert ("Kafka" in team.home(CAI)) != private
+    assert "Kafka" in team.home(BEN)
     team.click(BEN, team.slack.home(BEN), "Approve", value=f"{found[0].id}:{found[0].revision}")
     assert team.status(found[0].id) == "settled"
 
@@ -118,3 +118,16 @@ def test_with_detection_off_it_promises_no_cards_and_offers_no_reading(team):
     team.bot.start()
     said = text_of(invited(team))
     assert ("/slipmark decide" in said, READ in said) == (True, False)
+
+
+def test_reading_stops_at_its_share_of_the_rate_limit_while_cards_go_on(team):
+    team.slack.add_channel("CBUSY", "busy", members=[ANA], bot=False)
+    for number in range(40):
+        team.slack.say(ANA, "CBUSY", "Yes", team.slack.say(ANA, "CBUSY", f"Lunch at {number}?"))
+    team.slack.join(team.slack.bot_user, "CBUSY")
+    team.settle()
+    team.slack.click(ANA, team.posts("CBUSY")[0], READ)
+    team.slack.wait_for(lambda: len(team.calls("conversations.replies")) >= 30)
+    team.slack.say(ANA, "CBUSY", POSTGRES)
+    team.slack.wait_for(lambda: "Postgres" in team.everything_posted("CBUSY"))
+    assert len(team.calls("conversations.replies")) == 30
