@@ -20,6 +20,7 @@ from slipmark.ledger.decisions.queries import WAITS_FOR
 from slipmark.ledger.decisions.status import STATUSES
 from slipmark.ledger.slack import channels
 from slipmark.ledger.store import Ledger
+from slipmark.util.parallel import ALL_CORES
 from slipmark.util.text import counted, some
 from slipmark.workflows.importing import adr, jsonl, meetings, settled, sheet, slack_export
 from slipmark.workflows.importing.dates import parse_date, parse_span
@@ -154,7 +155,7 @@ def _import_rows(
             with open_ledger(settings, create=True, matching=True) as ledger:
                 importing = progress("Importing")
                 report = enter(ledger, source, _operator(), public, importing, sync=options.sync)
-                ledger.index.refresh(progress("Indexing"))
+                ledger.index.refresh(progress("Indexing"), threads=ALL_CORES)
     return report
 
 

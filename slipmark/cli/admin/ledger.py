@@ -18,6 +18,7 @@ from slipmark.ledger.audit import rebuild as rebuilding
 from slipmark.ledger.audit import verify as verifying
 from slipmark.ledger.audit.verify import Verification
 from slipmark.ledger.decisions.queries import parse_ref, ref
+from slipmark.util.parallel import ALL_CORES
 from slipmark.util.text import counted
 
 _MEMBER_ID = re.compile(r"[UW](?=.*\d)[A-Z\d]+", re.IGNORECASE)
@@ -83,7 +84,7 @@ def rebuild(as_json: bool) -> None:
     """Make every table again from the log, and mend any that differs."""
     with open_ledger(operator_settings("ledger rebuild"), matching=True) as opened:
         repaired = rebuilding.rebuild(opened, progress("Replaying entries"))
-        opened.index.refresh(progress("Indexing decisions"))
+        opened.index.refresh(progress("Indexing decisions"), threads=ALL_CORES)
     if as_json:
         say_json({"mended": repaired})
     elif repaired:
