@@ -8,7 +8,7 @@ from typing import TypedDict
 
 from slipmark.bot.client.context import BotContext
 from slipmark.bot.client.directory import AudienceUnknownError
-from slipmark.bot.handlers import clicks, grammar, questions
+from slipmark.bot.handlers import clicks, connect, grammar, questions
 from slipmark.bot.handlers.messages import already_there
 from slipmark.bot.handlers.parts import read_parts
 from slipmark.bot.handlers.pulls.actions import top_message
@@ -16,7 +16,6 @@ from slipmark.bot.outbound import sending
 from slipmark.bot.views import answers
 from slipmark.bot.views.blocks import Message, notice
 from slipmark.errors import InputError, RefusedError, SlipmarkError, UnavailableError
-from slipmark.ledger import tokens
 from slipmark.ledger.access import Actor
 from slipmark.ledger.audit.verify import verify_quickly
 from slipmark.ledger.decisions import approvals, proposals, queries
@@ -190,12 +189,8 @@ def _status(request: _Request) -> Message:
     return top_message(bot, pull, request.actor.viewer)
 
 
-def _connect(request: _Request) -> None:
-    # Sent at once, not through the outbox: the token must never be written to disk.
-    bot = request.bot
-    token = tokens.create_personal(bot.ledger, request.actor)
-    message = answers.connection(token, bot.settings.server_url)
-    bot.slack.respond(request.response_url, dict(sending.private_response(message)))
+def _connect(request: _Request) -> Message | None:
+    return connect.run(request.bot, request.actor, request.arguments, request.response_url)
 
 
 def _verify(request: _Request) -> Message:

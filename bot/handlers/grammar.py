@@ -5,6 +5,8 @@ import re
 from slipmark.ledger.decisions.status import STATUSES
 
 _ON_A_DECISION = r"|(?:D-?|#)?\d+(?:\s.*)?"
+# A sign-in code has no vowels. A mistyped one is still known by its dash.
+_CODE = r"[`*\s]*(?:[^\W_aeiouy]{3,5}[\s‐-―-]*[^\W_aeiouy]{3,5}|\w{4}-\w{4}|code)[`*.\s]*"
 _ARGUMENTS = {
     "decide": r"(?!(?:whether|which)\b).*",
     "list": "|".join(("", *STATUSES)),
@@ -13,7 +15,7 @@ _ARGUMENTS = {
     "retire": _ON_A_DECISION,
     "scope": _ON_A_DECISION,
     "status": r"|\S*(?:#|/pull/)\d+\S*|<\S*/pull/\d+\S*\|[^<>]*>",
-    "connect": "",
+    "connect": f"|{_CODE}",
     "verify": "",
 }
 

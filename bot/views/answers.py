@@ -1,8 +1,6 @@
 """Replies to questions and commands."""
 
-import json
 from collections.abc import Sequence
-from urllib.parse import urlsplit
 
 from slipmark.bot.client import markup
 from slipmark.bot.client.slack import Json
@@ -45,7 +43,8 @@ Say a decision in a channel that I am in, and I post a card. ✅ on the card rat
 `/slipmark scope D-12 GLOB…`  which files it governs; add `repo:OWNER/NAME` for one repository, \
 or give `none`
 `/slipmark status OWNER/NAME#N`  whether a pull request passes the gate
-`/slipmark connect`  your own token, for your agents
+`/slipmark connect`  how to connect your agents, and a token of your own
+`/slipmark connect CODE`  finish an agent's sign-in, with the code from your browser
 `/slipmark verify`  check that the record is intact
 
 In a thread, use *Record as decision* in a message's menu, or mention me with `decide TEXT`."""
@@ -150,37 +149,6 @@ def verification(result: Verification) -> Message:
         extent = "" if result.complete else " as far as checked"
         return notice(f"The record is intact{extent}. {result.checked}")
     return notice(f"The record FAILED its check: {result.error}. Tell whoever runs Slipmark.")
-
-
-def connection(token: str, server_url: str) -> Message:
-    url = server_url.rstrip("/") + "/mcp"
-    header = f'--header "Authorization: Bearer {token}"'
-    command = f"claude mcp add --transport http --scope user slipmark {url} {header}"
-    server = {"type": "http", "url": url, "headers": {"Authorization": f"Bearer {token}"}}
-    configuration = json.dumps({"mcpServers": {"slipmark": server}}, indent=2)
-    environment = f"export SLIPMARK_URL={server_url}\nexport SLIPMARK_TOKEN={token}"
-    setups = {
-        "Claude Code": command,
-        "Cursor, or any MCP configuration file": configuration,
-        "The `slipmark` command, or `slipmark mcp`": environment,
-    }
-    blocks = [
-        section(
-            "*Your token is below, and is shown only this once.* It lets an agent read what you "
-            "can read, your private channels included, propose decisions and record its "
-            "reviews. It cannot ratify."
-        ),
-        *(section(f"{name}\n```{markup.escape(text)}```") for name, text in setups.items()),
-        context("Any earlier token of yours has stopped working."),
-    ]
-    if urlsplit(server_url).hostname in ("127.0.0.1", "localhost", "::1", "0.0.0.0", "::"):
-        blocks.append(
-            context(
-                "This address works only on the machine that runs Slipmark. For any other, ask "
-                "whoever runs it to set `SLIPMARK_PUBLIC_URL`."
-            )
-        )
-    return Message("Your Slipmark token", blocks)
 
 
 def _details(decision: Decision) -> Json:

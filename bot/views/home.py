@@ -9,7 +9,7 @@ from typing import Self
 
 from slipmark.bot.client import markup
 from slipmark.bot.client.slack import Json
-from slipmark.bot.views import impact, reversals
+from slipmark.bot.views import impact, reversals, tokens
 from slipmark.bot.views.answers import entry
 from slipmark.bot.views.blocks import (
     actions,
@@ -81,11 +81,11 @@ def home(
             blocks += impact.in_home(db, actor.viewer)
             blocks += _binding(db, actor, counts[BINDING], place)
             blocks += _reversals(db, actor)
-    if len(blocks) > MOST_BLOCKS - 2:
-        blocks[MOST_BLOCKS - 3 :] = [
-            context("More is left out until something above is dealt with.")
-        ]
-    blocks += [divider(), context("`/slipmark help` lists the commands.")]
+        footer = [] if place.query else tokens.in_home(db, actor)
+    footer += [divider(), context("`/slipmark help` lists the commands.")]
+    if len(blocks) > (room := MOST_BLOCKS - len(footer)):
+        blocks[room - 1 :] = [context("More is left out until something above is dealt with.")]
+    blocks += footer
     return {"type": "home", "private_metadata": place.dumps(), "blocks": blocks}
 
 
