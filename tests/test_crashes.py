@@ -15,6 +15,8 @@ from tests.cli.running import serving
 
 KILLS = 8
 BURST = 15
+# The last server checks every card for missed reactions, which would take minutes at Slack's rates.
+QUICK_RATES = [("slipmark.bot.client.budget.WINDOW_SECONDS", 0.5)]
 
 
 def test_kill_9_loses_and_doubles_no_acknowledged_decision(tmp_path):
@@ -41,7 +43,10 @@ def test_kill_9_loses_and_doubles_no_acknowledged_decision(tmp_path):
                 time.sleep(chance.uniform(0, 0.25))
             slack.wait_for(lambda: not slack.connections)
 
-        with serving(home, SLACK_API_URL=slack.api_url, **tokens), Ledger(home) as ledger:
+        with (
+            serving(home, patches=QUICK_RATES, SLACK_API_URL=slack.api_url, **tokens),
+            Ledger(home) as ledger,
+        ):
 
             def drained():
                 with ledger.reading() as db:

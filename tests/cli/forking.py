@@ -5,6 +5,8 @@ import os
 import subprocess
 import sys
 
+import pytest
+
 from slipmark.__main__ import main
 
 _CONTEXT = multiprocessing.get_context("forkserver")
@@ -16,8 +18,8 @@ _CONTEXT.set_forkserver_preload(
 class ForkedCommand:
     """Offers what tests use of `subprocess.Popen`. Standard error goes to the file `log`."""
 
-    def __init__(self, arguments, env, cwd, log):
-        self._process = _CONTEXT.Process(target=_run, args=(arguments, env, cwd, log))
+    def __init__(self, arguments, env, cwd, log, patches):
+        self._process = _CONTEXT.Process(target=_run, args=(arguments, env, cwd, log, patches))
         self._process.start()
         self.pid = self._process.pid
         self.kill, self.terminate = self._process.kill, self._process.terminate
@@ -35,11 +37,13 @@ class ForkedCommand:
         return self.poll()
 
 
-def _run(arguments, env, cwd, log):
+def _run(arguments, env, cwd, log, patches):
     os.environ.clear()
     os.environ.update(env)
     os.chdir(cwd)
     with log.open("w") as stderr:
         os.dup2(stderr.fileno(), sys.stderr.fileno())
+    for name, value in patches:
+        pytest.MonkeyPatch().setattr(name, value)
     sys.argv = ["slipmark", *arguments]
     main()

@@ -34,8 +34,11 @@ class Served:
 
 
 @contextmanager
-def serving(home, command=None, **settings):
-    """Run `slipmark serve`. Pass a `command` to start a new interpreter, which takes seconds."""
+def serving(home, command=None, patches=(), **settings):
+    """Run `slipmark serve`. Pass a `command` to start a new interpreter, which takes seconds.
+
+    Without one, `patches` are pairs of a dotted name and the value to give it in the server.
+    """
     log = home.parent / f"{home.name}.log"
     arguments = ["serve", "--port", "0"]
     place = {"env": environment(home, **settings), "cwd": home.parent}
@@ -43,7 +46,7 @@ def serving(home, command=None, **settings):
         if command:
             process = subprocess.Popen([*command, *arguments], stderr=stderr, **place)
         else:
-            process = ForkedCommand(arguments, log=log, **place)
+            process = ForkedCommand(arguments, log=log, patches=patches, **place)
     try:
         deadline = time.monotonic() + 60
         while not (found := re.search(r"listening on (\S+) ", log.read_text())):
