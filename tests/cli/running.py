@@ -34,13 +34,13 @@ class Served:
 
 
 @contextmanager
-def serving(home, command=None, patches=(), **settings):
+def serving(home, command=None, patches=(), port=0, **settings):
     """Run `slipmark serve`. Pass a `command` to start a new interpreter, which takes seconds.
 
     Without one, `patches` are pairs of a dotted name and the value to give it in the server.
     """
     log = home.parent / f"{home.name}.log"
-    arguments = ["serve", "--port", "0"]
+    arguments = ["serve", "--port", str(port)]
     place = {"env": environment(home, **settings), "cwd": home.parent}
     with log.open("w") as stderr:
         if command:
