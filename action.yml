@@ -6,7 +6,7 @@ branding:
 
 inputs:
   dir:
-    description: The folder that holds the attestations.
+    description: The folder of verdict records.
     default: .slipmark/attestations
   require:
     description: Paths that need a passing verdict, one on each line.

@@ -81,8 +81,8 @@ def main() -> int:
     show(output)
     if uploading and code in (0, 1):
         address = ["--url", given("cloud-url")] if given("cloud-url") else []
-        failed, told = slipmark.run("upload", *flags(), *address, "--strict")
-        show(told)
+        failed, reply = slipmark.run("upload", *flags(), *address, "--strict")
+        show(reply)
         if failed:
             annotate("warning", "The run was not sent to the server. The gate's result stands.")
     return conclude(code, output)

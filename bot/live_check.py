@@ -1,6 +1,6 @@
 """Tries what the bot needs against the real workspace, for `slipmark doctor --live`.
 
-It opens no ledger. Its results hold only our own words and Slack's error codes, so that they are
+It opens no ledger. Its results contain only our own words and Slack's error codes, so that they are
 safe to paste into a bug report.
 """
 
@@ -108,7 +108,7 @@ class _LiveCheck:
             if self._channel.lower() in (info["id"].lower(), info.get("name")):
                 self._channel = info["id"]
                 return f"{'private' if info.get('is_private') else 'public'}, and the bot is in it"
-        raise _CheckFailedError("the bot is in no channel with that name or id")
+        raise _CheckFailedError("the bot is not in a channel with that name or id")
 
     def connect(self) -> str:
         # The libraries' own messages may quote a URL or a payload.

@@ -32,7 +32,7 @@ class Activity(BaseModel):
     """`digest` is the hash of the whole record, which may have more subjects than fit here.
 
     `failing` has a hash for each failing lock of a drift run, whose `digest` names its pack.
-    `details` hold whatever someone wrote or is called, and can be erased.
+    `details` contain whatever someone wrote or is called, and can be erased.
     """
 
     model_config = ConfigDict(extra="forbid")

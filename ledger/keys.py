@@ -36,7 +36,7 @@ def rotate(ledger: Ledger) -> Checkpoint:
             require_extends(db, kept)
             new = new_signer(kept.origin)
             signers = [*(each for each in old if each.verifier in known), new]
-            # Until the last step the file holds both, so a crash at any point leaves a usable key.
+            # Until the last step the file has both, so a crash at any point leaves a usable key.
             notary.keep_keys(signers)
             facts: KeyFacts = {"by": "operator", "key": str(new.verifier)}
             Transaction(db, ledger.clock()).record("key.rotated", facts)

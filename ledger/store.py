@@ -118,7 +118,7 @@ class Ledger:
             return signed
 
     def sign_pending(self) -> None:
-        # The entries are stored, so their caller must not be told that the change failed.
+        # The entries are stored, so their caller must not see the change as failed.
         try:
             if self._unsigned:
                 self.checkpoint()

@@ -46,4 +46,4 @@ def write_migration(preflight: dict[str, Any]) -> Migration:
                 follows = f"-- Follows {decision['ref']}: {decision['statement']}"
                 lines = [follows, f"-- Run on {host}", _TABLE, setup]
                 return Migration(decision["ref"], "\n".join(lines) + "\n")
-    raise RefusedError(f"the demo's agent cannot go on: {preflight['advice']}")
+    raise RefusedError(f"the demo's agent cannot continue: {preflight['advice']}")

@@ -38,7 +38,7 @@ def play() -> None:
             try:
                 asyncio.run(tell(slack, server))
             except* (RefusedError, TimeoutError) as stopped:
-                raise UnavailableError(f"the story stopped short: {_cause(stopped)}") from None
+                raise UnavailableError(f"the demo stopped early: {_cause(stopped)}") from None
     narration.chapter("Play it yourself in a browser: slipmark demo --ui")
 
 

@@ -72,7 +72,7 @@ class Server:
             run = {"repo": project.NAME, "pr": pull, "commit": commit, "report": report}
             reply = await http.post(f"{self.url}/api/ingest", json=run)
         if not reply.is_success:
-            raise RefusedError(f"the server did not take the run: {reply.text}")
+            raise RefusedError(f"the server did not accept the run: {reply.text}")
         return str(reply.json()["state"])
 
     @asynccontextmanager

@@ -45,7 +45,7 @@ class Backfill:
             if name_or_id == info["id"] or name_or_id.lstrip("#").lower() == info["name"]:
                 return Channel(info["id"], info["name"], info.get("is_private") is not False)
         raise InputError(
-            f"the bot is in no channel {name_or_id}; type `/invite @Slipmark` there, and try again"
+            f"the bot is not in {name_or_id}; type `/invite @Slipmark` there, and try again"
         )
 
     def read(

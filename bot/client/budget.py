@@ -39,7 +39,7 @@ class RateLimitedError(UnavailableError):
     """The call certainly had no effect."""
 
     def __init__(self, what: str, seconds: float) -> None:
-        super().__init__(f"Slack's rate limit leaves no room for {what}", retry_after=seconds)
+        super().__init__(f"Slack's rate limit is reached for {what}", retry_after=seconds)
 
 
 @dataclass(frozen=True)

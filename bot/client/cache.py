@@ -1,4 +1,4 @@
-"""Remembers Slack's answers for a stated time, and asks once however many threads want one."""
+"""Remembers Slack's answers for a stated time, and asks once however many threads ask."""
 
 import threading
 from collections.abc import Callable

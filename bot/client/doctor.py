@@ -88,7 +88,7 @@ def _check_channels(slack: Slack, review_channel: str | None, repos: Repos) -> l
     checks = [
         DoctorCheck("channels", "ok", f"watching {len(joined)}")
         if joined
-        else DoctorCheck("channels", "warning", "the bot is in no channel", _INVITE)
+        else DoctorCheck("channels", "warning", "the bot is not in any channel", _INVITE)
     ]
     known = {name for each in joined for name in (each["id"], each.get("name"))}
     for name, repo in repos.configured.items():

@@ -60,7 +60,7 @@ class RecentMessages:
         return [each for each in known or () if _time(each) < _time(message)][-CONTEXT:]
 
     def forget(self, channel: str | None = None, ts: str | None = None) -> None:
-        """Drop what holds a message that has changed; with no arguments, everything."""
+        """Drop whatever contains a message that has changed; with no arguments, everything."""
         with self._lock:
             for key, messages in list(self._recent.items()):
                 if channel is None or (key[0] == channel and any(m["ts"] == ts for m in messages)):

@@ -1,4 +1,4 @@
-"""What the bot needs to be told."""
+"""The bot's settings."""
 
 from collections.abc import Mapping
 from dataclasses import dataclass, field

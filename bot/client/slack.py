@@ -150,11 +150,13 @@ class Slack:
                 message
             )
         except (OSError, HTTPException) as error:
-            raise UnavailableError(f"Slack did not take a reply ({type(error).__name__})") from None
+            raise UnavailableError(
+                f"Slack did not accept a reply ({type(error).__name__})"
+            ) from None
         if reply.status_code == 429:
             raise RateLimitedError("a reply", _retry_after(reply.headers))
         if reply.status_code >= 500:
-            raise UnavailableError(f"Slack did not take a reply (HTTP {reply.status_code})")
+            raise UnavailableError(f"Slack did not accept a reply (HTTP {reply.status_code})")
         if reply.status_code != 200:
             too_long = "msg_blocks_too_long" in reply.body
             code = "msg_blocks_too_long" if too_long else f"HTTP {reply.status_code}"

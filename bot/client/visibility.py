@@ -1,6 +1,6 @@
 """Which channels are private, and how recently Slack confirmed that the others are not.
 
-The ledger holds what Slack last said. A public channel that Slack has not confirmed within its
+The ledger stores what Slack last said. A public channel that Slack has not confirmed within its
 bound is treated as private until it does.
 """
 

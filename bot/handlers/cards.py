@@ -60,7 +60,7 @@ def _tell_author(bot: BotContext, decision: Decision, channel: str, code: str) -
     if author and decision.channel:
         text = (
             f"I could not post the card for {decision.ref}, because Slack does not let me post "
-            f"there ({code}). It does not bind yet. It can be ratified in my Home tab."
+            f"there ({code}). It is not binding yet. It can be ratified in my Home tab."
         )
         sending.queue_ephemeral(bot, f"no-card:{decision.id}", author, channel, None, notice(text))
 

@@ -99,7 +99,7 @@ def _notice(db: Connection, decision: Decision, earlier: Decision) -> list[Json]
             section(f"*{new} may go against {old}, which still binds.*"),
             words(earlier.statement, 600),
             context(
-                f"{new} is private, so it cannot replace {old}, and agents are still told to "
+                f"{new} is private, so it cannot replace {old}, and agents will still "
                 f"follow {old}. To change that, propose it {where}."
             ),
         ]

@@ -1,6 +1,6 @@
 """Enters in the ledger what follows from a change to a person, a channel or the installation.
 
-`Directory.observe` has already applied the event to what is held in memory.
+`Directory.observe` has already applied the event to what is cached in memory.
 """
 
 import logging

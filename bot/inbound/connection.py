@@ -86,7 +86,7 @@ class Connection:
         socket = self._client.current_session
         if socket and time.time() - max(self._last_frame, socket.last_pong_tm) > SILENT_SECONDS:
             self._last_frame = time.time()
-            log.warning("the socket to Slack went silent; opening another")
+            log.warning("the socket to Slack stopped responding; opening another")
             socket.close(timeout=0)
 
     def _on_error(self, socket: object, error: Exception) -> None:

@@ -43,7 +43,7 @@ class EventWriter(threading.Thread):
         self._changed = threading.Condition()
         self._waiting: deque[ReceivedEvent] = deque()
         self._characters = 0
-        self._overflow: set[str] | None = None  # the channels of the events that found no room
+        self._overflow: set[str] | None = None  # the channels of the events that did not fit
         self._gaps: list[catch_up.Gap] = []
         self._stopping = threading.Event()
 
@@ -132,7 +132,7 @@ class EventWriter(threading.Thread):
                 for each in batch:
                     self._store([each])
             elif isinstance(error, SlipmarkError):
-                log.warning("an event from Slack was not taken: %s", error)
+                log.warning("an event from Slack was not accepted: %s", error)
             else:
                 log_bug("storing an event", error)
         else:

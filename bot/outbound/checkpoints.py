@@ -1,4 +1,4 @@
-"""Posts the daily checkpoint, so that Slack holds a copy that the data folder's owner does not."""
+"""Posts the daily checkpoint, so that Slack has a copy that the data folder's owner does not."""
 
 from slipmark.bot.client.context import BotContext
 from slipmark.bot.outbound import sending

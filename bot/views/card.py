@@ -91,7 +91,7 @@ def card(
         blocks.append(context(*origin(found)))
     if found.message_state:
         blocks.append(
-            context(f"⚠️ The source message was {found.message_state}; this stands as is.")
+            context(f"⚠️ The source message was {found.message_state}; this decision is unchanged.")
         )
     blocks += _open(drawn, brief) if found.is_open else _outcome(drawn, brief)
     return Message(f"{found.ref} {found.status}: {found.statement}", blocks)

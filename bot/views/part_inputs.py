@@ -46,7 +46,7 @@ def inputs(decision: Decision, rules: Sequence[Decision], zone: tzinfo) -> list[
         *([_rule(decision, rules)] if rules else []),
         _owner(decision.owner),
         _day(
-            REVIEW, "Review on", decision.review_at, zone, "Its owner is asked if it still holds."
+            REVIEW, "Review on", decision.review_at, zone, "Its owner is asked if it still applies."
         ),
     ]
     if len(decision.details or "") <= _LONGEST_INPUT:
@@ -138,4 +138,4 @@ def _rule(decision: Decision, rules: Sequence[Decision]) -> Json:
         "options": [nothing, *options.values()],
         "initial_option": options.get(decision.exception_to or 0, nothing),
     }
-    return input_block(EXCEPTION, "Exception to", element, "That rule goes on binding elsewhere.")
+    return input_block(EXCEPTION, "Exception to", element, "That rule stays binding elsewhere.")

@@ -47,11 +47,11 @@ def reason(decision: Decision) -> list[Json]:
     return [aside("*Why*", decision.reason, 600)] if decision.reason else []
 
 
-def ruled_out(decision: Decision, room: int = 600) -> list[Json]:
-    """Return a block with every name. The reasons share `room` characters."""
+def ruled_out(decision: Decision, budget: int = 600) -> list[Json]:
+    """Return a block with every name. The reasons share `budget` characters."""
     if not decision.ruled_out:
         return []
-    share = room // len(decision.ruled_out)
+    share = budget // len(decision.ruled_out)
     listed = "; ".join(
         each.name + (f" ({clipped(each.why, share)})" if each.why and share else "")
         for each in decision.ruled_out

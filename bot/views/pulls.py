@@ -102,7 +102,7 @@ def run_reply(run: Run, cited: Mapping[int, CitedDecision]) -> Message:
     for status, why in _DECISIONS.items() if run.trigger == "decision" else ():
         numbers = {each.decision for each in run.failures if each.status == status}
         if refs := ", ".join(map(ref, sorted(filter(None, numbers))[:10])):
-            lead = f"🔴 Refused, though no byte changed: {why.format(refs)}."
+            lead = f"🔴 Refused, although no file changed: {why.format(refs)}."
     message = _line(lead)
     failing = {each.decision for each in run.failures}
     for each in [each for number, each in cited.items() if number in failing][:CAUSES_SHOWN]:
@@ -146,7 +146,11 @@ def override_form(pull: Pull, server_url: str) -> Json:
     lines = [
         f"{shown_hash(each.bound_to)}  {_named(each)}"[:250] for each in failures[:IN_THE_FORM]
     ]
-    blocks = [section(f"This lets *{pull.ref}* through with these failures, on these bytes:")]
+    blocks = [
+        section(
+            f"This lets *{pull.ref}* through with these failures, for the files as they are now:"
+        )
+    ]
     blocks += whole("\n".join(lines))
     if len(failures) > IN_THE_FORM:
         blocks.append(

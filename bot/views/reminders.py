@@ -1,4 +1,4 @@
-"""The message that asks whether a decision still holds, and the forms behind its buttons."""
+"""The message that asks whether a decision still applies, and the forms behind its buttons."""
 
 from datetime import datetime
 
@@ -20,8 +20,8 @@ KEEP, CHANGE, RETIRE = "keep_decision", "change_decision", "retire_decision"
 def question(decision: Decision, reminder: Reminder, until: datetime, lead: str = "") -> Message:
     """`until` is the date that Keep sets. `lead` is markup that says why it is asked here."""
     if reminder.date == "review_at":
-        summary = heading = f"{decision.ref} is due for review. Does it still hold?"
-        keeping = f"It goes on binding meanwhile. Keep asks again on {markup.date(until)}."
+        summary = heading = f"{decision.ref} is due for review. Does it still apply?"
+        keeping = f"It stays binding until then. Keep asks again on {markup.date(until)}."
     else:
         summary = f"{decision.ref} expires soon. Should it?"
         heading = f"{decision.ref} expires on {parts.moment(reminder.at)}. Should it?"
@@ -56,7 +56,7 @@ def change_form(decision: Decision, inputs: list[Json], value: str) -> Json:
 
 def retire_form(decision: Decision, value: str) -> Json:
     reason = modals.text_input(
-        modals.REASON, "Why does it no longer hold?", None, limit=limits.REASON, optional=False
+        modals.REASON, "Why does it no longer apply?", None, limit=limits.REASON, optional=False
     )
     blocks = [words(decision.statement), reason]
     return modals.form(RETIRE, f"Retire {decision.ref}", "Retire", blocks, value)

@@ -54,7 +54,9 @@ def approvers(request: Request) -> str:
 
 
 def related_denials(request: Request) -> str:
-    return f"⚠️ Some of these bytes were denied by {_given(request, request.related_denials)}"
+    return (
+        f"⚠️ Some of these file versions were denied by {_given(request, request.related_denials)}"
+    )
 
 
 def denied_by(request: Request) -> str:
@@ -75,12 +77,12 @@ def _answers(request: Request) -> list[Json]:
     if request.status == "pending":
         who = f"Waiting for {approvers(request)}" if request.pull else None
         so_far = given and f"Approved so far by {given}{count}"
-        covers = "An approval covers exactly these bytes."
+        covers = "An approval covers only these versions of the files."
         return [context(who, so_far, covers), actions(approve, deny)]
     if request.status == "approved":
         return [context(f"Approved by {given}{count}"), actions(deny)]
     if request.status == "denied":
-        stands = "Until then the denial stands for these bytes."
+        stands = "Until then the denial applies to these versions of the files."
         return [context(denied_by(request), f"{who_can_lift(request)} {stands}"), actions(approve)]
     cause = _LAPSE_CAUSES[request.lapse_cause].format(markup.person(request.withdrawn_by or ""))
     denied = _given(request, request.denials)

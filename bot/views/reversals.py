@@ -16,7 +16,7 @@ from slipmark.ledger.store import Ledger
 
 MOST_ASKED = 6
 
-_NOT_GIVEN_ALONE = "Until an approver answers, agents are told that it is unclear which one holds."
+_NOT_GIVEN_ALONE = "Until an approver answers, agents see that it is unclear which one applies."
 
 
 def asked_of(db: Connection, viewer: Viewer, decision: Decision) -> list[Decision]:

@@ -33,7 +33,7 @@ def back_up(ledger: Ledger, path: Path, companions: Iterable[str] = ()) -> Backe
         raise InputError(f"{path} exists and is not a backup; choose another name")
     if not (found := verify_quickly(ledger)).ok:
         raise RefusedError(
-            f"no backup was made, so that none is taken for a good one: {found.error}. Run "
+            f"no backup was made, because the ledger failed its check: {found.error}. Run "
             "`slipmark ledger verify`"
         )
     # Read first, so that the checkpoint is never ahead of the copy.
@@ -89,7 +89,7 @@ def require_outside(ledger: Ledger, path: Path) -> None:
         raise InputError(f"{path} is not an ordinary file; name one")
     if path.resolve().is_relative_to(ledger.home.resolve()):
         raise InputError(
-            f"{path} is in the data folder, where it would outlast an erasure and be lost with "
+            f"{path} is in the data folder, where it would survive an erasure and be lost with "
             "the ledger; choose a place outside it"
         )
 

@@ -1,4 +1,4 @@
-"""Receipts: one entry, with the proof that the signed log holds it. They show no other entry."""
+"""Receipts: one entry, with the proof that the signed log contains it. They show no other entry."""
 
 import json
 from collections import defaultdict

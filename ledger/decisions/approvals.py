@@ -216,11 +216,11 @@ def check_unopposed(
     if proposal.statement == queries.ERASED:
         raise RefusedError(
             f"The wording of {proposal.ref} was erased, so nobody can ratify it. Press Edit to "
-            "word it anew, or Dismiss."
+            "rewrite it, or Dismiss."
         )
     if proposal.expires_at and timestamp(proposal.expires_at) <= now_in(db):
         raise RefusedError(
-            f"{proposal.ref} has run out before anyone ratified it. Press Edit to give it a later "
+            f"{proposal.ref} expired before anyone ratified it. Press Edit to give it a later "
             "date, or Dismiss."
         )
     if proposal.exception_to:
@@ -234,9 +234,7 @@ def check_unopposed(
         today = reversals.binding_today(db, [rival.id])
         if today and viewer.sees_channel(db, today[0].channel):
             raise ButtonRequiredError(f"{lost} Choose whether it replaces {today[0].ref}.")
-        raise RefusedError(
-            f"{lost} Press Edit to say whether it replaces that one or stands beside it."
-        )
+        raise RefusedError(f"{lost} Press Edit to say whether it replaces that one or both apply.")
     for replaced in choice.replaces if choice else proposal.replaces:
         check_replaceable(db, viewer, proposal, replaced)
 

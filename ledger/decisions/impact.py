@@ -146,7 +146,7 @@ def store(tx: Transaction, repo: str, leftovers: Iterable[Leftover]) -> None:
 
 
 def unannounced(ledger: Ledger, repo: str) -> list[tuple[int, int]]:
-    """Return the ids, new and old, of each recent replacement that a repository was not told of.
+    """Return the ids, new and old, of each recent replacement not yet announced for a repository.
 
     Only those that a person made count: an import may bring thousands.
     """

@@ -1,4 +1,4 @@
-"""Finds the few decisions that bear on what a person has just asked an agent to do."""
+"""Finds the few decisions that apply to what a person has just asked an agent to do."""
 
 from dataclasses import replace
 from itertools import pairwise

@@ -82,7 +82,7 @@ def apply_vote(ledger: Ledger, actor: Actor, vote: Vote, target: Target) -> None
 
 def _doubt_on_source(found: list[Decision], vote: Vote) -> str | None:
     if len(found) > 1:
-        return "That message holds several decisions, so ✅ on it ratifies none."
+        return "That message contains several decisions, so ✅ on it ratifies none."
     if found[0].replaces:
         return f"{found[0].ref} would replace a decision, which the message does not show."
     if found[0].ruled_out or found[0].expires_at or found[0].exception_to:

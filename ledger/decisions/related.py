@@ -52,7 +52,7 @@ class Related:
 
     likely: list[int]  # a card preselects one
     plausible: list[int]  # a card asks about these
-    possible: list[int]  # an agent, which reads them at no cost, is told of these
+    possible: list[int]  # an agent, which reads them at no cost, is given these
 
 
 class Reversal(NamedTuple):

@@ -1,4 +1,4 @@
-"""Asking a decision's owner whether it still holds, and keeping it for longer."""
+"""Asking a decision's owner whether it still applies, and keeping it for longer."""
 
 from dataclasses import dataclass
 from datetime import datetime, timedelta

@@ -30,7 +30,7 @@ def has_expired(at: str = NOW) -> str:
 
 
 def status_now() -> str:
-    """Return SQL for the status that readers are told."""
+    """Return SQL for the status that readers see."""
     return f"iif({has_expired()}, 'retired', d.status)"
 
 

@@ -1,4 +1,4 @@
-"""Bookmarks of work in progress, such as how far Slack has been read. They hold no text."""
+"""Bookmarks of work in progress, such as how far Slack has been read. They contain no text."""
 
 import json
 import sqlite3

@@ -63,7 +63,7 @@ def write_proof(index: int, hashes: Iterable[bytes], checkpoint: Checkpoint) -> 
 
 
 def check_proof(proof: str, entry: bytes, keys: Iterable[Verifier]) -> tuple[int, Checkpoint]:
-    """The entry's index, and the signed checkpoint that holds it there."""
+    """The entry's index, and the signed checkpoint that includes it."""
     found = _PROOF.match(proof)
     if not found:
         raise ProofError("its proof is not a tlog-proof")

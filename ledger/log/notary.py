@@ -147,8 +147,8 @@ def require_extends(db: Connection, checkpoint: Checkpoint) -> bytes:
 def _refusal(error: CheckpointError) -> UnavailableError:
     # Unavailable, so that queued work waits for the operator and is not dropped.
     return UnavailableError(
-        f"the ledger takes no more entries, because {error}. Run `slipmark ledger verify`; to go "
-        "on from a backup or from this copy, run `slipmark ledger restore`"
+        f"the ledger accepts no more entries, because {error}. Run `slipmark ledger verify`; to "
+        "continue from a backup or from this copy, run `slipmark ledger restore`"
     )
 
 

@@ -1,6 +1,6 @@
 """The inbox and the outbox: work that must survive a crash.
 
-A finished job keeps only its key, which holds no text, so that a redelivery is recognised.
+A finished job keeps only its key, which contains no text, so that a redelivery is recognised.
 """
 
 import json
@@ -33,7 +33,7 @@ class Job(Generic[AnyPayload]):
 
 @dataclass(frozen=True)
 class Queue:
-    """Jobs of one lane run in order; one that must wait holds back its own lane only."""
+    """Jobs of one lane run in order; one that must wait blocks only its own lane."""
 
     table: str
 
@@ -88,7 +88,7 @@ class Queue:
     def postpone(
         self, db: sqlite3.Connection, job: Job[object], seconds: float, *, aside: bool = False
     ) -> None:
-        """With `aside`, the job gets a lane of its own and holds back no other."""
+        """With `aside`, the job gets a lane of its own and blocks no other."""
         db.execute(
             f"""UPDATE {self.table} SET not_before = ?, attempts = ?, lane = iif(?, key, lane),
                 queued_at = min(queued_at, ?) WHERE id = ?""",

@@ -1,4 +1,4 @@
-"""The decisions that bear on an action, by its meaning, its files and their reviews."""
+"""The decisions that apply to an action, by its meaning, its files and their reviews."""
 
 from collections.abc import Iterable, Sequence
 from sqlite3 import Connection
@@ -86,7 +86,7 @@ def find_applicable(ledger: Ledger, viewer: Viewer, asked: PlannedAction) -> App
             break
     else:
         raise UnavailableError("Decisions kept changing during the check; ask again.")
-    told = ReceiptBody(
+    body = ReceiptBody(
         at=entries.timestamp(ledger.clock()),
         action=asked.action,
         paths=list(asked.paths),
@@ -96,7 +96,7 @@ def find_applicable(ledger: Ledger, viewer: Viewer, asked: PlannedAction) -> App
         decisions=[ReceiptCitation(ref=queries.ref(each.id), entry=each.entry) for each in cited],
     )
     try:
-        found.receipt = seal(ledger, told)
+        found.receipt = seal(ledger, body)
     except SlipmarkError as error:
         found.notes.append(f"There is no receipt: {error}")
     return found
@@ -136,7 +136,8 @@ def _applicable(
     ids = list(dict.fromkeys([*meant, *(n for n, each in reached.items() if each.certain)]))
     if len(ids) > MOST_BINDING:
         raise InputError(
-            f"{len(ids):,} decisions govern these paths, and one answer holds {MOST_BINDING}; "
+            f"{len(ids):,} decisions govern these paths, and an answer can list only "
+            f"{MOST_BINDING}; "
             "name the files that you will touch."
         )
     cited = [d.id for d in queries.several(db, viewer, asked.cited) if d.binds]

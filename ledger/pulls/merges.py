@@ -84,7 +84,7 @@ def landed_at(db: Connection, repo: str, commit: str, event: str | None = None) 
 def record_rules(ledger: Ledger, rules: Mapping[str, Any], logins: Mapping[str, str]) -> None:
     """Enter the rules and approvers in force if they have changed, and re-check what is open.
 
-    `rules` holds only ids and patterns; `logins` links GitHub names to Slack ids.
+    `rules` contains only ids and patterns; `logins` links GitHub names to Slack ids.
     """
     linked = json.dumps(logins, sort_keys=True)
     with ledger.writing() as tx:
@@ -157,11 +157,11 @@ def _state_then(db: Connection, arrival: NewCommit) -> LandingState:
     granted = pull_queries.overrides(
         db, "repo = ? AND number = ? AND at <= ?", *pull, timestamp(at)
     )
-    holding = [
+    in_force = [
         each
         for each in granted
         if all(end is None or end > arrival.at for end in (each.ended_at, each.expires_at))
     ]
-    state: State = pull_queries.state_of(run, holding)
-    used = [each.id for each in holding] if state == "overridden" else []
+    state: State = pull_queries.state_of(run, in_force)
+    used = [each.id for each in in_force] if state == "overridden" else []
     return {"state": state, "run": run.id, "overrides": used}

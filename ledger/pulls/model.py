@@ -1,4 +1,4 @@
-"""What the record holds about a pull request. Text is None once it has been erased."""
+"""What the ledger stores about a pull request. Text is None once it has been erased."""
 
 import json
 import re
@@ -119,7 +119,7 @@ class Failure(BaseModel):
 
 
 class Cause(NamedTuple):
-    """Failures that differ only in their file, with their consequences. `first` speaks for all."""
+    """Failures that differ only in their file, with their consequences. `first` is a sample."""
 
     first: Failure
     failures: list[Failure]
@@ -179,7 +179,7 @@ class Review(BaseModel):
 
 
 class RequiredReview(BaseModel):
-    """Files on which a rule wants a person's verdict. No `approvers` means the overriders."""
+    """Files on which a rule requires a person's verdict. No `approvers` means the overriders."""
 
     rule: str
     role: str | None = None
@@ -209,7 +209,7 @@ class PullCheck(Findings):
     """What the server found for one commit. `claimed` is what the uploader said of it.
 
     `ledger_size` is how long the log was when the check began. `branch` is the base's name, where
-    GitHub told it. On a merge queue's commit, `overrides` are those that counted for it.
+    GitHub reported it. On a merge queue's commit, `overrides` are those that counted for it.
     """
 
     repo: str
@@ -264,7 +264,7 @@ class Run(PullCheck):
 
 
 class Override(BaseModel):
-    """`name` is what its author was called then; `covers` holds the keys of `run`'s failures."""
+    """`name` is what its author was called then; `covers` lists the keys of `run`'s failures."""
 
     id: int
     seq: int
@@ -355,7 +355,7 @@ class Request(BaseModel):
 
 
 class Pull(BaseModel):
-    """`overrides` are those that hold; `channel` is where its thread is or would be.
+    """`overrides` are those in force; `channel` is where its thread is or would be.
 
     `merged` is the state in which it was merged, if it was. It then keeps the run and the
     overrides that it had.

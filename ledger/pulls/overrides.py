@@ -113,13 +113,13 @@ def expire(ledger: Ledger) -> None:
 
 def lapse_changed(tx: Transaction, before: Pull, run: Run) -> list[Override]:
     """End, for good, each override that the run has outdated, and return the others."""
-    holding = []
+    in_force = []
     for override in before.overrides:
         if _is_outdated(set(override.covers), before.run, run):
             _end(tx, override, "lapsed", quietly=run.passed)
         else:
-            holding.append(override)
-    return holding
+            in_force.append(override)
+    return in_force
 
 
 def _is_outdated(covers: set[str], before: Run, run: Run) -> bool:

@@ -188,10 +188,10 @@ def landing_of(db: Connection, run: Run) -> ChangeLanded | None:
     return kinds.read(db, seq, ChangeLanded) if seq else None
 
 
-def state_of(run: Run, holding: list[Override]) -> State:
+def state_of(run: Run, in_force: list[Override]) -> State:
     if run.passed:
         return "passed"
-    return "refused" if run.uncovered_by(holding) else "overridden"
+    return "refused" if run.uncovered_by(in_force) else "overridden"
 
 
 def _pull(db: Connection, row: Row, now: datetime) -> Pull:
@@ -199,15 +199,15 @@ def _pull(db: Connection, row: Row, now: datetime) -> Pull:
     landing = None if row["open"] else _merge_of(db, ref)
     if landing and landing.facts.get("run"):
         latest = next(runs(db, "id = ?", landing.facts["run"]))
-        holding = [override(db, each) for each in landing.facts.get("overrides", ())]
+        in_force = [override(db, each) for each in landing.facts.get("overrides", ())]
     else:
         latest = next(runs(db, "id = ?", row["run"]))
         unended = overrides(db, "repo = ? AND number = ? AND ended IS NULL ORDER BY id", *ref)
-        holding = [each for each in unended if each.holds(now)]
+        in_force = [each for each in unended if each.holds(now)]
     asked = requests(db, "repo = ? AND number = ? AND status != 'lapsed' ORDER BY id", *ref)
-    derived: dict[str, object] = {"run": latest, "overrides": holding, "requests": asked}
+    derived: dict[str, object] = {"run": latest, "overrides": in_force, "requests": asked}
     derived |= {"merged": landing.facts["state"] if landing else None}
-    return Pull.model_validate(dict(row) | derived | {"state": state_of(latest, holding)})
+    return Pull.model_validate(dict(row) | derived | {"state": state_of(latest, in_force)})
 
 
 def _merge_of(db: Connection, ref: PullRef) -> ChangeLanded | None:

@@ -1,6 +1,6 @@
 """What the entries about pull requests do to the read tables.
 
-These tables hold no text: it is read from the entry that a row's `seq` names.
+These tables contain no text: it is read from the entry that a row's `seq` names.
 """
 
 from sqlite3 import Connection

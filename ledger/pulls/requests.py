@@ -106,7 +106,7 @@ def follow_run(tx: Transaction, ref: PullRef, needs: Sequence[RequiredReview]) -
         else:
             standing.append(each)
     asked = {(each.rule, each.role, file) for each in standing for file in each.files}
-    room = MOST_CARDS - sum(each.status == "pending" for each in standing)
+    budget = MOST_CARDS - sum(each.status == "pending" for each in standing)
     for need in needs:
         files = [file for file in need.files if (need.rule, need.role, file) not in asked]
         facts: RequestSource = {
@@ -119,7 +119,7 @@ def follow_run(tx: Transaction, ref: PullRef, needs: Sequence[RequiredReview]) -
             "quorum": need.quorum if need.quorum > 1 else None,
         }
         for start in range(0, len(files), MOST_FILES):
-            if (room := room - 1) >= 0:
+            if (budget := budget - 1) >= 0:
                 _make(tx, facts, {}, _hashes(files[start : start + MOST_FILES]), ref)
 
 
@@ -138,7 +138,7 @@ def decide(
         found = get(tx.db, request)
         rule = check_may_decide(tx.db, ledger, actor, authority, found)
         if found.status == "lapsed":
-            raise RefusedError(f"{found.ref} has lapsed, so an answer to it would bind nothing.")
+            raise RefusedError(f"{found.ref} has lapsed, so it can no longer be answered.")
         if actor.id in _people(found.approvals if approve else found.denials):
             return found
         deniers = _people(found.denials)

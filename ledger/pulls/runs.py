@@ -92,7 +92,7 @@ def record_thread(ledger: Ledger, ref: PullRef, channel: str, ts: str) -> None:
 def recheck_after_reversals(ledger: Ledger) -> None:
     """Queue the open pull requests whose run relied on a decision that has changed since.
 
-    Asked of the tables, not told by each writer, so an import by another process counts too.
+    Read from the tables, not reported by each writer, so an import by another process counts too.
     """
     changed = f"""history h ON h.decision = r.decision AND h.seq > r.ledger_size
                   AND {_CHANGES_BINDING}"""
@@ -221,8 +221,8 @@ def _bounded(failures: list[Failure]) -> list[Failure]:
 
 
 def _follow(tx: Transaction, ref: PullRef, before: Pull | None, run: Run) -> None:
-    holding = overrides.lapse_changed(tx, before, run) if before else []
-    state = pull_queries.state_of(run, holding)
+    in_force = overrides.lapse_changed(tx, before, run) if before else []
+    state = pull_queries.state_of(run, in_force)
     known = {each.cause for each in before.run.failures} if before else set()
     is_news = before is None or state != before.state
     if state == "refused" and (is_news or any(each.cause not in known for each in run.failures)):

@@ -95,7 +95,7 @@ def record_deleted(ledger: Ledger, channel: str, at: float) -> None:
         if not is_known(tx.db, channel):
             return
         bookmarks.put(tx.db, _DELETED + channel, channel)
-        # We may have seen it go before we were told why.
+        # We may have seen it go before Slack said why.
         vanished = bookmarks.get(tx.db, _VANISHED + channel)
         if vanished and at <= vanished["at"] + CLOCK_SKEW_SECONDS and not is_public(tx.db, channel):
             _record(tx, SeenChannel(channel, private=False))

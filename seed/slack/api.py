@@ -115,7 +115,7 @@ def _post_ephemeral(slack: Interactions, params: Json) -> Json:
             # Slack accepts it, and nobody sees it: only a thread that exists can show it.
             return {"message_ts": slack.tick()}
         fields["thread_ts"] = thread_ts
-    return {"message_ts": slack.whisper(user, conversation.id, fields)}
+    return {"message_ts": slack.show_ephemeral(user, conversation.id, fields)}
 
 
 @method("chat.getPermalink")

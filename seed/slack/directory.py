@@ -202,7 +202,7 @@ class Directory:
     def emit(
         self, event: Json, scope: str | None = None, conversation: Channel | None = None
     ) -> Delivery | None:
-        """Send an event, if the app holds `scope` and is in `conversation`."""
+        """Send an event, if the app has `scope` and is in `conversation`."""
         if (
             (scope and scope not in self.scopes)
             or (conversation and BOT_USER not in conversation.members)

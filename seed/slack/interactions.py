@@ -190,14 +190,14 @@ class Interactions(Workspace):
         clicked = origin.clicked
         if clicked and body.get("delete_original"):
             if clicked.get("is_ephemeral"):
-                self.unwhisper(clicked["ts"])
+                self.remove_ephemeral(clicked["ts"])
             else:
                 self.delete(origin.channel, clicked["ts"])
         # The answer to a click replaces its message unless it says otherwise.
         elif clicked and body.get("replace_original", True):
             if clicked.get("is_ephemeral"):
                 fields = content(body) | _thread_of(clicked)
-                self.whisper(origin.user, origin.channel, fields, clicked["ts"])
+                self.show_ephemeral(origin.user, origin.channel, fields, clicked["ts"])
             else:
                 self.revise(self.channel(origin.channel), clicked["ts"], content(body))
         else:
@@ -231,7 +231,7 @@ class Interactions(Workspace):
             message = self.author(BOT_USER) | content(body)
             self.post(self.channel(channel), message, body.get("thread_ts"))
         else:
-            self.whisper(user, channel, content(body) | _thread_of(body))
+            self.show_ephemeral(user, channel, content(body) | _thread_of(body))
 
     def _submitted(self, user: str, view: Json, answer: Json) -> None:
         current = self.views.find("id", view["id"])

@@ -100,12 +100,12 @@ class Page:
             return state | {"me": None, "channels": []}
         user = user if user in people else people[0]
         slack.dm(user)
-        whispers = slack.ephemerals(user)
+        ephemerals = slack.ephemerals(user)
         channels = [
             conversation.info()
             | {
                 "messages": slack.messages(conversation.id)
-                + [w for w in whispers if w["channel"] == conversation.id]
+                + [w for w in ephemerals if w["channel"] == conversation.id]
             }
             for conversation in slack.channels.values()
             if self._can_see(user, conversation)

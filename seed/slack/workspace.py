@@ -135,14 +135,14 @@ class Workspace(Directory):
         edited = {"user": old.get("user"), "ts": self.tick()}
         return self._replace(conversation, kept | with_ids(fields) | {"edited": edited})
 
-    def whisper(self, user: str, channel: str, fields: Json, ts: str | None = None) -> str:
+    def show_ephemeral(self, user: str, channel: str, fields: Json, ts: str | None = None) -> str:
         """Show an ephemeral message, in place of the one at `ts` if that is given."""
         ts = ts or self.tick()
         place = {"to": user, "channel": channel, "ts": ts, "is_ephemeral": True}
         self._ephemerals[ts] = {"text": "", "blocks": [], **with_ids(fields), **place}
         return ts
 
-    def unwhisper(self, ts: str) -> None:
+    def remove_ephemeral(self, ts: str) -> None:
         self._ephemerals.pop(ts, None)
 
     def _recount(self, conversation: Channel, ts: str) -> None:

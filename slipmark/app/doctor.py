@@ -76,7 +76,7 @@ def _settings(name: str, settings: Settings) -> Iterator[DoctorCheck]:
     found = "; ".join(f"{', '.join(names)} from {source}" for source, names in by_source.items())
     hosts = ", ".join(dict.fromkeys(["localhost", *settings.allowed_hosts]))
     yield DoctorCheck(
-        name, "ok", f"{found or 'none set'}; port {settings.port}, answering to {hosts}"
+        name, "ok", f"{found or 'none set'}; port {settings.port}, accepting the hosts {hosts}"
     )
     for given in os.environ.keys() - SETTINGS.keys():
         for meant in get_close_matches(given, SETTINGS, n=1, cutoff=0.92):

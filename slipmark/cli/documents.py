@@ -26,7 +26,7 @@ def doc() -> None:
 @path_argument
 @json_option
 def open_(path: str, as_json: bool) -> None:
-    """Store the document as it is, and show its outline."""
+    """Save the document's current version, and show its outline."""
     opened = Editor(Path.cwd()).open(path)
     if as_json:
         say_json(opened)
@@ -43,10 +43,27 @@ def open_(path: str, as_json: bool) -> None:
 
 @doc.command()
 @path_argument
-@click.option("--reason", required=True, help="Why; it is kept with the version.")
-@click.option("--replace", nargs=2, multiple=True, metavar="ANCHOR TEXT", help="Repeatable.")
-@click.option("--insert-after", nargs=2, multiple=True, metavar="ANCHOR TEXT", help="Repeatable.")
-@click.option("--delete-section", multiple=True, metavar="HEADING", help="Repeatable.")
+@click.option("--reason", required=True, help="The reason for the change, saved with the version.")
+@click.option(
+    "--replace",
+    nargs=2,
+    multiple=True,
+    metavar="ANCHOR TEXT",
+    help="Replace ANCHOR, text that occurs exactly once, with TEXT. Repeatable.",
+)
+@click.option(
+    "--insert-after",
+    nargs=2,
+    multiple=True,
+    metavar="ANCHOR TEXT",
+    help="Insert TEXT after ANCHOR, text that occurs exactly once. Repeatable.",
+)
+@click.option(
+    "--delete-section",
+    multiple=True,
+    metavar="HEADING",
+    help="Delete the section with this heading. Repeatable.",
+)
 @json_option
 def patch(
     path: str,
@@ -110,7 +127,7 @@ def diff(path: str, old: str, new: str | None, as_json: bool) -> None:
 @doc.command()
 @path_argument
 @click.argument("version")
-@click.option("--reason", help="Why; it is kept with the new version.")
+@click.option("--reason", help="The reason for the change, saved with the new version.")
 @json_option
 def revert(path: str, version: str, reason: str | None, as_json: bool) -> None:
     """Restore a version byte for byte, as a new version. The agents' rules do not apply."""
@@ -146,7 +163,7 @@ def report(path: str, as_json: bool) -> None:
 @click.argument("paths", nargs=-1, required=True, metavar="PATH...")
 @json_option
 def check(paths: tuple[str, ...], as_json: bool) -> None:
-    """Say where documents break .slipmark/documents.json as they stand."""
+    """List where documents break the rules in .slipmark/documents.json."""
     problems = {path: Editor(Path.cwd()).problems(path) for path in paths}
     if as_json:
         say_json(problems)
@@ -161,7 +178,7 @@ def check(paths: tuple[str, ...], as_json: bool) -> None:
 @path_argument
 @json_option
 def renew(path: str, as_json: bool) -> None:
-    """Accept the document as it stands, and start its budget afresh."""
+    """Accept the document as it is now, and reset its change budget."""
     version = Editor(Path.cwd()).renew(path)
     if as_json:
         say_json(version)

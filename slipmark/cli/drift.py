@@ -56,26 +56,34 @@ def _combine_options(*options: Decorator) -> Decorator:
 
 
 _evidence_options = _combine_options(
-    _value("--git", type=_PATH, help="A git-context file that says what changed."),
-    _value("--since", metavar="REF", help="Build the git context: all changes since this ref."),
+    _value("--git", type=_PATH, help="Read what changed from this git-context file."),
+    _value("--since", metavar="REF", help="Diagnose against all changes since this git ref."),
     _value(
         "--history",
         "log",
         type=_PATH,
-        help="Add the run to this file, and diff from its last pass.",
+        help="Add the run to this history file, and compare with its last passing run.",
     ),
-    _value("--project", metavar="NAME", help="The name for a new history."),
+    _value("--project", metavar="NAME", help="The project name to put in a new history file."),
 )
 _running_options = _combine_options(
-    _value("--jobs", metavar="N", type=click.IntRange(1, MOST_JOBS), help="Locks run at once."),
+    _value(
+        "--jobs",
+        metavar="N",
+        type=click.IntRange(1, MOST_JOBS),
+        help="How many locks to run in parallel.",
+    ),
     _value(
         "--timeout",
         metavar="SECONDS",
         type=click.FloatRange(0, LONGEST_SECONDS, min_open=True),
-        help="The time limit of each attempt or probe.",
+        help="The time limit for each attempt or bisect step, in seconds.",
     ),
     _value(
-        "--repeat", metavar="N", type=click.IntRange(1, MOST_REPEATS), help="Attempts per lock."
+        "--repeat",
+        metavar="N",
+        type=click.IntRange(1, MOST_REPEATS),
+        help="How many times to run each lock.",
     ),
     _value(
         "--pass-rate",
@@ -83,7 +91,9 @@ _running_options = _combine_options(
         type=click.FloatRange(0, 1, min_open=True),
         help="The share of attempts that must pass.",
     ),
-    click.option("--no-trials", is_flag=True, help="Do not re-run locks to find the guilty file."),
+    click.option(
+        "--no-trials", is_flag=True, help="Do not re-run locks to find which file caused the drift."
+    ),
     _value("--python", metavar="PATH", help="The interpreter for a Python pack."),
 )
 _report_options = _combine_options(
@@ -118,7 +128,10 @@ class _Request:
 @click.argument("pack", type=_PATH, metavar="[OPTIONS]")
 @_evidence_options
 @_value(
-    "--bisect", "commits", metavar="GOOD..BAD", help="Find where each drifted lock first fails."
+    "--bisect",
+    "commits",
+    metavar="GOOD..BAD",
+    help="Find the first commit in this range where each drifted lock fails.",
 )
 @_running_options
 @_report_options
@@ -137,9 +150,23 @@ def pack_(commits: str | None, **options: Any) -> None:
 
 @click.command()
 @_value("--range", "commits", metavar="GOOD..BAD", required=True, help="The commits to search.")
-@_value("--command", metavar="CMD", help="The probe: exit 0 passes, 125 skips, the rest fail.")
-@_value("--cwd", type=_PATH, metavar="DIR", help="Where to run it. Default: here.")
-@_value("--pack", type=_PATH, help="Diagnose this pack with the culprit. Alone, it is the probe.")
+@_value(
+    "--command",
+    metavar="CMD",
+    help="The command that tests a commit. Exit code 0 passes, 125 skips and any other fails.",
+)
+@_value(
+    "--cwd",
+    type=_PATH,
+    metavar="DIR",
+    help="The folder to run the command in. Default: this folder.",
+)
+@_value(
+    "--pack",
+    type=_PATH,
+    help="Diagnose this pack using the first failing commit. Without --command, the pack also "
+    "tests each commit.",
+)
 @_running_options
 @_report_options
 def bisect(commits: str, command: str | None, cwd: Path | None, **options: Any) -> None:
@@ -171,7 +198,7 @@ def bisect(commits: str, command: str | None, cwd: Path | None, **options: Any) 
 
 @click.command()
 @click.argument("pack", type=_PATH, required=False)
-@_value("--from", "source", type=_PATH, help="Draw this history, and run nothing.")
+@_value("--from", "source", type=_PATH, help="Show this history file instead of running a pack.")
 @_value("--out", type=_PATH, help="The page to write. Default: dashboard.html.")
 @_evidence_options
 @_running_options

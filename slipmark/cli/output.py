@@ -26,8 +26,8 @@ def warn(line: str) -> None:
 
 
 def say_json(value: object) -> None:
-    """It may be, or hold, Pydantic models."""
-    # ASCII, so that it holds no control character and survives any console's code page.
+    """Print a value as JSON. It may be, or contain, Pydantic models."""
+    # ASCII, so that it has no control character and survives any console's code page.
     print(json.dumps(value, indent=2, default=lambda model: model.model_dump(mode="json")))
 
 

@@ -27,7 +27,7 @@ class RulesFile:
         try:
             self.tables = tomllib.loads(read_text(self.path) or "")
         except tomllib.TOMLDecodeError as error:
-            raise InputError(f"{self.path} is not valid TOML: {error}; mend that line") from None
+            raise InputError(f"{self.path} is not valid TOML: {error}; fix that line") from None
         for name in self.tables:
             if name not in TABLES:
                 raise self.wrong(f"`{name}` is not known; the tables are {', '.join(TABLES)}")
@@ -101,7 +101,7 @@ def _channels(file: RulesFile) -> dict[str, dict[str, Any]]:
         if not CHANNEL_ID.fullmatch(channel):
             raise file.wrong(
                 f"[channels.{channel}] must name a channel by its id, like [channels.C0123ABCD]; "
-                "Slack shows it at the foot of the channel's About tab"
+                "Slack shows it at the bottom of the channel's About tab"
             )
     return channels
 

@@ -62,7 +62,9 @@ def read_text(path: Path) -> str | None:
         if not path.is_file():
             return None
         if path.stat().st_size > FILE_BYTES:
-            raise InputError(f"{path} is over 1 MB, which no settings file is; shorten it")
+            raise InputError(
+                f"{path} is over 1 MB, which is the limit for a settings file; shorten it"
+            )
         content = path.read_bytes()
     except OSError as error:
         raise InputError(f"cannot read {path} ({error.strerror}); let this user read it") from None

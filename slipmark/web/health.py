@@ -1,4 +1,4 @@
-"""Whether the server can do its job. Anyone may ask, so the answer holds nothing of the record."""
+"""Whether the server can do its job. Anyone may ask, so the answer reveals no ledger content."""
 
 import asyncio
 import math

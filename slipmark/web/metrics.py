@@ -1,4 +1,4 @@
-"""`/metrics`, for Prometheus. Anyone may ask, so it holds counts, under labels of our own."""
+"""`/metrics`, for Prometheus. Anyone may ask, so it shows counts, under labels of our own."""
 
 import threading
 from collections import Counter

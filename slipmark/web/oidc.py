@@ -52,7 +52,7 @@ class OidcVerifier:
             )
         except jwt.PyJWTError as error:
             raise UnauthorizedError(
-                f"The OIDC token is not good ({error}). Ask GitHub for one with the audience "
+                f"The OIDC token is not valid ({error}). Ask GitHub for one with the audience "
                 f"{OIDC_AUDIENCE}, in a job that has `id-token: write`."
             ) from None
         pull = _PULL_REF.fullmatch(str(claims["ref"]))

@@ -160,7 +160,7 @@ def test_a_token_may_be_the_first_thing_in_a_ledger(run, home):
     assert run("token", "create", "ci", "--json").json["scopes"] == ["read", "propose"]
 
 
-def test_doctor_goes_on_past_a_failure_and_says_how_to_mend_it(run, home, monkeypatch):
+def test_doctor_goes_on_past_a_failure_and_says_how_to_fix_it(run, home, monkeypatch):
     assert run("doctor").code == 0
     assert not home.exists()
     Path(".env").write_text("SLACK_BOT_TOKEN=xoxb-secret\n")

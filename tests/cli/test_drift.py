@@ -30,7 +30,7 @@ def entered(ledger):
 
 
 @pytest.mark.parametrize(("name", "confidence"), [("pack.json", 0.40), ("pack.py", 0.60)])
-def test_one_switch_mends_the_shop_assistant(run, monkeypatch, home, name, confidence):
+def test_one_switch_fixes_the_shop_assistant(run, monkeypatch, home, name, confidence):
     ran = run(ROOT / "examples/shop" / name, "--json")
     assert (ran.code, ran.json["drifted"], ran.json["passed"]) == (1, 1, 1)
     assert ran.json["outcomes"][0]["analysis"]["confidence"] >= confidence
@@ -98,7 +98,7 @@ def test_the_pack_is_told_from_options_and_mistyped_commands(run, project):
     assert run("pack.json", "--help").out.startswith("Usage: slipmark PACK")
 
 
-def test_emitted_prompts_stay_in_their_folder_and_go_once_mended(run, project):
+def test_emitted_prompts_stay_in_their_folder_and_go_once_fixed(run, project):
     keys = ["../x", "A", "a", "$(id) b", "shop.one"]
     project.pack(*map(lock, keys))
     mine = project.write("out/mine.repair.md", "notes")

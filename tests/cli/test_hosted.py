@@ -41,7 +41,7 @@ def test_the_model_is_asked_until_the_cap_is_reached(run, server, monkeypatch):
     assert "calls today: 1 of 1" in doctor(run)["detail"]
 
 
-def test_doctor_names_what_to_mend(run, server, monkeypatch):
+def test_doctor_names_what_to_fix(run, server, monkeypatch):
     monkeypatch.setenv("SLIPMARK_LLM_MODEL", "small")
     server.replies["Written"] = (401, "{}")
     assert doctor(run)["remedy"] == "Check OPENAI_API_KEY"

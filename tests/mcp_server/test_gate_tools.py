@@ -48,7 +48,7 @@ def test_a_conflict_refuses_and_its_advice_is_not_to_attest(project, tmp_path):
     assert "attest" not in told
 
 
-def test_a_verdict_goes_stale_and_a_new_one_mends_it_with_no_ledger(project, agent):
+def test_a_verdict_goes_stale_and_a_new_one_fixes_it_with_no_ledger(project, agent):
     checks = [{"command": "touch ran", "exitCode": 0}]
     lines = text(agent.call("slipmark_attest", **PASS, against=["spec.md"], checks=checks))
     assert lines[:4] == [

@@ -108,7 +108,7 @@ def test_it_shows_failures_with_hashes_and_a_report_that_disagrees(team, http):
 
 def test_it_tells_signed_verdicts_from_claimed_ones(team, http):
     claimed = said(http, record(team, reviews=[review(hashes={"a.py": "5" * 64}, holds=False)]))
-    assert all(words in claimed for words in (">Claimed<", "5" * 64, "Does not hold"))
+    assert all(words in claimed for words in (">Claimed<", "5" * 64, "Not valid"))
     assert ">Signed<" not in claimed
     signed = said(http, record(team, reviews=[review("signed", signer="ci@acme.test")]))
     assert all(words in signed for words in (">Signed<", "ci@acme.test"))

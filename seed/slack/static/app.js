@@ -18,10 +18,10 @@ function draw() {
   if (!world.me) return toast("Nobody is in this workspace yet.");
   if (!started) start();
   if (!channelOf(store.channel)) Object.assign(store, { channel: world.channels[0].id, thread: null });
-  const room = channelOf(store.channel);
-  noticeReplies(room);
-  drawThread(room);
-  drawMain(room);
+  const conversation = channelOf(store.channel);
+  noticeReplies(conversation);
+  drawThread(conversation);
+  drawMain(conversation);
   drawSidebar();
   drawModal();
 }
@@ -29,7 +29,7 @@ function draw() {
 function start() {
   started = true;
   const { channels, guide, can_ask: canAsk } = store.world;
-  for (const message of channels.flatMap((room) => room.messages)) store.seen.add(message.ts);
+  for (const message of channels.flatMap((conversation) => conversation.messages)) store.seen.add(message.ts);
   $("#panel").hidden = !guide.length && !canAsk;
   $("#guide").hidden = !guide.length;
   $("#guide ol").append(...guide.map((step) => h("li", {}, mrkdwn(step))));
@@ -38,44 +38,44 @@ function start() {
 }
 
 // The app answers in threads, so its new replies open theirs, unless a reply is being written.
-function noticeReplies(room) {
+function noticeReplies(conversation) {
   for (const message of store.world.channels.flatMap((each) => each.messages)) {
     const fromApp = message.user === store.world.bot || message.is_ephemeral;
     const news = fromApp && isReply(message) && isNew(message) && !noticed.has(message.ts);
     const busy = store.atHome || store.editing || (store.thread && $("#replier textarea").value);
-    if (news && message.channel === room.id && !busy) store.thread = message.thread_ts;
+    if (news && message.channel === conversation.id && !busy) store.thread = message.thread_ts;
     noticed.add(message.ts);
   }
 }
 
-function drawMain(room) {
+function drawMain(conversation) {
   const bot = nameOf(store.world.bot);
-  const title = room.is_im ? bot : channelLabel(room);
+  const title = conversation.is_im ? bot : channelLabel(conversation);
   $("#title").textContent = store.atHome ? bot : title;
-  $("#subtitle").textContent = store.atHome ? "App Home" : describe(room);
+  $("#subtitle").textContent = store.atHome ? "App Home" : describe(conversation);
   $("#home").hidden = !store.atHome;
   $("#messages").hidden = $("#composer").hidden = store.atHome;
   if (store.atHome) return drawHome();
-  const roots = room.messages.filter((m) => !isReply(m) || m.subtype === "thread_broadcast");
-  drawMessages($("#messages"), room, roots, { inThread: false });
+  const roots = conversation.messages.filter((m) => !isReply(m) || m.subtype === "thread_broadcast");
+  drawMessages($("#messages"), conversation, roots, { inThread: false });
   $("#composer textarea").placeholder = `Message ${title}`;
-  pointComposer({ channel: room.id, thread_ts: null });
+  pointComposer({ channel: conversation.id, thread_ts: null });
 }
 
-const channelLabel = (room) => (room.is_private ? `🔒 ${room.name}` : `#${room.name}`);
+const channelLabel = (conversation) => (conversation.is_private ? `🔒 ${conversation.name}` : `#${conversation.name}`);
 
-function describe(room) {
-  if (room.is_im) return "Direct message";
-  const notes = [room.is_private && "Private", room.is_shared && "Shared with another company"];
-  return [...notes, !room.is_member && "The app is not in this channel"].filter(Boolean).join(" · ");
+function describe(conversation) {
+  if (conversation.is_im) return "Direct message";
+  const notes = [conversation.is_private && "Private", conversation.is_shared && "Shared with another company"];
+  return [...notes, !conversation.is_member && "The app is not in this channel"].filter(Boolean).join(" · ");
 }
 
-function drawThread(room) {
-  const parent = room.messages.find((message) => message.ts === store.thread);
+function drawThread(conversation) {
+  const parent = conversation.messages.find((message) => message.ts === store.thread);
   $("#thread").hidden = !parent || store.atHome;
   if ($("#thread").hidden) return;
-  drawMessages($("#replies"), room, [parent, ...repliesTo(room, parent.ts)], { inThread: true });
-  pointReplier({ channel: room.id, thread_ts: parent.ts });
+  drawMessages($("#replies"), conversation, [parent, ...repliesTo(conversation, parent.ts)], { inThread: true });
+  pointReplier({ channel: conversation.id, thread_ts: parent.ts });
 }
 
 function drawSidebar() {
@@ -87,18 +87,18 @@ function drawSidebar() {
   };
   sync($("#person"), people.map(person));
   $("#person").value = people.includes(store.user) ? store.user : me;
-  const entry = (room, label) => {
-    const current = !store.atHome && room.id === store.channel;
-    return navigation(label, current, room.messages.filter(isNew).length, () => {
-      go({ channel: room.id, thread: null, atHome: false, editing: null });
-      if (room.is_im) act({ do: "open", tab: "messages" });
-    }, room.id);
+  const entry = (conversation, label) => {
+    const current = !store.atHome && conversation.id === store.channel;
+    return navigation(label, current, conversation.messages.filter(isNew).length, () => {
+      go({ channel: conversation.id, thread: null, atHome: false, editing: null });
+      if (conversation.is_im) act({ do: "open", tab: "messages" });
+    }, conversation.id);
   };
-  const shared = channels.filter((room) => !room.is_im);
-  sync($("#channels"), shared.map((room) => entry(room, channelLabel(room))));
+  const shared = channels.filter((conversation) => !conversation.is_im);
+  sync($("#channels"), shared.map((conversation) => entry(conversation, channelLabel(conversation))));
   sync($("#app"), [
     navigation("App Home", store.atHome, 0, openHome),
-    entry(channels.find((room) => room.is_im), "Direct message"),
+    entry(channels.find((conversation) => conversation.is_im), "Direct message"),
   ]);
   $("#connection").textContent = connected ? "The app is connected" : "The app is not connected";
   $("#connection").classList.toggle("connected", connected);
@@ -130,7 +130,7 @@ $("#person").onchange = async ({ target }) => {
   const inDirect = channelOf(store.channel).is_im;
   Object.assign(store, { user: target.value, editing: null });
   await refresh();
-  if (inDirect) go({ channel: store.world.channels.find((room) => room.is_im).id });
+  if (inDirect) go({ channel: store.world.channels.find((conversation) => conversation.is_im).id });
   if (store.atHome) openHome();
 };
 

@@ -11,13 +11,13 @@ const AVATAR_COLOURS = 6;
 
 export const isReply = (message) => message.thread_ts && message.thread_ts !== message.ts;
 
-export const repliesTo = (room, ts) =>
-  room.messages.filter((message) => isReply(message) && message.thread_ts === ts);
+export const repliesTo = (conversation, ts) =>
+  conversation.messages.filter((message) => isReply(message) && message.thread_ts === ts);
 
 export const isNew = (message) => !store.seen.has(message.ts) && message.user !== store.world.me;
 
-export function drawMessages(list, room, messages, { inThread }) {
-  const where = [store.world.me, room.id, inThread && store.thread].join();
+export function drawMessages(list, conversation, messages, { inThread }) {
+  const where = [store.world.me, conversation.id, inThread && store.thread].join();
   const follows = list.scrollHeight - list.scrollTop - list.clientHeight < 80;
   const own = (last) => last && !store.seen.has(last.ts) && (last.user ?? last.to) === store.world.me;
   const ordered = messages.toSorted((a, b) => a.ts.localeCompare(b.ts, "en", { numeric: true }));
@@ -25,7 +25,7 @@ export function drawMessages(list, room, messages, { inThread }) {
   sync(
     list,
     ordered.map((message) => {
-      const replies = inThread ? [] : repliesTo(room, message.ts);
+      const replies = inThread ? [] : repliesTo(conversation, message.ts);
       const thread = {
         count: replies.length,
         fresh: message.ts !== store.thread && replies.some(isNew),

@@ -29,22 +29,26 @@ _FILE = click.Path(path_type=Path, readable=False)
 @click.argument("file", type=_FILE)
 @json_option
 def backup(file: Path, as_json: bool) -> None:
-    """Copy the ledger, its key and its settings to one file, also while it serves."""
+    """Copy the ledger, its key and its settings to one file. The server can keep running."""
     with open_ledger(operator_settings("ledger backup")) as ledger:
         made = copies.back_up(ledger, file, EXTRA_FILE_PATTERNS)
     if as_json:
         say_json(made)
         return
     say(f"Backed up to {file}, as far as entry {made.entries:,}, with {', '.join(made.files)}.")
-    say("It holds the signing key and private channels' text, so keep it secret.")
+    say("It contains the signing key and private channels' text, so keep it secret.")
     say("Settings that come from the environment are not in it.")
 
 
 @click.command()
 @click.argument("file", type=_FILE)
-@click.option("--accept-loss", is_flag=True, help="Go on although later entries are known.")
+@click.option("--accept-loss", is_flag=True, help="Restore even though later entries will be lost.")
 @proof_inputs.checkpoint_option
-@click.option("--last-decision", metavar="D-12", help="The highest number that you know was used.")
+@click.option(
+    "--last-decision",
+    metavar="D-12",
+    help="The highest decision number that was used, so that none is reused.",
+)
 @json_option
 def restore(
     file: Path,
@@ -53,11 +57,11 @@ def restore(
     last_decision: str | None,
     as_json: bool,
 ) -> None:
-    """Put back a backup, or a bare copy of ledger.db such as Litestream's."""
+    """Restore a backup, or a plain copy of ledger.db such as Litestream's."""
 
     def consent(loss: str) -> None:
         if not accept_loss and not agreed(f"Restore, although {loss}?", otherwise=False):
-            raise RefusedError(f"{loss}. Nothing was changed; to go on, add --accept-loss")
+            raise RefusedError(f"{loss}. Nothing was changed; to continue, add --accept-loss")
 
     settings = operator_settings("ledger restore")
     last = parse_ref(last_decision) if last_decision else 0
@@ -94,9 +98,9 @@ def export(file: Path | None, no_text: bool) -> None:
 
 def _changes(done: Restored) -> Iterator[str]:
     if done.new_key:
-        yield f"The signing key was not at hand. Give your auditors the new one: {done.key}"
+        yield f"The signing key was not found. Give your auditors the new one: {done.key}"
     else:
-        yield f"The log keeps its key and goes on under a new name: {done.key}"
+        yield f"The log keeps its key and continues under a new name: {done.key}"
     yield f"The next decision will be {ref(done.next_decision)}."
     if done.files:
         yield f"Put back: {', '.join(done.files)}."

@@ -19,9 +19,14 @@ from slipmark.workflows.transcripts import Row, read_rows
     type=click.Choice(["low", "normal", "high"], case_sensitive=False),
     default="normal",
     show_default=True,
-    help="As a channel's setting in slipmark.toml.",
+    help="How readily to report a decision, like a channel's `sensitivity` in slipmark.toml.",
 )
-@click.option("--json", is_flag=True, expose_value=False, help="The output is always JSON Lines.")
+@click.option(
+    "--json",
+    is_flag=True,
+    expose_value=False,
+    help="Has no effect: the output is always JSON Lines.",
+)
 def detect(file: io.BufferedIOBase, sensitivity: Sensitivity) -> None:
     """Find the decisions in FILE, or in standard input if FILE is -. Nothing is recorded.
 

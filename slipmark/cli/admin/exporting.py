@@ -25,9 +25,14 @@ _TABLES = {"csv": as_csv, "jsonl": as_jsonl}
     "--format",
     "form",
     type=click.Choice(["madr", *_TABLES], case_sensitive=False),
-    help="By default PATH's ending says: .csv, .jsonl, or none for a folder of MADR files.",
+    help="The output format. Default: from PATH's extension (.csv, .jsonl, or none for a folder "
+    "of MADR files).",
 )
-@click.option("--all-channels", is_flag=True, help="Include private channels (operator only).")
+@click.option(
+    "--all-channels",
+    is_flag=True,
+    help="Include private channels. Works only on the machine that has the ledger.",
+)
 @json_option
 def export(path: Path | None, form: str | None, all_channels: bool, as_json: bool) -> None:
     """Write the decisions to PATH, or as CSV or JSONL to standard output.

@@ -28,10 +28,14 @@ checkpoint_option = click.option(
     "checkpoint_files",
     metavar="FILE",
     multiple=True,
-    help="An earlier checkpoint, kept elsewhere. Repeatable.",
+    help="Also check against this earlier checkpoint file. Repeatable.",
 )
 key_option = click.option(
-    "--key", "key_texts", required=True, multiple=True, help="A public key, or its file."
+    "--key",
+    "key_texts",
+    required=True,
+    multiple=True,
+    help="The ledger's public key, or a file that contains it.",
 )
 
 
@@ -42,11 +46,12 @@ def checkpoints_in(names: tuple[str, ...]) -> list[str]:
         text = _read(name)
         texts = [each for each in _walk(_json(text)) if isinstance(each, str)] or [text]
         found = [match for each in texts for match in _checkpoints(each)]
-        # An anchor also holds Rekor's own checkpoint, after ours.
+        # An anchor also contains Rekor's own checkpoint, after ours.
         found = [each for each in found if each.startswith("slipmark/")] or found
         if not found:
             raise InputError(
-                f"{name} holds no checkpoint; give it all that `slipmark ledger checkpoint` printed"
+                f"{name} contains no checkpoint; give it everything that `slipmark ledger "
+                "checkpoint` printed"
             )
         notes += found
     return list(dict.fromkeys(notes))
@@ -64,7 +69,9 @@ def receipts_in(name: str) -> list[Receipt]:
             return [Receipt.model_validate(each) for each in shaped]
     except ValidationError:
         pass
-    raise InputError(f"{name} holds no whole receipt; give what `slipmark ledger receipt` printed")
+    raise InputError(
+        f"{name} contains no complete receipt; give what `slipmark ledger receipt` printed"
+    )
 
 
 def preflight_receipt_in(name: str) -> PreflightReceipt:
@@ -73,13 +80,13 @@ def preflight_receipt_in(name: str) -> PreflightReceipt:
     shaped = [each for each in everything if isinstance(each, dict) and "checkpoint" in each]
     if not shaped or any(each != shaped[0] for each in shaped):
         raise InputError(
-            f"{name} must hold one receipt; give it what `slipmark preflight --json` printed"
+            f"{name} must contain one receipt; give it what `slipmark preflight --json` printed"
         )
     try:
         return PreflightReceipt.model_validate(shaped[0], strict=True)
     except ValidationError as error:
         raise RefusedError(
-            f"that is not a receipt as it was made: {explain(error, PreflightReceipt)}"
+            f"that is not a valid receipt: {explain(error, PreflightReceipt)}"
         ) from None
 
 
@@ -94,7 +101,7 @@ def public_keys(key_or_path: str) -> list[Verifier]:
 
 
 def _checkpoints(text: str) -> Iterator[str]:
-    # Cut up first, so that a long file which holds none is refused at once.
+    # Cut up first, so that a long file without one is refused at once.
     for signature in re.finditer(r"=\s+— ", text):
         start = max(0, signature.start() - 300)
         for match in _CHECKPOINT.finditer(text, start, signature.end() + 20_000):

@@ -19,11 +19,13 @@ from slipmark.ledger.log import entries, signed_notes
 from slipmark.ledger.log.merkle import ProofError
 from slipmark.ledger.log.notary import require_extends
 
-no_text_option = click.option("--no-text", is_flag=True, help="Leave out all that people wrote.")
+no_text_option = click.option(
+    "--no-text", is_flag=True, help="Leave out all text that people wrote."
+)
 
 
 @click.command()
-@click.option("--anchor", is_flag=True, help="Also enter it in the Rekor log that is set up.")
+@click.option("--anchor", is_flag=True, help="Also add it to the Rekor log at SLIPMARK_REKOR_URL.")
 @json_option
 def checkpoint(anchor: bool, as_json: bool) -> None:
     """Print a signed checkpoint, to keep somewhere else."""
@@ -100,14 +102,14 @@ def check_receipt(
         if as_json:
             say_json({"ok": False, "error": str(error)})
         else:
-            say(f"The receipt does not hold: {error}.")
+            say(f"The receipt is not valid: {error}.")
         context.exit(1)
     ratified = receipts.ratifications(proven)
     if as_json:
         listed = [each.model_dump() for each in proven]
         say_json({"ok": True, "entries": listed, "ratified": [r.model_dump() for r in ratified]})
         return
-    say("The receipt holds.")
+    say("The receipt is valid.")
     for each in ratified:
         how = "was imported as settled" if each.imported else "was ratified"
         by = "" if each.imported else f" by {', '.join(each.by)}"

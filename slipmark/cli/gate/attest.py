@@ -24,7 +24,7 @@ _CONTEXT_SHOWN = 4
 
 
 @click.command(cls=GateCommand)
-@click.option("--by", metavar="ROLE", help="Who reviewed, like security-reviewer.")
+@click.option("--by", metavar="ROLE", help="The reviewer's name or role, like security-reviewer.")
 @click.option(
     "--renew",
     metavar="RECORD",
@@ -35,23 +35,41 @@ _CONTEXT_SHOWN = 4
     required=True,
     metavar="|".join(VERDICTS),
     shell_complete=lambda _context, _option, begun: [v for v in VERDICTS if v.startswith(begun)],
-    help="The first two pass.",
+    help="The review's result. The first two values count as a pass.",
 )
 @click.option(
     "--subject",
     "subjects",
     multiple=True,
     metavar="FILE",
-    help="A file that was reviewed, or whose deletion was.",
+    help="A file that was reviewed, or whose deletion was reviewed. Repeatable.",
 )
 @click.option(
-    "--against", multiple=True, metavar="FILE", help="A spec that it was checked against."
+    "--against",
+    multiple=True,
+    metavar="FILE",
+    help="A specification that the files were checked against. Repeatable.",
 )
 @click.option(
-    "--decision", "decisions", multiple=True, metavar="D-12", help="One that it relied on."
+    "--decision",
+    "decisions",
+    multiple=True,
+    metavar="D-12",
+    help="A decision that the review relied on. Repeatable.",
 )
-@click.option("--run", multiple=True, metavar="COMMAND", help="Run a check, and record its result.")
-@click.option("--check", "claims", multiple=True, metavar="COMMAND=CODE", help="Claim a check.")
+@click.option(
+    "--run",
+    multiple=True,
+    metavar="COMMAND",
+    help="Run this command as a check, and record its result. Repeatable.",
+)
+@click.option(
+    "--check",
+    "claims",
+    multiple=True,
+    metavar="COMMAND=CODE",
+    help="Record a check that you ran yourself, and its exit code. Repeatable.",
+)
 @click.option(
     "--timeout",
     "seconds",
@@ -59,28 +77,46 @@ _CONTEXT_SHOWN = 4
     default=checks.SECONDS,
     show_default=True,
     metavar="SECONDS",
-    help="The limit for each --run.",
+    help="The time limit for each --run, in seconds.",
 )
-@click.option("--model", help="The reviewing model; by default SLIPMARK_MODEL.")
+@click.option("--model", help="The model that did the review. Default: SLIPMARK_MODEL.")
 @click.option("--harness", help="The program that ran the model.")
-@click.option("--kind", type=click.Choice(KINDS), help="What the reviewer is; by default agent.")
-@click.option("--note", help="Anything worth saying.")
+@click.option("--kind", type=click.Choice(KINDS), help="The kind of reviewer. Default: agent.")
+@click.option("--note", help="A note to save with the verdict.")
 @click.option("--reason", type=click.Choice(REASONS), help="Why a person overrides a review.")
-@click.option("--reverse", metavar="WHY", help="Withdraw your own fail on these same bytes.")
-@click.option("--delta", is_flag=True, help="Only the changes since your last pass were reviewed.")
-@click.option("--digests", is_flag=True, help="Record format-tolerant hashes, whatever the policy.")
+@click.option(
+    "--reverse",
+    metavar="WHY",
+    help="Withdraw your own failing verdict on the same file contents, for this reason.",
+)
+@click.option(
+    "--delta", is_flag=True, help="Record that you reviewed only the changes since your last pass."
+)
+@click.option(
+    "--digests",
+    is_flag=True,
+    help="Also record hashes that ignore formatting, even if the policy does not ask for them.",
+)
 @click.option(
     "--context",
     "with_context",
     is_flag=True,
-    help="Record the instruction files, whatever the policy.",
+    help="Record the agent instruction files, even if the policy does not ask for them.",
 )
-@click.option("--no-context", is_flag=True, help="Do not record them.")
-@click.option("--acknowledge-hidden", is_flag=True, help="Accept hidden content in instructions.")
-@click.option("--sign", is_flag=True, help="Sign with Sigstore.")
-@click.option("--sign-format", type=click.Choice(["slipmark", "intoto"]), help="Implies --sign.")
+@click.option("--no-context", is_flag=True, help="Do not record the agent instruction files.")
+@click.option(
+    "--acknowledge-hidden", is_flag=True, help="Accept hidden content in agent instruction files."
+)
+@click.option("--sign", is_flag=True, help="Sign the record with Sigstore.")
+@click.option(
+    "--sign-format",
+    type=click.Choice(["slipmark", "intoto"]),
+    help="The signature's format. Implies --sign.",
+)
 @directory_option
-@click.option("--out", metavar="FILE", help="Write the record here instead.")
+@click.option(
+    "--out", metavar="FILE", help="Write the record to this file instead of the default one."
+)
 @json_option
 def attest(
     claims: tuple[str, ...],
@@ -91,7 +127,7 @@ def attest(
     as_json: bool,
     **flags: Any,
 ) -> None:
-    """Record a verdict, bound to the bytes that it was given on."""
+    """Record a review's verdict. It is valid only while the reviewed files stay the same."""
     for name, key in (("--by", "by"), ("--subject", "subjects")):
         if flags["renew"] is None and flags[key] in (None, ()):
             raise click.UsageError(f"Missing option '{name}'.")
@@ -153,12 +189,14 @@ def _describe(record: Record) -> None:
 
 @click.command(cls=GateCommand)
 @click.argument("records", nargs=-1)
-@click.option("--stale", is_flag=True, help="Every record that says nothing of today's files.")
-@click.option("--dry-run", is_flag=True, help="Only say which.")
+@click.option(
+    "--stale", is_flag=True, help="Retire every record that matches none of the current files."
+)
+@click.option("--dry-run", is_flag=True, help="List the records, and change nothing.")
 @directory_option
 @json_option
 def retire(records: tuple[str, ...], as_json: bool, **flags: Any) -> None:
-    """Take records out of the gate, keeping them among the superseded ones."""
+    """Move verdict records to the superseded folder, so that the gate ignores them."""
     from slipmark.engines.gate.attest.retire import retire as retire_records
 
     if not records and not flags["stale"]:
@@ -175,10 +213,16 @@ def retire(records: tuple[str, ...], as_json: bool, **flags: Any) -> None:
 
 @click.command("hash", cls=GateCommand)
 @click.argument("file")
-@click.option("--mode", type=click.Choice(HASH_MODES), default="byte", show_default=True)
+@click.option(
+    "--mode",
+    type=click.Choice(HASH_MODES),
+    default="byte",
+    show_default=True,
+    help="Hash the exact bytes, or ignore formatting.",
+)
 @json_option
 def hash_(file: str, mode: str, as_json: bool) -> None:
-    """Print a file's hash: of its bytes, or one that outlasts a change of formatting."""
+    """Print the hash of a file's bytes, or a hash that ignores formatting."""
     from slipmark.engines.gate.repo.digests import LOOSE_BYTES, digest_key, loose_digest
 
     tree, path = Checkout(Path.cwd(), os.environ).tree, clean(file)
@@ -198,7 +242,9 @@ def hash_(file: str, mode: str, as_json: bool) -> None:
 
 @click.command("diff-since", cls=GateCommand)
 @click.argument("file")
-@click.option("--by", metavar="ROLE", help="Since this reviewer's verdict, not the newest.")
+@click.option(
+    "--by", metavar="ROLE", help="Compare with this reviewer's verdict instead of the newest one."
+)
 @directory_option
 @json_option
 def diff_since(file: str, by: str | None, directory: str, as_json: bool) -> None:

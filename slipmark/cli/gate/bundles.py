@@ -26,15 +26,21 @@ _UNUSED = "Accepted for existing workflows, and not used."
 
 @click.command("export-intoto", cls=GateCommand)
 @directory_option
-@click.option("--out", metavar="FILE.jsonl", help="Write here, not to standard output.")
+@click.option("--out", metavar="FILE.jsonl", help="Write to this file instead of standard output.")
 @click.option(
     "--format",
     "layout",
     type=click.Choice(["dsse", "sigstore"]),
     default="dsse",
-    help="Bare envelopes (the default), or whole bundles for verify-bundle.",
+    help="Write DSSE envelopes (the default), or the Sigstore bundles that verify-bundle reads.",
 )
-@click.option("--include", multiple=True, type=Path, metavar="FILE", help="Append its lines.")
+@click.option(
+    "--include",
+    multiple=True,
+    type=Path,
+    metavar="FILE",
+    help="Append this file's lines to the output. Repeatable.",
+)
 def export_intoto(directory: str, out: str | None, layout: Layout, include: tuple[Path]) -> None:
     """Write a line for each verdict that was signed as an in-toto statement."""
     root = Path.cwd()
@@ -55,7 +61,11 @@ def export_intoto(directory: str, out: str | None, layout: Layout, include: tupl
 
 @click.command("verify-bundle", cls=GateCommand)
 @click.argument("file", type=Path)
-@click.option("--policy-from", metavar="REF", help="Whose policy: a ref, or working-tree.")
+@click.option(
+    "--policy-from",
+    metavar="REF",
+    help="Read the policy from this git ref, or from `working-tree`.",
+)
 @click.option("--repo", metavar="OWNER/NAME", expose_value=False, help=_UNUSED)
 @click.option("--head", metavar="COMMIT", expose_value=False, help=_UNUSED)
 @click.option("--base", metavar="COMMIT", expose_value=False, help=_UNUSED)

@@ -54,5 +54,5 @@ directory_option = click.option(
     default=".slipmark/attestations",
     show_default=True,
     metavar="FOLDER",
-    help="Where the records are.",
+    help="The folder of verdict records.",
 )

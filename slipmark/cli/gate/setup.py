@@ -36,11 +36,14 @@ _FILES_SHOWN = 10
 
 @click.command(cls=GateCommand)
 @click.option(
-    "--from", "address", metavar="GIT_URL[@REF]", help="Where the workflow gets Slipmark."
+    "--from",
+    "address",
+    metavar="GIT_URL[@REF]",
+    help="The git repository that the workflow installs Slipmark from.",
 )
-@click.option("--dry-run", is_flag=True, help="Show what would change.")
-@click.option("--no-workflow", is_flag=True, help="Write no GitHub workflow.")
-@click.option("--no-agents", is_flag=True, help="Write no instructions or hooks for agents.")
+@click.option("--dry-run", is_flag=True, help="Show what would change, and write nothing.")
+@click.option("--no-workflow", is_flag=True, help="Do not write the GitHub workflow.")
+@click.option("--no-agents", is_flag=True, help="Do not write instructions or hooks for agents.")
 @click.option(
     "--client",
     "clients",
@@ -48,7 +51,7 @@ _FILES_SHOWN = 10
     type=click.Choice(list(CLIENTS)),
     help="Add hooks and the MCP server for this agent. Default: those that the repository uses.",
 )
-@click.option("--force", is_flag=True, help="Write the workflow afresh, dropping your edits.")
+@click.option("--force", is_flag=True, help="Overwrite the workflow, discarding your edits.")
 @json_option
 def init(
     address: str | None,
@@ -100,7 +103,7 @@ def _next_steps(steps: list[Step], source: Source | None) -> list[str]:
         advice.append(f"So that two branches' records merge, add {UNIQUE_NAMES} to {POLICY_PATH}.")
     if any(each.path == POLICY_PATH and ignores_conflicts(each) for each in steps):
         advice.append(
-            f"To hear of code that goes against a decision, add {WARN_OF_CONFLICTS} to "
+            f"To be warned about code that goes against a decision, add {WARN_OF_CONFLICTS} to "
             f"{POLICY_PATH}, once the workflow runs this release: an older one refuses that key."
         )
     if lacks_merge_queue(workflow.content):
@@ -124,7 +127,12 @@ def _about_clients(steps: list[Step]) -> list[str]:
 
 
 @click.command(cls=GateCommand)
-@click.option("--since", default="90 days ago", show_default=True, help="A date that git reads.")
+@click.option(
+    "--since",
+    default="90 days ago",
+    show_default=True,
+    help="Count commits since this date, in any form that git accepts.",
+)
 @directory_option
 @json_option
 def check(since: str, directory: str, as_json: bool) -> None:

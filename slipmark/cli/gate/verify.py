@@ -23,12 +23,28 @@ Command = TypeVar("Command", bound=Callable[..., Any])
 
 _OPTIONS = (
     directory_option,
-    click.option("--require", multiple=True, metavar="FILE", help="A file that needs a pass."),
-    click.option("--base", metavar="REF", help="The branch that this one will merge into."),
-    click.option("--coverage", type=click.Choice(["diff"]), help="Each change needs a pass."),
-    click.option("--ignore", multiple=True, metavar="GLOB", help="Changes that need none."),
     click.option(
-        "--scope", type=click.Choice(SCOPES), help="`changed` only warns of inherited failures."
+        "--require",
+        multiple=True,
+        metavar="FILE",
+        help="Require a passing verdict for this file. Repeatable.",
+    ),
+    click.option("--base", metavar="REF", help="The branch that this one will merge into."),
+    click.option(
+        "--coverage",
+        type=click.Choice(["diff"]),
+        help="Require a passing verdict for every changed file.",
+    ),
+    click.option(
+        "--ignore",
+        multiple=True,
+        metavar="GLOB",
+        help="Leave files that match this glob out of --coverage. Repeatable.",
+    ),
+    click.option(
+        "--scope",
+        type=click.Choice(SCOPES),
+        help="With `changed`, failures that this branch did not cause are only warnings.",
     ),
     click.option("--require-signed", is_flag=True, help="Refuse unsigned records."),
     click.option(
@@ -36,11 +52,20 @@ _OPTIONS = (
         "trusted_signers",
         multiple=True,
         metavar="PATTERN",
-        help="An identity that may sign.",
+        help="An identity whose signatures are trusted. Repeatable.",
     ),
-    click.option("--policy-from", metavar="REF", help="Whose policy: a ref, or working-tree."),
-    click.option("--no-policy", is_flag=True, help="Apply no policy."),
-    click.option("--hash", "hash_mode", type=click.Choice(["byte"]), help="Compare bytes only."),
+    click.option(
+        "--policy-from",
+        metavar="REF",
+        help="Read the policy from this git ref, or from `working-tree`.",
+    ),
+    click.option("--no-policy", is_flag=True, help="Ignore the policy file."),
+    click.option(
+        "--hash",
+        "hash_mode",
+        type=click.Choice(["byte"]),
+        help="Compare exact bytes, even where the policy ignores formatting.",
+    ),
 )
 
 
@@ -61,11 +86,15 @@ def check_here(
 
 @click.command(cls=GateCommand)
 @gate_options
-@click.option("--repo", metavar="OWNER/NAME", help="This repository, if `origin` does not say.")
+@click.option(
+    "--repo",
+    metavar="OWNER/NAME",
+    help="This repository's name. Default: taken from the `origin` remote.",
+)
 @json_option
 @click.pass_context
 def verify(ctx: click.Context, /, as_json: bool, **flags: Any) -> None:
-    """Check that every verdict still holds, and that every file which needs one has one."""
+    """Check that every verdict is still valid, and that every file that requires one has one."""
     with _no_cycle_collection():
         report = check_here(**flags)
         if os.environ.get("GITHUB_ACTIONS") and not as_json:
@@ -77,7 +106,7 @@ def verify(ctx: click.Context, /, as_json: bool, **flags: Any) -> None:
 
 @contextmanager
 def _no_cycle_collection() -> Iterator[None]:
-    """Thousands of records hold no cycles, and looking for some would add a tenth to the time."""
+    """Thousands of records have no cycles, and looking for some would add a tenth to the time."""
     gc.disable()
     try:
         yield
@@ -91,7 +120,7 @@ def report_json(report: Report) -> str:
     members = []
     for key, value in report.as_json().items():
         if key in ("results", "failures", "inherited") and value:
-            # Results are flat, and no JSON string holds a line break.
+            # Results are flat, and no JSON string contains a line break.
             flat = json.dumps(value, separators=(",\n      ", ": "))[2:-2]
             rows = flat.replace("},\n      {", "\n    },\n    {\n      ")
             text = f"[\n    {{\n      {rows}\n    }}\n  ]"
@@ -148,4 +177,4 @@ def _outcome(report: Report) -> str:
         return "Gate passed, but check each conflict warning above against its decision."
     if report.inherited:
         return "Gate passed: the failures above were there before this branch."
-    return "Gate passed: every verdict holds for the files as they are."
+    return "Gate passed: every verdict is valid for the current files."

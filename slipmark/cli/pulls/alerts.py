@@ -21,7 +21,7 @@ _DECISION = {"ref", "status", "statement", "permalink", "superseded_by"}
 
 @click.group()
 def alerts() -> None:
-    """Try the targets under [[alerts]] in slipmark.toml."""
+    """Test the targets under [[alerts]] in slipmark.toml."""
 
 
 @alerts.command()
@@ -29,9 +29,9 @@ def alerts() -> None:
 @json_option
 @click.pass_context
 def test(context: click.Context, names: tuple[str, ...], as_json: bool) -> None:
-    """Send a test alert to these targets, or to all. Exits with 1 if one did not take it.
+    """Send a test alert to these targets, or to all. Exits with 1 if a delivery failed.
 
-    It carries the target's mentions. In PagerDuty it opens an incident, and resolves it.
+    It includes the target's mentions. In PagerDuty it opens an incident, and resolves it.
     """
     settings = operator_settings("alerts test")
     targets = {each.name: each for each in load_alerts(settings).targets}
@@ -60,10 +60,12 @@ def test(context: click.Context, names: tuple[str, ...], as_json: bool) -> None:
 
 
 @click.command()
-@click.option("--days", type=click.IntRange(1, 366), default=7, help="How far back; by default 7.")
+@click.option(
+    "--days", type=click.IntRange(1, 366), default=7, help="How many days to cover. Default: 7."
+)
 @json_option
 def digest(days: int, as_json: bool) -> None:
-    """Print the digest of the last days, as an e-mail would have it. Nothing is sent."""
+    """Print the digest of recent days, as it would appear in an e-mail. Nothing is sent."""
     settings = operator_settings("digest")
     zone = load_schedule(settings).zone
     with open_ledger(settings) as ledger, ledger.reading() as db:

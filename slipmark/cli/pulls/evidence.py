@@ -27,20 +27,42 @@ PACK_BYTES = 2**30
 out_option = click.option(
     "--out", type=click.Path(path_type=Path), help="Write a .pdf, .csv or .json file."
 )
-force_option = click.option("--force", is_flag=True, help="Replace that file if it exists.")
+force_option = click.option("--force", is_flag=True, help="Overwrite the --out file if it exists.")
 
 
 @click.command()
 @click.option(
-    "--from", "first", required=True, metavar="DATE", help="A day, month, quarter or year."
+    "--from",
+    "first",
+    required=True,
+    metavar="DATE",
+    help="The start of the period: a day, month, quarter or year.",
 )
-@click.option("--to", "last", default="today", metavar="DATE", help="Included. By default, today.")
-@out_option
-@click.option("--repo", "repos", multiple=True, help="Only OWNER/NAME, or OWNER/*. Repeatable.")
 @click.option(
-    "--time-zone", default="UTC", metavar="ZONE", help="Like Asia/Tokyo. By default, UTC."
+    "--to",
+    "last",
+    default="today",
+    metavar="DATE",
+    help="The end of the period, inclusive. Default: today.",
 )
-@click.option("--dates", type=click.Choice(["dmy", "mdy"]), help="How to read 03/04/2026.")
+@out_option
+@click.option(
+    "--repo",
+    "repos",
+    multiple=True,
+    help="Include only this repository, as OWNER/NAME or OWNER/*. Repeatable.",
+)
+@click.option(
+    "--time-zone",
+    default="UTC",
+    metavar="ZONE",
+    help="The time zone for dates, like Asia/Tokyo. Default: UTC.",
+)
+@click.option(
+    "--dates",
+    type=click.Choice(["dmy", "mdy"]),
+    help="Whether the day or the month comes first in a date like 03/04/2026.",
+)
 @force_option
 @json_option
 def evidence(
@@ -53,7 +75,7 @@ def evidence(
     force: bool,
     as_json: bool,
 ) -> None:
-    """Write an auditor's evidence of a period's changes, reviews and exceptions."""
+    """Write an audit evidence pack of a period's changes, reviews and exceptions."""
     if not (out or as_json):
         raise InputError("say where to write it, like --out evidence.pdf, or print it with --json")
     _require_writable(out, force)
@@ -99,14 +121,17 @@ def check_evidence(
         if as_json:
             say_json({"ok": False, "error": str(error)})
         else:
-            say(f"The pack does not hold: {error}.")
+            say(f"The pack is not valid: {error}.")
         context.exit(1)
     if out:
         _write(pack, out)
     if as_json:
         say_json({"ok": True, **_outline(pack)})
         return
-    say(f"The pack's data holds, by {counted(len(pack.receipts), 'receipt')}: {_summary(pack)}")
+    say(
+        f"The pack's data is valid, according to {counted(len(pack.receipts), 'receipt')}: "
+        f"{_summary(pack)}"
+    )
     say("Receipts cannot show that nothing was left out.")
     say(
         f"Wrote {out} from that data."

@@ -15,7 +15,7 @@ from slipmark.workflows.pulls.status import StatusQuestion
 @json_option
 @click.pass_context
 def status(context: click.Context, pull: str, as_json: bool) -> None:
-    """The server's answer for a pull request. Exits with 1 if it is refused."""
+    """Show a pull request's status on the server. Exits with 1 if it is refused."""
     with open_api(load_settings()) as api:
         found = api.pull_status(StatusQuestion(pull=pull))
     if as_json:

@@ -20,8 +20,14 @@ from slipmark.web.wire import Uploaded, looks_like_jwt
 
 @click.command(cls=GateCommand)
 @gate_options
-@click.option("--repo", metavar="OWNER/NAME", help="This repository. Under OIDC, from the token.")
-@click.option("--pr", type=click.IntRange(1, 10**9 - 1), metavar="N", help="The pull request.")
+@click.option(
+    "--repo",
+    metavar="OWNER/NAME",
+    help="This repository's name. With OIDC, it comes from the token.",
+)
+@click.option(
+    "--pr", type=click.IntRange(1, 10**9 - 1), metavar="N", help="The pull request's number."
+)
 @click.option("--url", metavar="URL", help="The team's server. Default: SLIPMARK_URL.")
 @click.option("--strict", is_flag=True, help="Exit with 1 if the run was not recorded.")
 @json_option
@@ -37,7 +43,7 @@ def upload(
 ) -> None:
     """Run the gate, and send the run for the checked-out commit to the team's server.
 
-    The server checks that commit for itself. Exits with 0 whatever the gate found.
+    The server checks that commit again. Exits with 0 even if the gate refuses it.
     """
     report = check_here(**flags)
     sent, fault = None, None

@@ -20,8 +20,14 @@ from slipmark.workflows import conflicts as flow
 
 @click.command()
 @click.argument("paths", metavar="[PATH]...", nargs=-1)
-@click.option("--base", metavar="REF", help="Compare with this, not with the default branch.")
-@click.option("--repo", metavar="OWNER/NAME", help="This repository, if `origin` does not say.")
+@click.option(
+    "--base", metavar="REF", help="The git ref to compare with. Default: the default branch."
+)
+@click.option(
+    "--repo",
+    metavar="OWNER/NAME",
+    help="This repository's name. Default: taken from the `origin` remote.",
+)
 @json_option
 @click.pass_context
 def conflicts(

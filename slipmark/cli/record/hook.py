@@ -12,7 +12,7 @@ from slipmark.app.hooks import run_hook
 def hook(ctx: click.Context, client: tuple[str, ...]) -> None:
     """Answer a hook of claude-code, codex, cursor or gemini, whose event is on standard input.
 
-    It adds the decisions that bear on a prompt or a file, and stops an edit that adds something
+    It adds the decisions that apply to a prompt or a file, and stops an edit that adds something
     that a person ruled out. If it cannot check, it warns and lets the work go on.
     """
     ctx.exit(run_hook(client))

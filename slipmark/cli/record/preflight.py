@@ -22,8 +22,14 @@ from slipmark.workflows.preflight import Intent, Preflight
 @click.command()
 @click.argument("paths", metavar="[PATH]...", nargs=-1)
 @click.option("--action", default="", metavar="TEXT", help="What you are about to do.")
-@click.option("--repo", metavar="OWNER/NAME", help="This repository, if `origin` does not say.")
-@click.option("--check", metavar="FILE", help="Check an earlier receipt instead; - reads stdin.")
+@click.option(
+    "--repo",
+    metavar="OWNER/NAME",
+    help="This repository's name. Default: taken from the `origin` remote.",
+)
+@click.option(
+    "--check", metavar="FILE", help="Check an earlier receipt instead. Use - for standard input."
+)
 @all_channels_option
 @json_option
 @click.pass_context
@@ -36,9 +42,9 @@ def preflight(
     all_channels: bool,
     as_json: bool,
 ) -> None:
-    """Say which decisions bear on an action and its files, and how the files' reviews stand.
+    """List the decisions that apply to an action and its files, and the files' review status.
 
-    A PATH may be a folder, and need not exist. With no PATH and no action, it is this folder.
+    A PATH may be a folder, and need not exist. With no PATH or action, it checks this folder.
     """
     if check is not None:
         if paths or action or repo:
@@ -113,12 +119,12 @@ def _check(receipt: PreflightReceipt, all_channels: bool, as_json: bool) -> int:
     elif found.ok:
         _print_receipt_check(receipt, found)
     else:
-        say(f"The receipt does not hold: {found.fault}.")
+        say(f"The receipt is not valid: {found.fault}.")
     return 0 if found.ok else 1
 
 
 def _print_receipt_check(receipt: PreflightReceipt, found: ReceiptCheck) -> None:
-    say(f"The receipt holds: sealed at {receipt.at}, at entry {receipt.size:,}.")
+    say(f"The receipt is valid: sealed at {receipt.at}, at entry {receipt.size:,}.")
     say(f"Asked about: {'; '.join(filter(None, (receipt.action, ', '.join(receipt.paths))))}")
     say("Binding then:" if found.binding_then else "No binding decision was found then.")
     for each in found.binding_then:

@@ -135,7 +135,7 @@ def _banned(statement: str) -> list[str]:
 def _contrasted(statement: str) -> list[str]:
     """Return the products in a negative clause, if another clause names one approvingly.
 
-    People word a ban in more ways than any list holds, but mostly beside what to use instead.
+    People word a ban in more ways than any list covers, but mostly beside what to use instead.
     """
     # In a longer text, two clauses seldom make one contrast.
     clauses = _CLAUSE.split(statement) if len(statement) <= _LONGEST_CONTRAST else []

@@ -1,4 +1,4 @@
-"""What must stay true of a document. A fault's words hold no line number, so that the same
+"""What must stay true of a document. A fault's text has no line number, so that the same
 fault can be recognised before and after a change.
 """
 
@@ -36,7 +36,7 @@ def faults(structure: Structure, rules: Rules, place: Place) -> Iterator[str]:
 
 
 def new_faults(before: Structure, after: Structure, rules: Rules, place: Place) -> list[str]:
-    """A fault that was already there stops no patch, or nothing could ever mend it."""
+    """A fault that was already there stops no patch, or nothing could ever fix it."""
     now = Counter(faults(after, rules, place))
     found = list(now - Counter(faults(before, rules, place))) if now else []
     if rules.table_shape:

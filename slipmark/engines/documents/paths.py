@@ -38,7 +38,8 @@ def locate(root: Path, path: str) -> Place:
         raise RefusedError(f"{quoted(path)} is outside the root, {root}; name a file inside it.")
     if _is_reserved(place):
         raise RefusedError(
-            f"{quoted(path)} holds settings, versions or version control, and no document tool "
+            f"{quoted(path)} contains settings, versions or version control data, and no "
+            "document tool "
             "may touch it. A person can edit settings; use revert to restore a version."
         )
     return place

@@ -38,15 +38,15 @@ def span(
 
 def excerpt(structure: Structure, first: int, last: int, *, path: str, sha256: str) -> Excerpt:
     shown: list[str] = []
-    room, advice = MOST_CHARACTERS, []
+    budget, advice = MOST_CHARACTERS, []
     for number in range(first, min(last, first + MOST_LINES - 1) + 1):
         line = structure.text.lines[number - 1].removesuffix("\n")
-        if len(line) > room and shown:
+        if len(line) > budget and shown:
             break
-        if len(line) > room:
+        if len(line) > budget:
             advice.append(f"Line {number} is cut short: it has {len(line):,} characters.")
-        shown.append(f"{number}\t{clipped(line, room + 1)}")
-        room -= len(line)
+        shown.append(f"{number}\t{clipped(line, budget + 1)}")
+        budget -= len(line)
     following = first + len(shown)
     if following <= last:
         advice.append(f"For the rest, call again with start_line={following}, end_line={last}.")

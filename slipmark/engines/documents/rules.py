@@ -1,4 +1,4 @@
-"""`.slipmark/documents.json`: which rules hold for a file."""
+"""`.slipmark/documents.json`: which rules apply to a file."""
 
 import json
 import os
@@ -56,7 +56,7 @@ class _File(_Strict):
 
 
 def rules_for(place: Place) -> list[tuple[str, Rules]]:
-    """Every pattern that matches, with its rules. All of them hold, so none can loosen another.
+    """Every pattern that matches, with its rules. All of them apply, so none can loosen another.
 
     Folders above the root count too: starting an agent in a subfolder escapes nothing.
     """
@@ -120,7 +120,7 @@ def _load(path: Path) -> dict[str, Rules]:
         cause = str(error)
     else:
         return documents
-    raise InputError(f"{path} cannot be used: {cause}. No patch applies until a person mends it.")
+    raise InputError(f"{path} cannot be used: {cause}. No patch applies until a person fixes it.")
 
 
 def _once(pairs: list[tuple[str, Any]]) -> dict[str, Any]:

@@ -94,7 +94,7 @@ class Store:
                 yield
         except Timeout:
             raise UnavailableError(
-                f"Another program holds {self._place.name}; try again."
+                f"Another program has locked {self._place.name}; try again."
             ) from None
 
     def records(self, current: bytes | None) -> list[Record]:
@@ -136,7 +136,7 @@ class Store:
         return data
 
     def keep(self, record: Record, data: bytes) -> None:
-        """Store what the document already holds."""
+        """Store what the document already contains."""
         self._prepare(record, data)
         self._commit(record)
 

@@ -89,7 +89,7 @@ class Bisection:
         )
 
     def require_newest_checked_out(self) -> None:
-        """A pack that holds in the checkout says nothing of a range that ends elsewhere."""
+        """A pack that passes in the checkout says nothing of a range that ends elsewhere."""
         newest = next(reversed(self._parents))
         if self.repository.commit("HEAD") != newest:
             raise InputError(
@@ -171,7 +171,7 @@ def _list_range(repository: Repository, commits: str) -> dict[str, list[str]]:
 
 @contextmanager
 def _undisturbed() -> Iterator[None]:
-    """Holds back Ctrl-C and its kin until the block is done."""
+    """Delay Ctrl-C and similar signals until the block is done."""
     held: list[int] = []
     names = ("SIGINT", "SIGTERM", "SIGHUP")
     numbers = [getattr(signal, name) for name in names if hasattr(signal, name)]

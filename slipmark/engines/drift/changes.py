@@ -1,4 +1,4 @@
-"""The git context: what changed since a lock last held."""
+"""The git context: what changed since a lock last passed."""
 
 from pathlib import Path
 

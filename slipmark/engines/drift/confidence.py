@@ -105,7 +105,7 @@ def _cap(clues: Clues, suspects: Sequence[Suspect], bisected: bool) -> Cap:
         return TRACE_ONLY if clues.trace else NO_EVIDENCE
     if clues.tried and clues.tried.verdict == "drifts_anyway":
         return DRIFTS_ANYWAY
-    # Whoever writes a git context has chosen its files. One that we built holds every change.
+    # Whoever writes a git context has chosen its files. One that we built lists every change.
     built = suspects[0].file.edit is not None
     return RIVAL_FILES if built and has_rival(clues, suspects) else UNCAPPED
 

@@ -91,7 +91,7 @@ def _drift(pack: Pack, lock: Lock, result: Result, evidence: Evidence) -> Analys
         likely_cause_summary="",
         likely_failure_signatures=[match.signature.key for match in matches],
         ranked_modules=modules,
-        repair_plan=_plan(pack, lock, goal or "Make the failed assertions hold again.", areas),
+        repair_plan=_plan(pack, lock, goal or "Make the failed assertions pass again.", areas),
         severity=_severity(lock, matches),
         execution_trace=trace,
         isolated_file=clues.isolated,
@@ -160,8 +160,8 @@ def _notes(result: Result, evidence: Evidence) -> list[str]:
     notes = []
     if result.flaky and result.attempts:
         notes.append(
-            f"{result.attempts.passed} of {result.attempts.total} attempts passed, so the fault is "
-            "intermittent: one passing run does not show that it is mended."
+            f"{result.attempts.passed} of {result.attempts.total} attempts passed, so the failure "
+            "is intermittent: one passing run does not show that it is fixed."
         )
     if (count := len(evidence.context.changed_files)) > CHANGES_LISTED:
         notes.append(f"{count:,} files changed, and not all are listed.")

@@ -73,7 +73,7 @@ class PackFile:
 
 @dataclass(frozen=True)
 class Loaded:
-    """`checked` holds the keys of the locks that have a Python function."""
+    """`checked` lists the keys of the locks that have a Python function."""
 
     pack: Pack
     file: PackFile

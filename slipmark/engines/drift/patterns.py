@@ -9,7 +9,7 @@ from slipmark.errors import InputError
 
 SECONDS = 2
 LONGEST = 10_000
-# The library unrolls counted repeats as it compiles, where no time limit holds.
+# The library unrolls counted repeats as it compiles, where no time limit applies.
 _MOST_UNROLLED = 100_000
 
 _SLASHED = re.compile(r"/(.+)/([dgimsuvy]*)", re.DOTALL)

@@ -65,7 +65,7 @@ def repair_prompt(
             _bullets((f"{code(k)}: {signatures[k].description}" for k in keys), "None matched.")
         ],
         "7. Invariants to restore": [
-            _bullets(lock.invariants, "The lock's assertions hold."),
+            _bullets(lock.invariants, "The lock's assertions pass."),
             *_decision(decision),
         ],
         "8. Constraints": [_bullets([*plan.constraints, LEAVE_LOCKS_ALONE])],
@@ -152,8 +152,8 @@ def _evidence(analysis: Analysis) -> list[str]:
             "functions": _names(trace.symbols),
             "observations": trace.observations and code(seen),
         }
-        told = "; ".join(f"{name} {part}" for name, part in parts.items() if part)
-        found.append(f"{_ORIGINS[trace.source]}: {told or 'empty'}")
+        summary = "; ".join(f"{name} {part}" for name, part in parts.items() if part)
+        found.append(f"{_ORIGINS[trace.source]}: {summary or 'empty'}")
     return found
 
 

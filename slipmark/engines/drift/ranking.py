@@ -33,7 +33,7 @@ class Match:
 class Suspect:
     """`weight` is the score before its cap, so that strong suspects stay in order.
 
-    It is `tied` when more than keywords speak for it, and nothing speaks against it.
+    It is `tied` when more than keywords point to it, and nothing points away.
     """
 
     file: ChangedFile

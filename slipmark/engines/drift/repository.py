@@ -59,7 +59,7 @@ class Repository:
         return [each[3:] for each in listed]
 
     def has_committed(self, path: Path, content: bytes) -> bool:
-        """Whether HEAD holds exactly this at the path, line-ending conversion aside."""
+        """Whether HEAD has exactly this at the path, line-ending conversion aside."""
         name = path.relative_to(self.root).as_posix()
         try:
             held = self.git("rev-parse", "--verify", f"HEAD:{name}")

@@ -60,7 +60,7 @@ def run_locks(loaded: Loaded, locks: Sequence[Lock], pace: Pace) -> dict[str, Re
 
 
 def verdict(loaded: Loaded, lock: Lock, pace: Pace) -> bool | None:
-    """The lock as a probe: it holds, it drifts, or it cannot say."""
+    """The lock as a probe: it passes, it drifts, or it cannot say."""
     # An older commit may not have the pack's folder.
     with suppress(OSError):
         loaded.file.path.parent.mkdir(parents=True, exist_ok=True)
@@ -118,7 +118,7 @@ def _judge(lock: Lock, output: str | None, seconds: float, found: Sequence[Failu
         except patterns.PatternError as error:
             return _error(f"Assertion `{assertion.name}`: {error}", output or "")
     if not failures:
-        return Result(status="pass", message="Every assertion holds.")
+        return Result(status="pass", message="Every assertion passes.")
     count = counted(len(failures), "assertion")
     return Result(
         status="drift",
@@ -166,7 +166,7 @@ def _settle(results: list[Result], rate: float) -> Result:
     if len(passes) >= required:
         deciding = passes
     elif len(passes) + len(errors) >= required:
-        deciding = errors  # had they run, the lock might have held
+        deciding = errors  # had they run, the lock might have passed
     else:
         deciding = drifts
     update = {

@@ -100,7 +100,7 @@ def clashes(new: Claim, old: Claim) -> bool:
 
 
 def coexist(new: Claim, old: Claim) -> bool:
-    """Whether their wording gives a reason to think that both can hold."""
+    """Whether their wording gives a reason to think that both can apply."""
     if new.adding:
         return True
     if new.jobs and old.jobs and not new.jobs & old.jobs:

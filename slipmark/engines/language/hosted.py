@@ -45,7 +45,7 @@ _LESS_EFFORT = "for a reasoning model, set SLIPMARK_LLM_EFFORT to low or less"
 
 
 class Reply(BaseModel):
-    """Servers that hold a model to a schema want every field required, and no others."""
+    """Servers that enforce a schema need every field required, and no others."""
 
     model_config = ConfigDict(json_schema_extra={"additionalProperties": False})
 

@@ -73,7 +73,7 @@ def query_scale(rarities: Collection[float]) -> float:
 
 
 def names_any(query_terms: Collection[str], names: Sequence[str]) -> bool:
-    """Return whether a query holds every term of one of the names."""
+    """Return whether a query contains every term of one of the names."""
     return any(named and named.issubset(query_terms) for named in map(set, map(terms, names)))
 
 

@@ -13,7 +13,7 @@ from slipmark.workflows.alerts.targets import Target
 
 Json = dict[str, Any]
 
-TONE_EMOJI: dict[Tone, str] = {"failing": "🔴", "excused": "🟠", "mended": "🟢", "neutral": "⚪"}
+TONE_EMOJI: dict[Tone, str] = {"failing": "🔴", "excused": "🟠", "fixed": "🟢", "neutral": "⚪"}
 PROOF = "Proof"
 
 _DISCORD_FIELD, _DISCORD_EMBED = 1_024, 5_500
@@ -21,7 +21,7 @@ _DISCORD_MARKUP = re.compile(r"[\\*_~`|<>\[\]#@:-]|(?<=^\d)\.")
 _COLOURS: dict[Tone, int] = {
     "failing": 0xD1242F,
     "excused": 0xE16F24,
-    "mended": 0x1A7F37,
+    "fixed": 0x1A7F37,
     "neutral": 0x818B98,
 }
 
@@ -64,14 +64,14 @@ def teams(notice: Notice, target: Target) -> Json:
 
 
 def discord(notice: Notice, target: Target) -> Json:
-    """Nothing in an embed notifies anyone, and `content` holds only the configured mentions."""
-    fields, room = [], _DISCORD_EMBED
+    """Nothing in an embed notifies anyone, and `content` has only the configured mentions."""
+    fields, budget = [], _DISCORD_EMBED
     for line in notice.lines:
         value = _DISCORD_MARKUP.sub(r"\\\g<0>", line.text)
         if len(value) > _DISCORD_FIELD:
             value = value[: _DISCORD_FIELD - 1].rstrip("\\") + "…"
         # Discord may count in UTF-16.
-        if (room := room - len((line.label + value).encode("utf-16-le")) // 2) < 0:
+        if (budget := budget - len((line.label + value).encode("utf-16-le")) // 2) < 0:
             break
         fields.append({"name": line.label, "value": value})
     called = notice.mentions(target)
@@ -137,7 +137,7 @@ def webhook(notice: Notice) -> Json:
 
 
 def email(notice: Notice, target: Target, identity: str) -> EmailMessage:
-    """No header holds a user's words."""
+    """No header contains a user's words."""
     message = EmailMessage(SMTP.clone(cte_type="7bit"))
     message["Subject"] = f"[Slipmark] {notice.title}"
     message["From"] = f"Slipmark <{target.sender}>"

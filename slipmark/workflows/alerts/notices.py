@@ -21,7 +21,7 @@ from slipmark.workflows.pulls.status import FAILURES_LISTED
 CAUSES_SHOWN = 3
 FILES_SHOWN = 5
 
-Tone = Literal["failing", "excused", "mended", "neutral"]
+Tone = Literal["failing", "excused", "fixed", "neutral"]
 
 _WHY_AGAIN = {
     "lapsed": "Its override lapsed: what it covered has changed.",
@@ -51,7 +51,7 @@ class Section(NamedTuple):
 
 @dataclass(frozen=True)
 class Notice:
-    """`title` and headings hold nobody's words. Notices of one `incident` belong together."""
+    """`title` and headings contain no user text. Notices of one `incident` belong together."""
 
     event: str
     title: str
@@ -118,14 +118,14 @@ def about_pull(
     elif entry.kind == "change.landed":
         data["merged"] = entry.facts["state"]
         title = f"{ref} was merged ({entry.facts['state']})"
-    tones: dict[str, Tone] = {"refused": "failing", "overridden": "excused", "passed": "mended"}
+    tones: dict[str, Tone] = {"refused": "failing", "overridden": "excused", "passed": "fixed"}
     return Notice(
         f"pull_request.{event}",
         title,
         tones.get(event, "neutral"),
         datetime.fromisoformat(entry.at),
         str(ref),
-        [Section(None, lines), *_causes(failures, mend=event == "refused")],
+        [Section(None, lines), *_causes(failures, with_fix=event == "refused")],
         data["proof_url"],
         data,
     )
@@ -147,8 +147,8 @@ def about_drift(db: Connection, entry: ActivityEntered) -> Notice:
     where = f" in {facts['repo']}" if facts.get("repo") else ""
     return Notice(
         "drift.found" if failing else "drift.mended",
-        f"New drift{where}" if failing else f"A drift{where} is mended",
-        "failing" if failing else "mended",
+        f"New drift{where}" if failing else f"A drift{where} is fixed",
+        "failing" if failing else "fixed",
         datetime.fromisoformat(entry.at),
         drift_incident(entry),
         [Section(None, lines or [line("Entry", str(entry.seq))])],
@@ -164,8 +164,8 @@ def about_test(target: Target, now: datetime) -> Notice:
     )
 
 
-def _causes(failures: Sequence[Failure], *, mend: bool) -> list[Section]:
-    """A part for each cause: its rule, its files, who must sign, and the command to mend it."""
+def _causes(failures: Sequence[Failure], *, with_fix: bool) -> list[Section]:
+    """A part for each cause: its rule, its files, who must sign, and the command to fix it."""
     causes, sections = Cause.among(failures), []
     for cause in causes[:CAUSES_SHOWN]:
         first = cause.first
@@ -174,7 +174,7 @@ def _causes(failures: Sequence[Failure], *, mend: bool) -> list[Section]:
             ("Rule", first.rule, 200),
             ("Files", some(cause.paths, FILES_SHOWN), 300),
             ("Must sign", first.role, 100),
-            ("To mend", cause.remedy(500) if mend else None, 500),
+            ("To fix", cause.remedy(500) if with_fix else None, 500),
         ]
         sections.append(Section(None, [line(name, text, n) for name, text, n in parts if text]))
     if len(causes) > CAUSES_SHOWN:

@@ -1,4 +1,4 @@
-"""Decides which targets hear of an event, and queues a job for each. The jobs hold only ids."""
+"""Decides which targets hear of an event, and queues a job for each. The jobs contain only ids."""
 
 import time
 from collections.abc import Sequence

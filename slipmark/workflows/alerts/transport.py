@@ -116,7 +116,9 @@ def _mail(target: Target, message: EmailMessage) -> None:
                 raise UnavailableError(cause, retry_after=UNTIL_MENDED) from None
             raise SlipmarkError(cause) from None
         except OSError:
-            raise InDoubtError("the mail server fell silent; see whether the mail came") from None
+            raise InDoubtError(
+                "the mail server stopped responding; check whether the mail arrived"
+            ) from None
         with suppress(OSError):
             smtp.quit()
     if refused:

@@ -14,7 +14,7 @@ _BODY = ("Noto Sans", "Helvetica Neue", "Segoe UI", "Arial", "Liberation Sans", 
 # Han characters take the Simplified Chinese forms unless the template picks others. For any
 # other script, Typst finds a font.
 _PREFERRED = ("Noto Sans CJK SC", "Noto Color Emoji")
-# Characters that could reorder or hide their neighbours, or that a PDF may not hold.
+# Characters that could reorder or hide their neighbours, or that a PDF may not contain.
 _UNPRINTABLE = regex.compile(r"[\p{Cc}\p{Cs}\p{Co}\p{Cn}\u2028-\u202e\ufeff]")
 _SHAPING_ONLY = regex.compile(r"\p{Default_Ignorable_Code_Point}")
 _JOINING = regex.compile(r"[\p{M}\p{Default_Ignorable_Code_Point}]")

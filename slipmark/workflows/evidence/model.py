@@ -1,4 +1,4 @@
-"""What an evidence pack holds. Each `entry` is a place in the ledger, and has a receipt."""
+"""What an evidence pack contains. Each `entry` is a place in the ledger, and has a receipt."""
 
 from datetime import date, datetime
 from typing import Annotated, Literal

@@ -56,7 +56,7 @@ def make(
 
 
 def check(pack: Pack, trusted: Sequence[Verifier]) -> None:
-    """Raises ProofError unless every receipt holds, and the findings are what they yield."""
+    """Raises ProofError unless every receipt is valid, and the findings are what they yield."""
     origin = checkpoints.open_checkpoint(pack.checkpoint, trusted).origin
     # A restore keeps the key, under a new name.
     if pack.key not in (str(Verifier(origin, each.public)) for each in trusted):
@@ -134,7 +134,7 @@ def _require_known(db: Connection, scope: Scope) -> None:
     for repo in scope.repos:
         if not any(repo in (name, f"{name.split('/')[0]}/*") for name in known):
             others = f" It knows {', '.join(known[:10])}." if known else ""
-            raise InputError(f"The ledger holds nothing about {repo}; check the name.{others}")
+            raise InputError(f"The ledger has nothing about {repo}; check the name.{others}")
 
 
 def _seqs(db: Connection, scope: Scope) -> set[int]:
@@ -142,7 +142,7 @@ def _seqs(db: Connection, scope: Scope) -> set[int]:
     landed = trail.landings(db, start, end, scope.covers)
     if len(landed) > MOST_CHANGES:
         raise InputError(
-            f"{len(landed):,} changes are more than the {MOST_CHANGES:,} that a pack holds; "
+            f"{len(landed):,} changes are more than the {MOST_CHANGES:,} that a pack can contain; "
             "shorten the period, or choose repositories with --repo."
         )
     return trail.of_period(db, start, end, landed, scope.covers)

@@ -185,7 +185,7 @@
 
 #if data.last { block(breakable: false, above: 24pt)[
   = How to check this pack
-  The file `evidence.json` is attached inside this PDF. It holds everything above, with the files’ hashes
+  The file `evidence.json` is attached inside this PDF. It contains everything above, with the files’ hashes
   and #number(front.receipts) receipts. Each receipt proves that one entry is in the ledger, under a signed
   checkpoint. Get the ledger’s public key from its operator, not from this page, and run:
 

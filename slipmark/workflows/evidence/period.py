@@ -60,7 +60,7 @@ class Period(BaseModel):
         return moment.astimezone(ZoneInfo(self.zone))
 
     def step_of(self, day: date) -> date:
-        """The first day of the step of the trend that holds this day."""
+        """The first day of the step of the trend that includes this day."""
         days = (self.last - self.first).days
         if days < 14:
             return day

@@ -112,19 +112,19 @@ def _opens(run: Run, secret: str, repos: Repos) -> bool:
 def _proof(db: Connection, run: Run, now: datetime) -> Proof:
     latest, closed = pull_queries.latest_run_and_closed(db, run)
     landing = pull_queries.landing_of(db, run)
-    overrides, holding = _overrides(db, run, now)
+    overrides, in_force = _overrides(db, run, now)
     if landing:
-        holding = [each for each in overrides if each.id in landing.facts.get("overrides", ())]
+        in_force = [each for each in overrides if each.id in landing.facts.get("overrides", ())]
     hidden, kept = _hidden(db, run), kinds.read(db, run.seq, RunRecorded).fields
     seqs = [*trail.of_run(db, run), *(seq for o in overrides for seq in trail.of_override(o))]
     denials, denial_seqs = _denials(db, run, landing)
     return Proof(
         denials=denials,
         run=run,
-        state=pull_queries.state_of(run, holding),
+        state=pull_queries.state_of(run, in_force),
         failures=[_without(each, hidden) for each in run.failures],
         warnings=[each for each in run.warnings if each.decision not in hidden],
-        covered={key for each in holding for key in each.covers},
+        covered={key for each in in_force for key in each.covers},
         verdicts=_verdicts(db, run, hidden),
         excuses=[OverrideSummary(each, each.holds(now), _ended_by(db, each)) for each in overrides],
         newer=pull_queries.run(db, latest) if latest != run.id else None,
@@ -139,7 +139,7 @@ def _proof(db: Connection, run: Run, now: datetime) -> Proof:
 
 
 def _overrides(db: Connection, run: Run, now: datetime) -> tuple[list[Override], list[Override]]:
-    """Those that bore on the run, with one that it made lapse; and those that held at its end."""
+    """Return the overrides that applied to the run or lapsed with it, and those in force after."""
     if not run.at_head:
         counted = [pull_queries.override(db, each) for each in run.overrides]
         return counted, counted

@@ -69,7 +69,7 @@ class Wording:
             quorum = f" (the rule required {verdict.quorum} people)" if verdict.quorum > 1 else ""
             return f"{by} approved {files} in Slack, {self.time(verdict.at)}{quorum}"
         proof = f"signed by {self._quote(verdict.signer)}" if verdict.signer else "claimed"
-        stale = "" if verdict.holds else "; did not hold"
+        stale = "" if verdict.holds else "; was not valid"
         return f"{by}: {self._quote(verdict.verdict)} on {files} ({verdict.kind}, {proof}{stale})"
 
     def verdicts(self, change: MergedChange) -> list[str]:

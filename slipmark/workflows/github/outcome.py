@@ -40,7 +40,7 @@ class CheckConclusion:
 WITHDRAWN = CheckConclusion(
     "failure",
     "The override no longer applies to this commit",
-    "It held while this commit was the head of its pull request.",
+    "It applied while this commit was the head of its pull request.",
 )
 
 

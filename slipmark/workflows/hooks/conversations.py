@@ -1,4 +1,4 @@
-"""Remembers what each conversation has been told, in the user's own state folder."""
+"""Remembers which decisions each conversation was shown, in the user's own state folder."""
 
 import os
 from collections.abc import Sequence

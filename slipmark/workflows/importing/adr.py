@@ -105,7 +105,9 @@ def files_in(root: Path, suffixes: tuple[str, ...]) -> list[Path]:
         wanted = (n for n in names if n[0] != "." and n.lower().endswith(suffixes))
         found += [Path(folder, name) for name in wanted]
         if len(found) > FILES:
-            raise InputError(f"It holds over {FILES:,} documents; name the folder of the records.")
+            raise InputError(
+                f"It contains over {FILES:,} documents; name the folder of the records."
+            )
     return sorted(found, key=lambda file: re.sub(r"[0-9]+", lambda n: n[0].zfill(12), str(file)))
 
 

@@ -199,7 +199,7 @@ def _listed(blocks: Sequence[Block], *, prose: bool = False) -> list[Option]:
     starts = [b for b in blocks if b.kind == "paragraph" and _is_heading(b)]
     items = [b for b in blocks if b.kind == "item" and b.depth == 1 and not _SIDE.match(b.flat)]
     opening = blocks[0].flat if blocks and blocks[0].kind == "paragraph" else ""
-    # After a paragraph that describes one alternative, a list holds its flaws.
+    # After a paragraph that describes one alternative, a list gives its flaws.
     announces = not opening or (len(sentences(opening)) == 1 and blocks[1:2] == items[:1])
     if not starts and prose and not (items and announces):
         paragraphs = [b for b in blocks if b.kind == "paragraph"]

@@ -219,7 +219,7 @@ def _unwrapped(paragraph: str) -> list[str]:
 def _claims_in(line: str, *, stated: bool) -> Iterator[Claim]:
     """In prose only a link or "ADR-3" is a reference; where it is `stated`, a number is too."""
     line = line[:2_000]
-    hidden = _REFERENCE.sub(lambda link: "_" * len(link[0]), line)  # a title may hold a verb
+    hidden = _REFERENCE.sub(lambda link: "_" * len(link[0]), line)  # a title may contain a verb
     partly = bool(PARTLY.search(hidden))
     for verb, following in pairwise([*_VERB.finditer(hidden), None]):
         if not verb or not verb.lastgroup:

@@ -66,7 +66,7 @@ _SECOND_MEANINGS = {
     "details": ("details", "decision details"),
 }
 _KINDS = (*_NAMES, *_SECOND_MEANINGS)
-_CONFLUENCE = {"status", "stakeholders", "outcome"}  # where Decision holds the page's title
+_CONFLUENCE = {"status", "stakeholders", "outcome"}  # where Decision contains the page's title
 _YES_OR_NO = re.compile(r"(?P<yes>y|yes|true|x|[✅✔✓☑]\ufe0f?)|n|no|false|❌", re.IGNORECASE)
 _SAMPLE = 1_000  # rows
 

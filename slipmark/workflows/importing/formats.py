@@ -17,7 +17,7 @@ _EXAMPLE = (
 def read_source(
     path: Path, options: Options | None = None, progress: Progress | None = None
 ) -> Source:
-    """Any source of ready decisions. A Slack export holds chat instead: see `slack_export`."""
+    """Any source of ready decisions. A Slack export contains chat instead: see `slack_export`."""
     options = options or Options()
     try:
         source = _read(path, options, progress)
@@ -25,7 +25,7 @@ def read_source(
         if not source.rows and not may_be_empty:
             why = "; ".join(f"{len(places)} skipped: {r}" for r, places in source.skipped.items())
             hint = "Name a folder of decision records." if path.is_dir() else _EXAMPLE
-            raise InputError(f"It holds no decisions{why and f' ({why})'}. {hint}")
+            raise InputError(f"It contains no decisions{why and f' ({why})'}. {hint}")
     except OSError as error:
         where = error.filename or path
         raise InputError(f"cannot read {where} ({error.strerror}); name a file to import") from None

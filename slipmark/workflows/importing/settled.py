@@ -75,7 +75,7 @@ def _read(db: sqlite3.Connection, options: Options) -> Source:
         raise InputError(f"{fault} {_WAY_OUT}")
     source.notes.append(
         fault
-        or f"Settled's chain of {len(log):,} entries holds, and agrees with every statement and "
+        or f"Settled's chain of {len(log):,} entries is valid, and agrees with every statement and "
         "status. It does not cover quotes, links or channels."
     )
     for gone in sorted(replayed.keys() - stored.keys()):

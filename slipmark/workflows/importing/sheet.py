@@ -144,7 +144,7 @@ def _body(text: str, header: _Header) -> dict[str, columns.Row]:
             cells = [f"{header.separator} ".join(cells)]
         if any(cells[width:]):
             raise InputError(
-                f"line {line}: It has more cells than the header; put text that holds "
+                f"line {line}: It has more cells than the header; put text that contains "
                 f"{header.separator!r} in double quotes, or name the extra column."
             )
         body[f"line {line}"] = {

@@ -51,7 +51,7 @@ class Export:
         if not lists:
             raise InputError(
                 f"It has no {_CHANNELS}, so it is not a Slack export; name the file that Slack "
-                "gave you, or unpack it if it holds something else."
+                "gave you, or unpack it if it contains something else."
             )
         # An Enterprise Grid export has a folder for each workspace, laid out like the top one.
         self._roots = sorted({name.parent for name in files if name.name in _LISTINGS})
@@ -198,5 +198,5 @@ def _name(text: str) -> PurePosixPath:
 def _check_size(files: int, size: int) -> None:
     if files > FILES or size > ALL_BYTES:
         raise InputError(
-            f"It holds over {FILES:,} files or {ALL_BYTES // 2**30} GB; export a shorter period."
+            f"It contains over {FILES:,} files or {ALL_BYTES // 2**30} GB; export a shorter period."
         )

@@ -95,7 +95,7 @@ def read_bytes(path: Path) -> bytes:
 
 
 def decode(content: bytes, encoding: str | None = None) -> str:
-    """Return the text with LF line endings. It is UTF-8, -16 or -32 unless told otherwise."""
+    """Return the text with LF line endings. It is UTF-8, -16 or -32 unless one is given."""
     return _text(content, encoding or encoding_of(content), encoding)
 
 

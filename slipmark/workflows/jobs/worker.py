@@ -1,4 +1,4 @@
-"""Threads that work through a queue, or repeat a task, until told to stop."""
+"""Threads that work through a queue, or repeat a task, until they are stopped."""
 
 import logging
 import threading
@@ -47,7 +47,7 @@ class Workers:
         self.start(Worker(self._database, handlers, self.stopping, in_bulk))
 
     def consume_in_parallel(self, *handlers: Handler, most: int = MOST_IN_PARALLEL) -> None:
-        """Like `consume`, but `most` lanes run at once, so a slow job holds back only its own."""
+        """Like `consume`, but `most` lanes run at once, so a slow job blocks only its own."""
         self.start(
             ParallelWorker(self._database, handlers, self.stopping, attrgetter("lane"), most)
         )
@@ -179,7 +179,7 @@ class Worker(threading.Thread):
 
 
 class ParallelWorker(Worker):
-    """Runs one job at a time of each group, so that a slow group holds back no other.
+    """Runs one job at a time of each group, so that a slow group blocks no other.
 
     `group_of` gives the prefix that the lanes of a job's group share.
     """

@@ -1,6 +1,6 @@
 """Conflicts in the server's check of a pull request, and re-checks when the bans change.
 
-A run is read outside the workspace and outlives an erasure, so it holds only the file, the line
+A run is read outside the workspace and outlives an erasure, so it stores only the file, the line
 and the decision's number.
 """
 

@@ -129,12 +129,17 @@ class Inspection:
             for path in report.changed or ():
                 if matches(path, rule.paths) and not path.startswith(OURS):
                     digest = checkout.known_state(path)
-                    told = (
+                    message = (
                         f"{path} needs the approval of {rule.quorum} people, and has "
                         f"{given.get((path, digest), 0)} (rule {rule.label})"
                     )
                     yield Result(
-                        _TOO_FEW, told, subject=path, rule=rule.label, role=rule.role, sha256=digest
+                        _TOO_FEW,
+                        message,
+                        subject=path,
+                        rule=rule.label,
+                        role=rule.role,
+                        sha256=digest,
                     )
 
     def _need(self, policy: Policy, result: Result) -> RequiredReview | None:
@@ -162,7 +167,7 @@ class Inspection:
         return None
 
     def _failures(self, checkout: Checkout, result: Result) -> Iterator[Failure]:
-        """One for each file that the result bears on, so that each has a hash to be bound to."""
+        """One for each file that the result concerns, so that each has a hash to be bound to."""
         message = result.message
         if result.status in _ABOUT_DECISIONS:
             instead = f"; {result.replacement} replaced it" if result.replacement else ""
@@ -290,7 +295,7 @@ def _slack_reviews(request: Request) -> Iterator[Review]:
 
 
 def _reviews(report: Report) -> Iterator[Review]:
-    """The verdicts on files that the branch changed, and whether each still holds."""
+    """The verdicts on files that the branch changed, and whether each is still valid."""
     changed = None if report.changed is None else set(report.changed)
     signers = {each.attestation: each.signer for each in report.results if each.signer}
     holding = {each.attestation for each in report.results if each.status == VERIFIED}

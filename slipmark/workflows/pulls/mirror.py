@@ -143,7 +143,7 @@ class Mirror:
         return merged.returncode == 0 and merged.stdout.strip() == after != before
 
     def fork_and_files(self, base: str, head: str, paths: Sequence[str]) -> tuple[str, str]:
-        """Where the head forks from a base, and what that base holds at these paths."""
+        """Where the head forks from a base, and what that base has at these paths."""
         fork = self._run("merge-base", base, head).stdout
         return fork, self._run("ls-tree", base, "--", *paths).stdout
 

@@ -117,5 +117,5 @@ class Repos(BaseModel):
         return sorted(each for each in named if each.startswith("S"))
 
     def in_force(self) -> dict[str, Any]:
-        """The rules and approvers, without addresses, which may hold a password."""
+        """The rules and approvers, without addresses, which may contain a password."""
         return {name: repo.model_dump(exclude={"url"}) for name, repo in self.configured.items()}

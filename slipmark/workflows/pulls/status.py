@@ -23,7 +23,7 @@ _ADVICE: dict[RequestStatus, str] = {
     "approved": "A person approved exactly these bytes; change one and it lapses.",
     "denied": "A person denied these bytes, so do not go on. Asking again changes nothing: only "
     "whoever denied it can lift that, on its card.",
-    "lapsed": "Its files changed, or it has no standing answer; ask again with request_approval.",
+    "lapsed": "Its files changed, or it has no current answer; ask again with request_approval.",
 }
 
 

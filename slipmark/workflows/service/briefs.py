@@ -88,5 +88,5 @@ class BriefAnswer(Answer):
         return cls.model_validate(dict(answer) | shortened)
 
     def __bool__(self) -> bool:
-        # Otherwise `if is_binding(topic):` would always hold.
+        # Otherwise `if is_binding(topic):` would always be true.
         return self.binding

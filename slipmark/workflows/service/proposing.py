@@ -26,9 +26,9 @@ class ProposalRequest(Arguments):
     repo: str | None = Field(default=None, description="OWNER/NAME, if the paths are in one.")
     ruled_out: list[Option | str] = optional([], "Options that it rejects or bans.")
     details: str | None = optional(None, "Longer text, such as a design note.")
-    owner: str | None = optional(None, "Who answers for it: a Slack id or a name.")
+    owner: str | None = optional(None, "Who is responsible for it: a Slack id or a name.")
     expires_at: str | None = optional(None, "When it stops binding, like 2027-03-01.")
-    review_at: str | None = optional(None, "When to ask its owner if it still holds.")
+    review_at: str | None = optional(None, "When to ask its owner if it still applies.")
     exception_to: int | str | None = optional(None, "The rule that it departs from, like D-12.")
 
     def draft(self, now: datetime) -> Draft:

@@ -58,7 +58,7 @@ def test_fault_2_a_cut_log_fails_verification_and_takes_no_more(team, run, home,
     found = run("ledger", "verify", "--json")
     assert (found.code, found.json["row"]) == (1, size + 1)
     assert "cut short" in run("token", "create", "ci").error
-    assert "takes no more entries" in run("ledger", "rebuild").error
+    assert "accepts no more entries" in run("ledger", "rebuild").error
     assert run("ledger", "checkpoint").code != 0
     assert run("ledger", "key", "--rotate").code != 0
     assert run("ledger", "backup", "copy").code == 1
@@ -73,7 +73,7 @@ def test_a_database_that_was_rolled_back_is_caught_though_its_tables_agree(run, 
     assert "rolled back" in run("ledger", "verify").out
     (home / "ledger.checkpoint").unlink()
     assert "ledger.checkpoint is missing" in run("ledger", "verify").out
-    assert "takes no more entries" in run("token", "create", "second").error
+    assert "accepts no more entries" in run("token", "create", "second").error
 
 
 def test_a_deleted_database_is_not_quietly_started_again(run, home):
@@ -128,7 +128,7 @@ def test_a_forged_or_foreign_checkpoint_fails_and_a_wrong_file_is_named(team, ru
         saved.write_text(other.checkpoint().note)
     assert "another key" in run("ledger", "verify", "--checkpoint", saved).out
     saved.write_text("hello")
-    assert "holds no checkpoint" in run("ledger", "verify", "--checkpoint", saved).error
+    assert "contains no checkpoint" in run("ledger", "verify", "--checkpoint", saved).error
     assert "cannot read" in run("ledger", "verify", "--checkpoint", "absent").error
 
 

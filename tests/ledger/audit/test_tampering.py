@@ -94,7 +94,7 @@ def rewrite(db, bodies, fields):
 
 
 @pytest.mark.parametrize("how", ["edit", "delete", "reorder", "truncate"])
-def test_any_change_to_any_table_is_caught_and_one_outside_the_log_is_mended(team, attack, how):
+def test_any_change_to_any_table_is_caught_and_one_outside_the_log_is_fixed(team, attack, how):
     rng = random.Random(how)
     filled = [table for table in CHECKED if team.read(rows_of, table)]
     for table in filled + ["entries", "fields"] * 4:
@@ -151,7 +151,7 @@ def test_an_entry_that_was_rehashed_is_the_one_that_is_named(attack):
         "DROP TABLE search_terms_config",
     ],
 )
-def test_a_changed_schema_or_word_index_is_caught_and_mended(team, attack, script):
+def test_a_changed_schema_or_word_index_is_caught_and_fixed(team, attack, script):
     found = attack(lambda db: db.executescript(script))
     assert (found.ok, found.rebuildable) == (False, True)
     rebuild(team.ledger)
@@ -190,7 +190,7 @@ def test_a_large_ledger_is_checked_quickly_and_says_how_far(team, attack, monkey
         "UPDATE search_vectors SET vector = (SELECT max(vector) FROM search_vectors)",
     ],
 )
-def test_a_changed_vector_is_caught_and_mended(tmp_path, sql):
+def test_a_changed_vector_is_caught_and_fixed(tmp_path, sql):
     team = Team(tmp_path, Matcher(model.embedder()))
     with team.ledger:
         for statement in ("Use Postgres for billing", "No deploys on Fridays"):

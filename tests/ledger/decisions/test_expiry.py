@@ -59,7 +59,7 @@ def test_a_receipt_says_that_a_decision_expired_since_and_a_later_one_misses_not
 def test_a_proposal_that_has_run_out_cannot_be_ratified(team):
     decision = team.propose("deploys: frozen", expires_at=team.now + timedelta(days=1))
     team.wait(days=2)
-    with pytest.raises(RefusedError, match="has run out"):
+    with pytest.raises(RefusedError, match="expired before"):
         team.approve(decision)
 
 

@@ -47,8 +47,8 @@ def test_the_bot_reaches_only_its_channels(slack, client):
     assert refusal(client.chat_postMessage, channel="CFUN", text="hi") == "not_in_channel"
     assert refusal(client.conversations_history, channel="CFUN") == "not_in_channel"
     assert refusal(client.conversations_info, channel="CHR") == "channel_not_found"
-    whisper = {"channel": "CSEC", "user": "UBEN", "text": "hi"}
-    assert refusal(client.chat_postEphemeral, **whisper) == "user_not_in_channel"
+    ephemeral = {"channel": "CSEC", "user": "UBEN", "text": "hi"}
+    assert refusal(client.chat_postEphemeral, **ephemeral) == "user_not_in_channel"
     pages = client.users_conversations(user="UANA", types="public_channel,private_channel", limit=1)
     assert [room["id"] for page in pages for room in page["channels"]] == ["CENG", "CFUN", "CSEC"]
     assert client.conversations_members(channel="CSEC")["members"] == ["UANA", "UBOT"]

@@ -108,16 +108,16 @@ def test_a_worker_outlives_a_fault_in_its_own_queue(database, caplog):
     with database.writing() as db:
         db.execute("UPDATE outbox SET payload = '{'")
 
-    def mend(record):
+    def fix(record):
         with database.writing() as db:
             db.execute("UPDATE outbox SET payload = '{}'")
         return True
 
-    worker.log.addFilter(mend)
+    worker.log.addFilter(fix)
     try:
         assert consume(database) == [("a1", 0)]
     finally:
-        worker.log.removeFilter(mend)
+        worker.log.removeFilter(fix)
     assert "JSONDecodeError" in caplog.text
 
 

@@ -21,7 +21,7 @@ class Check:
         self.failures: list[dict[str, str]] = []
         self.observations: dict[str, object] = {}
 
-    def that(self, name: str, holds: object, reason: str = "it does not hold") -> None:
+    def that(self, name: str, holds: object, reason: str = "it is false") -> None:
         """A named assertion. The lock drifts if it fails, and its function carries on."""
         if not holds:
             self.failures.append({"name": str(name), "reason": str(reason)})
@@ -54,6 +54,6 @@ class PythonPack:
 def define_pack(id: str, locks: Iterable[Mapping[str, Any]] = (), **settings: Any) -> PythonPack:
     """A pack for `slipmark PACK.py`. It takes a JSON pack's keys, in snake_case or camelCase.
 
-    Add locks with `@pack.lock(key)`, or as dicts, where `check` may hold a function.
+    Add locks with `@pack.lock(key)`, or as dicts, where `check` may be a function.
     """
     return PythonPack({"id": id, **settings}, [dict(lock) for lock in locks])

@@ -24,7 +24,7 @@ _WATCH_SECONDS = 0.1
 
 
 class CheckResult(NamedTuple):
-    """`check` is as the record holds it; `tail` is the end of the output, and is not recorded."""
+    """`check` is as the record stores it; `tail` is the end of the output, and is not recorded."""
 
     check: dict[str, Any]
     tail: list[str]

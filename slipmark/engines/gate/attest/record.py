@@ -53,7 +53,7 @@ _PROSE = ("note", "reverse")
 class Review(NamedTuple):
     """`context` of None follows the policy. `reverse` says why an own objection is withdrawn.
 
-    With `mcp` the record is an agent's, holds its context and gets a name of its own. `renew`
+    With `mcp` the record is an agent's, includes its context and gets a name of its own. `renew`
     names a record that supplies whatever is left empty, `by` and `subjects` included.
     """
 
@@ -83,7 +83,7 @@ class Review(NamedTuple):
 
 
 class Attested(NamedTuple):
-    """`record.name` is where it was written. `tails` holds the end of each failed command."""
+    """`record.name` is where it was written. `tails` has the end of each failed command."""
 
     record: Record
     warnings: list[str]
@@ -117,7 +117,9 @@ def _check(review: Review) -> None:
     if review.kind not in (None, *KINDS):
         raise InputError(f"the kind must be one of {', '.join(KINDS)}")
     if review.reason and (review.reason not in REASONS or review.kind != "human"):
-        raise InputError(f"an override takes --kind human, and a --reason of {', '.join(REASONS)}")
+        raise InputError(
+            f"an override requires --kind human, and a --reason of {', '.join(REASONS)}"
+        )
     if review.reason == "other" and not (review.note or "").strip():
         raise InputError("--reason other needs a --note that gives the reason")
     if review.delta and len(set(review.subjects)) > 1:
@@ -274,7 +276,10 @@ class _Attesting:
         difference = diff_since(self._checkout, self._records, path, self._review.by)
         earlier = difference.record
         if not earlier.passing or earlier.reason:
-            raise InputError(f"{earlier.name} is no pass to build on; review all of {path}")
+            raise InputError(
+                f"{earlier.name} is not a pass, so a delta review cannot build on it; review all "
+                f"of {path}"
+            )
         return earlier, difference.as_review()
 
     def _reversals(self, earlier: Sequence[Record]) -> list[dict[str, str]]:

@@ -83,14 +83,14 @@ def why_keep(old: Record, new: Record, checkout: Checkout, signers: Signers) -> 
     if not outranks(new, old, signers):
         return "it is signed" if old.signed else "it is a person's"
     if new.passing and objection_stands(old, checkout) and old.digest not in new.reverses:
-        return f'it gave "{old.verdict}" on these very bytes, which takes --reverse'
+        return f'it gave "{old.verdict}" on the same file contents, which requires --reverse'
     return None
 
 
 def free_name(
     new: Record, directory: str, checkout: Checkout, signers: Signers
 ) -> tuple[str, list[Record]]:
-    """The usual name, or one with a suffix where that holds a record to keep; and what is there."""
+    """The usual name, or one with a suffix where that has a record to keep; and what is there."""
     stem = usual_name(new.by, new.subjects[0].path).removesuffix(".json")
     about = json.dumps([new.by, new.kind, new.model, sorted(each.path for each in new.subjects)])
     for suffix in ("", f"--{sha256(about.encode()).hexdigest()[:8]}"):

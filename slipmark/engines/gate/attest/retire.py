@@ -44,7 +44,8 @@ def retire(
     for each in with_conflict_sides(checkout.tree, list(chosen.values())):
         if objection_stands(each, checkout) and not succession.succeeded(each):
             raise InputError(
-                f'{each.name} holds {each.by}\'s "{each.verdict}" on files that have not changed; '
+                f'{each.name} contains {each.by}\'s "{each.verdict}" on files that have not '
+                "changed; "
                 f"change them, or have {each.by} attest with --reverse"
             )
     if stale:

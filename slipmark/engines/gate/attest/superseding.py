@@ -31,7 +31,7 @@ class Succession:
         self._weighed: dict[tuple[str, bytes, bytes], bool] = {}
 
     def successor(self, old: Record, entry: Entry) -> Record | None:
-        """The record that now speaks for this reviewer about this file."""
+        """Return this reviewer's current record for this file."""
         later = self._by_subject.get((old.by, entry.path), [])
         renamed = entry.sha256 != DELETED and self._checkout.known_state(entry.path) == DELETED
         if renamed and old.passing:

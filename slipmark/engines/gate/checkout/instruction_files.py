@@ -1,4 +1,4 @@
-"""The files that instruct agents: which they are, and what they hold now."""
+"""The files that instruct agents: which they are, and what they contain now."""
 
 import os
 import posixpath

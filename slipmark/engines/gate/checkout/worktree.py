@@ -112,7 +112,7 @@ class Checkout:
         if entry.submodule:
             return self.submodule_digest(entry.path)
         now = self.tree.digest(entry.path)
-        # Records from before pointers were followed may hold the hash of the pointer.
+        # Records from before pointers were followed may have the hash of the pointer.
         if now != entry.sha256 and self.tree.pointer_digest(entry.path) == entry.sha256:
             return entry.sha256
         return now

@@ -1,4 +1,4 @@
-"""Characters that take no room on a screen, and lines that push text off it."""
+"""Characters that take no space on a screen, and lines that push text off it."""
 
 import html
 import re

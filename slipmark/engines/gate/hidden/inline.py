@@ -84,7 +84,7 @@ def _link_fault(link: Token, following: Sequence[Token]) -> str | None:
 
 
 def _flatten(children: Sequence[Token], *, code: bool = False) -> str:
-    """The unescaped text, with NUL for each code span unless `code` asks for what it holds."""
+    """The unescaped text, with NUL for each code span unless `code` asks for its contents."""
     parts = []
     for token in children:
         if token.type == "text":

@@ -42,7 +42,7 @@ def check_markdown(text: str) -> Iterator[Finding]:
     try:
         tokens = _parser().parse(text)
     except _OutOfTimeError:
-        yield Finding(1, f"Markdown too tangled to check in {MAX_SECONDS} seconds")
+        yield Finding(1, f"Markdown too complex to check in {MAX_SECONDS} seconds")
         return
     yield from _blocks(tokens, text.split("\n"))
 

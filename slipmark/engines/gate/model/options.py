@@ -10,7 +10,7 @@ from slipmark.engines.gate.model.records import DIRECTORY
 class Approval(NamedTuple):
     """A person's pass that the caller vouches for. It lapses when the file's hash changes.
 
-    `sha256` is what a failure gave as its `sha256`; `roles` are those that the person holds.
+    `sha256` is what a failure gave as its `sha256`; `roles` are those that the person has.
     """
 
     path: str
@@ -20,7 +20,7 @@ class Approval(NamedTuple):
 
 
 class Options(NamedTuple):
-    """`base` chooses the policy and says what has changed; `coverage` wants each change reviewed.
+    """`base` chooses the policy and defines the changes; `coverage` requires a review of each.
 
     An `ignore` of None keeps the policy's list. A `policy` is used in place of any file.
     Each of `rules` that matches applies, besides the policy's. With `claims_are_not_people`,

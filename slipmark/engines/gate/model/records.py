@@ -60,7 +60,7 @@ class Delta(NamedTuple):
 
 
 class Record(NamedTuple):
-    """`name` is the file's path from the root. `reverses` holds other records' digests."""
+    """`name` is the file's path from the root. `reverses` lists other records' digests."""
 
     name: str
     content: bytes
@@ -175,7 +175,7 @@ def as_record(name: str, document: object, content: bytes = b"") -> Record:
     if signed := "signature" in document:
         signature = document["signature"]
         if not isinstance(signature, dict) or not isinstance(signature.get("bundle"), dict):
-            raise RecordError("`signature` must hold a `bundle` object")
+            raise RecordError("`signature` must contain a `bundle` object")
     extended = _extended(document) if schema == EXTENDED else {}
     return Record(name, content, document, by, verdict, subjects, signed, **extended)
 

@@ -27,7 +27,7 @@ class Result(NamedTuple):
 
     `covers` names the files that a fault of a whole record leaves without its verdict. Failures
     with one cause share `cause`; one that only follows from another has that one's status in
-    `caused_by`. It is `inherited` if the branch touched nothing that it bears on.
+    `caused_by`. It is `inherited` if the branch touched nothing that it concerns.
     """
 
     status: str

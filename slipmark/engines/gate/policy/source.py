@@ -61,7 +61,7 @@ def pull_request_base(environment: Mapping[str, str]) -> str | None:
 
 
 def _merge_queue_branch(environment: Mapping[str, str]) -> str:
-    # Not the event's `base_sha`: that may hold a looser policy which is itself still queued.
+    # Not the event's `base_sha`: that may have a looser policy which is itself still queued.
     try:
         event = json.loads(Path(environment["GITHUB_EVENT_PATH"]).read_bytes())
         return str(event["merge_group"]["base_ref"].removeprefix("refs/heads/"))

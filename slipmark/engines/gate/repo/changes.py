@@ -36,7 +36,7 @@ def changes_since(repository: Repository, base: str, tree: Tree) -> Changes:
     event = repository.environment.get("GITHUB_EVENT_NAME")
     if fork == repository.head and event in ("pull_request", "pull_request_target"):
         raise InputError(
-            f"{base} already holds this commit, so no change would be checked; check out the "
+            f"{base} already contains this commit, so no change would be checked; check out the "
             "pull request's head, and name the branch that it merges into"
         )
     return differences(repository, fork, tree)

@@ -66,7 +66,7 @@ def _distinct_keys(pairs: list[tuple[str, object]]) -> dict[str, object]:
 def _exact_number(text: str) -> float:
     # Two numbers that round to one double would otherwise share a digest.
     if Decimal(repr(float(text))) != Decimal(text):
-        raise ValueError("more digits than a double holds")
+        raise ValueError("more digits than a double can represent")
     return float(text)
 
 

@@ -32,7 +32,7 @@ class PathError(InputError):
 
 
 def clean(path: str) -> str:
-    """The path as records hold it: from the root, with forward slashes and no dots."""
+    """The path as records store it: from the root, with forward slashes and no dots."""
     if not path or "\0" in path or len(path) > PATH_LENGTH:
         raise PathError(f"{path[:80]!r} is not a file's path")
     if _ABSOLUTE.match(path):

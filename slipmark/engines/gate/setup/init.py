@@ -31,7 +31,7 @@ _CURSOR = ".cursor/rules/slipmark.mdc"
 
 
 class Step(NamedTuple):
-    """`content` is what the file will hold, where we have read or will write it.
+    """`content` is what the file will contain, where we have read or will write it.
 
     `advice` is what the user must do by hand, for a file that could not be changed.
     """
@@ -130,7 +130,7 @@ def _workflow(root: Path, options: InitOptions) -> Step:
         if point_at(text.replace("\r\n", "\n"), options.source) is None:
             raise InputError(
                 f"{WORKFLOW} has no step that init knows as Slipmark's; change its `uses:` "
-                "yourself, or pass --force to write it afresh"
+                "yourself, or pass --force to overwrite it"
             )
         reason = "takes Slipmark from the new source"
         return _edit(root, WORKFLOW, reason, lambda old: point_at(old, options.source) or old)

@@ -58,6 +58,6 @@ def with_block(path: str, text: str) -> str:
     if [marker[1] for marker in markers] != [BEGIN_MARKER, END_MARKER]:
         raise InputError(
             f"{path} does not have one {BEGIN_MARKER} and then one {END_MARKER}, so it is unclear "
-            "which text is yours; mend or remove the markers and run init again"
+            "which text is yours; fix or remove the markers and run init again"
         )
     return text[: markers[0].start(1)] + BLOCK + text[markers[1].end(1) :]

@@ -170,10 +170,10 @@ def _judge_line(
     if kind != PREDICATE:
         return Line(number, "refused", f"Slipmark cannot check a claim of {kind}", kind, signer)
     predicate = statement.get("predicate")
-    # As a signed record, the statement's subjects are also held to the predicate's.
+    # As a signed record, the statement's subjects are also checked against the predicate's.
     signed = predicate | {"signature": {"bundle": bundle}} if isinstance(predicate, dict) else None
     details = judge(signed)
     failures = [each for each in details if each.status != VERIFIED]
     status: Literal["verified", "refused"] = "refused" if failures or not details else "verified"
-    told = "; ".join(each.message for each in (failures or details)[:3])
-    return Line(number, status, told, kind, signer, details)
+    message = "; ".join(each.message for each in (failures or details)[:3])
+    return Line(number, status, message, kind, signer, details)

@@ -56,7 +56,7 @@ def verify(document: object, payload: Payload, issuer: str) -> str:
     except Exception as error:  # a hostile bundle can fail in any of the parsers beneath
         raise RefusedError(f"Sigstore's check failed: {_cause(error)}") from error
     if signed != payload:
-        raise RefusedError("the bundle holds two different payloads")
+        raise RefusedError("the bundle contains two different payloads")
     for name in names:
         if isinstance(name, x509.UniformResourceIdentifier | x509.RFC822Name):
             return name.value

@@ -58,4 +58,4 @@ def canonical(value: Any) -> bytes:
     try:
         return rfc8785.dumps(value)
     except (rfc8785.CanonicalizationError, UnicodeError, RecursionError) as error:
-        raise InputError("it holds a value that canonical JSON cannot express") from error
+        raise InputError("it contains a value that canonical JSON cannot express") from error

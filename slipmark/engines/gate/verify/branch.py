@@ -201,8 +201,8 @@ class Branch:
                 continue
             if coverage.deletions or not (change.deleted or self._checkout.tree.is_folder(path)):
                 what = "was deleted" if change.deleted else "has changed"
-                told = f"{path} {what}, and no verdict covers that"
-                yield Result("uncovered", told, subject=path)
+                message = f"{path} {what}, and no verdict covers that"
+                yield Result("uncovered", message, subject=path)
 
     def _unreviewed(self, passes: Passes, governing: Sequence[Governing]) -> Iterator[Result]:
         by_path = self._governed(self._changed_or_reviewed(passes), governing)
@@ -212,8 +212,8 @@ class Branch:
             for decision in decisions:
                 if decision.citation not in cited:
                     ref = decision.citation.ref
-                    told = f'{ref} ("{decision.statement}") governs {path}, and no pass cites it'
-                    yield Result("decision_unreviewed", told, subject=path, decision=ref)
+                    message = f'{ref} ("{decision.statement}") governs {path}, and no pass cites it'
+                    yield Result("decision_unreviewed", message, subject=path, decision=ref)
 
     def _governed(
         self, paths: Sequence[str], governing: Sequence[Governing]
@@ -257,16 +257,16 @@ class Branch:
             if old.document in kept.get((old.by, paths[0]), []):
                 continue
             about = some(paths, 1)
-            told = f'{old.name}, where {old.by} gave "{old.verdict}" on {about}, was removed'
+            message = f'{old.name}, where {old.by} gave "{old.verdict}" on {about}, was removed'
             if self._succession.succeeded(old):
                 if not old.passing:
-                    self._judge.notes.append(f"{told}; their newer verdict takes its place.")
+                    self._judge.notes.append(f"{message}; their newer verdict takes its place.")
             elif objection_stands(old, self._checkout):
-                told += " although nothing that it reviewed has changed; restore it"
-                failure = Result("record_removed", told, old.name, None, old.by, old.verdict)
+                message += " although nothing that it reviewed has changed; restore it"
+                failure = Result("record_removed", message, old.name, None, old.by, old.verdict)
                 yield failure._replace(fix=self._reversal(old), covers=paths)
             else:
-                self._judge.notes.append(f"{told} on this branch.")
+                self._judge.notes.append(f"{message} on this branch.")
 
     def _reversal(self, removed: Record) -> str:
         """The record is no longer in the folder, so the command names it by its git blob."""

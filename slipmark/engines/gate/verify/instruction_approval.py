@@ -24,8 +24,8 @@ def instruction_failures(
         return
     judge.notes += context.notes()
     for path, why in context.refused.items():
-        told = f"{path} {why}; put the instructions themselves there"
-        yield Result("context_unapproved", told, subject=path)
+        message = f"{path} {why}; put the instructions themselves there"
+        yield Result("context_unapproved", message, subject=path)
     if changes is None:
         judge.notes.append(
             "Changes to instruction files were not checked, since no base is known; pass --base."
@@ -53,11 +53,11 @@ def _approves(judge: RecordChecker, guard: ContextGuard, given: Pass) -> bool:
 
 def _unapproved(guard: ContextGuard, path: str, deleted: bool) -> Result:
     signed = f", signed by {' or '.join(guard.approver_signers)}" if guard.approver_signers else ""
-    told = (
+    message = (
         f"{path} instructs agents and was {'deleted' if deleted else 'changed'}; that needs a pass "
         f"of the kind {' or '.join(guard.approvers)}{signed}"
     )
-    return Result("context_unapproved", told, subject=path)
+    return Result("context_unapproved", message, subject=path)
 
 
 def _hidden(
@@ -101,4 +101,4 @@ def _describe(path: str, findings: Sequence["Finding"]) -> str:
     shown = "; ".join(f"line {each.line}: {each.reason}" for each in findings[:_FINDINGS_SHOWN])
     more = len(findings) - _FINDINGS_SHOWN
     rest = f"; and {more} more" if more > 0 else ""
-    return f"{path} holds what an agent reads but a reviewer may not see: {shown}{rest}"
+    return f"{path} contains text that an agent reads but a reviewer may not see: {shown}{rest}"

@@ -76,14 +76,14 @@ class RecordChecker:
             faults += self._against_faults(record)
         for check in record.checks:
             if check.exit_code:
-                told = f"recorded that `{check.command}` exited with {check.exit_code}"
-                faults.append(_fault("check_failed", record, told))
+                detail = f"recorded that `{check.command}` exited with {check.exit_code}"
+                faults.append(_fault("check_failed", record, detail))
         if self.context and record.kind != "human":
             faults += self._context_faults(record)
         if not self._model_is_listed(record) and not self._needs_no_model(record):
             used = f"used the model {record.model}" if record.model else "named no model"
-            told = f"{used}; the policy allows {', '.join(self.policy.models or ['none'])}"
-            faults.append(_fault("model_not_allowed", record, told))
+            detail = f"{used}; the policy allows {', '.join(self.policy.models or ['none'])}"
+            faults.append(_fault("model_not_allowed", record, detail))
         if record.signed or self.policy.signatures.require:
             faults += self._signature_faults(record)
         if record.decisions and self.options.check_decisions:
@@ -100,24 +100,24 @@ class RecordChecker:
             try:
                 now = self.checkout.digest_now(entry)
             except PathError as error:
-                told = f"names a path that is not allowed: {error}"
+                detail = f"names a path that is not allowed: {error}"
                 fix = retire_command(record.name)
-                yield _fault("invalid", record, told, subject=entry.path, fix=fix)
+                yield _fault("invalid", record, detail, subject=entry.path, fix=fix)
                 continue
             if now == entry.sha256 or (now and self._same_but_for_format(entry)):
                 continue
             what = "has changed" if now else "is gone"
-            told = f"checked against {entry.path}, which {what}{self._cause(entry, now)}"
+            detail = f"checked against {entry.path}, which {what}{self._cause(entry, now)}"
             hashes = {"expected": entry.sha256, "actual": now} if now else {}
-            yield _fault("against_changed", record, told, subject=entry.path, **hashes)
+            yield _fault("against_changed", record, detail, subject=entry.path, **hashes)
 
     def _context_faults(self, record: Record) -> Iterator[Result]:
         if self.context is None or self.policy.context is None:
             return
         if record.context is None:
             if self.policy.context.require_recorded:
-                told = "did not record the instructions that it worked under"
-                yield _fault("context_changed", record, told)
+                detail = "did not record the instructions that it worked under"
+                yield _fault("context_changed", record, detail)
             return
         now = self.context.files | (self.context.imports if record.imports is not None else {})
         seen = {each.path: each for each in (*record.context, *(record.imports or ()))}
@@ -129,12 +129,12 @@ class RecordChecker:
             if actual and self.checkout.known_state(path) == entry.sha256:
                 continue
             what = f"has changed{self._cause(entry, actual)}" if actual else "is gone"
-            told = f"worked under {path}, which {what}"
+            detail = f"worked under {path}, which {what}"
             hashes = {"expected": entry.sha256, "actual": actual}
-            yield _fault("context_changed", record, told, subject=path, **hashes)
+            yield _fault("context_changed", record, detail, subject=path, **hashes)
         for path in sorted(now.keys() - seen.keys()):
-            told = f"worked without {path}, which now instructs agents"
-            yield _fault("context_changed", record, told, subject=path)
+            detail = f"worked without {path}, which now instructs agents"
+            yield _fault("context_changed", record, detail, subject=path)
 
     def _model_is_listed(self, record: Record) -> bool:
         return self.policy.models is None or record.model in self.policy.models
@@ -181,31 +181,31 @@ class RecordChecker:
         try:
             now = self.checkout.digest_now(entry)
         except PathError as error:
-            told = f"{by} names a path that is not allowed: {error}"
-            return _failure("invalid", told, record, path, retire_command(record.name))
+            detail = f"{by} names a path that is not allowed: {error}"
+            return _failure("invalid", detail, record, path, retire_command(record.name))
         if now != entry.sha256 and not (now and self._same_but_for_format(entry)):
             return self._stale(record, entry, now)
         if not record.passing:
-            told = f'{by} gave "{record.verdict}" on {path}'
-            return _failure("verdict_not_passing", told, record, path)
+            detail = f'{by} gave "{record.verdict}" on {path}'
+            return _failure("verdict_not_passing", detail, record, path)
         if record.reason and (refusal := self._override_refusal(record, path)):
             return refusal
-        told = f"{by} verified {path}"
+        detail = f"{by} verified {path}"
         if now != entry.sha256:
-            told += " (only its formatting has changed since)"
+            detail += " (only its formatting has changed since)"
         elif now == DELETED:
-            told += " (its deletion)"
-        return Result(VERIFIED, told, record.name, path, by, record.verdict, None, None, signer)
+            detail += " (its deletion)"
+        return Result(VERIFIED, detail, record.name, path, by, record.verdict, None, None, signer)
 
     def _stale(self, record: Record, entry: Entry, now: str | None) -> Result:
         path = entry.path
         if now is None:
-            told = f"{path} is gone since {record.by} reviewed it{self._cause(entry, now)}"
-            return _failure("subject_missing", told, record, path)
-        told = f"{path} has changed since {record.by} reviewed it{self._cause(entry, now)}"
+            detail = f"{path} is gone since {record.by} reviewed it{self._cause(entry, now)}"
+            return _failure("subject_missing", detail, record, path)
+        detail = f"{path} has changed since {record.by} reviewed it{self._cause(entry, now)}"
         if entry.sha256 == DELETED:
-            told = f"{path} is back since {record.by} reviewed its deletion"
-        failure = _failure("hash_mismatch", told, record, path)
+            detail = f"{path} is back since {record.by} reviewed its deletion"
+        failure = _failure("hash_mismatch", detail, record, path)
         return failure._replace(expected=entry.sha256, actual=now)
 
     def _override_refusal(self, record: Record, path: str) -> Result | None:
@@ -216,8 +216,8 @@ class RecordChecker:
             why = "without a trusted signature, that it is a person's is only a claim"
         else:
             return None
-        told = f"{record.by} overrode the review of {path}, but {why}"
-        failure = _failure("human_not_allowed", told, record, path, retire_command(record.name))
+        detail = f"{record.by} overrode the review of {path}, but {why}"
+        failure = _failure("human_not_allowed", detail, record, path, retire_command(record.name))
         return failure._replace(rule=rule.label if rule else None)
 
     def _same_but_for_format(self, entry: Entry) -> bool:
@@ -255,9 +255,9 @@ class RecordChecker:
         return f" ({cause})" if cause else ""
 
 
-def _fault(status: str, record: Record, told: str, **more: Any) -> Result:
+def _fault(status: str, record: Record, detail: str, **more: Any) -> Result:
     about = some([each.path for each in record.subjects], 1)
-    message = f"{record.by}, reviewing {about}, {told}"
+    message = f"{record.by}, reviewing {about}, {detail}"
     return Result(status, message, record.name, by=record.by, verdict=record.verdict, **more)
 
 

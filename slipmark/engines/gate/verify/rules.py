@@ -15,7 +15,7 @@ _NOUNS = {"by": "reviewers", "model": "models", "kind": "kinds of reviewer"}
 def rule_failures(
     judge: RecordChecker, passes: Passes, guarded: Iterable[str], reviewed: Iterable[str]
 ) -> Iterator[Result]:
-    """The policy's rules also hold for files that are only `reviewed`; the caller's do not."""
+    """The policy's rules also apply to files that are only `reviewed`; the caller's do not."""
     guarded = set(guarded)
     for path in sorted({*guarded, *reviewed}):
         given = passes.get(path, [])
@@ -41,8 +41,8 @@ def _overridden(judge: RecordChecker, rule: Rule, given: Sequence[Pass]) -> bool
 def _unmet(judge: RecordChecker, rule: Rule, path: str, given: Sequence[Pass]) -> Iterator[Result]:
     def failure(status: str, lacks: str) -> Result:
         gone = judge.checkout.known_state(path) == DELETED
-        told = f"{'the deletion of ' if gone else ''}{path} needs {lacks} (rule {rule.label})"
-        return Result(status, told, subject=path, rule=rule.label, role=rule.role)
+        message = f"{'the deletion of ' if gone else ''}{path} needs {lacks} (rule {rule.label})"
+        return Result(status, message, subject=path, rule=rule.label, role=rule.role)
 
     whose = f" from {rule.role}" if rule.role else ""
     fitting = [each for each in given if rule.role is None or each.holds(rule.role)]

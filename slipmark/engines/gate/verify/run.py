@@ -1,4 +1,4 @@
-"""The gate: whether every verdict still holds, and every file that needs one has one."""
+"""The gate: whether every verdict is still valid, and every file that needs one has one."""
 
 import os
 from collections.abc import Iterator, Mapping, Sequence
@@ -172,8 +172,8 @@ class _Run:
         if conflict := find_conflict(self.checkout.tree, record):
             paths = dict.fromkeys(entry.path for side in conflict.sides for entry in side.subjects)
             return Result("invalid", describe_conflict(conflict), record.name, covers=(*paths,))
-        told = f"{record.name} is not an attestation: {record.fault}"
-        return Result("invalid", told, record.name, fix=retire_command(record.name))
+        message = f"{record.name} is not an attestation: {record.fault}"
+        return Result("invalid", message, record.name, fix=retire_command(record.name))
 
     def _judged(self) -> Iterator[Result]:
         for record in self._loaded:
@@ -249,7 +249,7 @@ class _Run:
         return passes
 
     def _required(self) -> dict[str, str]:
-        """Each path as it was typed, and as records hold it."""
+        """Each path as it was typed, and as records store it."""
         found = {}
         for typed in (*self.options.require, *self.policy.require):
             try:
@@ -263,8 +263,8 @@ class _Run:
             gone = self._state(path) == DELETED
             if gone or path not in passes:
                 lacks = "there is no such file" if gone else "no passing verdict covers it"
-                told = f"{typed} is required, and {lacks}"
-                yield Result("unattested", told, subject=typed)
+                message = f"{typed} is required, and {lacks}"
+                yield Result("unattested", message, subject=typed)
 
     def _with_hash(self, failure: Result) -> Result:
         return failure._replace(sha256=self._state(failure.subject)) if failure.subject else failure
@@ -277,7 +277,9 @@ class _Run:
 
     def _nothing_attested(self) -> Result:
         directory = self.options.directory
-        told = f"there are no verdicts in {directory}, and an empty gate never passes"
+        message = f"there are no verdicts in {directory}, and an empty gate never passes"
         if directory == DIRECTORY and os.path.lexists(self.checkout.root / LEGACY_DIRECTORY):
-            told += f"; to use DriftGuard's, move {LEGACY_DIRECTORY} there"
-        return Result("unattested", told, fix=attest_command("ROLE", ["FILE"]), cause="unattested")
+            message += f"; to use DriftGuard's, move {LEGACY_DIRECTORY} there"
+        return Result(
+            "unattested", message, fix=attest_command("ROLE", ["FILE"]), cause="unattested"
+        )

@@ -47,7 +47,7 @@ _NAME_ENDS = cue(
 _WHY = cue(
     r" ?\((?P<bracketed>[^()]{1,300})\)"
     r"|(?: (?:for|in) [\w -]{1,40}?)?(?:,? (?:because|since|as|due to|for being|but)(?: of)? "
-    r"|: | [-–—] |—|, (?=it\b|it's|too\b|they\b|which\b|we\b))(?P<told>[^;]{1,300})"
+    r"|: | [-–—] |—|, (?=it\b|it's|too\b|they\b|which\b|we\b))(?P<reason>[^;]{1,300})"
 )
 _NEXT = cue(r"(?:[,;] (?:and |or )?| and | or | nor )")
 _ARTICLE = cue(r"(?:the|a|an|our) ")
@@ -141,7 +141,7 @@ def _product(name: str, *, leading: bool) -> str:
 
 
 def _why(found: re.Match[str] | None) -> str | None:
-    return _clean(found["bracketed"] or found["told"]) if found else None
+    return _clean(found["bracketed"] or found["reason"]) if found else None
 
 
 def _clean(text: str) -> str | None:

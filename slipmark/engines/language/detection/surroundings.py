@@ -34,8 +34,8 @@ def with_surroundings(
             detection = detection if has_decisions else replace(detection, details=block.text)
         if len(found) == 1:
             remarks = [*remarks, *(each for each in said[:at] if is_part(each.text))]
-        told = tuple(each.text for each in remarks[:_MOST_REMARKS] if not each.is_question)
-        yield replace(detection, quote=text[passage.start : end], remarks=told)
+        texts = tuple(each.text for each in remarks[:_MOST_REMARKS] if not each.is_question)
+        yield replace(detection, quote=text[passage.start : end], remarks=texts)
 
 
 def bare_block(text: str) -> Detection | None:

@@ -53,7 +53,7 @@ def test_a_pass_on_the_same_bytes_leaves_the_fail_until_it_is_reversed(project):
     assert "leave it out" in project.try_attest("b.md", "--reverse", "why").error
 
 
-def test_mending_one_file_answers_a_fail_on_two(project):
+def test_fixing_one_file_answers_a_fail_on_two(project):
     by_tool(project, ["a.md", "b.md"], "fail")
     project.write("a.md")
     by_tool(project, ["a.md", "b.md"])

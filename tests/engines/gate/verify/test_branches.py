@@ -116,7 +116,7 @@ def test_a_shallow_clone_is_told_to_fetch_and_a_full_one_stays_full(project):
 def test_a_pull_request_needs_a_base_that_differs_from_it(project):
     project.branch()
     project.patch.setenv("GITHUB_EVENT_NAME", "pull_request_target")
-    assert "already holds" in project.run("verify", *COVERAGE).error
+    assert "already contains" in project.run("verify", *COVERAGE).error
 
 
 def test_the_repositorys_own_git_settings_run_nothing(project):

@@ -98,7 +98,7 @@ def test_a_governed_change_needs_a_pass_that_cites_the_decision(project, team):
     assert len(project.failures(*BASE, "--repo", "Acme/Other")) == 3
 
 
-def test_the_printed_fix_mends_an_objection_whose_decision_has_ended(project, team):
+def test_the_printed_fix_fixes_an_objection_whose_decision_has_ended(project, team):
     project.attest("a.md", *CITE, verdict="fail")
     team.retire(1)
     (fix,) = project.verify()["fixes"]
