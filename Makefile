@@ -20,17 +20,9 @@ lint: .venv/dev.stamp
 	$(BIN)/mypy action/run.py
 	$(BIN)/lint-imports
 
+# For example: make bench ARGS="--scale 0.01", or ARGS="load cold_start", or ARGS=--help.
 bench: .venv/dev.stamp
-	$(BIN)/python -m benchmarks.matching_speed
-	$(BIN)/python -m benchmarks.screens
-	$(BIN)/python -m benchmarks.load
-	$(BIN)/python -m benchmarks.large_workspace
-	$(BIN)/python -m benchmarks.uploads
-	$(BIN)/python -m benchmarks.ledger
-	$(BIN)/python -m benchmarks.gate
-	$(BIN)/python -m benchmarks.conflicts speed
-	$(BIN)/python -m benchmarks.hooks
-	$(BIN)/python -m benchmarks.document_scaling
+	$(BIN)/python -m benchmarks $(ARGS)
 
 $(BIN)/python:
 	@$(PYTHON) -c 'import sys; sys.version_info < (3, 11) and sys.exit("Slipmark needs Python 3.11 or later: make PYTHON=python3.12")'

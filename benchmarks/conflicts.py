@@ -1,6 +1,6 @@
-"""How often conflicts are found in code and in plans, and how the scan's time grows with names.
+"""How often conflicts are found in code and in plans.
 
-python -m benchmarks.conflicts [code] [plans] [speed]
+python -m benchmarks.conflicts [code] [plans]
 """
 
 import json
@@ -11,7 +11,7 @@ import tempfile
 from collections import Counter
 from pathlib import Path
 
-from benchmarks.gate import ROUNDS, timed
+from benchmarks.processes import SLIPMARK
 from slipmark.engines.language.embedding import load_embedder
 from slipmark.engines.language.matching import Matcher
 from slipmark.ledger.access import PUBLIC
@@ -19,8 +19,6 @@ from slipmark.ledger.decisions.binding import is_binding
 from slipmark.ledger.store import Ledger
 
 SHARED = Path(__file__).parents[2] / "shared" / "data"
-SLIPMARK = [sys.executable, "-m", "slipmark"]
-FILES = 1_000
 
 
 class Team:
@@ -34,7 +32,7 @@ class Team:
             "SLIPMARK_EMBEDDING_MODEL": "none",
         }
         (folder / "rows.jsonl").write_text("\n".join(map(json.dumps, rows)))
-        self.run(*SLIPMARK, "import", str(folder / "rows.jsonl")).check_returncode()
+        self.run(SLIPMARK, "import", str(folder / "rows.jsonl")).check_returncode()
         self.run("git", "init", "--quiet")
 
     def run(self, *command: str) -> subprocess.CompletedProcess[bytes]:
@@ -64,7 +62,7 @@ def code(folder: Path) -> None:
         team.commit()
         for path, texts in change["files"].items():
             team.write(path, texts["after"])
-        rows = json.loads(team.run(*SLIPMARK, "conflicts", "--json").stdout)["conflicts"]
+        rows = json.loads(team.run(SLIPMARK, "conflicts", "--json").stdout)["conflicts"]
         found = {keys[each["statement"]] for each in rows}
         kind = change["kind"] if change["conflicts"] else "clean"
         cases[kind] += 1
@@ -77,7 +75,7 @@ def plans(folder: Path) -> None:
     cases, flagged = Counter[str](), Counter[str]()
     for questions in sorted((SHARED / "records").glob("*.json")):
         home = folder / questions.stem
-        command = [*SLIPMARK, "import", str(questions.with_suffix("")), "--status", "settled"]
+        command = [SLIPMARK, "import", str(questions.with_suffix("")), "--status", "settled"]
         environment = os.environ | {"SLIPMARK_HOME": str(home)}
         subprocess.run(command, env=environment, check=True, capture_output=True)
         with Ledger(home, matcher=Matcher(load_embedder())) as ledger:
@@ -89,28 +87,8 @@ def plans(folder: Path) -> None:
         print(f"{kind} queries called a conflict: {flagged[kind]} of {cases[kind]}")
 
 
-def speed(folder: Path) -> None:
-    seconds = {}
-    for names in (10, 1_000):
-        rows: list[dict[str, object]] = [
-            {"statement": f"Use Good{n} for job {n}", "status": "settled", "ruled_out": [f"Bad{n}"]}
-            for n in range(names)
-        ]
-        team = Team(folder / str(names), rows)
-        team.commit()
-        for number in range(FILES):
-            imports = "".join(f"import package{number}_{n}\n" for n in range(10))
-            team.write(f"src/{number // 100}/{number}.py", imports + "value = call(1, 'a')\n" * 200)
-        command = [*SLIPMARK, "conflicts"]
-        seconds[names] = min(timed(command, team.root, team.environment)[0] for _ in range(ROUNDS))
-    print(
-        f"conflicts on {FILES:,} files: {seconds[10]:.2f} s of CPU with 10 names, and "
-        f"{seconds[1_000] / seconds[10]:.2f}× that with 1,000"
-    )
-
-
 if __name__ == "__main__":
-    parts = {"code": code, "plans": plans, "speed": speed}
+    parts = {"code": code, "plans": plans}
     for name in sys.argv[1:] or parts:
         with tempfile.TemporaryDirectory() as scratch:
             parts[name](Path(scratch))

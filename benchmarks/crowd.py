@@ -22,6 +22,7 @@ from slipmark.ledger.decisions.imports import ImportRow, import_decisions
 from slipmark.ledger.store import Ledger
 
 CACHE = user_cache_path("slipmark", False) / "benchmarks"
+DECISIONS = 100_000
 STYLES = ("projects", "services", "policies")
 
 
@@ -72,11 +73,15 @@ def singled_out(among: Crowd, wanted: int, *, odd: bool = False) -> dict[int, Me
     return dict(random.Random(among.size).sample(alone, min(wanted, len(alone))))
 
 
+def cached_home(count: int, cache: Path, style: str = "projects") -> Path:
+    return cache / f"{style}-{count}"
+
+
 def crowded_home(
     count: int, matcher: Matcher, cache: Path = CACHE, style: str = "projects"
 ) -> Path:
     """A ledger of the crowd, kept for later runs: embedding 100,000 statements takes minutes."""
-    home, building = cache / f"{style}-{count}", cache / "building"
+    home, building = cached_home(count, cache, style), cache / "building"
     if not home.exists():
         shutil.rmtree(building, ignore_errors=True)
         rows = [

@@ -1,4 +1,4 @@
-"""How the time of a patch grows with the document: `python -m benchmarks.document_scaling`.
+"""How the time of a patch grows with the document.
 
 Each figure is the least CPU time of a few runs, with the writes to disk, on generated Markdown.
 """
@@ -7,11 +7,13 @@ import json
 import random
 import tempfile
 import time
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
 from contextlib import suppress
 from functools import partial
 from pathlib import Path
 
+from benchmarks.figures import Figure
+from benchmarks.part import Run
 from slipmark.engines.documents.editor import Editor
 from slipmark.engines.documents.patches import Operation
 from slipmark.errors import RefusedError
@@ -64,14 +66,11 @@ def _timed(work: Callable[[], object]) -> float:
     return time.process_time() - start
 
 
-def main() -> None:
-    texts = [document(size) for size in SIZES]
-    print(f"{'':<20}{'0.5 MB':>10}{'5 MB':>10}{'ratio':>8}")
+def measure(run: Run) -> Iterator[Figure]:
+    small, large = sizes = [run.size(size, 10_000) for size in SIZES]
+    texts = [document(size) for size in sizes]
     for name, (operations, applies, rules, runs) in CASES.items():
         times = [[seconds(text, operations, applies, rules) for text in texts] for _ in range(runs)]
-        small, large = map(min, zip(*times, strict=True))
-        print(f"{name:<20}{small * 1000:>7.0f} ms{large * 1000:>7.0f} ms{large / small:>7.1f}×")
-
-
-if __name__ == "__main__":
-    main()
+        base, taken = (1000 * min(each) for each in zip(*times, strict=True))
+        work = f"a document of {large / 1e6:g} MB: {name}"
+        yield Figure(work, taken, "ms", (f"{small / 1e6:g} MB", base), most=12)

@@ -1,4 +1,4 @@
-"""The hooks as whole processes, against an empty Python: `python -m benchmarks.hooks [COUNT]`.
+"""The hooks as whole processes, against an empty Python.
 
 The settings are in the data folder's .env. Each figure is a median of runs, by the clock.
 """
@@ -10,17 +10,18 @@ import sys
 import tempfile
 import time
 from collections.abc import Iterator
-from contextlib import contextmanager
 from pathlib import Path
 from statistics import median
 
-from benchmarks.crowd import crowd
+from benchmarks.crowd import DECISIONS, crowd
+from benchmarks.figures import Figure
+from benchmarks.part import Run
+from benchmarks.processes import SLIPMARK, environment, serving
 from slipmark.ledger import tokens
 from slipmark.ledger.decisions.imports import ImportRow, import_decisions
 from slipmark.ledger.decisions.parts import RuledOut
 from slipmark.ledger.store import Ledger
 
-SLIPMARK = [sys.executable, "-m", "slipmark"]
 NAMES = 1_000
 ROUNDS = 15
 
@@ -60,24 +61,13 @@ def fill(home: Path, count: int) -> str:
         return tokens.create(ledger, "benchmark")
 
 
-@contextmanager
-def serving(environment: dict[str, str]) -> Iterator[str]:
-    """Run `slipmark serve`, and yield its address."""
-    command = [*SLIPMARK, "serve", "--port", "0"]
-    pipes = {"stdout": subprocess.PIPE, "stderr": subprocess.STDOUT}
-    with subprocess.Popen(command, env=environment, text=True, **pipes) as server:  # type: ignore[call-overload]
-        try:
-            words = (word for line in server.stdout for word in line.split())
-            yield "/".join(next(w for w in words if w.startswith("http://")).split("/")[:3])
-        finally:
-            server.terminate()
+def _time_hooks(label: str, root: Path, home: Path, rounds: int) -> Iterator[Figure]:
+    variables = environment(home, HOME=str(home.parent))
 
-
-def measure(label: str, root: Path, environment: dict[str, str]) -> None:
     def seconds(command: list[str], event: object, expected: str) -> float:
         started = time.perf_counter()
         output = subprocess.check_output(
-            command, input=json.dumps(event), cwd=root, env=environment, text=True
+            command, input=json.dumps(event), cwd=root, env=variables, text=True
         )
         if expected not in output:
             raise RuntimeError(f"the hook answered {output!r}")
@@ -85,30 +75,25 @@ def measure(label: str, root: Path, environment: dict[str, str]) -> None:
 
     for name, (event, expected) in _EVENTS.items():
         empty, hook = [], []
-        for _ in range(ROUNDS if (label, name) != ("local", "prompt") else 1):
+        for _ in range(rounds if (label, name) != ("local", "prompt") else 1):
             empty.append(seconds([sys.executable, "-c", "pass"], None, ""))
             session = event | {"session_id": os.urandom(8).hex()}
-            hook.append(seconds([*SLIPMARK, "hook", "claude-code"], session, expected))
-        ratio = median(each / before for each, before in zip(hook, empty, strict=True))
-        print(f"{label}, {name}: {median(hook):.2f} s, {ratio:.1f}× an empty Python")
+            hook.append(seconds([SLIPMARK, "hook", "claude-code"], session, expected))
+        baseline = "an empty Python", 1000 * median(empty)
+        yield Figure(f"a hook, {label}: {name}", 1000 * median(hook), "ms", baseline)
 
 
-def main(folder: Path, count: int) -> None:
-    root, home, laptop = folder / "repository", folder / "home", folder / "laptop"
-    (root / "src/1").mkdir(parents=True)
-    (root / "src/1/app.py").write_text(_CODE)
-    subprocess.run(["git", "init", "--quiet", root], check=True)
-    token = fill(home, count)
-    (home / ".env").write_text("SLIPMARK_EMBEDDING_MODEL=none\n")
-    environment = {"PATH": os.environ["PATH"], "HOME": str(folder), "SLIPMARK_HOME": str(home)}
-    print(f"{count:,} decisions, {NAMES:,} ruled-out names")
-    measure("local", root, environment)
-    with serving(environment) as url:
-        laptop.mkdir()
-        (laptop / ".env").write_text(f"SLIPMARK_URL={url}\nSLIPMARK_TOKEN={token}\n")
-        measure("server", root, environment | {"SLIPMARK_HOME": str(laptop)})
-
-
-if __name__ == "__main__":
-    with tempfile.TemporaryDirectory() as scratch:
-        main(Path(scratch), int(sys.argv[1]) if sys.argv[1:] else 100_000)
+def measure(run: Run) -> Iterator[Figure]:
+    rounds = run.size(ROUNDS, 2)
+    with tempfile.TemporaryDirectory() as folder:
+        root, home, laptop = (Path(folder, name) for name in ("repository", "home", "laptop"))
+        (root / "src/1").mkdir(parents=True)
+        (root / "src/1/app.py").write_text(_CODE)
+        subprocess.run(["git", "init", "--quiet", root], check=True)
+        token = fill(home, run.size(DECISIONS))
+        (home / ".env").write_text("SLIPMARK_EMBEDDING_MODEL=none\n")
+        yield from _time_hooks("local", root, home, rounds)
+        with serving(home) as (url, _):
+            laptop.mkdir()
+            (laptop / ".env").write_text(f"SLIPMARK_URL={url}\nSLIPMARK_TOKEN={token}\n")
+            yield from _time_hooks("server", root, laptop, rounds)

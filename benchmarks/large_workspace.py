@@ -1,7 +1,4 @@
-"""The bot in a workspace of 20,000 members and 2,000 channels, with Slack's rate tiers enforced.
-
-python -m benchmarks.large_workspace [--seconds 120] [--speed 1]   # 1 makes the idle hour real
-"""
+"""The bot in a workspace of 20,000 members and 2,000 channels, with Slack's rate tiers enforced."""
 
 import random
 import time
@@ -9,13 +6,13 @@ from collections import Counter
 from collections.abc import Iterator
 from contextlib import contextmanager, suppress
 from pathlib import Path
-from statistics import quantiles
 from tempfile import TemporaryDirectory
 
-import click
-
 from benchmarks.crowd import crowd
-from benchmarks.load import serving, spread
+from benchmarks.figures import Figure, waiting_times
+from benchmarks.load import slack_settings
+from benchmarks.part import Run
+from benchmarks.processes import megabytes, serving
 from slipmark.bot.client.budget import Clock
 from slipmark.bot.client.settings import BotSettings
 from slipmark.bot.service import Bot
@@ -32,7 +29,9 @@ EVERYONE = CHANNELS[0]
 PRIVATE = frozenset(CHANNELS[1::10])
 CHANNEL_SIZE = 50
 COMMANDS_A_VOTE = 4  # Slack allows 50 redraws a minute
-TARGET_SECONDS = 3
+COMMANDS_A_SECOND = 2
+TARGET_MS = 3_000
+IDLE_SPEED = 20
 
 
 @contextmanager
@@ -74,15 +73,16 @@ def _propose(slack: Sandbox, count: int, rng: random.Random) -> list[tuple[str, 
 
 
 def _act(
-    slack: Sandbox, cards: list[tuple[str, str]], seconds: int, rate: int, rng: random.Random
-) -> dict[str, list[float]]:
-    """Have a different person ask or vote each time. Return how long each waited for the answer."""
-    asked, voted, start = {}, {}, time.monotonic()
+    stage: str, slack: Sandbox, cards: list[tuple[str, str]], seconds: int, rng: random.Random
+) -> Iterator[Figure]:
+    """Have a different person ask or vote each time. Yield how long they waited for answers."""
+    asked, voted = {}, {}
     topics = [topic for each in crowd(len(CHANNELS)) for topic in each.asking]
     fresh = [each for each in MEMBERS if not slack.ephemerals(each)]
-    askers = rng.sample(fresh, rate * seconds)
+    askers = rng.sample(fresh, COMMANDS_A_SECOND * seconds)
+    start = time.monotonic()
     for number, person in enumerate(askers):
-        time.sleep(max(0.0, start + number / rate - time.monotonic()))
+        time.sleep(max(0.0, start + number / COMMANDS_A_SECOND - time.monotonic()))
         if cards and number % COMMANDS_A_VOTE == 0:
             channel, ts = cards.pop()
             voted[ts] = time.time()
@@ -98,76 +98,57 @@ def _act(
 
     replies = {each: slack.wait_for(lambda p=each: slack.ephemerals(p), 120)[0] for each in asked}
     partial = sum(UNCONFIRMED in text_of(each) for each in replies.values())
-    print(f"  answers that left channels out: {partial} of {len(replies)}")
-    return {
-        "command": [float(replies[each]["ts"]) - at for each, at in asked.items()],
-        "✅": [slack.wait_for(lambda t=ts: redrawn(t), 120) - at for ts, at in voted.items()],
-    }
+    work = f"large workspace, {stage}"
+    waits = [float(replies[each]["ts"]) - at for each, at in asked.items()]
+    yield from waiting_times(f"{work}: a command", waits, TARGET_MS)
+    yield Figure(f"{work}: answers that left channels out, of {len(replies)}", partial)
+    if voted:
+        waits = [slack.wait_for(lambda t=ts: redrawn(t), 120) - at for ts, at in voted.items()]
+        yield from waiting_times(f"{work}: a check mark", waits, TARGET_MS)
 
 
-def _report(waits: dict[str, list[float]]) -> bool:
-    measured = {name: each for name, each in waits.items() if each}
-    for name, each in measured.items():
-        print(f"  {name}, {len(each)} times: {spread(each)}")
-    slowest = (quantiles(each, n=100, method="inclusive")[-1] for each in measured.values())
-    return max(slowest) <= TARGET_SECONDS
-
-
-def _within_tiers(slack: Sandbox) -> bool:
+def _rate_limited(work: str, slack: Sandbox) -> Figure:
     refused = Counter(each.method for each in slack.calls if each.error == "ratelimited")
-    print(f"  429s: {refused.total()} in {len(slack.calls):,} calls {dict(refused) or ''}")
-    return not refused
+    name = f"{work}: 429s in {len(slack.calls):,} calls {dict(refused) or ''}".rstrip()
+    return Figure(name, refused.total(), most=0)
 
 
-def _people(seconds: int, rate: int) -> bool:
-    """The real `slipmark serve`, on the real clock."""
-    rng, votes = random.Random(2), rate * seconds // COMMANDS_A_VOTE
-    with _workspace(Clock()) as (slack, home), serving(slack, home):
-        print("from a cold start")
-        met = [_report(_act(slack, [], seconds // 2, rate, rng))]
+def _people(seconds: int) -> Iterator[Figure]:
+    """Time the real `slipmark serve`, on the real clock."""
+    rng, votes = random.Random(2), COMMANDS_A_SECOND * seconds // COMMANDS_A_VOTE
+    with _workspace(Clock()) as (slack, home), serving(home, **slack_settings(slack)) as (_, pid):
+        yield from _act("cold start", slack, [], seconds // 2, rng)
         cards = _propose(slack, 2 * votes, rng)
-        print("at rest")
-        met.append(_report(_act(slack, cards[:votes], seconds, rate, rng)))
+        yield from _act("at rest", slack, cards[:votes], seconds, rng)
         slack.go_offline()
         slack.go_online()
         slack.wait_for(lambda: any(c.method == "conversations.history" for c in slack.calls), 60)
-        print("while catching up after an outage")
-        met.append(_report(_act(slack, cards[votes:], seconds, rate, rng)))
-        return _within_tiers(slack) and all(met)
+        yield from _act("catching up", slack, cards[votes:], seconds, rng)
+        yield _rate_limited("large workspace", slack)
+        yield Figure("large workspace: the server's memory", megabytes(pid), "MB", most=500)
 
 
-def _idle_hour(speed: float) -> bool:
-    """The bot and the sandbox's limits share a faster clock, in one process."""
-    clock = Clock(speed)
+def _idle(minutes: int) -> Iterator[Figure]:
+    """Count calls around a socket refresh. The bot and the sandbox share a faster clock."""
+    clock = Clock(IDLE_SPEED)
     with _workspace(clock) as (slack, home), Ledger(home) as ledger:
         settings = BotSettings(slack.bot_token, slack.app_token, slack.api_url, "https://x.test")
         bot = Bot(ledger, settings, clock)
         bot.start()
         try:
             hidden = 0
-            for minute in range(60):
+            for minute in range(minutes):
                 time.sleep(clock.real(60))
                 hidden += bool(bot.directory.public().unconfirmed)
-                if minute == 30:
+                if minute == minutes // 2:
                     slack.refresh()
         finally:
             bot.stop()
-        calls = Counter(each.method for each in slack.calls)
-        print(f"an idle hour with a socket refresh, at {speed:g} times real speed")
-        print(f"  {', '.join(f'{method} {count:,}' for method, count in calls.most_common())}")
-        print(f"  minutes that ended with a public channel unconfirmed: {hidden}")
-        return _within_tiers(slack) and not hidden
+        work = f"large workspace, {minutes} idle minutes"
+        yield _rate_limited(work, slack)
+        yield Figure(f"{work}: minutes with a public channel unconfirmed", hidden, most=0)
 
 
-@click.command(help=__doc__)
-@click.option("--seconds", default=120, help="How long people act, at rest and during catch-up.")
-@click.option("--rate", default=2, help="Commands a second.")
-@click.option("--speed", default=20.0, help="How much faster the idle hour passes.")
-def main(seconds: int, rate: int, speed: float) -> None:
-    met = [_idle_hour(speed), _people(seconds, rate)]
-    if not all(met):
-        raise click.ClickException("a target was missed")
-
-
-if __name__ == "__main__":
-    main()
+def measure(run: Run) -> Iterator[Figure]:
+    yield from _people(run.seconds)
+    yield from _idle(run.size(60, 4))

@@ -1,27 +1,20 @@
-"""What the ledger's guarantees cost, each beside a baseline from the same run.
+"""What appends, receipts and verifying a million entries cost, each beside a baseline."""
 
-python -m benchmarks.ledger [--entries N] [--mix decade|decisions] [--keep FOLDER]
-"""
-
-import argparse
-import multiprocessing
 import random
-import re
-import resource
 import sqlite3
-import sys
 import time
-from collections.abc import Callable
-from concurrent.futures import ProcessPoolExecutor
+from collections.abc import Callable, Iterator
 from contextlib import closing
 from hashlib import sha256
 from pathlib import Path
 from statistics import median
 from tempfile import TemporaryDirectory
 
+from benchmarks.figures import Figure
+from benchmarks.part import Run
+from benchmarks.processes import SLIPMARK, Usage, environment, timed
 from slipmark.ledger import FILE_NAME
 from slipmark.ledger.audit import receipts
-from slipmark.ledger.audit.verify import Depth, verify, verify_quickly
 from slipmark.ledger.decisions import queries
 from slipmark.ledger.log import entries
 from slipmark.ledger.store import Ledger, Transaction
@@ -29,6 +22,7 @@ from slipmark.workflows.jobs.witness import witnessing
 
 ROUNDS, APPENDS = 15, 100
 RECEIPTS = 300
+SIZES = (1_000, 1_000_000)
 # Of every ten entries, how many are reports from agents and CI. The rest are decisions' steps.
 REPORTS = {"decade": 7, "decisions": 0}
 
@@ -60,8 +54,9 @@ def _decide(tx: Transaction, rng: random.Random) -> None:
     tx.record("decision.ratified", {"decision": number, "by": "U2", "revision": 1, "how": "button"})
 
 
-def fill(home: Path, size: int, mix: str) -> None:
-    rng = random.Random(size)
+def filled(cache: Path, size: int, mix: str) -> Path:
+    """Return a ledger of about this many entries, kept for later runs."""
+    home, rng = cache / f"{mix}-{size}", random.Random(size)
     with Ledger(home, create=True) as ledger:
         while True:
             with ledger.writing() as tx:
@@ -73,6 +68,7 @@ def fill(home: Path, size: int, mix: str) -> None:
             if left <= 0:
                 break
         ledger.index.refresh()
+    return home
 
 
 def _seconds(work: Callable[[], object], clock: Callable[[], float] = time.process_time) -> float:
@@ -81,7 +77,7 @@ def _seconds(work: Callable[[], object], clock: Callable[[], float] = time.proce
     return clock() - start
 
 
-def appends(folder: Path) -> None:
+def _appends(folder: Path) -> Figure:
     """By the wall clock, for a commit mostly waits. The two take turns, to meet the same disk."""
     rng = random.Random(1)
     with (
@@ -108,7 +104,7 @@ def appends(folder: Path) -> None:
             for _ in range(ROUNDS)
         ]
     ours, theirs = map(median, zip(*rounds, strict=True))
-    print(f"durable appends  {ours:,.0f}/s, bare commits {theirs:,.0f}/s: {ours / theirs:.0%}")
+    return Figure("durable appends a second", ours, "", ("bare SQLite commits", theirs), least=0.4)
 
 
 def _read_and_hash(home: Path) -> None:
@@ -119,75 +115,39 @@ def _read_and_hash(home: Path) -> None:
             sha256(text).digest()
 
 
-def _peak_megabytes() -> float:
-    # Linux's getrusage would also count the parent, from before the exec.
-    status = Path("/proc/self/status")
-    if status.exists():
-        return int(re.findall(r"VmHWM:\s*(\d+)", status.read_text())[0]) / 1024
-    return resource.getrusage(resource.RUSAGE_SELF).ru_maxrss / 2**20
+def time_verify(home: Path, rounds: int, *flags: str) -> tuple[Usage, tuple[str, float]]:
+    """Return the medians for `slipmark ledger verify`, and the baseline, which is timed between."""
+    runs, hashing = [], [_seconds(lambda: _read_and_hash(home))]
+    for _ in range(rounds):
+        runs.append(timed([SLIPMARK, "ledger", "verify", *flags], home, environment(home)))
+        hashing.append(_seconds(lambda: _read_and_hash(home)))
+    return Usage(*map(median, zip(*runs, strict=True))), ("reading and hashing", median(hashing))
 
 
-def _verified(home: Path, depth: Depth) -> tuple[float, float, float]:
-    def check() -> None:
-        if error := verify(ledger, depth).error:
-            raise RuntimeError(error)
-
-    with Ledger(home) as ledger:
-        before, spent, after = (
-            _seconds(work)
-            for work in (lambda: _read_and_hash(home), check, lambda: _read_and_hash(home))
-        )
-    return spent, (before + after) / 2, _peak_megabytes()
-
-
-def verification(home: Path) -> None:
-    depths: dict[Depth, str] = {"log": "the log", "everything": "with tables"}
-    for depth, label in depths.items():
-        # In a process of its own, so that the peak is this check's alone.
-        with ProcessPoolExecutor(1, multiprocessing.get_context("spawn")) as pool:
-            spent, baseline, peak = pool.submit(_verified, home, depth).result()
-        print(
-            f"verify {label:11}  {spent:.1f} s, read and hash {baseline:.2f} s: "
-            f"{spent / baseline:.1f}×, in {peak:.0f} MB"
-        )
-    with Ledger(home) as ledger:
-        print(f"verify quickly   {_seconds(lambda: verify_quickly(ledger)) * 1000:.0f} ms")
-
-
-def receipt_cost(home: Path) -> tuple[int, float, float]:
+def _receipt_milliseconds(home: Path) -> float:
     rng = random.Random(2)
-    made: list[receipts.Receipt] = []
     with Ledger(home) as ledger:
         size = ledger.checkpoint().size
         seqs = [rng.randint(1, size) for _ in range(RECEIPTS)]
-        spent = _seconds(
-            lambda: made.extend(receipts.receipt(ledger, seq, reveal=True) for seq in seqs)
-        )
-    hashes = median(each.proof.partition("\n\n")[0].count("\n") - 1 for each in made)
-    return size, spent / RECEIPTS, hashes
+        spent = _seconds(lambda: [receipts.receipt(ledger, seq, reveal=True) for seq in seqs])
+    return 1000 * spent / RECEIPTS
 
 
-def main() -> None:
-    parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("--entries", type=int, default=1_000_000)
-    parser.add_argument("--mix", choices=REPORTS, default="decade")
-    parser.add_argument("--keep", type=Path, help="a folder for the ledgers, to use them again")
-    given = parser.parse_args()
-    with TemporaryDirectory() as temporary:
-        appends(Path(temporary))
-        sizes = [given.entries // 1000, given.entries // 30, given.entries]
-        homes = [(given.keep or Path(temporary)) / f"{given.mix}-{size}" for size in sizes]
-        for home, size in zip(homes, sizes, strict=True):
-            print(f"filling a ledger of {size:,}", file=sys.stderr)
-            fill(home, size, given.mix)
-        verification(homes[-1])
-        costs = [receipt_cost(home) for home in homes]
-    for size, seconds, hashes in costs:
-        print(
-            f"receipt of {size:>9,}  {seconds * 1000:.2f} ms, {hashes:.0f} hashes: "
-            f"{seconds / costs[0][1]:.1f}× the smallest"
-        )
+def prepare(run: Run) -> None:
+    for size in SIZES:
+        filled(run.cache, run.size(size), "decade")
 
 
-if __name__ == "__main__":
-    main()
+def measure(run: Run) -> Iterator[Figure]:
+    with TemporaryDirectory() as folder:
+        yield _appends(Path(folder))
+    few, many = sizes = [run.size(size) for size in SIZES]
+    small, large = (filled(run.cache, size, "decade") for size in sizes)
+    work = f"`ledger verify`, {many:,} entries"
+    used, baseline = time_verify(large, 1, "--log-only")
+    yield Figure(f"{work}, the log", used.cpu, "s", baseline, most=5)
+    used, baseline = time_verify(large, 1)
+    yield Figure(f"{work}, with tables", used.cpu, "s", baseline, most=15)
+    yield Figure(f"{work}, memory", used.megabytes, "MB", most=200)
+    baseline = f"{few:,} entries", _receipt_milliseconds(small)
+    yield Figure(f"a receipt, {many:,} entries", _receipt_milliseconds(large), "ms", baseline)

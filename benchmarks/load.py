@@ -1,33 +1,28 @@
-"""The real server under a flood of chat and agents, with the local Slack on the same machine.
-
-python -m benchmarks.load [--seconds 600]   # ten minutes make it a soak
-"""
+"""The real server under a flood of chat and agents, with the local Slack on the same machine."""
 
 import asyncio
 import itertools
 import multiprocessing
-import os
 import random
-import re
 import shutil
-import subprocess
-import sys
 import threading
 import time
 from collections.abc import Iterator
 from concurrent.futures import ProcessPoolExecutor, ThreadPoolExecutor
-from contextlib import contextmanager
+from contextlib import AsyncExitStack
 from pathlib import Path
-from statistics import median, quantiles
+from statistics import median
 from tempfile import TemporaryDirectory
 
-import click
 import httpx2
 from mcp import Client
 from mcp.client.streamable_http import streamable_http_client
 
-from benchmarks.crowd import CACHE, crowded_home
+from benchmarks.crowd import DECISIONS, crowded_home
+from benchmarks.figures import Figure, waiting_times
 from benchmarks.matching_cases import DATA, Company
+from benchmarks.part import Run
+from benchmarks.processes import megabytes, serving
 from slipmark.engines.language.embedding import load_embedder
 from slipmark.engines.language.matching import Matcher
 from slipmark.ledger import tokens
@@ -48,49 +43,48 @@ CHAT = (
 )
 
 
-@contextmanager
-def serving(slack: Sandbox, home: Path) -> Iterator[tuple[str, int]]:
-    """The server's address and process id."""
-    log = home / "serve.log"
-    kept = {name: text for name, text in os.environ.items() if not name.startswith("SLIPMARK_")}
-    tokens_ = {"SLACK_BOT_TOKEN": slack.bot_token, "SLACK_APP_TOKEN": slack.app_token}
-    environment = kept | tokens_ | {"SLIPMARK_HOME": str(home), "SLACK_API_URL": slack.api_url}
-    command = [sys.executable, "-m", "slipmark", "serve", "--port", "0"]
-    with (
-        log.open("w") as output,
-        subprocess.Popen(command, env=environment, cwd=home, stderr=output) as process,
-    ):
-        try:
-            found = slack.wait_for(lambda: re.search(r"listening on (\S+) ", log.read_text()), 120)
-            yield found[1], process.pid
-        finally:
-            process.terminate()
+def slack_settings(slack: Sandbox) -> dict[str, str]:
+    """Return the settings that connect a server to the sandbox."""
+    return {
+        "SLACK_API_URL": slack.api_url,
+        "SLACK_BOT_TOKEN": slack.bot_token,
+        "SLACK_APP_TOKEN": slack.app_token,
+    }
 
 
-def _agents(url: str, token: str, seconds: float) -> list[float]:
-    """Each asks again as soon as it has its answer."""
+async def _ask(url: str, token: str, seconds: float, connected: threading.Event) -> list[float]:
     topics = [case.text for case in Company(DATA / "cinder.json").queries()]
     numbers, waits = itertools.count(), []
 
-    async def agent() -> None:
-        headers = {"Authorization": f"Bearer {token}"}
-        async with (
-            httpx2.AsyncClient(headers=headers, trust_env=False, timeout=60) as http,
-            Client(streamable_http_client(f"{url}/mcp", http_client=http)) as client,
-        ):
-            while (start := time.monotonic()) < end:
-                number = next(numbers)
-                topic = f"{topics[number % len(topics)]} {number}"
-                if (await client.call_tool("is_binding", {"topic": topic})).is_error:
-                    raise RuntimeError("an agent's question was refused")
-                waits.append(time.monotonic() - start)
+    async def ask(client: Client) -> float:
+        start, number = time.monotonic(), next(numbers)
+        topic = f"{topics[number % len(topics)]} {number}"
+        if (answer := await client.call_tool("is_binding", {"topic": topic})).is_error:
+            raise RuntimeError(f"an agent's question was refused: {answer.content}")
+        return time.monotonic() - start
 
-    async def together() -> None:
-        await asyncio.gather(*(agent() for _ in range(AGENTS)))
+    async def agent(client: Client) -> None:
+        while time.monotonic() < end:
+            waits.append(await ask(client))
 
-    end = time.monotonic() + seconds
-    asyncio.run(together())
+    async with AsyncExitStack() as stack:
+        clients, headers = [], {"Authorization": f"Bearer {token}"}
+        for _ in range(AGENTS):
+            http = httpx2.AsyncClient(headers=headers, trust_env=False, timeout=60)
+            await stack.enter_async_context(http)
+            transport = streamable_http_client(f"{url}/mcp", http_client=http)
+            clients.append(await stack.enter_async_context(Client(transport)))
+        # A client lists the tools along with its first call.
+        await asyncio.gather(*map(ask, clients))
+        connected.set()
+        end = time.monotonic() + seconds
+        await asyncio.gather(*map(agent, clients))
     return waits
+
+
+def _agents(url: str, token: str, seconds: float, connected: threading.Event) -> list[float]:
+    """Connect the agents, then have each ask again as soon as it has its answer. Return waits."""
+    return asyncio.run(_ask(url, token, seconds, connected))
 
 
 def _chat(slack: Sandbox, seconds: float) -> list[tuple[str, str]]:
@@ -125,14 +119,10 @@ def _acknowledgements(slack: Sandbox, card: dict, done: threading.Event) -> list
     return waits
 
 
-def _megabytes(pid: int) -> float:
-    return int(subprocess.check_output(["ps", "-o", "rss=", "-p", str(pid)])) / 1024
-
-
 def _memory(pid: int, done: threading.Event) -> list[float]:
     samples = []
     while not done.wait(1):
-        samples.append(_megabytes(pid))
+        samples.append(megabytes(pid))
     return samples
 
 
@@ -141,28 +131,26 @@ def _backlog(slack: Sandbox, ledger: Ledger) -> int:
         return INBOX.backlog(db) + OUTBOX.backlog(db) + slack.sockets.unacknowledged
 
 
-def spread(waits: list[float]) -> str:
-    figures = (median(waits), quantiles(waits, n=100, method="inclusive")[-1], max(waits))
-    return "median {:.0f} ms, 99th percentile {:.0f} ms, longest {:.0f} ms".format(
-        *(1000 * each for each in figures)
-    )
-
-
-def _measure(slack: Sandbox, ledger: Ledger, url: str, pid: int, seconds: int) -> None:
+def _measure(slack: Sandbox, ledger: Ledger, url: str, pid: int, seconds: int) -> Iterator[Figure]:
     token = tokens.create(ledger, "benchmark")
     first = slack.say(PEOPLE[0], CHANNELS[0], "Decision: we keep audit logs for seven years")
     card = slack.wait_for(lambda: slack.messages(CHANNELS[0], first)[1:], 120)[0]
     done = threading.Event()
     threading.Timer(5, done.set).start()
-    print(f"acknowledged at rest    {spread(_acknowledgements(slack, card, done))}")
+    at_rest = _acknowledgements(slack, card, done)
+    yield Figure("a command or click acknowledged at rest, median", 1000 * median(at_rest), "ms")
 
     done.clear()
+    spawning = multiprocessing.get_context("spawn")
     with (
-        ProcessPoolExecutor(1, multiprocessing.get_context("spawn")) as elsewhere,
+        spawning.Manager() as manager,
+        ProcessPoolExecutor(1, spawning) as elsewhere,
         ThreadPoolExecutor() as threads,
     ):
-        elsewhere.submit(_agents, url, token, 0).result()
-        answers = elsewhere.submit(_agents, url, token, seconds)
+        connected = manager.Event()
+        answers = elsewhere.submit(_agents, url, token, seconds, connected)
+        answers.add_done_callback(lambda _: connected.set())  # in case they fail to connect
+        connected.wait()
         acknowledged = threads.submit(_acknowledgements, slack, card, done)
         memory = threads.submit(_memory, pid, done)
         start = time.monotonic()
@@ -170,36 +158,32 @@ def _measure(slack: Sandbox, ledger: Ledger, url: str, pid: int, seconds: int) -
             said = _chat(slack, seconds)
         finally:
             done.set()
-        spoken, left = time.monotonic(), _backlog(slack, ledger)
-        slack.wait_for(lambda: time.sleep(0.2) or not _backlog(slack, ledger), 10 * seconds)
+        spoken = time.monotonic()
+        slack.wait_for(lambda: time.sleep(0.2) or not _backlog(slack, ledger), 60 + 10 * seconds)
         drained = time.monotonic() - spoken
     with ledger.reading() as db:
         (stored,) = db.execute("SELECT count(*) FROM inbox WHERE topic = 'message'").fetchone()
     carded = sum(len(slack.messages(*place)) == 2 for place in said)
-    fifths = [memory.result()[part * (len(memory.result()) - 1) // 5] for part in range(1, 6)]
-    print(f"acknowledged under load {spread(acknowledged.result())}")
-    print(f"messages                {stored - 1:,} of {RATE * seconds:,} in {spoken - start:.0f} s")
-    print(f"decisions with one card {carded:,} of {len(said):,}")
-    print(f"backlog                 {left:,} at the end, gone {drained:.1f} s later")
-    print(f"agents' answers         {len(answers.result()):,}; {spread(answers.result())}")
-    print(f"memory, by fifths       {', '.join(f'{each:.0f}' for each in fifths)} MB")
+    sent, waits = RATE * seconds, answers.result()
+    work = "agents' answers a second, during the flood of chat"
+    yield Figure(work, len(waits) / seconds, least=2, of_old=True, row=3)
+    yield from waiting_times("flood: an agent's wait", waits)
+    yield from waiting_times("flood: a command or click acknowledged", acknowledged.result(), 3_000)
+    # A sender that fell behind would make the flood lighter than it claims to be.
+    yield Figure("flood: messages sent a second", sent / (spoken - start), least=0.95 * RATE)
+    yield Figure(f"flood: messages lost, of {sent:,}", abs(sent + 1 - stored), most=0)
+    yield Figure(f"flood: decisions without one card, of {len(said):,}", len(said) - carded, most=0)
+    yield Figure("flood: the backlog is gone after", drained, "s")
+    yield Figure("flood: the server's memory at its highest", max(memory.result()), "MB", most=500)
 
 
-@click.command(help=__doc__)
-@click.option("--seconds", default=60)
-@click.option("--decisions", default=100_000, help="How many the ledger holds at the start.")
-@click.option("--cache", type=Path, default=CACHE, help="Where crowds' ledgers are kept.")
-def main(seconds: int, decisions: int, cache: Path) -> None:
-    crowded = crowded_home(decisions, Matcher(load_embedder()), cache)
+def measure(run: Run) -> Iterator[Figure]:
+    crowded = crowded_home(run.size(DECISIONS), Matcher(load_embedder()), run.cache)
     with TemporaryDirectory() as folder, Sandbox() as slack:
         home = Path(shutil.copytree(crowded, Path(folder, "home")))
         for person in PEOPLE:
             slack.add_user(person, person)
         for channel in CHANNELS:
             slack.add_channel(channel, channel.lower(), members=PEOPLE)
-        with Ledger(home) as ledger, serving(slack, home) as (url, pid):
-            _measure(slack, ledger, url, pid, seconds)
-
-
-if __name__ == "__main__":
-    main()
+        with Ledger(home) as ledger, serving(home, **slack_settings(slack)) as (url, pid):
+            yield from _measure(slack, ledger, url, pid, run.seconds)

@@ -1,20 +1,17 @@
-"""App Home, search and `status` on a large ledger, each beside its time on a small one.
-
-python -m benchmarks.screens [--entries N] [--cache FOLDER]
-"""
+"""App Home and `status` on a million entries, each beside its median CPU time on 10,000."""
 
 import random
 import time
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
 from contextlib import ExitStack
 from dataclasses import replace
 from datetime import timedelta
 from pathlib import Path
 from statistics import median
 
-import click
-
-from benchmarks.crowd import CACHE, crowd
+from benchmarks.crowd import crowd
+from benchmarks.figures import Figure
+from benchmarks.part import Run
 from slipmark.bot.client.context import BotContext
 from slipmark.bot.client.directory import Directory
 from slipmark.bot.client.doctor import identify
@@ -23,23 +20,19 @@ from slipmark.bot.client.slack import Slack
 from slipmark.bot.handlers.pulls.home import sections
 from slipmark.bot.views.home import HomePosition, home
 from slipmark.cli.output import progress
-from slipmark.engines.language.embedding import load_embedder
-from slipmark.engines.language.matching import Matcher
 from slipmark.ledger.access import PUBLIC, Actor
 from slipmark.ledger.decisions import queries
 from slipmark.ledger.log import entries
 from slipmark.ledger.store import Ledger, Transaction
 from slipmark.seed.slack import Sandbox
 from slipmark.workflows.pulls.status import StatusQuestion
-from slipmark.workflows.service.ledger_api import SearchRequest
 from slipmark.workflows.service.local_ledger import LocalLedger
 
-SMALL, ROUNDS = 10_000, 200
+SIZES, ROUNDS = (10_000, 1_000_000), 200
 CHANNELS = 40
 # One decision and one pull request: four entries and six.
 DAY_IN_THE_LIFE = 10
 STILL_OPEN = 50
-PAGE = 10
 
 
 def _decide(tx: Transaction, rng: random.Random, statement: str) -> None:
@@ -70,11 +63,11 @@ def _review(tx: Transaction, rng: random.Random, number: int) -> None:
         tx.record("pull.closed", pull | {"number": number - STILL_OPEN})
 
 
-def lived_in(size: int, matcher: Matcher, cache: Path) -> Path:
-    """A ledger whose entries are spread over the last ten years."""
+def lived_in(size: int, cache: Path) -> Path:
+    """Return a ledger whose entries span ten years. Nothing here needs its search index."""
     folder, rng = cache / f"lived-in-{size}", random.Random(size)
     members, report = crowd(size // DAY_IN_THE_LIFE + 1), progress(f"Filling {size:,} entries")
-    with Ledger(folder, create=True, matcher=matcher) as ledger:
+    with Ledger(folder, create=True) as ledger:
         while True:
             with ledger.writing() as tx:
                 done = queries.next_id(tx.db) - 1
@@ -90,7 +83,6 @@ def lived_in(size: int, matcher: Matcher, cache: Path) -> Path:
             if done == len(members):
                 break
             report(min(done + 1_000, len(members)), len(members))
-        ledger.index.refresh(progress("Indexing"))
     return folder
 
 
@@ -101,28 +93,29 @@ def _screens(ledger: Ledger, sandbox: Sandbox, size: int) -> dict[str, Callable[
     workspace = BotContext(ledger, slack, identity, Directory(ledger, slack, identity), settings)
     member, api = Actor("U1", "member"), LocalLedger(ledger, PUBLIC)
     pulls = size // DAY_IN_THE_LIFE
-    # No question comes twice, so none is answered from the matcher's memory.
-    questions = list(dict.fromkeys(each for one in crowd(SMALL) for each in one.asking[:2]))
     return {
-        "App Home": lambda _: home(ledger, member, HomePosition(), (), sections(workspace, member)),
-        "search": lambda n: api.search(SearchRequest(query=questions[n], limit=PAGE)),
-        "status": lambda n: api.pull_status(
+        "drawing App Home": lambda _: home(
+            ledger, member, HomePosition(), (), sections(workspace, member)
+        ),
+        "a pull request's status": lambda n: api.pull_status(
             StatusQuestion(pull=f"acme/api#{1 + n * pulls // ROUNDS}")
         ),
     }
 
 
-@click.command(help=__doc__)
-@click.option("--entries", "large", default=1_000_000)
-@click.option("--cache", type=Path, default=CACHE, help="Where the ledgers are kept.")
-def main(large: int, cache: Path) -> None:
+def prepare(run: Run) -> None:
+    for size in SIZES:
+        lived_in(run.size(size), run.cache)
+
+
+def measure(run: Run) -> Iterator[Figure]:
+    few, many = sizes = [run.size(size) for size in SIZES]
     with ExitStack() as stack:
         sandbox = stack.enter_context(Sandbox())
-        both = []
-        for size in (SMALL, large):
-            matcher = Matcher(load_embedder())
-            ledger = stack.enter_context(Ledger(lived_in(size, matcher, cache), matcher=matcher))
-            both.append(_screens(ledger, sandbox, size))
+        both = [
+            _screens(stack.enter_context(Ledger(lived_in(size, run.cache))), sandbox, size)
+            for size in sizes
+        ]
         for name in both[0]:
             times: tuple[list[float], list[float]] = ([], [])
             for number in range(ROUNDS):
@@ -130,12 +123,6 @@ def main(large: int, cache: Path) -> None:
                     start = time.thread_time()
                     screens[name](number)
                     spent.append(1000 * (time.thread_time() - start))
-            small, big = map(median, times)
-            print(
-                f"{name:8}  {big:.2f} ms at {large:,} entries, {small:.2f} ms at {SMALL:,}: "
-                f"{big / small:.1f}×"
-            )
-
-
-if __name__ == "__main__":
-    main()
+            base, taken = map(median, times)
+            baseline = f"{few:,} entries", base
+            yield Figure(f"{name}, {many:,} entries", taken, "ms", baseline, most=2)

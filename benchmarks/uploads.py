@@ -1,20 +1,22 @@
 """Uploads to a real `slipmark serve`, eight at a time, beside a bare fetch and checkout."""
 
 import json
-import sys
 import tempfile
 import time
 from collections import Counter
+from collections.abc import Iterator
 from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
 
 import httpx2
 
+from benchmarks.figures import Figure
+from benchmarks.part import Run
+from benchmarks.processes import serving
 from slipmark.ledger import tokens
 from slipmark.ledger.audit.verify import verify
 from slipmark.ledger.pulls import pull_queries
 from slipmark.ledger.store import Ledger
-from tests.cli.running import serving
 from tests.workflows.pulls.server import REPO, Project
 
 UPLOADS = 1_000
@@ -32,13 +34,13 @@ def bare_git(project: Project, heads: dict[int, str]) -> float:
     return (time.perf_counter() - started) / len(heads)
 
 
-def upload_all(url: str, token: str, heads: dict[int, str]) -> Counter[int]:
+def upload_all(url: str, token: str, heads: dict[int, str], count: int) -> Counter[int]:
     """Some are sent twice at once, as after a lost answer. Returns the answers' statuses."""
-    sent = sorted([*range(UPLOADS), *range(0, UPLOADS, RESENT_EVERY)])
+    sent = sorted([*range(count), *range(0, count, RESENT_EVERY)])
     headers = {"Authorization": f"Bearer {token}"}
 
     def upload(serial: int) -> int:
-        number = serial % PULLS + 1
+        number = serial % len(heads) + 1
         body = {"repo": REPO, "pr": number, "commit": heads[number], "upload_id": str(serial)}
         return http.post("/api/ingest", json=body | {"report": {"ok": True}}).status_code
 
@@ -49,29 +51,32 @@ def upload_all(url: str, token: str, heads: dict[int, str]) -> Counter[int]:
         return Counter(pool.map(upload, sent))
 
 
-def main(folder: Path) -> bool:
+def _measure(folder: Path, pulls: int) -> Figure:
+    count = pulls * UPLOADS // PULLS
     project, home = Project(folder / "api"), folder / "home"
-    heads = {n: project.push(n, app=f"print({n % 2})\n") for n in range(1, PULLS + 1)}
+    heads = {n: project.push(n, app=f"print({n % 2})\n") for n in range(1, pulls + 1)}
     with Ledger(home, create=True) as ledger:
         token = tokens.create(ledger, "ci", ["upload"])
     (home / "slipmark.toml").write_text(
         f'[repos."{REPO}"]\nurl = {json.dumps(str(project.remote))}'
     )
     baseline = bare_git(project, heads)
-    with serving(home) as served:
+    with serving(home, SLIPMARK_EMBEDDING_MODEL="none") as (url, _):
         started = time.perf_counter()
-        statuses = upload_all(served.url, token, heads)
-        each = (time.perf_counter() - started) / UPLOADS
+        statuses = upload_all(url, token, heads, count)
+        each = (time.perf_counter() - started) / count
     with Ledger(home) as ledger:
         with ledger.reading() as db:
             recorded = Counter(run.number for run in pull_queries.runs(db, "1"))
         intact = verify(ledger).ok
-    print(f"answers by status: {dict(statuses)}")
-    print(f"{UPLOADS:,} uploads, {recorded.total():,} runs, ledger intact: {intact}")
-    print(f"{each * 1000:.0f} ms each, {each / baseline:.1f} times a fetch and checkout")
-    return intact and set(statuses) == {201} and recorded == dict.fromkeys(heads, UPLOADS // PULLS)
+    if not intact or set(statuses) != {201} or recorded != dict.fromkeys(heads, count // pulls):
+        raise RuntimeError(
+            f"uploads were not each recorded once: {intact=} {statuses=} {recorded=}"
+        )
+    work = f"each of {count:,} uploads"
+    return Figure(work, 1000 * each, "ms", ("a fetch and checkout", 1000 * baseline))
 
 
-if __name__ == "__main__":
-    with tempfile.TemporaryDirectory() as scratch:
-        sys.exit(0 if main(Path(scratch)) else 1)
+def measure(run: Run) -> Iterator[Figure]:
+    with tempfile.TemporaryDirectory() as folder:
+        yield _measure(Path(folder), run.size(PULLS, 2))
