@@ -106,5 +106,9 @@ class _Describer:
 def _agent_name(db: Connection, actor: str | None) -> str | None:
     if not (actor and actor.startswith("token:")):
         return "an agent (local agent)" if actor == "agent:local" else None
-    row = db.execute("SELECT name FROM tokens WHERE 'token:' || id = ?", (actor,)).fetchone()
-    return f"an agent ({row['name']})" if row and row["name"] else "an agent"
+    row = db.execute("SELECT name, owner FROM tokens WHERE 'token:' || id = ?", (actor,)).fetchone()
+    if not (row and row["name"]):
+        return "an agent"
+    # A signed-in client chooses its own name, so it is known by its owner instead.
+    name = f"personal-{row['owner']}" if row["owner"] else row["name"]
+    return f"an agent ({name})"

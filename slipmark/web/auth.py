@@ -8,6 +8,7 @@ from mcp.server.auth.routes import build_resource_metadata_url
 from pydantic import AnyHttpUrl
 from starlette.concurrency import run_in_threadpool
 from starlette.datastructures import Headers
+from starlette.exceptions import HTTPException
 from starlette.requests import ClientDisconnect, Request
 from starlette.responses import JSONResponse
 from starlette.types import ASGIApp, Message, Receive, Scope, Send
@@ -131,6 +132,8 @@ class AuthMiddleware:
             await self._app(scope, receive, sending)
         except ClientDisconnect:
             return
+        except HTTPException:
+            raise  # an unknown path or method, which Starlette answers
         except Exception as error:
             response = self._refusal(error, Headers(scope=scope))
             if not started:

@@ -159,3 +159,9 @@ def test_health_fails_when_slack_or_the_ledger_does(ledger):
         slack["connected"] = True
         ledger.database.path.unlink()
         assert health() == (503, {"ok": False, "ledger": "unusable", "slack": "connected"})
+
+
+def test_an_unknown_path_or_method_is_not_a_fault_of_the_server(http, ledger):
+    headers = bearer(tokens.create(ledger, "lost"))
+    assert http.get("/api/nothing", headers=headers).status_code == 404
+    assert http.delete("/api/token", headers=headers).status_code == 405
