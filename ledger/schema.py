@@ -335,3 +335,18 @@ def _oauth(db: Database) -> None:
             refreshed_at TEXT NOT NULL
         ) STRICT;
     """)
+
+
+@migrations(name="012_browsing")
+def _browsing(db: Database) -> None:
+    # With `settled_at` at their end, App Home's chart is counted without reading any row.
+    db.executescript("""
+        CREATE INDEX decisions_by_channel ON decisions
+            (coalesce(channel, ''), status, coalesce(settled_at, proposed_at), id, settled_at);
+        CREATE INDEX decisions_by_owner ON decisions
+            (coalesce(owner, author) COLLATE NOCASE, status, coalesce(settled_at, proposed_at))
+            WHERE coalesce(owner, author) IS NOT NULL;
+        CREATE INDEX decisions_by_ending ON decisions
+            (coalesce(channel, ''), status, coalesce(ended_at, updated_at), id, settled_at)
+            WHERE status = 'superseded' OR status = 'retired' OR status = 'rejected';
+    """)

@@ -58,6 +58,19 @@ class People:
                 person = self._cache.refresh(user, "background")
         return person.name if person else user
 
+    def named(self, name: str) -> list[str]:
+        """Return the known people with this display or full name, or else this first name."""
+        names = {
+            user: [each.casefold() for each in (person.name, person.full_name) if each]
+            for user, person in self._cache.peek_all().items()
+            if person.kind != "bot"
+        }
+        wanted = name.casefold()
+        exact = [user for user, own in names.items() if wanted in own]
+        return exact or [
+            u for u, own in names.items() if any(n.startswith(f"{wanted} ") for n in own)
+        ]
+
     def on_change(self, user: Json) -> None:
         """Apply a `user_change` event, which carries the whole user and also fires for a status."""
         self._cache.forget(user["id"])

@@ -6,11 +6,12 @@ from datetime import timedelta
 from typing import TypedDict
 
 from slipmark.bot.client.context import BotContext
-from slipmark.bot.client.slack import Json
+from slipmark.bot.client.slack import Json, SlackRefusedError
+from slipmark.bot.handlers.browse import owner_names
 from slipmark.bot.handlers.pulls import actions
 from slipmark.bot.handlers.pulls.home import sections
 from slipmark.bot.outbound import sending
-from slipmark.bot.views import answers, buttons, pulls, requests, reversals
+from slipmark.bot.views import answers, buttons, chart, pulls, requests, reversals
 from slipmark.bot.views.answers import refusal
 from slipmark.bot.views.blocks import Message, notice
 from slipmark.bot.views.blocks import actions as button_row
@@ -92,8 +93,16 @@ def publish_home(
     bot: BotContext, actor: Actor, place: HomePosition, note: Sequence[Json] = ()
 ) -> None:
     note = answers.qualified(Message("", list(note)), actor.viewer).blocks
-    view = home(bot.ledger, actor, place, note, sections(bot, actor))
-    bot.slack.call("views.publish", user_id=actor.id, view=view)
+    zone, names = bot.directory.person(actor.id).zone, owner_names(bot, place.owner)
+    view = home(bot.ledger, actor, place, note, sections(bot, actor), zone=zone, owner_names=names)
+    try:
+        bot.slack.call("views.publish", user_id=actor.id, view=view)
+    except SlackRefusedError as error:
+        # Slack's chart block came to messages first, and a refusal of it must not cost the tab.
+        plain = chart.as_text(view)
+        if plain == view or error.code not in ("invalid_arguments", "invalid_blocks"):
+            raise
+        bot.slack.call("views.publish", user_id=actor.id, view=plain)
     posts.note(bot.ledger, posts.Post(actor.id, None), sending.subjects_of(bot, view))
 
 

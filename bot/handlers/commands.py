@@ -8,7 +8,7 @@ from typing import TypedDict
 
 from slipmark.bot.client.context import BotContext
 from slipmark.bot.client.directory import AudienceUnknownError
-from slipmark.bot.handlers import clicks, connect, grammar, questions
+from slipmark.bot.handlers import browse, clicks, connect, grammar, questions
 from slipmark.bot.handlers.messages import already_there
 from slipmark.bot.handlers.parts import read_parts
 from slipmark.bot.handlers.pulls.actions import top_message
@@ -24,7 +24,6 @@ from slipmark.ledger.decisions.history_details import detailed_history
 from slipmark.ledger.decisions.parts import copy_from
 from slipmark.ledger.decisions.proposals import Draft
 from slipmark.ledger.decisions.reversals import Choice
-from slipmark.ledger.decisions.status import BINDING, STATUSES
 from slipmark.ledger.log.queues import INBOX, Job, Topic
 from slipmark.ledger.pulls import pull_queries
 from slipmark.ledger.pulls.model import PullRef
@@ -101,11 +100,11 @@ def require_joined(bot: BotContext, channel: str) -> None:
 
 
 def _ask(request: _Request) -> Message:
-    # A command is answered at once, so it does not wait for a hosted model.
+    bot, viewer, channel = request.bot, request.actor.viewer, request.channel
     with _SEARCHING:
-        return questions.ask(
-            request.bot, request.actor.viewer, request.arguments, request.channel, consult=False
-        )
+        listed = browse.reply(bot, viewer, request.actor.id, channel, request.sent.payload["text"])
+        # A command is answered at once, so it does not wait for a hosted model.
+        return listed or questions.ask(bot, viewer, request.arguments, channel, consult=False)
 
 
 def _decide(request: _Request) -> Message:
@@ -129,20 +128,6 @@ def _decide(request: _Request) -> Message:
     if not proposed.new:
         return notice(already_there(proposed))
     return notice(f"Proposed {proposed.decision.ref}. It binds once its card is ratified.")
-
-
-def _list(request: _Request) -> Message:
-    ledger, viewer = request.bot.ledger, request.actor.viewer
-    named = [each for each in STATUSES if each == request.arguments.lower()]
-    status = named[0] if named else BINDING
-    with ledger.reading() as db:
-        found = queries.newest(db, viewer, [status], limit=answers.LISTED)
-        heading = status.capitalize() if named else "Binding"
-        groups = [(heading, found, queries.counts(db, viewer)[status])]
-        if not named and (waiting := queries.waiting(db, viewer, ledger.clock())):
-            oldest = queries.several(db, viewer, list(waiting)[: answers.LISTED])
-            groups.insert(0, ("Waiting", oldest, len(waiting)))
-    return answers.qualified(answers.listing(groups), viewer)
 
 
 def _history(request: _Request) -> Message:
@@ -221,7 +206,6 @@ def _outcome(outcome: ApprovalResult, done: str) -> Message:
 _SUBCOMMANDS: dict[str | None, Callable[[_Request], Message | None]] = {
     None: _ask,
     "decide": _decide,
-    "list": _list,
     "history": _history,
     "replace": _replace,
     "retire": _retire,

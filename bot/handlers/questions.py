@@ -5,7 +5,7 @@ from contextlib import contextmanager, suppress
 
 from slipmark.bot.client.context import BotContext
 from slipmark.bot.client.recent_messages import MessagePayload, thread_of
-from slipmark.bot.handlers import grammar
+from slipmark.bot.handlers import browse, grammar
 from slipmark.bot.outbound import sending
 from slipmark.bot.views import answers
 from slipmark.bot.views.blocks import Message, context, notice
@@ -63,9 +63,11 @@ def answer_directly(bot: BotContext, message: MessagePayload) -> None:
         thread = thread or message["ts"]
     with _thinking(bot, channel, thread if agent_view else None):
         viewer = bot.directory.actor(message["user"]).viewer
-        reply = _use_the_command(text) or ask(bot, viewer, text)
+        hint = _use_the_command(text)
+        listed = None if hint else browse.reply(bot, viewer, message["user"], None, message["text"])
+        reply = hint or listed or ask(bot, viewer, text)
         said = detection.Message(message["user"], text)
-        if grammar.parse(text)[0] == "decide" or detection.detect(said):
+        if not listed and (grammar.parse(text)[0] == "decide" or detection.detect(said)):
             reply.blocks.append(context(_NOT_RECORDED))
         sending.say(bot, _key(message), channel, thread, reply)
 
@@ -79,11 +81,15 @@ def answer_in_channel(bot: BotContext, message: MessagePayload, question: str) -
         sending.queue_ephemeral(bot, _key(message), user, channel, thread_of(message), hint)
         return
     audience, asker = directory.audience(channel, wait=False), directory.actor(user).viewer
+    listed = [browse.reply(bot, each, user, channel, message["text"]) for each in (audience, asker)]
     # Compared without the hosted model, which never words an answer the same way twice.
-    shared, own = (ask(bot, each, question, channel, consult=False) for each in (audience, asker))
+    shared, own = (
+        found or ask(bot, each, question, channel, consult=False)
+        for found, each in zip(listed, (audience, asker), strict=True)
+    )
     public = own == shared
     reply = own
-    if bot.ledger.hosted:
+    if bot.ledger.hosted and not listed[-1]:
         reply = ask(bot, audience if public else asker, question, channel)
     if public:
         sending.say(bot, _key(message), channel, thread_of(message) or message["ts"], reply)

@@ -11,7 +11,7 @@ from slipmark.bot.client.context import BotContext
 from slipmark.bot.client.slack import Json
 from slipmark.bot.handlers import clicks, commands, connect, forms, reminders, welcome
 from slipmark.bot.inbound import routing
-from slipmark.bot.views import buttons, home, modals, pulls, requests, tokens
+from slipmark.bot.views import buttons, home_controls, modals, pulls, requests, tokens
 from slipmark.bot.views.reminders import CHANGE, KEEP, RETIRE
 from slipmark.bot.views.welcome import READ_HISTORY
 from slipmark.errors import SlipmarkError
@@ -89,11 +89,9 @@ def build_app(bot: BotContext) -> App:
             routing.interaction(db, connect.CLICK, body["user"]["id"], clicks.from_body(body))
         ack()
 
-    @app.action(re.compile(f"^(?:{home.SEARCH}|{home.GO})"))
+    @app.action(re.compile(f"^(?:{home_controls.SEARCH}|{home_controls.GO})"))
     def on_home_move(ack: Ack, body: Json, action: Json) -> None:
-        place = action.get("value")
-        if action["action_id"] == home.SEARCH:
-            place = home.HomePosition((place or "").strip()[: home.LONGEST_QUERY]).dumps()
+        place = home_controls.moved(body.get("view") or {}, action)
         with database.writing() as db:
             routing.queue_home_refresh(db, body["user"]["id"], place)
         ack()

@@ -17,7 +17,6 @@ from slipmark.ledger.decisions.binding import Answer
 from slipmark.ledger.decisions.queries import Decision, HistoryEvent
 from slipmark.ledger.decisions.rejections import asks_why
 
-LISTED = 10
 MOST_EVENTS = 25
 
 _HEADLINES = {
@@ -34,9 +33,11 @@ _HELP = """\
 *Slipmark keeps what your team decided, so that people and agents act on what still binds.*
 Say a decision in a channel that I am in, and I post a card. ✅ on the card ratifies it.
 
-`/slipmark TOPIC`  what is binding on a topic, or on D-12
+`/slipmark TOPIC`  what is binding on a topic
+`/slipmark D-12`  one decision, and what it replaced or was replaced by
 `/slipmark decide TEXT`  propose a decision that I missed
-`/slipmark list [STATUS]`  what waits and what binds
+`/slipmark list [FILTERS]`  what is waiting and what binds. Filter by #channel, @owner or `mine`, \
+a status such as `binding`, `waiting` or `reversed`, and a period such as `last week` or `in March`
 `/slipmark history D-12`  every step in a decision's life
 `/slipmark replace D-9 D-12`  say that D-9 was replaced by D-12, when both bind
 `/slipmark retire D-12 REASON`  end a decision with nothing in its place
@@ -109,21 +110,6 @@ def explained(found: Answer, written: str) -> Message:
     plain = answer(found)
     label = context("Written by a model from the record. It may be wrong, and it binds nothing.")
     return Message(plain.summary, [*plain.blocks, divider(), words(written), label])
-
-
-def listing(groups: Sequence[tuple[str, Sequence[Decision], int]]) -> Message:
-    """Each group is a heading, its first decisions, and how many there are in all."""
-    blocks = []
-    for heading, found, total in groups:
-        if total:
-            shown = found[: LISTED // len(groups)]
-            blocks.append(section(f"*{heading}* ({total:,})"))
-            blocks += [block for decision in shown for block in entry(decision, 200)]
-            if total > len(shown):
-                blocks.append(context(f"{total - len(shown):,} more: search them in my Home tab."))
-    if not blocks:
-        return notice("There are no such decisions yet. Propose one with /slipmark decide TEXT.")
-    return Message(", ".join(f"{heading}: {total}" for heading, _, total in groups), blocks)
 
 
 def qualified(message: Message, viewer: Viewer) -> Message:

@@ -1,87 +1,85 @@
 """App Home: one person's view of the ledger."""
 
-import json
 from collections.abc import Iterator, Sequence
-from dataclasses import asdict, dataclass, replace
+from dataclasses import replace
+from datetime import UTC, tzinfo
 from itertools import chain, islice
 from sqlite3 import Connection
-from typing import Self
 
 from slipmark.bot.client import markup
 from slipmark.bot.client.slack import Json
-from slipmark.bot.views import impact, reversals, tokens
+from slipmark.bot.views import chart, impact, listing, parts, reversals, tokens
 from slipmark.bot.views.answers import entry
-from slipmark.bot.views.blocks import (
-    actions,
-    aside,
-    button,
-    context,
-    divider,
-    header,
-    label,
-    mrkdwn,
-    words,
-)
+from slipmark.bot.views.blocks import actions, aside, context, divider, header, mrkdwn, words
 from slipmark.bot.views.buttons import REOPEN, UNDO, UNDO_ANSWER
 from slipmark.bot.views.card import MARKERS, card, title
+from slipmark.bot.views.home_controls import GO as GO
+from slipmark.bot.views.home_controls import HomePosition as HomePosition
+from slipmark.bot.views.home_controls import controls, go, pager, within
 from slipmark.ledger.access import EVERYTHING, Actor
-from slipmark.ledger.decisions import approvals, lookup, queries, resolutions
+from slipmark.ledger.decisions import approvals, browsing, lookup, periods, queries, resolutions
+from slipmark.ledger.decisions.filters import REVERSED, DecisionFilter
 from slipmark.ledger.decisions.queries import Decision
 from slipmark.ledger.decisions.resolutions import Question
 from slipmark.ledger.decisions.status import BINDING, RATIFIED, Status
 from slipmark.ledger.store import Ledger
-
-SEARCH, GO = "home_search", "home_go"
 
 WAITING_PER_PAGE = 3
 PAGES_AHEAD = 10
 PER_PAGE = 8
 REVERSALS = 3
 UNDOABLE = 3
-LONGEST_QUERY = 150
 MOST_BLOCKS = 100
 
 _DONE = {UNDO: "You approved", REOPEN: "You dismissed", UNDO_ANSWER: "You answered the question on"}
 
 
-@dataclass(frozen=True)
-class HomePosition:
-    """Where someone is in their Home tab. Pages count from 0."""
-
-    query: str = ""
-    page: int = 0
-    waiting_page: int = 0
-
-    def dumps(self) -> str:
-        return json.dumps(asdict(self))
-
-    @classmethod
-    def loads(cls, text: str | None) -> Self:
-        return cls(**json.loads(text or "{}"))
-
-
 def home(
-    ledger: Ledger, actor: Actor, place: HomePosition, note: Sequence[Json], pulls: Sequence[Json]
+    ledger: Ledger,
+    actor: Actor,
+    place: HomePosition,
+    note: Sequence[Json],
+    pulls: Sequence[Json],
+    *,
+    zone: tzinfo = UTC,
+    owner_names: Sequence[str] = (),
 ) -> Json:
-    """`note` is shown on top: the outcome of the button that they just pressed."""
+    """Draw the Home tab. `note` is shown on top: the outcome of the button just pressed.
+
+    `owner_names` are the other names of the owner that is filtered by.
+    """
+    viewer, now = actor.viewer, ledger.clock().astimezone(zone)
+    wanted = place.filter(now, owner_names)
     ahead = (max(place.page, 0) + PAGES_AHEAD) * PER_PAGE
-    hits = lookup.search(ledger, actor.viewer, place.query, limit=ahead + 1) if place.query else []
+    hits = []
+    if place.query and not place.chain:
+        hits = lookup.search(ledger, viewer, place.query, wanted, limit=ahead + 1)
     with ledger.reading() as db:
-        counts = queries.counts(db, actor.viewer)
-        waiting = queries.waiting(db, actor.viewer, ledger.clock())
+        counts = queries.counts(db, viewer)
+        waiting = queries.waiting(db, viewer, now)
         figures = [_counts(counts, list(waiting.values())), *_detected(db, actor)]
-        blocks = [*note, *_undoable(db, ledger, actor), *figures, _search_box(place)]
-        if place.query:
-            blocks += _results(hits[:ahead], place, more=len(hits) > ahead)
+        if any(counts.values()) and not place.chain:
+            months = periods.recent_months(now, chart.MONTHS)
+            figures.append(chart.chart(browsing.trend(db, viewer, wanted, months)))
+        blocks = [*note, *_undoable(db, ledger, actor), *figures]
+        if place.chain:
+            blocks += _chain(db, actor, place)
+        elif place.query:
+            blocks += [*controls(place), *_found(hits[:ahead], place, more=len(hits) > ahead)]
+        elif place.is_filtered:
+            blocks += [*controls(place), *_list(db, actor, wanted, place, ahead)]
         elif not any(counts.values()):
-            blocks += [words(_FIRST_STEPS), *pulls]
+            blocks += [words(_FIRST_STEPS), *controls(place), *pulls]
         else:
+            blocks += controls(place)
             blocks += _waiting(db, ledger, actor, list(waiting), place)
             blocks += pulls
-            blocks += impact.in_home(db, actor.viewer)
-            blocks += _binding(db, actor, counts[BINDING], place)
+            blocks += impact.in_home(db, viewer)
+            blocks += _list(db, actor, wanted, place, ahead)
             blocks += _reversals(db, actor)
-        footer = [] if place.query else tokens.in_home(db, actor)
+        footer = (
+            [] if place.query or place.is_filtered or place.chain else tokens.in_home(db, actor)
+        )
     footer += [divider(), context("`/slipmark help` lists the commands.")]
     if len(blocks) > (room := MOST_BLOCKS - len(footer)):
         blocks[room - 1 :] = [context("More is left out until something above is dealt with.")]
@@ -119,32 +117,58 @@ def _detected(db: Connection, actor: Actor) -> list[Json]:
     return [context(text)]
 
 
-def _search_box(place: HomePosition) -> Json:
-    element = {
-        "type": "plain_text_input",
-        "action_id": SEARCH,
-        "max_length": LONGEST_QUERY,
-        "placeholder": label("A topic, a question or D-12"),
-        "dispatch_action_config": {"trigger_actions_on": ["on_enter_pressed"]},
-    }
-    return {
-        "type": "input",
-        # Slack keeps what was typed for as long as the id stays the same.
-        "block_id": "results" if place.query else "search",
-        "dispatch_action": True,
-        "optional": True,
-        "label": label("Search decisions"),
-        "element": element | ({"initial_value": place.query} if place.query else {}),
-    }
+def _found(hits: Sequence[Decision], place: HomePosition, *, more: bool) -> list[Json]:
+    page = within(place.page, len(hits), PER_PAGE)
+    return [
+        header(f"{'Over ' * more}{len(hits):,} found" if hits else "Nothing found"),
+        *_entries(hits[page * PER_PAGE : (page + 1) * PER_PAGE], place),
+        *pager(place, "page", page, len(hits), PER_PAGE, more=more),
+    ]
 
 
-def _results(hits: Sequence[Decision], place: HomePosition, *, more: bool) -> list[Json]:
-    page = _within(place.page, len(hits), PER_PAGE)
-    blocks = [header(f"{'Over ' * more}{len(hits):,} found" if hits else "Nothing found")]
-    for hit in hits[page * PER_PAGE : (page + 1) * PER_PAGE]:
-        blocks += entry(hit, 1_000)
-    blocks += _pager(place, "page", page, len(hits), PER_PAGE, more=more)
-    return [*blocks, actions(button("Clear search", GO, HomePosition().dumps()))]
+def _list(
+    db: Connection, actor: Actor, wanted: DecisionFilter, place: HomePosition, ahead: int
+) -> list[Json]:
+    total = browsing.count(db, actor.viewer, wanted, most=ahead)
+    page = within(place.page, total.number, PER_PAGE)
+    found = browsing.find(db, actor.viewer, wanted, limit=PER_PAGE, offset=page * PER_PAGE)
+    if place.is_filtered:
+        name = listing.status_name(wanted.statuses)
+        blocks = [header(f"{name} decisions ({total})")]
+        if not wanted.is_by_status_alone:
+            blocks.append(context(f"Only those{listing.described(wanted)}."))
+        nothing = "None match. Change a filter, or clear them."
+    else:
+        blocks, nothing = [divider(), header("What binds")], "Nothing is ratified yet."
+    blocks += _entries(found, place) or [context(nothing)]
+    return blocks + pager(place, "page", page, total.number, PER_PAGE, more=total.more)
+
+
+def _entries(found: Sequence[Decision], place: HomePosition) -> list[Json]:
+    blocks = []
+    for each in found:
+        statement, details = entry(each, 1_000)
+        if each.superseded_by or (each.replaces and each.settled_at):
+            statement["accessory"] = go("Show chain", replace(place, chain=each.id, chain_page=0))
+        blocks += [statement, details]
+    return blocks
+
+
+def _chain(db: Connection, actor: Actor, place: HomePosition) -> list[Json]:
+    ids = browsing.chain(db, actor.viewer, place.chain)
+    page = within(place.chain_page, len(ids), PER_PAGE)
+    blocks = [
+        divider(),
+        header(f"Chain of replacements for {queries.ref(place.chain)}"),
+        context("Earliest first." if ids else "You can no longer see this decision."),
+    ]
+    for each in queries.several(db, actor.viewer, ids[page * PER_PAGE :][:PER_PAGE]):
+        blocks += [*entry(each, 1_000), *parts.reason(each)]
+        if each.superseded_by:
+            when = markup.date(each.ended_at or each.updated_at)
+            blocks.append(context(f"↓ replaced by *{queries.ref(each.superseded_by)}* on {when}"))
+    blocks += pager(place, "chain_page", page, len(ids), PER_PAGE)
+    return [*blocks, actions(go("Back", replace(place, chain=0, chain_page=0)))]
 
 
 def _waiting(
@@ -156,7 +180,7 @@ def _waiting(
     awaiting: Iterator[int | Question] = chain(proposals, resolutions.awaiting(db, ledger, actor))
     ahead = (max(place.waiting_page, 0) + PAGES_AHEAD) * WAITING_PER_PAGE
     theirs = list(islice(awaiting, ahead))
-    page = _within(place.waiting_page, len(theirs), WAITING_PER_PAGE)
+    page = within(place.waiting_page, len(theirs), WAITING_PER_PAGE)
     blocks = [divider(), header("Waiting for you")]
     for position, each in enumerate(theirs[page * WAITING_PER_PAGE :][:WAITING_PER_PAGE]):
         if position:
@@ -168,7 +192,7 @@ def _waiting(
     if not theirs:
         blocks.append(context("No decision needs your approval."))
     more = next(awaiting, None) is not None
-    return blocks + _pager(place, "waiting_page", page, len(theirs), WAITING_PER_PAGE, more=more)
+    return blocks + pager(place, "waiting_page", page, len(theirs), WAITING_PER_PAGE, more=more)
 
 
 def _question(db: Connection, actor: Actor, question: Question) -> list[Json]:
@@ -193,44 +217,13 @@ def _undoable(db: Connection, ledger: Ledger, actor: Actor) -> list[Json]:
     return lines[:UNDOABLE]
 
 
-def _binding(db: Connection, actor: Actor, total: int, place: HomePosition) -> list[Json]:
-    page = _within(place.page, total, PER_PAGE)
-    found = queries.newest(db, actor.viewer, [BINDING], limit=PER_PAGE, offset=page * PER_PAGE)
-    blocks = [divider(), header("What binds")]
-    for each in found:
-        blocks += entry(each, 1_000)
-    if not found:
-        blocks.append(context("Nothing is ratified yet."))
-    return blocks + _pager(place, "page", page, total, PER_PAGE)
-
-
 def _reversals(db: Connection, actor: Actor) -> list[Json]:
     blocks = []
-    for ended in queries.newest(db, actor.viewer, ["superseded", "retired"], limit=REVERSALS):
+    for ended in browsing.find(
+        db, actor.viewer, DecisionFilter(statuses=REVERSED), limit=REVERSALS
+    ):
         when = markup.date(ended.ended_at or ended.updated_at)
         blocks.append(aside(f"*{ended.ref}* was {ended.status} on {when}", ended.statement))
         for successor in queries.several(db, actor.viewer, [ended.superseded_by or 0]):
             blocks.append(aside(f"↳ by *{successor.ref}*", successor.statement))
     return [divider(), header("Recent reversals"), *blocks] if blocks else []
-
-
-def _within(page: int, total: int, size: int) -> int:
-    return max(0, min(page, (total - 1) // size))
-
-
-def _pager(
-    place: HomePosition, field: str, page: int, total: int, size: int, *, more: bool = False
-) -> list[Json]:
-    if total <= size:
-        return []
-    pages = -(-total // size)
-    buttons = [
-        button(name, f"{GO}:{field}:{name.lower()}", _turned(place, field, target).dumps())
-        for name, target in (("Previous", page - 1), ("Next", page + 1))
-        if 0 <= target < pages
-    ]
-    return [context(f"Page {page + 1} of {pages:,}{' or more' * more}"), actions(*buttons)]
-
-
-def _turned(place: HomePosition, field: str, page: int) -> HomePosition:
-    return replace(place, page=page) if field == "page" else replace(place, waiting_page=page)

@@ -1,15 +1,15 @@
 """Searching decisions: the closest first, then every other that holds all the words."""
 
 import json
-from collections.abc import Collection
 
 from slipmark.engines.language.matching import Passage
 from slipmark.engines.language.words import terms
 from slipmark.ledger import limits
 from slipmark.ledger.access import Viewer
 from slipmark.ledger.decisions import queries, reversals
+from slipmark.ledger.decisions.browsing import Selection
+from slipmark.ledger.decisions.filters import EVERY_DECISION, DecisionFilter
 from slipmark.ledger.decisions.queries import Decision
-from slipmark.ledger.decisions.status import STATUSES, Status, status_now
 from slipmark.ledger.decisions.topics import Topics
 from slipmark.ledger.search.index import QUERY_TERMS
 from slipmark.ledger.store import Ledger
@@ -19,19 +19,19 @@ def search(
     ledger: Ledger,
     viewer: Viewer,
     query: str,
-    statuses: Collection[Status] = (),
+    wanted: DecisionFilter = EVERY_DECISION,
     *,
     limit: int,
     offset: int = 0,
 ) -> list[Decision]:
-    """Return a page of hits, with their unresolved partners. No `statuses` means all of them."""
+    """Return a page of hits, with their unresolved partners."""
     limits.verbatim("query", query, limits.TOPIC)
-    statuses, end = statuses or STATUSES, offset + limit
+    end = offset + limit
     ledger.index.catch_up()
     with ledger.reading() as db:
-        topics = Topics(db, viewer, ledger.index)
-        closest = [each.id for each in _closest(topics, query) if each.status in statuses]
-        found = dict.fromkeys([*closest, *_holding_every_word(topics, query, statuses, end)])
+        topics, selection = Topics(db, viewer, ledger.index), Selection(db, viewer, wanted)
+        closest = selection.among(db, [each.id for each in _closest(topics, query)])
+        found = dict.fromkeys([*closest, *_holding_every_word(topics, query, selection, end)])
         listed: dict[int, Decision] = {}
         for hit in queries.several(db, viewer, list(found)[:end]):
             listed |= {each.id: each for each in reversals.with_partners(db, viewer, hit)}
@@ -64,9 +64,7 @@ def _closest(topics: Topics, query: str) -> list[Decision]:
     )
 
 
-def _holding_every_word(
-    topics: Topics, query: str, statuses: Collection[Status], most: int
-) -> list[int]:
+def _holding_every_word(topics: Topics, query: str, selection: Selection, most: int) -> list[int]:
     """Return those with the words in their statement, then anywhere in their text; newest first.
 
     The matcher weighs only a dozen, and a search must be able to list them all.
@@ -74,7 +72,7 @@ def _holding_every_word(
     wanted = list(dict.fromkeys(terms(query)))[:QUERY_TERMS]
     if not wanted:
         return []
-    shown = f"{topics.viewer.sees()} AND {status_now()} IN (SELECT value FROM json_each(:statuses))"
+    shown = selection.condition()
     in_statement = f"""SELECT id FROM search_terms t CROSS JOIN decisions d ON id = t.rowid
         WHERE search_terms MATCH :words AND {shown} ORDER BY t.rowid DESC LIMIT :most"""
     in_record = f"""SELECT id FROM (
@@ -85,8 +83,7 @@ def _holding_every_word(
     parameters = {
         "words": " AND ".join(f'"{term}"' for term in wanted),
         "terms": json.dumps(wanted),
-        "statuses": json.dumps(list(statuses)),
         "most": most,
-        **topics.viewer.parameters(),
+        **selection.parameters,
     }
     return [n for sql in (in_statement, in_record) for (n,) in topics.db.execute(sql, parameters)]

@@ -65,6 +65,11 @@ def _lines(value: Any) -> Iterator[str]:
             yield "".join(map(_span, value["elements"]))
         case {"type": "plain_text_input", "initial_value": text}:
             yield text
+        case {"type": "data_visualization", "title": title, "chart": {"series": series}}:
+            yield title
+            for each in series:
+                points = (f"{point['label']} {point['value']}" for point in each["data"])
+                yield f"{each['name']}: {', '.join(points)}"
         case {"type": "checkboxes" | "radio_buttons", "options": options}:
             yield from _lines(options)
         case dict():

@@ -6,7 +6,7 @@ from dataclasses import dataclass
 
 from slipmark.seed.slack.blockkit import check_view
 from slipmark.seed.slack.protocol import APP, BOT, TEAM, Json, MalformedError, SlackError
-from slipmark.seed.slack.workspace import controls, with_ids
+from slipmark.seed.slack.workspace import with_ids
 
 TRIGGER_SECONDS = 3.0
 STACK_DEPTH = 3
@@ -72,11 +72,8 @@ class Views:
             for key in ("id", "root_view_id", "previous_view_id")
             if key in current
         }
-        # Slack keeps what was typed for as long as the block and action ids stay the same.
-        for block, control in controls(shown):
-            block_id, action_id = block["block_id"], control["action_id"]
-            if entered := current["state"]["values"].get(block_id, {}).get(action_id):
-                shown["state"]["values"].setdefault(block_id, {})[action_id] = entered
+        # Slack keeps what was entered under a block id, even while no block has that id.
+        shown["state"] = current["state"]
         current.clear()
         current.update(shown)
         return current

@@ -43,6 +43,8 @@ export function drawBlock(place, block, error) {
       return h("div.text", {}, block.elements.map(richText));
     case "markdown":
       return h("div.text", {}, mrkdwn(block.text.replaceAll("**", "*")));
+    case "data_visualization":
+      return barChart(block);
     case "input":
       return h(
         `div.input.${error ? "invalid" : ""}`,
@@ -55,6 +57,25 @@ export function drawBlock(place, block, error) {
     default:
       return h("div.context", {}, `The sandbox does not draw ${block.type} blocks.`);
   }
+}
+
+// Every kind of chart that has series is drawn as bars.
+function barChart({ title, chart: { series = [], axis_config: axes } }) {
+  const most = Math.max(1, ...series.flatMap((each) => each.data.map((point) => point.value)));
+  const bar = (label) => (each, index) => {
+    const { value } = each.data.find((point) => point.label === label);
+    const fill = h(`div.fill.series-${index % 2}`);
+    fill.style.height = `${(60 * value) / most}px`;
+    return h("div.bar", { title: `${each.name} in ${label}: ${value}` }, String(value), fill);
+  };
+  const group = (label) => h("div", {}, h("div.bars", {}, series.map(bar(label))), label);
+  const key = (each, index) => h("small", {}, h(`span.fill.series-${index % 2}`), each.name);
+  return h(
+    "figure.chart",
+    {},
+    h("figcaption", {}, h("b", {}, title), series.map(key)),
+    h("div.groups", {}, axes?.categories.map(group)),
+  );
 }
 
 function drawControl(place, block, control) {

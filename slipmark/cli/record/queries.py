@@ -1,15 +1,31 @@
 """`binding`, `decisions` and `history`."""
 
+from contextlib import suppress
+from datetime import UTC, datetime
+
 import click
 
 from slipmark.app.wiring import open_api
 from slipmark.cli.output import json_option, say, say_json
 from slipmark.config.settings import load_settings
+from slipmark.errors import InputError
+from slipmark.ledger.decisions import filters, periods
+from slipmark.ledger.decisions.browsing import listed_at
+from slipmark.ledger.decisions.filters import DecisionFilter
+from slipmark.ledger.decisions.imports import MEMBER_ID
+from slipmark.ledger.decisions.point_in_time import parse_moment
 from slipmark.ledger.decisions.queries import Decision, parse_ref, ref
-from slipmark.ledger.decisions.status import STATUSES, Status
+from slipmark.ledger.decisions.status import STATUSES
 from slipmark.util.text import utc_minute
+from slipmark.workflows.service.arguments import parse_arguments
 from slipmark.workflows.service.briefs import Brief, BriefAnswer
-from slipmark.workflows.service.ledger_api import BindingRequest, DecisionRequest, every_decision
+from slipmark.workflows.service.ledger_api import (
+    BindingRequest,
+    DecisionRequest,
+    LedgerApi,
+    UnauthorizedError,
+    every_decision,
+)
 
 _HEADLINES = {
     "binding": "Binding",
@@ -49,31 +65,79 @@ def binding(
 
 @click.command()
 @click.option(
+    "--channel", "channels", multiple=True, metavar="NAME", help="Only this channel. Repeatable."
+)
+@click.option(
     "--status",
     "statuses",
     multiple=True,
-    type=click.Choice(STATUSES, case_sensitive=False),
-    help="Only decisions with this status. Repeatable.",
+    metavar="STATUS",
+    shell_complete=click.Choice(list(filters.STATUS_WORDS)).shell_complete,
+    help=f"Only this status: {filters.STATUS_EXAMPLES}. Repeatable.",
+)
+@click.option(
+    "--owner",
+    "owners",
+    multiple=True,
+    metavar="WHO",
+    help="Only this owner, or author if there is no owner: a Slack member ID, a name from an "
+    "import, or `me` with a personal token. Repeatable.",
+)
+@click.option(
+    "--period",
+    metavar="PERIOD",
+    help="Only those ratified or proposed in this period, in UTC; with a status such as reversed, "
+    f"those that ended in it. For example: {periods.EXAMPLES}.",
 )
 @as_of_option
 @all_channels_option
 @json_option
 def decisions(
-    statuses: tuple[Status, ...], as_of: str | None, all_channels: bool, as_json: bool
+    channels: tuple[str, ...],
+    statuses: tuple[str, ...],
+    owners: tuple[str, ...],
+    period: str | None,
+    as_of: str | None,
+    all_channels: bool,
+    as_json: bool,
 ) -> None:
-    """List decisions, most recently changed first."""
+    """List decisions, most recently changed first; by channel, owner or period, newest first."""
+    now = parse_moment(as_of) if as_of else datetime.now(UTC)
+    listed = filters.parse_statuses(*statuses)
+    days = None if period is None else periods.parse_period(period, now)
     with open_api(load_settings(), all_channels=all_channels) as api:
-        found = list(every_decision(api, statuses, as_of))
+        named = {"channels": channels, "owners": [_owner(api, each) for each in owners]}
+        wanted = parse_arguments(DecisionFilter, named | {"statuses": listed, "period": days})
+        stored = [each for each in STATUSES if each in listed]
+        # An older server knows only the stored statuses.
+        is_plain = wanted.is_by_status_alone and filters.WAITING not in listed
+        found = list(every_decision(api, stored, as_of, wanted=None if is_plain else wanted))
     if as_json:
         say_json(found)
         return
     width = max((len(each.ref) for each in found), default=0)
     for each in found:
         said = each.statement + _doubt(each)
-        say(f"{each.ref:<{width}}  {each.status:<10}  {each.updated_at:%Y-%m-%d}  {said}")
+        say(f"{each.ref:<{width}}  {each.status:<10}  {listed_at(each, wanted):%Y-%m-%d}  {said}")
     if not found:
         hint = "" if all_channels else " Those of private channels are not shown."
-        say(f"No {' or '.join(statuses) + ' ' if statuses else ''}decisions.{hint}")
+        if any(not MEMBER_ID.fullmatch(each) for each in wanted.owners):
+            hint += " For a decision made in Slack, give --owner the person's member ID."
+        kind = " or ".join(each.lower() for each in statuses if each.lower() != "all")
+        match = "" if wanted.is_by_status_alone else " match"
+        say(f"No {kind + ' ' if kind else ''}decisions{match}.{hint}")
+
+
+def _owner(api: LedgerApi, name: str) -> str:
+    if name.lower() not in ("me", "mine"):
+        return name.strip().removeprefix("@")
+    with suppress(UnauthorizedError):
+        if owner := api.current_token().owner:
+            return owner
+    raise InputError(
+        "--owner me requires a personal token from `/slipmark connect`. Without one, give your "
+        "Slack member ID."
+    )
 
 
 @click.command()

@@ -19,6 +19,7 @@ from slipmark.ledger.audit.verify import Verification
 from slipmark.ledger.decisions import queries
 from slipmark.ledger.decisions.binding import Answer
 from slipmark.ledger.decisions.citations import Citables
+from slipmark.ledger.decisions.filters import DecisionFilter
 from slipmark.ledger.decisions.notes import Note
 from slipmark.ledger.decisions.queries import Decision, HistoryEvent
 from slipmark.ledger.decisions.rejections import Ruling
@@ -84,6 +85,9 @@ class SearchRequest(PageRequest):
     public_only: bool = False
     as_of: str | None = None
     details: bool = optional(False, "Whether a listing gives each decision's `details`.")
+    filter: DecisionFilter | None = optional(
+        None, "Channels, statuses, owners and a period. Its statuses take the place of `statuses`."
+    )
 
 
 Number = Annotated[int, Field(ge=0, lt=10**15)]
@@ -254,6 +258,7 @@ def every_decision(
     *,
     public_only: bool = False,
     details: bool = False,
+    wanted: DecisionFilter | None = None,
 ) -> Iterator[Decision]:
     seen: set[int] = set()
     cursor = None
@@ -266,6 +271,7 @@ def every_decision(
                 cursor=cursor,
                 public_only=public_only,
                 as_of=as_of,
+                filter=wanted,
             )
         )
         # A decision added meanwhile pushes one that was already listed onto the next page.

@@ -13,6 +13,7 @@ from slipmark.ledger.audit.verify import Verification
 from slipmark.ledger.decisions import (
     bans,
     binding,
+    browsing,
     citations,
     lookup,
     notes,
@@ -24,6 +25,7 @@ from slipmark.ledger.decisions import (
 )
 from slipmark.ledger.decisions.binding import Answer
 from slipmark.ledger.decisions.citations import Citables
+from slipmark.ledger.decisions.filters import EVERY_DECISION
 from slipmark.ledger.decisions.history_details import detailed_history
 from slipmark.ledger.decisions.queries import Decision
 from slipmark.ledger.decisions.question_scope import AskedFrom
@@ -93,6 +95,8 @@ class LocalLedger:
         self.require("read")
         start = _offset(request.cursor)
         viewer = self._viewer.without_private() if request.public_only else self._viewer
+        wanted = request.filter or EVERY_DECISION
+        wanted = wanted.with_statuses(*(wanted.statuses or request.statuses))
         if request.query is not None:
             if request.as_of is not None:
                 raise InputError("`as_of` is for a listing; ask is_binding about a topic's past.")
@@ -100,15 +104,13 @@ class LocalLedger:
                 self._ledger,
                 viewer,
                 request.query,
-                request.statuses,
+                wanted,
                 limit=request.limit + 1,
                 offset=start,
             )
             return _page(hits, start, request.limit, self._viewer)
         with point_in_time.reading(self._ledger, _moment(request.as_of)) as db:
-            found = queries.newest(
-                db, viewer, request.statuses, limit=request.limit + 1, offset=start
-            )
+            found = browsing.find(db, viewer, wanted, limit=request.limit + 1, offset=start)
             if request.details:
                 found = [queries.with_details(db, each) for each in found]
         return _page(found, start, request.limit, self._viewer)

@@ -1,5 +1,6 @@
 from slipmark.ledger.access import PUBLIC
 from slipmark.ledger.decisions import lookup
+from slipmark.ledger.decisions.filters import DecisionFilter
 from slipmark.ledger.decisions.imports import ImportRow, import_decisions
 
 
@@ -9,8 +10,9 @@ def test_a_search_pages_through_every_visible_decision_that_holds_its_words(matc
         import_decisions(matching.ledger, rows, "operator")
 
     def found(statuses=()):
+        wanted = DecisionFilter(statuses=statuses)
         pages = (
-            lookup.search(matching.ledger, PUBLIC, "billing", statuses, limit=25, offset=start)
+            lookup.search(matching.ledger, PUBLIC, "billing", wanted, limit=25, offset=start)
             for start in range(0, 200, 25)
         )
         return [each.id for page in pages for each in page]
