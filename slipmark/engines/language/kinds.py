@@ -6,7 +6,7 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 from functools import cache, lru_cache
 from importlib.resources import files
-from itertools import compress, count
+from itertools import compress, count, product
 
 from slipmark.engines.language.words import TERMS_VERSION, stem, terms, word_set, words
 
@@ -33,12 +33,15 @@ class Mention:
 class _Lexicon:
     names: dict[tuple[str, ...], set[str]]  # in lower case, unless also an ordinary word
     phrases: dict[tuple[str, ...], set[str]]  # stemmed, unless a participle
-    openings: frozenset[str]
+    openings: frozenset[tuple[str, ...]]  # the first token of each, and the first two, stemmed
 
 
 def search_terms(text: str) -> list[str]:
     """A text's terms and its kinds, so that a search for Yarn comes upon pnpm."""
-    return terms(text) + sorted({kind for each in mentions(text) for kind in each.kinds})
+    found = terms(text)
+    if runs := _runs(_TOKEN.findall(text)):
+        found += sorted({kind for _, _, kinds, _ in runs for kind in kinds})
+    return found
 
 
 def describe(kind: str) -> str:
@@ -48,25 +51,32 @@ def describe(kind: str) -> str:
 
 
 def mentions(text: str) -> list[Mention]:
-    spelt = _TOKEN.findall(text)
-    tokens: list[re.Match[str]] = []
+    runs = _runs(_TOKEN.findall(text))
+    tokens = list(_TOKEN.finditer(text)) if runs else []
+    found = []
+    for at, end, kinds, named in runs:
+        said = text[tokens[at].start() : tokens[end - 1].end()]
+        found.append(Mention(frozenset(kinds), frozenset(words(said)), named))
+    return found
+
+
+def _runs(tokens: Sequence[str]) -> list[tuple[int, int, set[str], bool]]:
+    """Return the start, end and kinds of each name or phrase, and whether it is a name."""
     found = []
     end = 0
-    for at in compress(count(), map(_may_open, spelt)):
+    for at in compress(count(), map(_may_open, tokens)):
         if at < end:
             continue
-        length, kinds, named = _longest_at(spelt, at)
+        length, kinds, named = _longest_at(tokens, at)
         if kinds:
             end = at + length
-            tokens = tokens or list(_TOKEN.finditer(text))
-            said = text[tokens[at].start() : tokens[end - 1].end()]
-            found.append(Mention(frozenset(kinds), frozenset(words(said)), named))
+            found.append((at, end, kinds, named))
     return found
 
 
 @lru_cache(maxsize=16384)
 def _may_open(token: str) -> bool:
-    return stem(token.lower()) in _lexicon().openings
+    return (stem(token.lower()),) in _lexicon().openings
 
 
 def _longest_at(tokens: Sequence[str], at: int) -> tuple[int, set[str], bool]:
@@ -74,7 +84,7 @@ def _longest_at(tokens: Sequence[str], at: int) -> tuple[int, set[str], bool]:
     spelt = tuple(tokens[at : at + _LONGEST])
     lowered = tuple(map(str.lower, spelt))
     stems = tuple(map(stem, lowered))
-    for length in range(len(spelt), 0, -1):
+    for length in range(len(spelt) if stems[:2] in lexicon.openings else 1, 0, -1):
         run, lower = spelt[:length], lowered[:length]
         kinds = lexicon.names.get(lower)
         if not kinds and (at or len(tokens) == 1 or tokens[1] not in _AFTER_A_WORD):
@@ -106,5 +116,10 @@ def _lexicon() -> _Lexicon:
         for name in filter(None, listed.split(",")):
             spelling = _TOKEN.findall(name if name.endswith("!") else name.lower())
             names.setdefault(tuple(spelling), set()).add(kind)
-    openings = {form for first, *_ in (*names, *phrases) for form in (first, stem(first.lower()))}
+    openings = {
+        opening
+        for run in (*names, *phrases)
+        for length in (1, 2)
+        for opening in product(*({token, stem(token.lower())} for token in run[:length]))
+    }
     return _Lexicon(names, phrases, frozenset(openings))

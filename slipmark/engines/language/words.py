@@ -4,6 +4,7 @@ import re
 import unicodedata
 from collections.abc import Iterator
 from functools import lru_cache
+from itertools import chain
 
 # Raise this whenever `terms` changes its answer for any text: stored indexes are then rebuilt.
 TERMS_VERSION = 2
@@ -75,7 +76,7 @@ def terms(text: str) -> list[str]:
     A term is made of ASCII lower-case letters, digits and non-ASCII letters, and nothing else.
     """
     found = words(text)
-    if _TURKISH_LETTER.search(text):
+    if not text.isascii() and _TURKISH_LETTER.search(text):
         # A short query gives no sign of its language, so the root is added beside the word.
         roots = (stem(_TURKISH_ENDING.sub("", word[:40], count=1)) for word in found)
         return found + [root for root, word in zip(roots, found, strict=True) if root != word]
@@ -85,7 +86,7 @@ def terms(text: str) -> list[str]:
 def words(text: str) -> list[str]:
     """`terms` without the extra spellings that only help a search to find the text."""
     if text.isascii():
-        return [word for chunk in text.split() for word in _ascii_words(chunk)]
+        return list(chain.from_iterable(map(_ascii_words, text.split())))
     return _words(text)
 
 
