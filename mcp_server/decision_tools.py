@@ -18,17 +18,27 @@ LARGEST_PAGE = 200
 
 
 class Query(Arguments):
-    query: str | None = Field(default=None, description="Leave out to list the latest.")
+    query: str | None = Field(
+        default=None, description="Words to search for. Leave it out to list the latest."
+    )
     q: str | None = Field(default=None, description="Another name for query.")
-    status: Status | None = None
-    limit: int = Field(default=10, ge=1, le=LARGEST_PAGE)
-    cursor: str | None = Field(default=None, description="next_cursor from the page before.")
+    status: Status | None = Field(default=None, description="Only decisions with this status.")
+    limit: int = Field(default=10, ge=1, le=LARGEST_PAGE, description="The page size.")
+    cursor: str | None = Field(default=None, description="next_cursor from the previous page.")
 
     @model_validator(mode="after")
     def _one_query(self) -> Self:
         if self.query and self.q and self.query != self.q:
             raise ValueError("Give `query` or `q`, not both")
         return self
+
+    def request(self) -> SearchRequest:
+        return SearchRequest(
+            query=(self.query or self.q or "").strip() or None,
+            statuses=[self.status] if self.status else [],
+            limit=self.limit,
+            cursor=self.cursor,
+        )
 
 
 class Found(BaseModel):
@@ -50,14 +60,7 @@ def is_binding(context: ToolContext, arguments: BindingRequest) -> BriefAnswer:
 
 
 def query_decisions(context: ToolContext, arguments: Query) -> Found:
-    page = context.api().search(
-        SearchRequest(
-            query=(arguments.query or arguments.q or "").strip() or None,
-            statuses=[arguments.status] if arguments.status else [],
-            limit=arguments.limit,
-            cursor=arguments.cursor,
-        )
-    )
+    page = context.api().search(arguments.request())
     return Found(
         decisions=Listed.page(page),
         next_cursor=page.next_cursor,
@@ -92,10 +95,11 @@ TOOLS: tuple[Tool[Any], ...] = (
     Tool(
         "is_binding",
         "What is binding?",
-        "Call before you act on anything the team may have decided: a technology, design, policy "
-        "or process. Follows reversals to today's decision. `verdict` is binding (follow "
-        "`decision`), unsure (read `candidates`), open (only unratified proposals) or none "
-        "(nothing found, which is not permission).",
+        "Find the decision that is binding on a topic. Call it before you act on anything the "
+        "team may have decided: a technology, design, policy or process. If the topic matches a "
+        "replaced decision, you get its replacement. `verdict` is binding (follow `decision`), "
+        "unsure (read `candidates`), open (only proposals match) or none (nothing was found, "
+        "which is not permission).",
         BindingRequest,
         BriefAnswer,
         is_binding,
@@ -104,10 +108,9 @@ TOOLS: tuple[Tool[Any], ...] = (
     Tool(
         "query_decisions",
         "Search decisions",
-        "Search or list decisions of any status, to learn a topic's history. Only a settled one "
-        "binds, and not if it is `maybe_reversed`; to learn what to do now, call is_binding. "
-        "When there are more, the last one "
-        "carries `next_cursor`.",
+        "Search or list decisions of any status, to learn a topic's history. Only a settled "
+        "decision is binding, and not if it is `maybe_reversed`. To learn what to do now, call "
+        "is_binding. If there is another page, the last decision has `next_cursor`.",
         Query,
         Found,
         query_decisions,
@@ -117,9 +120,9 @@ TOOLS: tuple[Tool[Any], ...] = (
     Tool(
         "verify_audit_log",
         "Verify the ledger",
-        "Check that the record has not been tampered with. Call it for an audit, not before each "
-        "action. Of a large ledger it checks the newest part, and `checked` says how far. If `ok` "
-        "is false, tell a person.",
+        "Check that the ledger has not been tampered with. Call it for an audit, not before each "
+        "action. In a large ledger it checks only the newest entries, and `checked` says which. "
+        "If `ok` is false, tell a person.",
         Arguments,
         Verification,
         verify_audit_log,
@@ -128,8 +131,8 @@ TOOLS: tuple[Tool[Any], ...] = (
     Tool(
         "propose_decision",
         "Propose a decision",
-        "Ask the team to decide, when nothing binds or what binds should change. It posts a card "
-        "that the whole workspace may read, and binds only once a person ratifies it in Slack.",
+        "Propose a decision, a replacement for one, or an exception to one. It posts a card in "
+        "Slack that the whole workspace can read, and is binding only after a person approves it.",
         ProposalRequest,
         Submitted,
         propose_decision,

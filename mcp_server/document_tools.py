@@ -1,7 +1,5 @@
 """The tools for editing a document without rewriting it. They need files, and no ledger."""
 
-import json
-from contextlib import suppress
 from typing import Any
 
 from pydantic import Field, field_validator
@@ -38,10 +36,7 @@ class Patch(Document):
     @field_validator("operations", mode="before")
     @classmethod
     def _as_a_list(cls, value: object) -> object:
-        # Models often send the array as a string of JSON, or one operation without its array.
-        if isinstance(value, str):
-            with suppress(ValueError, RecursionError):
-                value = json.loads(value)
+        # Models often send one operation without its array.
         return [value] if isinstance(value, dict) else value
 
 
@@ -104,10 +99,10 @@ TOOLS: tuple[Tool[Any], ...] = (
     Tool(
         "propose_patch",
         "Patch a document",
-        "The only way to write: never rewrite the document. Operations are replace, insert_after "
+        "Edit a document without rewriting it. Operations are replace, insert_after "
         "and delete_section (with its subsections). Every anchor must occur exactly once in the "
         "document as it is now, and no two may overlap. A patch that touches over 40% of the "
-        "document is refused. All of it applies or none; a refusal says how to succeed.",
+        "document is refused. All operations apply or none do. An error says what to fix.",
         Patch,
         Applied,
         propose_patch,
@@ -128,7 +123,7 @@ TOOLS: tuple[Tool[Any], ...] = (
     Tool(
         "list_versions",
         "List a document's versions",
-        f"The latest {VERSIONS_LISTED} versions, oldest first, with id, time, summary and reason.",
+        f"List the latest {VERSIONS_LISTED} versions, oldest first: id, time, summary and reason.",
         Document,
         VersionList,
         list_versions,
@@ -136,8 +131,8 @@ TOOLS: tuple[Tool[Any], ...] = (
     Tool(
         "get_report",
         "Report on a document",
-        f"What was done to a document: counts, the latest {ATTEMPTS_LISTED} patches and refusals "
-        "with their reasons, and the line ranges that differ from v0.",
+        f"Report what was done to a document: counts, the latest {ATTEMPTS_LISTED} patches and "
+        "refusals with their reasons, and the line ranges that differ from v0.",
         Document,
         Report,
         get_report,

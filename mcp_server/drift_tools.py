@@ -17,7 +17,7 @@ class DriftArguments(Arguments):
     since: str | None = Field(
         default=None,
         max_length=256,
-        description="A git ref at which the locks held, such as HEAD or origin/main.",
+        description="A git ref at which the locks passed, such as HEAD or origin/main.",
     )
 
 

@@ -38,17 +38,19 @@ class Verdict(Arguments):
     decisions: list[Words | int] = Field(
         default=[], description="Binding decisions that the review relied on, like D-12."
     )
-    note: Words | None = None
-    model: Words | None = None
-    harness: Words | None = None
-    checks: list[Claim] = Field(default=[], description="Commands that you ran; kept as claims.")
+    note: Words | None = Field(default=None, description="What you found.")
+    model: Words | None = Field(default=None, description="Your model's name.")
+    harness: Words | None = Field(default=None, description="Your app, like claude-code.")
+    checks: list[Claim] = Field(
+        default=[], description="Commands that you ran. They are not verified."
+    )
     reverse: Words | None = Field(
         default=None, description="Why you withdraw your own fail on unchanged files."
     )
 
     renew: Words | None = Field(
         default=None,
-        description="Your stale record's `attestation` path: keeps its decisions, specs and model.",
+        description="The path of your stale record, to keep its decisions, specs and model.",
     )
 
     @field_validator("by")
@@ -142,6 +144,13 @@ def slipmark_verify(context: ToolContext, arguments: VerifyArguments) -> Checked
     )
 
 
+def failure_lines(context: ToolContext, arguments: VerifyArguments) -> list[str]:
+    """Return the text of `slipmark_verify` without a line for each verdict that is valid."""
+    found = slipmark_verify(context, arguments)
+    found.results = [each for each in found.results if each["status"] != VERIFIED]
+    return _checked_text(found)
+
+
 def _recorded_text(done: Recorded) -> list[str]:
     return [
         f'Recorded: {done.by} gave "{done.verdict}" on {len(done.subjects)} file(s).',
@@ -178,9 +187,9 @@ TOOLS: tuple[Tool[Any], ...] = (
     Tool(
         "slipmark_attest",
         "Record a verdict",
-        "Call once you have reviewed files. Records your verdict, bound to their bytes and to the "
-        "`decisions` that you cite: it stops counting when a file changes or a decision is "
-        "reversed. Your newer verdict takes a stale one's place. It is never a person's approval.",
+        "Record your verdict after you review files. It is valid until one of the files changes "
+        "or one of the `decisions` is reversed. A new verdict replaces your stale one. It never "
+        "counts as a person's approval.",
         Verdict,
         Recorded,
         slipmark_attest,
@@ -191,8 +200,8 @@ TOOLS: tuple[Tool[Any], ...] = (
     Tool(
         "slipmark_verify",
         "Run the gate",
-        "Call before you say that work is reviewed or done. Checks that every verdict still holds "
-        "for the files and decisions as they are now. If `ok` is false, fix each failure.",
+        "Check that every verdict is still valid for the current files and decisions. Call it "
+        "before you say that work is reviewed or done, and fix each failure.",
         VerifyArguments,
         Checked,
         slipmark_verify,

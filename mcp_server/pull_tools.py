@@ -28,7 +28,7 @@ class ApprovalArguments(Arguments):
 
 
 class ApprovalStatusArguments(Arguments):
-    id: str | int = Field(description="As request_approval gave it, like A-12.")
+    id: str | int = Field(description="The id from request_approval, like A-12.")
 
 
 def request_approval(context: ToolContext, arguments: ApprovalArguments) -> Approval:
@@ -71,8 +71,8 @@ TOOLS: tuple[Tool[Any], ...] = (
     Tool(
         "request_approval",
         "Ask a person to approve files",
-        "Call before a risky step that a person should approve. Posts a card in Slack with the "
-        "files and their hashes; then poll approval_status, and go on only when it is approved.",
+        "Ask a person to approve files before a risky step. It posts a card in Slack with the "
+        "files and their hashes. Poll approval_status, and continue only when it says approved.",
         ApprovalArguments,
         Approval,
         request_approval,
@@ -81,8 +81,8 @@ TOOLS: tuple[Tool[Any], ...] = (
     Tool(
         "approval_status",
         "Was it approved?",
-        "Call right before the step that you asked approval for: pending, approved, denied or "
-        "lapsed. An approval lapses when one of its files changes.",
+        "Check a request for approval, right before the step that needs it: pending, approved, "
+        "denied or lapsed. An approval lapses when one of its files changes.",
         ApprovalStatusArguments,
         Approval,
         approval_status,
@@ -90,8 +90,8 @@ TOOLS: tuple[Tool[Any], ...] = (
     Tool(
         "pull_request_status",
         "Does this pull request pass?",
-        "The team server's own result for a pull request: passed, refused or overridden, with "
-        "each failure and the command that mends it. Call when its `Slipmark policy` check is red.",
+        "Get the server's result for a pull request: passed, refused or overridden, with each "
+        "failure and the command that fixes it. Call it when the `Slipmark policy` check fails.",
         StatusQuestion,
         PullStatus,
         pull_request_status,

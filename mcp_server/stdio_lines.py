@@ -39,12 +39,13 @@ def read(source: BinaryIO) -> str | types.JSONRPCError:
         while not end.endswith(b"\n") and (more := source.readline(_CHUNK_BYTES)):
             end = (end + more[-_ID_BYTES:])[-_ID_BYTES:]
         return _refusal(f"is longer than {MOST_BYTES // 2**20} MB", start, end)
-    if excess := _excess(line):
+    if excess := past_limit(line):
         return _refusal(excess, start, end)
     return line.decode(errors="replace")
 
 
-def _excess(line: bytes) -> str | None:
+def past_limit(line: bytes) -> str | None:
+    """Return how some JSON is too deep or has too many values, or None if it is safe to parse."""
     depth = values = 0
     for count, match in enumerate(_STRING_OR_PUNCTUATION.finditer(line)):
         character = line[match.start()]

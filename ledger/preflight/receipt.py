@@ -31,7 +31,7 @@ class ReceiptBody(BaseModel):
     at: str
     action: str
     paths: list[str]
-    repo: str | None
+    repo: str | None = None
     size: int = Field(ge=0, lt=2**53)
     head: str
     decisions: list[ReceiptCitation]

@@ -15,7 +15,9 @@ if TYPE_CHECKING:
 
 
 @contextmanager
-def open_context(folder: Path, *, matching: bool = False) -> Iterator[ToolContext]:
+def open_context(
+    folder: Path | None, *, matching: bool = False, folder_warning: str | None = None
+) -> Iterator[ToolContext]:
     """Yield a context whose ledger opens on first use, or on a later one if it was missing."""
     lock = threading.Lock()
 
@@ -39,4 +41,4 @@ def open_context(folder: Path, *, matching: bool = False) -> Iterator[ToolContex
         return bool(settings().text("SLIPMARK_URL")) or settings().has_ledger
 
     with ExitStack() as stack:
-        yield ToolContext(api, has_record, folder)
+        yield ToolContext(api, has_record, folder, folder_warning)

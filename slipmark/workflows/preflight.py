@@ -104,8 +104,13 @@ class Preflight(BaseModel):
     receipt: PreflightReceipt | None
 
 
-def preflight(context: ToolContext, intent: Intent, environment: Mapping[str, str]) -> Preflight:
-    """It changes no file and adds no entry."""
+def preflight(
+    context: ToolContext, intent: Intent, environment: Mapping[str, str], *, quoting: bool = True
+) -> Preflight:
+    """Return the decisions and reviews that apply to an action. Read-only.
+
+    Without `quoting`, the advice leaves out the sentences that quote a conflict or a decision.
+    """
     if not intent.action.strip() and not intent.paths:
         raise InputError("Say what you are about to do in `action`, or name its `paths`.")
     reviews, notes, files = None, [], None
@@ -123,8 +128,12 @@ def preflight(context: ToolContext, intent: Intent, environment: Mapping[str, st
             notes.append("The gate could not check the files, since it needs a ledger here.")
         except SlipmarkError as error:
             notes.append(f"The gate could not check the files: {error}.")
-    else:
+    elif not context.folder_warning:
         notes.append("This server cannot read your files; `slipmark preflight` shows their state.")
+    if context.folder_warning and intent.paths:
+        notes.append(context.folder_warning)
+        if any(each.state == "absent" for each in reviews or ()):
+            reviews = None  # they may exist in the real project
     found: ApplicableDecisions | None = None
     try:
         api = context.api()
@@ -132,8 +141,9 @@ def preflight(context: ToolContext, intent: Intent, environment: Mapping[str, st
         notes[:0] = found.notes
     except NoLedgerError as error:
         notes.insert(0, f"No decision was checked: {error}.")
+    advice = [*_on_decisions(found, intent.action, quoting), *_on_files(reviews, intent, found)]
     return Preflight(
-        advice=" ".join([*_on_decisions(found, intent.action), *_on_files(reviews, intent, found)]),
+        advice=" ".join(advice),
         conflicts=found.conflicts if found else [],
         decisions=[_binding(each) for each in found.binding] if found else None,
         candidates=[
@@ -238,11 +248,12 @@ def _left_out(files: Sequence[FileState]) -> list[str]:
     return [f"More files are not listed: {tally}."] if files else []
 
 
-def _on_decisions(found: ApplicableDecisions | None, action: str) -> Iterator[str]:
+def _on_decisions(found: ApplicableDecisions | None, action: str, quoting: bool) -> Iterator[str]:
     if found is None:
         yield "There is no ledger here, so what is binding is unknown: ask the team if it matters."
         return
-    yield from (each.advice for each in found.conflicts)
+    if quoting:
+        yield from (each.advice for each in found.conflicts)
     for each in found.binding[:NAMED]:
         advice = f"Follow {each.decision.ref}"
         if each.replaced:
@@ -253,7 +264,7 @@ def _on_decisions(found: ApplicableDecisions | None, action: str) -> Iterator[st
         yield from exceptions.advice(each.decision, each.rule, each.exceptions)
     if rest := found.binding[NAMED:]:
         yield f"Also follow {_refs([each.decision for each in rest])}."
-    if found.binding and not found.conflicts and is_plan(action):
+    if quoting and found.binding and not found.conflicts and is_plan(action):
         yield comparison(found.binding[0].decision)
     for old in [each for each in found.candidates if each.decision.maybe_reversed][:NAMED]:
         yield f"Do not follow {old.decision.ref} without asking a person: {old.why}."

@@ -6,8 +6,9 @@ import pytest
 from mcp import Client
 
 from slipmark.errors import UnavailableError
+from slipmark.mcp_server.catalog import STDIO_TOOLS
 from slipmark.mcp_server.document_tools import TOOLS
-from slipmark.mcp_server.server import HTTP_TOOLS, STDIO_TOOLS, build
+from slipmark.mcp_server.server import HTTP_TOOLS, build
 from slipmark.workflows.service.context import ToolContext
 from slipmark.workflows.service.local_ledger import LocalLedger
 from tests.engines.documents.folder import PLAN

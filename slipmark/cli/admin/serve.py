@@ -5,7 +5,9 @@ import re
 import signal
 import sys
 import threading
+from collections.abc import Sequence
 from pathlib import Path
+from typing import TYPE_CHECKING, Any
 
 import click
 
@@ -14,7 +16,11 @@ from slipmark.app.context import open_context
 from slipmark.config.logs import start_logging
 from slipmark.config.settings import DEFAULT_HOST, DEFAULT_PORT, load_settings
 from slipmark.engines.gate.repo.git import top_level
+from slipmark.engines.gate.repo.paths import OURS
 from slipmark.errors import InputError
+
+if TYPE_CHECKING:
+    from slipmark.mcp_server.tool import BaseTool
 
 _M_ARENA_MAX = -8
 
@@ -44,10 +50,16 @@ def serve(host: str | None, port: str | None) -> None:
 
 @click.command()
 @click.option(
+    "--brief",
+    is_flag=True,
+    help="Offer the everyday tools, with short answers. This uses less of an agent's context.",
+)
+@click.option(
     "--root",
     envvar="SLIPMARK_ROOT",
     metavar="FOLDER",
-    help="The repository's top level. Default: SLIPMARK_ROOT, or that of this folder.",
+    help="The repository's top level. Default: SLIPMARK_ROOT, or the repository that the agent "
+    "has open.",
 )
 @click.option(
     "--tools",
@@ -55,28 +67,49 @@ def serve(host: str | None, port: str | None) -> None:
     metavar="NAMES",
     help="Offer only these tools, or groups: decisions, approvals, gate, documents, drift.",
 )
-def mcp(root: str | None, tools: tuple[str, ...]) -> None:
+def mcp(brief: bool, root: str | None, tools: tuple[str, ...]) -> None:
     """Serve MCP over standard input and output, for an agent that starts this command.
 
     It answers from the local ledger, or with SLIPMARK_URL from the team's server.
     """
     load_settings()  # a faulty .env should stop the start, not each call
-    folder = _project_root() if root is None else _root(root)
-    from slipmark.mcp_server.server import GROUPS, choose, serve_stdio
+    folder, warning = _find_project() if root is None else (_root(root), None)
+    from slipmark.mcp_server.server import serve_stdio
 
-    offered = choose(re.split(r"[\s,]+", ",".join(tools or GROUPS).lower().strip(", ")))
+    offered = _offered(tools, brief)
     start_logging()
     # The thread that reads standard input cannot be interrupted, and nothing here is unsaved.
     signal.signal(signal.SIGINT, signal.SIG_DFL)
-    with open_context(folder, matching=True) as context:
+    with open_context(folder, matching=True, folder_warning=warning) as context:
         serve_stdio(offered, context, slipmark.version())
     _abandon_unfinished_calls()
 
 
-def _project_root() -> Path:
-    """Return the top level of the repository that the agent started in, or else that folder."""
-    folder = Path(os.environ.get("CLAUDE_PROJECT_DIR") or ".").resolve()
-    return _root(str(top_level(folder) or folder))
+def _offered(names: Sequence[str], brief: bool) -> "Sequence[BaseTool[Any]]":
+    if brief and not names:
+        from slipmark.mcp_server.brief_tools import TOOLS
+
+        return TOOLS
+    from slipmark.mcp_server.catalog import GROUPS, choose
+
+    return choose(re.split(r"[\s,]+", ",".join(names or GROUPS).lower().strip(", ")), brief=brief)
+
+
+def _find_project() -> tuple[Path | None, str | None]:
+    """Return the folder that the agent works in, and a warning if that is in doubt."""
+    named = os.environ.get("CLAUDE_PROJECT_DIR")
+    folder = Path(named or ".").resolve()
+    warning = (
+        f"Slipmark was started in {folder}, which is not in a repository. To fix, add "
+        "`--root PROJECT_FOLDER` to `slipmark mcp` in the agent's MCP settings."
+    )
+    if top := top_level(folder):
+        return top, None
+    if named or (folder / OURS).is_dir():
+        return _root(str(folder)), None
+    # Apps that have no project folder start here, and the file tools would reach every file.
+    everything = folder in (Path(folder.anchor), Path(os.path.realpath(os.path.expanduser("~"))))  # noqa: PTH111
+    return None if everything else folder, warning
 
 
 def _root(path: str) -> Path:

@@ -20,16 +20,19 @@ class ToolContext:
     """The files and the ledger that a tool works with.
 
     `api` raises where there is no record. A caller over HTTP has no `folder`.
+    `folder_warning` says why the folder may not be the caller's project, or why there is none.
     """
 
     api: Callable[[], "LedgerApi"]
     has_record: Callable[[], bool] = lambda: True
     folder: Path | None = None
+    folder_warning: str | None = None
 
     @property
     def root(self) -> Path:
         if self.folder is None:
-            raise InputError("This needs the files; run `slipmark mcp` in their folder.")
+            fix = self.folder_warning or "Run `slipmark mcp` in their folder."
+            raise InputError(f"This needs the project's files. {fix}")
         return self.folder
 
     def enter(self, describe: Callable[[], "Activity"]) -> str | None:

@@ -12,7 +12,7 @@ from typing import Any, NamedTuple
 
 from slipmark.errors import InputError
 
-SERVER_ARGUMENTS = ("mcp",)
+SERVER_ARGUMENTS = ("mcp", "--brief")
 HOOK_SECONDS = 15
 
 _NAME = "slipmark"

@@ -1,0 +1,245 @@
+"""The brief form of each answer about decisions: every fact once, and only what is relevant.
+
+Advice names decisions by their refs, and never quotes what the answer already gives.
+"""
+
+from collections.abc import Iterator, Sequence
+from datetime import datetime
+
+from slipmark.engines.conflicts.names import mentions
+from slipmark.engines.conflicts.plans import is_plan
+from slipmark.engines.language.matching import RELEVANT
+from slipmark.ledger.decisions import exceptions
+from slipmark.ledger.decisions.binding import Answer, Candidate
+from slipmark.ledger.decisions.conflicts import Conflict
+from slipmark.ledger.decisions.parts import RuledOut
+from slipmark.ledger.decisions.queries import Decision, ref
+from slipmark.mcp_server.shortening import Limits, cut, fit, whole_or_none
+from slipmark.mcp_server.tool import Json, without_empty
+from slipmark.util.text import utc_minute
+from slipmark.workflows.preflight import Binding, Mention, Preflight, Rejected
+from slipmark.workflows.service.ledger_api import DecisionPage
+
+# With the JSON-RPC envelope and HTTP's event framing, this is under 1,200 bytes.
+PLAIN_BYTES = 920
+BYTES_FOR_EACH_MORE = 600
+
+_USUAL_MATCHING = ("words and meaning", None)
+
+
+def binding(answer: Answer, *, full: bool) -> Json:
+    """Return the answer of `is_binding`."""
+    decision, topic, candidates = answer.decision, answer.topic, _near(answer)
+    described = [decision] if decision else candidates
+    others = [*answer.pending, *answer.exceptions, *answer.rejected, answer.rule, answer.retired]
+    # A rule and its exceptions are often candidates too.
+    rule = answer.rule if answer.rule and not _among(answer.rule.ref, described) else None
+    excepted = [each for each in answer.exceptions if not _among(each.ref, described)]
+
+    def build(limits: Limits) -> Json:
+        return {
+            "verdict": answer.verdict,
+            "advice": " ".join(_binding_advice(answer)),
+            "conflicts": _conflicts(answer.conflicts, described, limits),
+            "decision": decision and _decision(decision, topic, limits),
+            "replaced": _replaced(answer.replaced, limits),
+            "candidates": [_decision(each, topic, limits) for each in candidates],
+            "rule": rule and _decision(rule, topic, limits),
+            "exceptions": [_decision(each, topic, limits) for each in excepted],
+            "pending": [_mention(each, limits) for each in answer.pending],
+            "rejected": [_rejected(each, limits) for each in answer.rejected],
+            "retired": answer.retired
+            and _mention(answer.retired, limits)
+            | {
+                "retired_because": cut(answer.retired.retired_because, limits.reason),
+                "permalink": whole_or_none(answer.retired.permalink, limits.link),
+            },
+            "matching": None if answer.matching in _USUAL_MATCHING else answer.matching,
+        }
+
+    more = len(answer.conflicts) + len(candidates) + sum(each is not None for each in others)
+    return fit(build, PLAIN_BYTES + more * BYTES_FOR_EACH_MORE, full=full)
+
+
+def preflight(found: Preflight, action: str, *, receipt: bool, full: bool) -> Json:
+    """Return the answer of `preflight`, given one whose advice quotes no decision."""
+    decisions = found.decisions or []
+    advice = [*_conflict_advice(found.conflicts), found.advice]
+    if decisions and not found.conflicts and is_plan(action):
+        advice.append(_compare([each.ref for each in decisions]))
+
+    def build(limits: Limits) -> Json:
+        return {
+            "advice": " ".join(advice),
+            "conflicts": _conflicts(found.conflicts, decisions, limits),
+            "decisions": [_applicable(each, decisions, action, limits) for each in decisions],
+            "candidates": [
+                _mention(each, limits) | {"unsure": each.unsure} for each in found.candidates
+            ],
+            "pending": [_mention(each, limits) for each in found.pending],
+            "rejected": [_rejected(each, limits) for each in found.rejected],
+            "matching": None if found.matching in _USUAL_MATCHING else found.matching,
+        }
+
+    listed = [*decisions, *found.conflicts, *found.candidates, *found.pending, *found.rejected]
+    answer = fit(build, PLAIN_BYTES + len(listed) * BYTES_FOR_EACH_MORE, full=full)
+    answer |= without_empty(found.model_dump(mode="json", include={"reviews", "notes"}))
+    if receipt and found.receipt:
+        answer["receipt"] = found.receipt.model_dump(mode="json", exclude_none=True)
+    return answer
+
+
+def page(found: DecisionPage, *, full: bool) -> Json:
+    """Return the answer of `query_decisions`."""
+    notes = [] if found.decisions else ["No decision was found, which is not permission."]
+    if not found.visibility_confirmed:
+        notes.append("Some are left out until Slack confirms who may see them; ask again soon.")
+
+    def build(limits: Limits) -> Json:
+        return {
+            "decisions": [
+                _mention(each, limits)
+                | {
+                    "status": each.status,
+                    "superseded_by": each.superseded_by and ref(each.superseded_by),
+                    "maybe_reversed": each.maybe_reversed or None,
+                    "reason": cut(each.reason, limits.reason),
+                    "permalink": whole_or_none(each.permalink, limits.link),
+                }
+                for each in found.decisions
+            ],
+            "next_cursor": found.next_cursor,
+            "notes": notes,
+        }
+
+    return fit(build, PLAIN_BYTES + len(found.decisions) * BYTES_FOR_EACH_MORE, full=full)
+
+
+def _near(answer: Answer) -> list[Candidate]:
+    """Return the candidates that may be about the question. A binding answer needs none."""
+    if answer.decision:
+        return []
+    if answer.verdict != "unsure":
+        return answer.leads
+    best = max((each.score for each in answer.candidates), default=0.0)
+    return [each for each in answer.candidates if each.score >= min(RELEVANT, best / 2)]
+
+
+def _binding_advice(answer: Answer) -> Iterator[str]:
+    if answer.as_of:
+        yield answer.advice
+        return
+    yield from _conflict_advice(answer.conflicts)
+    yield answer.verdict_advice
+    if decision := answer.decision:
+        if answer.rule or answer.exceptions:
+            yield from exceptions.advice(decision, answer.rule, answer.exceptions)
+        if not answer.conflicts and is_plan(answer.topic):
+            yield _compare([decision.ref])
+    yield from (f"The team turned down {each.ref}." for each in answer.rejected)
+
+
+def _conflict_advice(conflicts: Sequence[Conflict]) -> Iterator[str]:
+    if conflicts:
+        refs = ", ".join(dict.fromkeys(each.decision for each in conflicts))
+        verb = "conflicts" if any(each.ratified for each in conflicts) else "seems to conflict"
+        yield f"This {verb} with {refs}: change your plan, or stop and tell the user."
+
+
+def _compare(refs: Sequence[str]) -> str:
+    return f"Compare your plan with {refs[0] if len(refs) == 1 else 'each decision'} yourself."
+
+
+def _conflicts(
+    conflicts: Sequence[Conflict], described: Sequence[Decision | Binding], limits: Limits
+) -> list[Json]:
+    """Each gives its decision's statement and link, unless the answer has them elsewhere."""
+    listed, known = [], {each.ref for each in described}
+    reasons = {each.ref: each.reason for each in described}
+    for each in conflicts:
+        conflict = each.model_dump(include={"decision", "name", "ratified", "by_model"})
+        if each.why != reasons.get(each.decision):
+            conflict["why"] = cut(each.why, limits.reason)
+        if each.decision not in known:
+            conflict["statement"] = cut(each.statement, limits.statement)
+            conflict["permalink"] = whole_or_none(each.permalink, limits.link)
+        known.add(each.decision)
+        listed.append(conflict)
+    return listed
+
+
+def _decision(decision: Decision, question: str, limits: Limits) -> Json:
+    return _parts(decision, question, limits) | {
+        "source": None if decision.permalink else whole_or_none(decision.source, limits.link),
+        "maybe_reversed": decision.maybe_reversed or None,
+    }
+
+
+def _applicable(decision: Binding, listed: Sequence[Binding], action: str, limits: Limits) -> Json:
+    rule = decision.rule
+    return _parts(decision, action, limits) | {
+        "replaced": _replaced(decision.replaced, limits),
+        "pending": [_mention(each, limits) for each in decision.pending],
+        "rule": _mention(rule, limits) if rule and not _among(rule.ref, listed) else None,
+        "exceptions": [
+            _mention(each, limits) for each in decision.exceptions if not _among(each.ref, listed)
+        ],
+    }
+
+
+def _parts(decision: Decision | Binding, question: str, limits: Limits) -> Json:
+    # The option that was asked about comes first, and keeps its reason longest.
+    asked = [each for each in decision.ruled_out if mentions(question, each.name)]
+    options = [*asked, *(each for each in decision.ruled_out if each not in asked)]
+    paths = [each for each in decision.paths if whole_or_none(each, limits.name)][: limits.items]
+    return _mention(decision, limits) | {
+        "reason": cut(_unless_in(decision.reason, decision.statement), limits.reason),
+        "ruled_out": [
+            _option(each, decision, limits.reason if each in asked else limits.aside, limits)
+            for each in options[: limits.items]
+        ],
+        "paths": paths + ["…"] * (paths != decision.paths),
+        "repo": cut(decision.repo, limits.name),
+        "expires_at": _time(decision.expires_at),
+        "permalink": whole_or_none(decision.permalink, limits.link),
+    }
+
+
+def _option(option: RuledOut, of: Decision | Binding, why_bytes: int, limits: Limits) -> Json:
+    return {
+        "name": cut(option.name, limits.name),
+        "why": cut(_unless_in(option.why, of.statement, of.reason), why_bytes),
+        "inferred": option.inferred or None,
+    }
+
+
+def _replaced(replaced: Sequence[Decision | Mention], limits: Limits) -> list[Json]:
+    """The advice names them, so they are listed only with their statements."""
+    shown = replaced[: limits.items] if limits.aside else []
+    return [{"ref": each.ref, "statement": cut(each.statement, limits.aside)} for each in shown]
+
+
+def _rejected(proposal: Decision | Rejected, limits: Limits) -> Json:
+    return _mention(proposal, limits) | {
+        "reason": cut(proposal.reason, limits.reason),
+        "objections": [
+            cut(each.reason, limits.reason) for each in proposal.objections if each.reason
+        ],
+    }
+
+
+def _mention(decision: Decision | Mention, limits: Limits) -> Json:
+    return {"ref": decision.ref, "statement": cut(decision.statement, limits.statement)}
+
+
+def _among(wanted: str, decisions: Sequence[Decision | Mention]) -> bool:
+    return any(each.ref == wanted for each in decisions)
+
+
+def _unless_in(text: str | None, *others: str | None) -> str | None:
+    said = text and any(text.rstrip(".").casefold() in each.casefold() for each in others if each)
+    return None if said else text
+
+
+def _time(moment: datetime | None) -> str | None:
+    return utc_minute(moment) if moment else None
