@@ -4,16 +4,17 @@ Advice names decisions by their refs, and never quotes what the answer already g
 """
 
 from collections.abc import Iterator, Sequence
-from datetime import datetime
+from functools import partial
 
 from slipmark.engines.conflicts.names import mentions
 from slipmark.engines.conflicts.plans import is_plan
 from slipmark.engines.language.matching import RELEVANT
 from slipmark.ledger.decisions import exceptions
+from slipmark.ledger.decisions.background import Retired
 from slipmark.ledger.decisions.binding import Answer, Candidate
 from slipmark.ledger.decisions.conflicts import Conflict
-from slipmark.ledger.decisions.parts import RuledOut
 from slipmark.ledger.decisions.queries import Decision, ref
+from slipmark.ledger.decisions.rejections import asks_why
 from slipmark.mcp_server.shortening import Limits, cut, fit, whole_or_none
 from slipmark.mcp_server.tool import Json, without_empty
 from slipmark.util.text import utc_minute
@@ -29,35 +30,37 @@ _USUAL_MATCHING = ("words and meaning", None)
 
 def binding(answer: Answer, *, full: bool) -> Json:
     """Return the answer of `is_binding`."""
-    decision, topic, candidates = answer.decision, answer.topic, _near(answer)
-    described = [decision] if decision else candidates
-    others = [*answer.pending, *answer.exceptions, *answer.rejected, answer.rule, answer.retired]
+    decision, candidates = answer.decision, _near(answer)
+    leading = [decision] if decision else candidates
     # A rule and its exceptions are often candidates too.
-    rule = answer.rule if answer.rule and not _among(answer.rule.ref, described) else None
-    excepted = [each for each in answer.exceptions if not _among(each.ref, described)]
+    rule = answer.rule if answer.rule and not _among(answer.rule.ref, leading) else None
+    excepted = [each for each in answer.exceptions if not _among(each.ref, leading)]
+    described = [*leading, *excepted, *filter(None, [rule])]
+    proposals = [*answer.pending, *answer.rejected]
+    # Next to a binding decision, proposals get only the space that is left, unless asked about.
+    in_detail = not decision or bool(answer.rejected and asks_why(answer.topic))
 
     def build(limits: Limits) -> Json:
+        describe = partial(_decision, answer.topic, answer.conflicts, limits)
+        lesser = limits if in_detail else limits.for_asides()
         return {
             "verdict": answer.verdict,
-            "advice": " ".join(_binding_advice(answer)),
+            "advice": advice,
             "conflicts": _conflicts(answer.conflicts, described, limits),
-            "decision": decision and _decision(decision, topic, limits),
-            "replaced": _replaced(answer.replaced, limits),
-            "candidates": [_decision(each, topic, limits) for each in candidates],
-            "rule": rule and _decision(rule, topic, limits),
-            "exceptions": [_decision(each, topic, limits) for each in excepted],
-            "pending": [_mention(each, limits) for each in answer.pending],
-            "rejected": [_rejected(each, limits) for each in answer.rejected],
-            "retired": answer.retired
-            and _mention(answer.retired, limits)
-            | {
-                "retired_because": cut(answer.retired.retired_because, limits.reason),
-                "permalink": whole_or_none(answer.retired.permalink, limits.link),
-            },
+            "decision": decision and describe(decision),
+            "replaced": _mentions(answer.replaced, limits.for_asides()),
+            "candidates": [describe(each) for each in candidates],
+            "rule": rule and describe(rule),
+            "exceptions": [describe(each) for each in excepted],
+            "pending": _mentions(answer.pending, lesser),
+            "rejected": _rejected(answer.rejected, lesser),
+            "retired": answer.retired and _retired(answer.retired, limits),
             "matching": None if answer.matching in _USUAL_MATCHING else answer.matching,
         }
 
-    more = len(answer.conflicts) + len(candidates) + sum(each is not None for each in others)
+    advice = " ".join(_binding_advice(answer))
+    more = len(described) - bool(decision) + len(answer.conflicts) + bool(answer.retired)
+    more += len(proposals) if in_detail else 0
     return fit(build, PLAIN_BYTES + more * BYTES_FOR_EACH_MORE, full=full)
 
 
@@ -72,12 +75,15 @@ def preflight(found: Preflight, action: str, *, receipt: bool, full: bool) -> Js
         return {
             "advice": " ".join(advice),
             "conflicts": _conflicts(found.conflicts, decisions, limits),
-            "decisions": [_applicable(each, decisions, action, limits) for each in decisions],
+            "decisions": [
+                _decision(action, found.conflicts, limits, each) | _related(each, decisions, limits)
+                for each in decisions
+            ],
             "candidates": [
                 _mention(each, limits) | {"unsure": each.unsure} for each in found.candidates
             ],
-            "pending": [_mention(each, limits) for each in found.pending],
-            "rejected": [_rejected(each, limits) for each in found.rejected],
+            "pending": _mentions(found.pending, limits),
+            "rejected": _rejected(found.rejected, limits),
             "matching": None if found.matching in _USUAL_MATCHING else found.matching,
         }
 
@@ -122,7 +128,7 @@ def _near(answer: Answer) -> list[Candidate]:
     if answer.verdict != "unsure":
         return answer.leads
     best = max((each.score for each in answer.candidates), default=0.0)
-    return [each for each in answer.candidates if each.score >= min(RELEVANT, best / 2)]
+    return [each for each in answer.candidates if each.score >= min(RELEVANT, best / 10)]
 
 
 def _binding_advice(answer: Answer) -> Iterator[str]:
@@ -136,7 +142,8 @@ def _binding_advice(answer: Answer) -> Iterator[str]:
             yield from exceptions.advice(decision, answer.rule, answer.exceptions)
         if not answer.conflicts and is_plan(answer.topic):
             yield _compare([decision.ref])
-    yield from (f"The team turned down {each.ref}." for each in answer.rejected)
+    if answer.rejected:
+        yield f"The team turned down {', '.join(each.ref for each in answer.rejected)}."
 
 
 def _conflict_advice(conflicts: Sequence[Conflict]) -> Iterator[str]:
@@ -168,18 +175,30 @@ def _conflicts(
     return listed
 
 
-def _decision(decision: Decision, question: str, limits: Limits) -> Json:
-    return _parts(decision, question, limits) | {
-        "source": None if decision.permalink else whole_or_none(decision.source, limits.link),
-        "maybe_reversed": decision.maybe_reversed or None,
+def _decision(
+    question: str, conflicts: Sequence[Conflict], limits: Limits, decision: Decision | Binding
+) -> Json:
+    paths = [each for each in decision.paths if whole_or_none(each, limits.name)][: limits.items]
+    described = _mention(decision, limits) | {
+        "reason": cut(_unless_in(decision.reason, decision.statement), limits.reason),
+        "ruled_out": _ruled_out(decision, question, conflicts, limits),
+        "paths": paths + ["…"] * (paths != decision.paths),
+        "repo": cut(decision.repo, limits.name),
+        "expires_at": decision.expires_at and utc_minute(decision.expires_at),
+        "permalink": whole_or_none(decision.permalink, limits.link),
     }
+    if isinstance(decision, Decision):
+        described["maybe_reversed"] = decision.maybe_reversed or None
+        if not decision.permalink:
+            described["source"] = whole_or_none(decision.source, limits.name)
+    return described
 
 
-def _applicable(decision: Binding, listed: Sequence[Binding], action: str, limits: Limits) -> Json:
+def _related(decision: Binding, listed: Sequence[Binding], limits: Limits) -> Json:
     rule = decision.rule
-    return _parts(decision, action, limits) | {
-        "replaced": _replaced(decision.replaced, limits),
-        "pending": [_mention(each, limits) for each in decision.pending],
+    return {
+        "replaced": _mentions(decision.replaced, limits.for_asides()),
+        "pending": _mentions(decision.pending, limits.for_asides()),
         "rule": _mention(rule, limits) if rule and not _among(rule.ref, listed) else None,
         "exceptions": [
             _mention(each, limits) for each in decision.exceptions if not _among(each.ref, listed)
@@ -187,45 +206,49 @@ def _applicable(decision: Binding, listed: Sequence[Binding], action: str, limit
     }
 
 
-def _parts(decision: Decision | Binding, question: str, limits: Limits) -> Json:
-    # The option that was asked about comes first, and keeps its reason longest.
+def _ruled_out(
+    decision: Decision | Binding, question: str, conflicts: Sequence[Conflict], limits: Limits
+) -> list[Json]:
+    """An option that was asked about comes first, and keeps its reason longest."""
     asked = [each for each in decision.ruled_out if mentions(question, each.name)]
     options = [*asked, *(each for each in decision.ruled_out if each not in asked)]
-    paths = [each for each in decision.paths if whole_or_none(each, limits.name)][: limits.items]
+    said = [decision.statement, decision.reason, *(each.why for each in conflicts)]
+    return [
+        {
+            "name": cut(each.name, limits.name),
+            "why": cut(
+                _unless_in(each.why, *said), limits.reason if each in asked else limits.aside
+            ),
+            "inferred": each.inferred or None,
+        }
+        for each in options[: limits.items]
+    ]
+
+
+def _mentions(decisions: Sequence[Decision | Mention], limits: Limits) -> list[Json]:
+    """The advice names these decisions, so one is listed only if its statement fits."""
+    return [_mention(each, limits) for each in decisions if cut(each.statement, limits.statement)]
+
+
+def _retired(decision: Retired, limits: Limits) -> Json:
     return _mention(decision, limits) | {
-        "reason": cut(_unless_in(decision.reason, decision.statement), limits.reason),
-        "ruled_out": [
-            _option(each, decision, limits.reason if each in asked else limits.aside, limits)
-            for each in options[: limits.items]
-        ],
-        "paths": paths + ["…"] * (paths != decision.paths),
-        "repo": cut(decision.repo, limits.name),
-        "expires_at": _time(decision.expires_at),
+        "retired_because": cut(decision.retired_because, limits.reason),
         "permalink": whole_or_none(decision.permalink, limits.link),
     }
 
 
-def _option(option: RuledOut, of: Decision | Binding, why_bytes: int, limits: Limits) -> Json:
-    return {
-        "name": cut(option.name, limits.name),
-        "why": cut(_unless_in(option.why, of.statement, of.reason), why_bytes),
-        "inferred": option.inferred or None,
-    }
-
-
-def _replaced(replaced: Sequence[Decision | Mention], limits: Limits) -> list[Json]:
-    """The advice names them, so they are listed only with their statements."""
-    shown = replaced[: limits.items] if limits.aside else []
-    return [{"ref": each.ref, "statement": cut(each.statement, limits.aside)} for each in shown]
-
-
-def _rejected(proposal: Decision | Rejected, limits: Limits) -> Json:
-    return _mention(proposal, limits) | {
-        "reason": cut(proposal.reason, limits.reason),
-        "objections": [
-            cut(each.reason, limits.reason) for each in proposal.objections if each.reason
-        ],
-    }
+def _rejected(proposals: Sequence[Decision | Rejected], limits: Limits) -> list[Json]:
+    return [
+        _mention(each, limits)
+        | {
+            "reason": cut(each.reason, limits.reason),
+            "objections": [
+                why for against in each.objections if (why := cut(against.reason, limits.reason))
+            ],
+        }
+        for each in proposals
+        if cut(each.statement, limits.statement)
+    ]
 
 
 def _mention(decision: Decision | Mention, limits: Limits) -> Json:
@@ -239,7 +262,3 @@ def _among(wanted: str, decisions: Sequence[Decision | Mention]) -> bool:
 def _unless_in(text: str | None, *others: str | None) -> str | None:
     said = text and any(text.rstrip(".").casefold() in each.casefold() for each in others if each)
     return None if said else text
-
-
-def _time(moment: datetime | None) -> str | None:
-    return utc_minute(moment) if moment else None
