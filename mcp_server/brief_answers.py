@@ -3,7 +3,7 @@
 Advice names decisions by their refs, and never quotes what the answer already gives.
 """
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Collection, Iterator, Sequence
 from functools import partial
 
 from slipmark.engines.conflicts.names import mentions
@@ -19,6 +19,7 @@ from slipmark.mcp_server.shortening import Limits, cut, fit, whole_or_none
 from slipmark.mcp_server.tool import Json, without_empty
 from slipmark.util.text import utc_minute
 from slipmark.workflows.preflight import Binding, Mention, Preflight, Rejected
+from slipmark.workflows.preflight import Candidate as Uncertain
 from slipmark.workflows.service.ledger_api import DecisionPage
 
 # With the JSON-RPC envelope and HTTP's event framing, this is under 1,200 bytes.
@@ -67,6 +68,8 @@ def binding(answer: Answer, *, full: bool) -> Json:
 def preflight(found: Preflight, action: str, *, receipt: bool, full: bool) -> Json:
     """Return the answer of `preflight`, given one whose advice quotes no decision."""
     decisions = found.decisions or []
+    quoted = {each.ref for each in (*decisions, *found.candidates)}
+    quoted |= {each.decision for each in found.conflicts}
     advice = [*_conflict_advice(found.conflicts), found.advice]
     if decisions and not found.conflicts and is_plan(action):
         advice.append(_compare([each.ref for each in decisions]))
@@ -76,12 +79,10 @@ def preflight(found: Preflight, action: str, *, receipt: bool, full: bool) -> Js
             "advice": " ".join(advice),
             "conflicts": _conflicts(found.conflicts, decisions, limits),
             "decisions": [
-                _decision(action, found.conflicts, limits, each) | _related(each, decisions, limits)
+                _decision(action, found.conflicts, limits, each) | _related(each, quoted, limits)
                 for each in decisions
             ],
-            "candidates": [
-                _mention(each, limits) | {"unsure": each.unsure} for each in found.candidates
-            ],
+            "candidates": [_candidate(each, found.conflicts, limits) for each in found.candidates],
             "pending": _mentions(found.pending, limits),
             "rejected": _rejected(found.rejected, limits),
             "matching": None if found.matching in _USUAL_MATCHING else found.matching,
@@ -194,16 +195,21 @@ def _decision(
     return described
 
 
-def _related(decision: Binding, listed: Sequence[Binding], limits: Limits) -> Json:
+def _related(decision: Binding, quoted: Collection[str], limits: Limits) -> Json:
+    """`quoted` are the refs of the decisions whose statements the answer has elsewhere."""
     rule = decision.rule
     return {
         "replaced": _mentions(decision.replaced, limits.for_asides()),
         "pending": _mentions(decision.pending, limits.for_asides()),
-        "rule": _mention(rule, limits) if rule and not _among(rule.ref, listed) else None,
-        "exceptions": [
-            _mention(each, limits) for each in decision.exceptions if not _among(each.ref, listed)
-        ],
+        "rule": _mention(rule, limits) if rule and rule.ref not in quoted else None,
+        "exceptions": _mentions([e for e in decision.exceptions if e.ref not in quoted], limits),
     }
+
+
+def _candidate(candidate: Uncertain, conflicts: Sequence[Conflict], limits: Limits) -> Json:
+    in_conflict = any(each.decision == candidate.ref for each in conflicts)
+    named = {"ref": candidate.ref} if in_conflict else _mention(candidate, limits)
+    return named | {"unsure": candidate.unsure}
 
 
 def _ruled_out(

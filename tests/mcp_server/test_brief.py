@@ -42,7 +42,12 @@ ROWS = [
     ),
     ImportRow("7", "Invoices are sent on Mondays", "monday", "settled"),
     ImportRow("8", "Invoices are sent on Fridays", status="settled", may_reverse=["monday"]),
-    ImportRow("9", f"Follow the release checklist: {LONG}", status="settled", reason=LONG),
+    ImportRow(
+        "9",
+        f"Follow the release checklist: {LONG}",
+        status="settled",
+        reason="We missed a step. " * 30,
+    ),
     ImportRow("10", "Lint the Ruby code with Rubocop", status="retired"),
     ImportRow("11", "The mobile app is written in Flutter", status="rejected", reason="too new"),
     ImportRow(
@@ -206,7 +211,7 @@ def test_an_agent_learns_of_a_reversal(ledger, url, secret, tmp_path, transport,
             "matching": "words only",
         }
         assert "Initech" not in agent.text("query_decisions", limit=200)
-        assert agent.brief("preflight", action="change the datastore")["decisions"]
+        assert agent.brief("preflight", action="primary datastore")["decisions"]
 
 
 def test_the_default_form_is_still_at_the_old_address(url, secret):

@@ -27,7 +27,7 @@ ARGUMENTS = {
     "propose_patch": {
         "path": "a.md",
         "reason": "why",
-        "operations": [{"op": "delete_section", "heading": "Costs"}],
+        "operations": [{"op": "delete_section", "anchor": "## Costs"}],
     },
 }
 
