@@ -148,10 +148,9 @@ def _binding_advice(answer: Answer) -> Iterator[str]:
 
 
 def _conflict_advice(conflicts: Sequence[Conflict]) -> Iterator[str]:
-    if conflicts:
-        refs = ", ".join(dict.fromkeys(each.decision for each in conflicts))
-        verb = "conflicts" if any(each.ratified for each in conflicts) else "seems to conflict"
-        yield f"This {verb} with {refs}: change your plan, or stop and tell the user."
+    for each in conflicts:
+        inferred = "" if each.ratified else " (inferred)"
+        yield f"This conflicts with {each.decision}, which ruled out {each.name}{inferred}."
 
 
 def _compare(refs: Sequence[str]) -> str:

@@ -199,7 +199,7 @@ def test_an_agent_learns_of_a_reversal(ledger, url, secret, tmp_path, transport,
         connection = over_stdio(tmp_path, mode, flags=["--brief"], **server)
     with connection as agent:
         assert ("slipmark_attest" in [tool.name for tool in agent.tools()]) == (transport != "http")
-        assert agent.brief("is_binding", topic="Postgres datastore") == {
+        assert agent.brief("is_binding", topic="primary datastore") == {
             "verdict": "binding",
             "advice": "Follow D-2, which replaced D-1.",
             "decision": {
