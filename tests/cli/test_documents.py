@@ -9,7 +9,7 @@ from pathlib import Path
 import pytest
 
 from slipmark.engines.documents import editor, patches, reading, rules, structure, text, versions
-from slipmark.mcp_server.document_tools import TOOLS, Patch
+from slipmark.mcp_server.document_tools import Patch
 from tests.cli.test_manual import blocks, table
 from tests.engines.documents.folder import EXAMPLE, PLAN
 from tests.needs import ROOT
@@ -35,8 +35,7 @@ def test_the_tour_prints_what_the_manual_says(run, home):
     assert not home.exists()
 
 
-def test_the_manual_has_the_real_tools_rules_and_limits(tmp_path):
-    assert table(PAGE, "Tools").keys() == {tool.name for tool in TOOLS}
+def test_the_manual_has_the_real_rules_and_limits(tmp_path):
     assert table(PAGE, "Rules").keys() == rules.Rules.model_fields.keys()
     patch, shown_rules = blocks(PAGE, "json")
     assert shown_rules == Path(".slipmark/documents.json").read_text()

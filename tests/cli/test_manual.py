@@ -1,32 +1,30 @@
-"""Holds the manual to the code."""
+"""Checks the manual against the code."""
 
 import json
+import os
 import re
+import subprocess
+import sys
 import tomllib
+from pathlib import Path
 
-import click
 import pytest
 
-from slipmark.cli import cli
 from slipmark.config.rules_file import load_rules
 from slipmark.config.settings import load_settings
-from slipmark.config.variables import SETTINGS
 from slipmark.ledger import limits
 from slipmark.ledger.preflight.applicable import MOST_BINDING
 from slipmark.ledger.rules import ApprovalRule
-from slipmark.mcp_server import resources
-from slipmark.mcp_server.server import STDIO_TOOLS
-from slipmark.web import api
+from slipmark.mcp_server import stdio_lines
 from slipmark.web.wire import BODY_BYTES
 from slipmark.workflows.importing import records
 from slipmark.workflows.service.ledger_api import MOST_PATHS
 from slipmark.workflows.service.quotas import PER_MINUTE
+from tests import references
+from tests.cli.running import environment
 from tests.needs import ROOT
 
-AGENTS, CLI, SETTINGS_PAGE = (
-    (ROOT / "docs" / f"{name}.md").read_text() for name in ("agents", "cli", "settings")
-)
-IMPORTING = (ROOT / "docs" / "importing.md").read_text()
+PAGES = {page.stem: page.read_text() for page in (ROOT / "docs").glob("*.md")}
 
 
 def table(page, heading):
@@ -42,45 +40,37 @@ def blocks(page, language):
     return found
 
 
-def commands(group, path=()):
-    context = click.Context(group)
-    for name in group.list_commands(context):
-        command = group.get_command(context, name)
-        if isinstance(command, click.Group):
-            yield from commands(command, (*path, name))
-        else:
-            yield " ".join((*path, name)), command
+def prose(path):
+    return re.sub(r"```.*?```", "", path.read_text(), flags=re.DOTALL)
 
 
-def test_every_command_and_option_is_listed():
-    listed = {
-        re.sub(r" \[?[A-Z].*", "", usage): set(re.findall(r"--[\w-]+", options))
-        for usage, (options, _) in table(CLI, "Commands").items()
-    }
-    assert listed == {
-        name: {flag for each in command.params for flag in each.opts if flag.startswith("--")}
-        for name, command in commands(cli)
-    }
+def anchors(path):
+    headings = re.findall(r"^#+ (.*)", prose(path).lower(), re.MULTILINE)
+    return {re.sub(r"[^\w -]", "", heading).replace(" ", "-") for heading in headings}
 
 
-def test_every_setting_rule_and_import_key_is_listed():
-    assert table(SETTINGS_PAGE, "Settings").keys() == SETTINGS.keys()
-    assert table(SETTINGS_PAGE, "Who may approve").keys() == ApprovalRule.model_fields.keys()
-    assert table(IMPORTING, "JSONL").keys() == set(records.KEYS)
+@pytest.mark.parametrize("page", references.PAGES, ids=lambda page: page.name)
+def test_the_references_are_current(page):
+    assert references.SECTION.search(page.read_text())
+    assert page.read_text() == references.generated(page), "run `python -m tests.references`"
 
 
-def test_every_tool_resource_and_route_is_listed():
-    tools = table(AGENTS, "Tools")
-    assert tools.keys() == {tool.name for tool in STDIO_TOOLS}
-    for tool in STDIO_TOOLS:
-        assert all(f"`{name}`" in tools[tool.name][0] for name in tool.arguments.model_fields)
-    uris = [each.uri for each in resources.RESOURCES] + [
-        t.uri_template for t in resources.TEMPLATES
-    ]
-    assert list(table(AGENTS, "Resources")) == uris
-    assert table(AGENTS, "HTTP API").keys() == {
-        f"{min(route.methods)} /api{route.path}" for route in api.routes()
-    }
+def test_every_link_leads_somewhere_and_the_readme_lists_every_page():
+    pages = [*ROOT.glob("*.md"), *ROOT.glob("docs/*.md"), ROOT / "examples/README.md"]
+    broken = []
+    for page in pages:
+        for name, anchor in re.findall(r'(?:\]\(|src=")(?!http)([^)"#]*)#?([^)"]*)', prose(page)):
+            target = page.parent / name if name else page
+            if not target.exists() or (anchor and anchor not in anchors(target)):
+                broken.append(f"{page.name}: {name}#{anchor}")
+    assert broken == []
+    readme = (ROOT / "README.md").read_text()
+    assert [name for name in PAGES if f"(docs/{name}.md)" not in readme] == []
+
+
+def test_every_approval_rule_and_import_key_is_listed():
+    assert table(PAGES["settings"], "Who may approve").keys() == ApprovalRule.model_fields.keys()
+    assert table(PAGES["importing"], "JSONL").keys() == set(records.KEYS)
 
 
 @pytest.mark.parametrize(
@@ -89,25 +79,50 @@ def test_every_tool_resource_and_route_is_listed():
         ("A statement", [limits.STATEMENT]),
         ("A reason", [limits.REASON]),
         ("A quote", [limits.QUOTE]),
+        ("Details", [limits.DETAILS]),
+        ("Ruled-out options", [limits.OPTIONS, limits.OPTION, limits.OPTION_WHY]),
+        ("A link or import key", [limits.PERMALINK]),
+        ("A name", [limits.NAME]),
+        ("A decision's paths", [limits.PATHS, limits.PATH, limits.ALL_PATHS]),
+        ("Decisions replaced by one", [limits.REPLACES]),
         ("A topic or query", [limits.TOPIC]),
         ("A preflight", [MOST_PATHS, MOST_BINDING]),
-        ("A decision's paths", [limits.PATHS, limits.PATH]),
         ("An HTTP request's body", [BODY_BYTES // 1024]),
+        (
+            "An MCP message on standard input",
+            [stdio_lines.MOST_BYTES // 2**20, stdio_lines.MOST_VALUES, stdio_lines.MOST_DEPTH],
+        ),
         ("One token's proposals", [PER_MINUTE["proposals"]]),
         ("One token's verifications", [PER_MINUTE["verifications"]]),
     ],
 )
 def test_each_limit_is_the_real_one(what, figures):
-    [stated] = table(CLI, "Limits")[what]
+    [stated] = table(PAGES["cli"], "Limits")[what]
     assert [int(n) for n in re.findall(r"\d+", stated.replace(",", ""))] == figures
 
 
 def test_the_examples_work(run, home, tmp_path, capsys):
-    (tmp_path / "rows").write_text(blocks(IMPORTING, "jsonl")[0])
+    (tmp_path / "rows").write_text(blocks(PAGES["importing"], "jsonl")[0])
     assert run("import", "rows", "--json").json["added"] == 2
-    exec(blocks(AGENTS, "python")[0], {})
+    exec(blocks(PAGES["tools"], "python")[0], {})
     assert capsys.readouterr().out == "D-2 Move the primary datastore to Aurora\n"
-    (home / "slipmark.toml").write_text(blocks(SETTINGS_PAGE, "toml")[0])
+    (home / "slipmark.toml").write_text(blocks(PAGES["settings"], "toml")[0])
     assert load_rules(load_settings()).for_channel("C0123ABCD").required == 2
-    assert all(map(json.loads, blocks(AGENTS, "json")))
-    assert all(map(tomllib.loads, blocks(AGENTS, "toml")))
+    assert all(map(json.loads, blocks(PAGES["agents"], "json")))
+    assert all(map(tomllib.loads, blocks(PAGES["agents"], "toml")))
+
+
+def test_the_tutorial_prints_what_it_says(tmp_path):
+    steps = "".join(blocks(PAGES["tutorial"], "console")).removeprefix("$ ").split("\n$ ")
+    commands, expected = zip(*((step + "\n").split("\n", 1) for step in steps), strict=True)
+    git = {f"GIT_{who}_{key}": "a" for who in ("AUTHOR", "COMMITTER") for key in ("NAME", "EMAIL")}
+    path = f"{Path(sys.executable).parent}{os.pathsep}{os.environ['PATH']}"
+    done = subprocess.run(
+        ["bash", "-c", "\necho ----\n".join(commands)],
+        env=environment(tmp_path, PATH=path, TMPDIR=str(tmp_path), **git),
+        cwd=tmp_path,
+        capture_output=True,
+        text=True,
+    )
+    for printed, lines in zip(done.stdout.split("----\n"), expected, strict=True):
+        assert [line for line in lines.splitlines() if line not in printed] == [], done.stderr
