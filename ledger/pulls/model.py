@@ -162,7 +162,7 @@ class Cause(NamedTuple):
 class Review(BaseModel):
     """A verdict that a run saw. Under `claimed`, `by` and `kind` are only the record's word.
 
-    Under `slack`, `by` is a Slack id and `request` the request that they approved, which holds
+    Under `slack`, `by` is a Slack id and `request` the request that they approved, which has
     the hashes. Otherwise `hashes` has the one that was reviewed of each path.
     """
 
@@ -285,7 +285,7 @@ class Override(BaseModel):
     def pull(self) -> PullRef:
         return PullRef(self.repo, self.number)
 
-    def holds(self, now: datetime) -> bool:
+    def is_in_force(self, now: datetime) -> bool:
         return self.ended is None and (self.expires_at is None or now < self.expires_at)
 
 

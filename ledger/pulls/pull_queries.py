@@ -203,7 +203,7 @@ def _pull(db: Connection, row: Row, now: datetime) -> Pull:
     else:
         latest = next(runs(db, "id = ?", row["run"]))
         unended = overrides(db, "repo = ? AND number = ? AND ended IS NULL ORDER BY id", *ref)
-        in_force = [each for each in unended if each.holds(now)]
+        in_force = [each for each in unended if each.is_in_force(now)]
     asked = requests(db, "repo = ? AND number = ? AND status != 'lapsed' ORDER BY id", *ref)
     derived: dict[str, object] = {"run": latest, "overrides": in_force, "requests": asked}
     derived |= {"merged": landing.facts["state"] if landing else None}

@@ -22,7 +22,8 @@ from slipmark.errors import InputError, UnavailableError
 from slipmark.ledger.slack import channels
 from slipmark.workflows.checks import DoctorCheck
 
-LONGEST_TOKEN = 255  # Slack's stated maximum
+MANIFEST = files("slipmark") / "manifest.yaml"
+LONGEST_TOKEN = 255
 
 
 @dataclass(frozen=True)
@@ -47,7 +48,7 @@ class ReviewChannel:
 
 def creation_link() -> str:
     """Return the link that opens Slack's "create an app" dialog with our manifest filled in."""
-    manifest = yaml.safe_load((files("slipmark") / "manifest.yaml").read_bytes())
+    manifest = yaml.safe_load(MANIFEST.read_bytes())
     encoded = quote(json.dumps(manifest, separators=(",", ":")), safe="")
     return f"https://api.slack.com/apps?new_app=1&manifest_json={encoded}"
 
@@ -71,7 +72,10 @@ def check_token(settings: Settings, kind: TokenKind, token: str) -> list[DoctorC
         identity = slack.identify()
     scopes = check_scopes(identity)
     if scopes.state == "failed":
-        raise InputError(f"The Slack app's scopes are incomplete: {scopes.detail}. {scopes.remedy}")
+        raise InputError(
+            f"The Slack app's scopes are incomplete: {scopes.detail}. {scopes.remedy} "
+            f"The file is {MANIFEST}."
+        )
     if settings.has_ledger:
         with open_ledger(settings) as ledger, ledger.reading() as db:
             channels.check_workspace(ledger, db, identity.team)

@@ -30,6 +30,7 @@ _COMMANDS = (
     "impact D-12 --prompt",
     "hook claude-code",
     "mcp",
+    "mcp --brief",
     "mcp --tools decisions,gate",
     "doc open plan.md",
     'doc patch plan.md --reason "The beta slipped" --replace "2 March" "9 March"',

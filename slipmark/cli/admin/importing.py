@@ -45,9 +45,13 @@ _APPLIES_TO = {
     "workspace": (slack_export.NAME,),
 }
 
-_dry_run_option = click.option("--dry-run", is_flag=True, help="Report, and change nothing.")
+_dry_run_option = click.option(
+    "--dry-run", is_flag=True, help="Show what would be added, and change nothing."
+)
 _since_option = click.option(
-    "--since", metavar="WHEN", help="Slack: only messages from this date on, or the last 90d or 8w."
+    "--since",
+    metavar="WHEN",
+    help="Slack: read only messages since this date, or from a period like 90d or 8w.",
 )
 
 
@@ -61,18 +65,34 @@ _since_option = click.option(
     help="A channel in the file that everyone in the workspace can read. Repeatable.",
 )
 @click.option("--sync", is_flag=True, help="Also apply what has changed since the last import.")
-@click.option("--status", type=click.Choice(STATUSES), help="For rows and records that have none.")
-@click.option("--dates", type=click.Choice(["dmy", "mdy"]), help="How to read 01/02/2026.")
-@click.option("--encoding", metavar="NAME", help="For text that is not Unicode, like cp1254.")
+@click.option(
+    "--status", type=click.Choice(STATUSES), help="The status for rows and records that have none."
+)
+@click.option(
+    "--dates",
+    type=click.Choice(["dmy", "mdy"]),
+    help="Whether the day or the month comes first in a date like 01/02/2026.",
+)
+@click.option(
+    "--encoding", metavar="NAME", help="The file's encoding if it is not Unicode, like cp1254."
+)
 @click.option(
     "--column",
     multiple=True,
     metavar="KEY=HEADING",
-    help="CSV: what a column holds, like statement=Name. Repeatable.",
+    help="CSV: which column has a field, like statement=Name. Repeatable.",
 )
-@click.option("--project", metavar="NAME", help="Keeps its keys apart from other projects'.")
+@click.option(
+    "--project",
+    metavar="NAME",
+    help="A project name, so that this source's keys do not clash with another's.",
+)
 @click.option("--skip-demo", is_flag=True, help="Settled: leave out its demo decisions.")
-@click.option("--as-proposals", is_flag=True, help="Settled: let nothing bind until ratified here.")
+@click.option(
+    "--as-proposals",
+    is_flag=True,
+    help="Settled: import everything as proposals, to be ratified here.",
+)
 @_since_option
 @click.option("--channel", multiple=True, help="Slack: read only this channel. Repeatable.")
 @click.option("--workspace", metavar="NAME", help="Slack: the NAME of NAME.slack.com, for links.")
@@ -89,7 +109,7 @@ def import_(
 ) -> None:
     """Add the decisions in an ADR folder, CSV, JSONL, a Slack export or Settled's database.
 
-    Meeting notes and WebVTT transcripts give proposals. Importing the same again adds nothing.
+    Meeting notes and WebVTT transcripts give proposals. Importing a file again adds nothing.
 
     \b
     {"key": "db-1", "statement": "Use Postgres", "status": "settled"}

@@ -36,13 +36,17 @@ _MEMBER_ID = re.compile(r"[UW](?=.*\d)[A-Z\d]+", re.IGNORECASE)
     ]
 )
 def ledger() -> None:
-    """Check, prove, erase from and back up the ledger."""
+    """Verify, back up, restore and redact the ledger, and print proofs from it."""
 
 
 @ledger.command()
 @proof_inputs.checkpoint_option
 @click.option("--log-only", is_flag=True, help="Skip the tables, which take most of the time.")
-@click.option("--vectors", is_flag=True, help="Also remake every search vector with the model.")
+@click.option(
+    "--vectors",
+    is_flag=True,
+    help="Also recompute every search vector with the model, and compare.",
+)
 @json_option
 @click.pass_context
 def verify(
@@ -81,7 +85,7 @@ def verify(
 @ledger.command()
 @json_option
 def rebuild(as_json: bool) -> None:
-    """Make every table again from the log, and mend any that differs."""
+    """Rebuild every table from the log, and fix any that differs."""
     with open_ledger(operator_settings("ledger rebuild"), matching=True) as opened:
         repaired = rebuilding.rebuild(opened, progress("Replaying entries"))
         opened.index.refresh(progress("Indexing decisions"), threads=ALL_CORES)
@@ -95,10 +99,18 @@ def rebuild(as_json: bool) -> None:
 
 @ledger.command()
 @click.argument("decision", metavar="[D-12]", required=False)
-@click.option("--person", metavar="WHO", help="A Slack member id, or a name that was imported.")
-@click.option("--entry", type=click.IntRange(1, 10**15), help="One entry, by its number.")
-@click.option("--reason", required=True, help="Kept in the log, so leave personal data out.")
-@click.option("--yes", is_flag=True, help="Do not ask first.")
+@click.option(
+    "--person", metavar="WHO", help="Erase a person's text, by Slack member id or imported name."
+)
+@click.option(
+    "--entry", type=click.IntRange(1, 10**15), help="Erase the text of the entry with this number."
+)
+@click.option(
+    "--reason",
+    required=True,
+    help="The reason. It is saved in the log, so leave out personal data.",
+)
+@click.option("--yes", is_flag=True, help="Do not ask for confirmation.")
 @json_option
 def redact(
     decision: str | None,
@@ -108,7 +120,7 @@ def redact(
     yes: bool,
     as_json: bool,
 ) -> None:
-    """Erase the text of a decision, a person or an entry, for good. Every proof still holds."""
+    """Permanently erase the text of a decision, a person or an entry. Proofs stay valid."""
     if [decision, person, entry].count(None) != 2:
         raise InputError("name one thing to erase: a decision like D-12, --person or --entry")
     limits.line("reason", reason, limits.REASON)
@@ -155,7 +167,7 @@ def _erased(done: Erased, what: str) -> Iterator[str]:
     if done.fields:
         yield "No status changed. The bot's messages are redrawn while `slipmark serve` runs."
     if done.jobs_dropped:
-        yield f"Dropped {counted(done.jobs_dropped, 'waiting job')} that held the text."
+        yield f"Dropped {counted(done.jobs_dropped, 'waiting job')} that contained the text."
     if done.files_deleted:
         yield f"Deleted older copies in the data folder: {', '.join(done.files_deleted)}."
     if done.also_in:

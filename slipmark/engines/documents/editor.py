@@ -242,7 +242,7 @@ class Editor:
                 history = document.history = document.store.recover(data)
                 if not history:
                     self._keep(document, "opened", "as first opened", "the original")
-                elif data is not None and not document.store.holds(history[-1], data):
+                elif data is not None and not document.store.matches(history[-1], data):
                     self._keep(document, "outside", "edited outside", "kept before any write")
                 yield document
 

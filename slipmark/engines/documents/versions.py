@@ -123,7 +123,7 @@ class Store:
         """A clone or a copy makes a new folder, so a record that came with one says another."""
         return record.origin == self._folder.stat().st_ino
 
-    def holds(self, version: Version, data: bytes) -> bool:
+    def matches(self, version: Version, data: bytes) -> bool:
         return version.sha256 == sha256(data) and read_file(self._folder / version.id) == data
 
     def content(self, version: Version) -> bytes:

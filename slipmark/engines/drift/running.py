@@ -111,7 +111,9 @@ def _judge(lock: Lock, output: str | None, seconds: float, found: Sequence[Failu
     failures = list(found)
     for assertion in lock.assertions:
         try:
-            if output is not None and not holds(assertion, output, min(seconds, patterns.SECONDS)):
+            if output is not None and not assertion_passes(
+                assertion, output, min(seconds, patterns.SECONDS)
+            ):
                 value = _cut(assertion.value, _VALUE_SHOWN)
                 reason = f'expected the output {_EXPECTED[assertion.type]} "{value}"'
                 failures.append(Failure(name=assertion.name, reason=reason))
@@ -128,7 +130,7 @@ def _judge(lock: Lock, output: str | None, seconds: float, found: Sequence[Failu
     )
 
 
-def holds(assertion: Assertion, output: str, seconds: float = patterns.SECONDS) -> bool:
+def assertion_passes(assertion: Assertion, output: str, seconds: float = patterns.SECONDS) -> bool:
     kind, value = assertion.type.removeprefix("not_"), assertion.value
     if kind == "matches":
         body, flags = (value, "i") if assertion.ignore_case else patterns.split(value, "")

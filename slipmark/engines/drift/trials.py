@@ -47,7 +47,7 @@ class Trials:
         # Half-applied changes may crash, and each try may cost a model call.
         tries_left = 2 * everything.bit_length() + 2
 
-        def holds(applied: int) -> bool | None:
+        def passes(applied: int) -> bool | None:
             nonlocal tries_left
             if not tries_left:
                 return None
@@ -56,7 +56,7 @@ class Trials:
             tries_left = 0 if applied == everything and held is None else tries_left - 1
             return held
 
-        first = bisect(range(everything + 1), holds).first_failing
+        first = bisect(range(everything + 1), passes).first_failing
         if first:
             return Tried(verdict="found", file=self._paths[first - 1])
         return Tried(verdict="undecided" if first is None else "drifts_anyway")

@@ -53,7 +53,7 @@ class Verdict:
 @dataclass(frozen=True)
 class OverrideSummary:
     override: Override
-    holds: bool
+    in_force: bool
     ended_by: str | None
 
 
@@ -126,7 +126,9 @@ def _proof(db: Connection, run: Run, now: datetime) -> Proof:
         warnings=[each for each in run.warnings if each.decision not in hidden],
         covered={key for each in in_force for key in each.covers},
         verdicts=_verdicts(db, run, hidden),
-        excuses=[OverrideSummary(each, each.holds(now), _ended_by(db, each)) for each in overrides],
+        excuses=[
+            OverrideSummary(each, each.is_in_force(now), _ended_by(db, each)) for each in overrides
+        ],
         newer=pull_queries.run(db, latest) if latest != run.id else None,
         landing=landing,
         closed=closed,
@@ -151,7 +153,7 @@ def _overrides(db: Connection, run: Run, now: datetime) -> tuple[list[Override],
         and (each.ended_seq is None or each.ended_seq > run.seq)
     ]
     if following is None:
-        return found, [each for each in found if each.holds(now)]
+        return found, [each for each in found if each.is_in_force(now)]
     return found, [
         each
         for each in found

@@ -11,7 +11,7 @@ Record = dict[str, Any]
 
 
 def to_records(decisions: Iterable[Decision], public: Collection[int]) -> list[Record]:
-    """Return each decision after those that it names, without erased ones. `public` holds ids."""
+    """Return each decision after those that it names, without erased ones. `public` lists ids."""
     kept = {each.id: each for each in decisions if each.statement != ERASED}
     ordered: dict[int, Decision] = {}
     for first in sorted(kept):

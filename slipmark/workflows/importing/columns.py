@@ -117,9 +117,9 @@ def choose(
 ) -> dict[str, int]:
     """One column of each kind. A heading can mislead, so the cells beneath it have a say."""
 
-    def mostly(position: int, holds: Callable[[str], object]) -> bool:
+    def mostly(position: int, test: Callable[[str], object]) -> bool:
         cells = [row[position] for row in body[:_SAMPLE] if position in row]
-        return 2 * sum(map(bool, map(holds, cells))) > len(cells)
+        return 2 * sum(map(bool, map(test, cells))) > len(cells)
 
     if missing := named.keys() - {cell.casefold() for cell in header}:
         raise InputError(f'No column is called "{min(missing)}"; there are {some(header, 20)}.')

@@ -298,8 +298,8 @@ def _reviews(report: Report) -> Iterator[Review]:
     """The verdicts on files that the branch changed, and whether each is still valid."""
     changed = None if report.changed is None else set(report.changed)
     signers = {each.attestation: each.signer for each in report.results if each.signer}
-    holding = {each.attestation for each in report.results if each.status == VERIFIED}
-    holding -= {each.attestation for each in report.failures}
+    valid = {each.attestation for each in report.results if each.status == VERIFIED}
+    valid -= {each.attestation for each in report.failures}
     for record in report.records:
         paths = [each.path for each in record.subjects]
         if changed is None or record.name in changed or not changed.isdisjoint(paths):
@@ -311,7 +311,7 @@ def _reviews(report: Report) -> Iterator[Review]:
                 kind=record.kind,
                 proof="signed" if signer else "claimed",
                 signer=signer and storable(signer),
-                holds=record.name in holding,
+                holds=record.name in valid,
                 paths=list(hashes),
                 hashes=hashes,
                 decisions=[parse_ref(each.ref) for each in record.decisions],

@@ -6,7 +6,7 @@ import pytest
 
 from slipmark.engines.drift import patterns
 from slipmark.engines.drift.pack import Assertion
-from slipmark.engines.drift.running import holds
+from slipmark.engines.drift.running import assertion_passes
 from slipmark.errors import InputError
 from tests.engines.drift.project import GOOD, lock, outcome, run
 from tests.needs import program
@@ -35,7 +35,7 @@ BODIES = r"""
 def test_each_assertion_and_its_opposite(kind, value, ignore_case, expected):
     for prefix in ("", "not_"):
         assertion = Assertion(type=prefix + kind, value=value, ignore_case=ignore_case)
-        assert holds(assertion, "Order 12\n") == (expected != bool(prefix))
+        assert assertion_passes(assertion, "Order 12\n") == (expected != bool(prefix))
 
 
 def test_regexes_mean_what_they_do_in_javascript():

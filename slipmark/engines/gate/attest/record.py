@@ -366,8 +366,8 @@ class _Attesting:
         paths = {each.path for each in new.subjects}
         for old in earlier:
             shared: list[Entry] = [each for each in old.subjects if each.path in paths]
-            holds = old.passing and self._checkout.unchanged_since(old)
-            if holds or succession.successor(old, shared[0]):
+            still_valid = old.passing and self._checkout.unchanged_since(old)
+            if still_valid or succession.successor(old, shared[0]):
                 continue
             if not outranks(new, old, self._signers):
                 how = "only a signed verdict" if old.signed else "only a person's verdict"

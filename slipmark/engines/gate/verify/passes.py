@@ -13,7 +13,7 @@ class Pass(NamedTuple):
     record: Record | None = None
     roles: Sequence[str] = ()
 
-    def holds(self, role: str) -> bool:
+    def has_role(self, role: str) -> bool:
         return role in self.roles if self.record is None else self.by == role
 
     @property

@@ -91,7 +91,7 @@ class FilePlan:
     def _meet_reviewer(self, rule: Rule) -> None:
         if not (rule.role or rule.signed or rule.human):
             return
-        if any(rule.role is None or each.holds(rule.role) for each in self._approvals):
+        if any(rule.role is None or each.has_role(rule.role) for each in self._approvals):
             return
         fitting = [each for each in self.passes if rule.role in (None, each.by)]
         ready = [

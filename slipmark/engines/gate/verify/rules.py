@@ -45,7 +45,7 @@ def _unmet(judge: RecordChecker, rule: Rule, path: str, given: Sequence[Pass]) -
         return Result(status, message, subject=path, rule=rule.label, role=rule.role)
 
     whose = f" from {rule.role}" if rule.role else ""
-    fitting = [each for each in given if rule.role is None or each.holds(rule.role)]
+    fitting = [each for each in given if rule.role is None or each.has_role(rule.role)]
     signed = [each for each in fitting if not rule.signed or _is_signed(judge, rule, each)]
     if rule.role and not fitting:
         yield failure("role_required", f"a pass{whose}")
