@@ -1,16 +1,15 @@
-"""Checking the search index against the decisions, and taking erased words out of it."""
+"""Checks the stored vectors against the decisions, and takes erased words out of the index."""
 
 import random
 from collections.abc import Collection
-from itertools import groupby, zip_longest
+from itertools import groupby
 from operator import itemgetter
 from sqlite3 import Connection, Row
 
 import numpy as np
 
 from slipmark.engines.language.embedding import Embedder
-from slipmark.engines.language.kinds import search_terms
-from slipmark.ledger.audit import record_index_check, replica
+from slipmark.ledger.audit import record_index_check
 from slipmark.ledger.audit.replica import TableDiffersError
 from slipmark.ledger.decisions.queries import ref
 from slipmark.ledger.search import indexer, records
@@ -18,38 +17,9 @@ from slipmark.ledger.search import indexer, records
 PREFIX = "search_"
 SAMPLED_VECTORS = 32
 
-_WORD_TABLES = {"search_terms_content": "id", "search_counts": "term, channel"}
-_POSTINGS = "SELECT term, group_concat(doc) FROM search_postings GROUP BY term"
-_INDEXED_AT_ONCE = 10_000
 _BATCH = 256
 # A vector is kept at half precision, and a quantised model's result varies with its batch.
 _LENGTH_TOLERANCE, _LEAST_LIKENESS = 0.01, 0.9
-
-
-def check_words(db: Connection, rebuilt: Connection) -> None:
-    """The index may lag: a newer wording is taken as it stands, for it is about to be redone."""
-    through = indexer.indexed_through(db)
-
-    def words(decision: int, statement: str | None, worded_seq: int) -> list[str] | None:
-        if worded_seq <= through:
-            return search_terms(statement or "")
-        stale = db.execute("SELECT terms FROM search_terms WHERE rowid = ?", (decision,)).fetchone()
-        return str(stale[0]).split() if stale else None
-
-    rows = rebuilt.execute("SELECT id, channel, statement, worded_seq FROM decisions")
-    while batch := rows.fetchmany(_INDEXED_AT_ONCE):
-        worded = [
-            (decision, channel, terms)
-            for decision, channel, statement, seq in batch
-            if (terms := words(decision, statement, seq)) is not None
-        ]
-        indexer.add_words(rebuilt, worded)
-    replica.compare(db, rebuilt, _WORD_TABLES)
-    # By term, for a row to each word of each statement would take longer than all the rest.
-    for stored, expected in zip_longest(db.execute(_POSTINGS), rebuilt.execute(_POSTINGS)):
-        if stored != expected:
-            raise TableDiffersError("the table search_postings does not match the log")
-    record_index_check.check_words(db, rebuilt)
 
 
 def check_vectors(db: Connection, embedder: Embedder | None, *, every: bool) -> None:

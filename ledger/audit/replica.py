@@ -18,8 +18,8 @@ from slipmark.ledger.schema import TALLIES, migrations
 
 Progress = Callable[[int, int], None]
 
-_CACHE_KIB = 48 * 1024
-_ROWS = 500
+_PRAGMAS = ("page_size=16384", "journal_mode=OFF", "secure_delete=OFF", "cache_size=-49152")
+_ROWS = 250
 
 
 class TableDiffersError(RefusedError):
@@ -37,7 +37,8 @@ def scratch() -> Iterator[sqlite3.Connection]:
     # Unnamed: it spills to disk, so memory stays flat, and no crash can leave its text behind.
     with closing(sqlite3.connect("", isolation_level=None)) as db:
         db.row_factory = sqlite3.Row
-        db.executescript(f"PRAGMA journal_mode=OFF; PRAGMA cache_size=-{_CACHE_KIB}")
+        for pragma in _PRAGMAS:
+            db.execute(f"PRAGMA {pragma}")
         migrations.apply(sqlite_utils.Database(db, execute_plugins=False))
         db.execute("PRAGMA recursive_triggers=ON")
         db.execute("BEGIN")
@@ -95,15 +96,28 @@ def compare(db: sqlite3.Connection, replica: sqlite3.Connection, tables: Mapping
 def _same_as_json(
     db: sqlite3.Connection, replica: sqlite3.Connection, table: str, order: str
 ) -> bool:
-    """One object to a row takes half the time of one to a cell, but cannot say what differs."""
+    """Compare many rows at a time as one text. It is quick, but cannot say what differs."""
     names = ", ".join(row["name"] for row in replica.execute(f"PRAGMA table_info({table})"))
-    whole = f"CAST(json_array({names}) AS BLOB)"
+    text = f"SELECT CAST(group_concat(json_array({names})) AS BLOB) FROM {table} WHERE "
     with suppress(sqlite3.OperationalError):  # JSON cannot hold a blob
-        stored, expected = rows(db, table, order, whole), rows(replica, table, order, whole)
-        while (ours := stored.fetchmany(_ROWS)) == expected.fetchmany(_ROWS):
-            if not ours:
-                return True
+        return all(
+            db.execute(text + where, bounds).fetchone()[0]
+            == replica.execute(text + where, bounds).fetchone()[0]
+            for where, bounds in _ranges(replica, table, order.partition(",")[0])
+        )
     return False
+
+
+def _ranges(db: sqlite3.Connection, table: str, key: str) -> Iterator[tuple[str, list[object]]]:
+    """Yield conditions that between them cover every value of a key, a few hundred rows to each."""
+    above = "true"
+    after: list[object] = []
+    while last := db.execute(
+        f"SELECT {key} FROM {table} WHERE {above} ORDER BY {key} LIMIT 1 OFFSET {_ROWS}", after
+    ).fetchone():
+        yield f"{above} AND {key} <= ?", [*after, *last]
+        above, after = f"{key} > ?", [*last]
+    yield above, after
 
 
 def rows(db: sqlite3.Connection, table: str, order: str, columns: str = "*") -> sqlite3.Cursor:

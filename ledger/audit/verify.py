@@ -10,7 +10,7 @@ from pydantic import BaseModel, Field
 
 from slipmark.errors import UnavailableError
 from slipmark.ledger import keys
-from slipmark.ledger.audit import index_check, replica
+from slipmark.ledger.audit import index_check, record_index_check, replica, word_index_check
 from slipmark.ledger.audit.replica import Progress, TableDiffersError
 from slipmark.ledger.log import checkpoints, entries
 from slipmark.ledger.log.database import is_environment_fault
@@ -174,7 +174,8 @@ def _check_tables(
     ledger: Ledger, db: sqlite3.Connection, rebuilt: sqlite3.Connection, every_vector: bool
 ) -> None:
     replica.compare(db, rebuilt, READ_TABLES)
-    index_check.check_words(db, rebuilt)
+    word_index_check.check_words(db, rebuilt)
+    record_index_check.check_words(db, rebuilt)
     index_check.check_vectors(db, ledger.index.matcher.embedder, every=every_vector)
     # Answers are read through indexes, which a comparison of rows does not see.
     if db.execute("PRAGMA integrity_check(1)").fetchone()[0] != "ok":

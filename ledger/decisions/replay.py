@@ -1,17 +1,16 @@
 """What the entries about decisions do to the read tables. `ledger/replay.py` gives the rules."""
 
 import json
-from collections.abc import Iterable, Mapping
-from functools import cache
+from collections.abc import Iterable
 from sqlite3 import Connection
-from typing import Any, Literal, assert_never
+from typing import Literal, assert_never
 
 from slipmark.ledger.decisions import pair_replay, pairs
+from slipmark.ledger.decisions import row_replay as rows
 from slipmark.ledger.decisions.status import OPEN, RATIFIED, Status
 from slipmark.ledger.history import Step
 from slipmark.ledger.kinds import decisions as kind
 from slipmark.ledger.kinds.decisions import DecisionEntry
-from slipmark.ledger.schema import DecisionColumn
 
 # The motions that a person can vote for. A change of scope is SCOPE followed by the paths.
 RATIFY, CONTEST, RETIRE, SCOPE = "ratify", "contest", "retire", "scope:"
@@ -19,20 +18,12 @@ KEEP_UNTIL = "keep:"  # followed by the new dates
 # An answer about another decision is PAIR followed by its id, and its `how` is REPLACE or KEEP.
 PAIR, REPLACE, KEEP = "pair:", "replace", "keep"
 
-_Columns = tuple[DecisionColumn, ...]
-
-# What a new decision's row takes unchanged from its entry.
-_PART_TEXTS: _Columns = ("reason", "ruled_out", "details", "owner")
-_PART_FACTS: _Columns = ("expires_at", "review_at", "exception_to")
-_TEXTS: _Columns = ("statement", "quote", "permalink", "source", "imported_by", *_PART_TEXTS)
-_FACTS: _Columns = (
-    *("repo", "via", "origin", "channel", "message_ts", "thread_ts", "confidence"),
-    *_PART_FACTS,
-)
+# Most entries have none of these, and replay faster for skipping the steps that read them.
+_LINK_FACTS = ("replaces", "may_replace", "rivals")
+_PAIR_FACTS = ("chose_to_replace", "chose_to_keep", "unresolved", "kept", "supersedes")
 
 _ENDINGS = {"rejected": Step.REJECTED, "retired": Step.RETIRED, "superseded": Step.SUPERSEDED}
 _SOURCE_STEPS = {"edited": Step.SOURCE_EDITED, "deleted": Step.SOURCE_DELETED}
-_ALREADY_DATED = (Step.PROPOSED, Step.IMPORTED, Step.RATIFIED)
 
 
 def apply(db: Connection, entry: DecisionEntry | kind.CardShown) -> None:
@@ -84,41 +75,45 @@ def apply(db: Connection, entry: DecisionEntry | kind.CardShown) -> None:
 
 
 def _card_shown(db: Connection, entry: kind.CardShown) -> None:
-    facts = entry.facts
-    db.execute(
-        "INSERT OR REPLACE INTO cards VALUES (?, ?, ?, ?, ?, ?)",
-        [facts.get(k) for k in ("decision", "channel", "ts", "thread_ts", "revision", "shown_ts")],
-    )
+    rows.card(db, entry.facts)
     if permalink := entry.fields.get("permalink"):
-        _update(db, facts["decision"], permalink=permalink)
+        rows.update(db, entry.facts["decision"], permalink=permalink)
 
 
 def _proposed(db: Connection, entry: kind.Proposed) -> None:
-    _insert_decision(db, entry, "proposed")
-    _link(db, entry)
-    _note(db, entry, Step.PROPOSED, text=entry.fields.get("statement"))
+    rows.insert_decision(db, entry, "proposed")
+    _link_and_note(db, entry, Step.PROPOSED, "proposed")
 
 
 def _imported(db: Connection, entry: kind.Imported) -> None:
     facts = entry.facts
-    _insert_decision(db, entry, facts["status"])
-    _link(db, entry)
+    rows.insert_decision(db, entry, facts["status"])
+    _link_and_note(db, entry, Step.IMPORTED, facts["status"])
     for person in facts.get("ratified_by", ()):
         db.execute(
             "INSERT INTO votes VALUES (?, ?, ?, ?, 'import', NULL)",
             (facts["decision"], RATIFY, person, entry.seq),
         )
-    _note(db, entry, Step.IMPORTED, text=entry.fields.get("statement"))
     if facts.get("waits"):  # for review from now, however old it is
-        _update(db, facts["decision"], updated_at=entry.at)
+        rows.update(db, facts["decision"], updated_at=entry.at)
     _leave_unresolved(db, entry)
     _supersede(db, entry)
+
+
+def _link_and_note(
+    db: Connection, entry: kind.Proposed | kind.Imported, step: Step, status: Status
+) -> None:
+    if entry.facts.keys().isdisjoint(_LINK_FACTS):
+        rows.note_status(db, entry, step, status, entry.fields.get("statement"))
+    else:
+        _link(db, entry)  # a rival changes its status
+        rows.note(db, entry, step, text=entry.fields.get("statement"))
 
 
 def _revised(db: Connection, entry: kind.Revised) -> None:
     facts, decision = entry.facts, entry.facts["decision"]
     former_rivals = _rivals(db, decision)
-    _update(
+    rows.update(
         db,
         decision,
         statement=entry.fields.get("statement"),
@@ -127,19 +122,19 @@ def _revised(db: Connection, entry: kind.Revised) -> None:
         revision=facts["revision"],
         worded_by=facts["by"],
         worded_seq=entry.seq,
-        **_changed_parts(entry),
+        **rows.changed_parts(entry),
     )
     db.execute("DELETE FROM votes WHERE decision = ?", (decision,))
     db.execute("DELETE FROM links WHERE decision = ?", (decision,))
     db.execute("DELETE FROM links WHERE other = ? AND kind = 'rival'", (decision,))
     _link(db, entry)
     _review_disputes(db, entry, [decision, *former_rivals])
-    _note(db, entry, Step.EDITED, text=entry.fields.get("statement"))
+    rows.note(db, entry, Step.EDITED, text=entry.fields.get("statement"))
 
 
 def _text_synced(db: Connection, entry: kind.TextSynced) -> None:
     facts, statement = entry.facts, entry.fields.get("statement")
-    _update(
+    rows.update(
         db,
         facts["decision"],
         statement=statement,
@@ -147,11 +142,11 @@ def _text_synced(db: Connection, entry: kind.TextSynced) -> None:
         repo=facts.get("repo"),
         revision=facts["revision"],
         worded_seq=entry.seq,
-        **_changed_parts(entry),
+        **rows.changed_parts(entry),
     )
     if permalink := entry.fields.get("permalink"):
-        _update(db, facts["decision"], permalink=permalink)
-    _note(db, entry, Step.TEXT_SYNCED, text=statement)
+        rows.update(db, facts["decision"], permalink=permalink)
+    rows.note(db, entry, Step.TEXT_SYNCED, text=statement)
 
 
 def _status_synced(db: Connection, entry: kind.StatusSynced) -> None:
@@ -160,17 +155,17 @@ def _status_synced(db: Connection, entry: kind.StatusSynced) -> None:
     for other in entry.facts.get("replaces", ()):
         db.execute("INSERT INTO links VALUES (?, 'replaces', ?)", (decision, other))
     if status:
-        _update(db, decision, status=status, superseded_by=None, ended_at=None)
+        rows.update(db, decision, status=status, superseded_by=None, ended_at=None)
     if status and status not in RATIFIED:
         db.execute("DELETE FROM votes WHERE decision = ?", (decision,))
-        _update(db, decision, settled_at=None)
+        rows.update(db, decision, settled_at=None)
     if status is None:
-        _note(db, entry, Step.LINKS_SYNCED)
+        rows.note(db, entry, Step.LINKS_SYNCED)
     elif status in OPEN:
-        _note(db, entry, Step.REOPENED_BY_IMPORT)
+        rows.note(db, entry, Step.REOPENED_BY_IMPORT)
     elif status == "settled":
-        _update(db, decision, settled_at=entry.at)
-        _note(db, entry, Step.SETTLED_BY_IMPORT)
+        rows.update(db, decision, settled_at=entry.at)
+        rows.note(db, entry, Step.SETTLED_BY_IMPORT)
     else:
         # As at a first import, a retired or superseded record is taken to have been binding once.
         db.execute(
@@ -178,48 +173,43 @@ def _status_synced(db: Connection, entry: kind.StatusSynced) -> None:
             "WHERE id = ? AND ?",
             (decision, status in RATIFIED),
         )
-        _update(db, decision, ended_at=entry.at)
-        _note(db, entry, Step.ENDED_BY_IMPORT)
+        rows.update(db, decision, ended_at=entry.at)
+        rows.note(db, entry, Step.ENDED_BY_IMPORT)
     _supersede(db, entry)
 
 
-def _changed_parts(entry: kind.TextSynced | kind.Revised | kind.Kept) -> dict[str, object]:
-    """Return the optional parts that an entry sets, with None for those that it clears."""
-    facts: Mapping[str, object] = entry.facts
-    texts: Mapping[str, object] = entry.fields
-    stated: dict[str, object] = {name: texts.get(name) for name in _PART_TEXTS}
-    stated |= {name: facts.get(name) for name in _PART_FACTS}
-    return {name: stated[name] for name in entry.facts.get("changed", ())}
-
-
 def _approved(db: Connection, entry: kind.Approved) -> None:
-    _vote(db, entry.facts, entry.seq, RATIFY, how=entry.facts.get("how"))
+    rows.vote(db, entry.facts, entry.seq, RATIFY, how=entry.facts.get("how"))
     _choose(db, entry)
-    _note(db, entry, Step.APPROVED)
+    rows.note(db, entry, Step.APPROVED)
 
 
 def _ratified(db: Connection, entry: kind.Ratified) -> None:
-    decision = entry.facts["decision"]
-    _vote(db, entry.facts, entry.seq, RATIFY, how=entry.facts.get("how"))
-    _update(db, decision, status="settled", settled_at=entry.at, updated_at=entry.at)
-    _choose(db, entry)
-    _note(db, entry, Step.RATIFIED)
-    _leave_unresolved(db, entry)
-    _apply_outcome(db, entry)
+    facts = entry.facts
+    rows.vote(db, facts, entry.seq, RATIFY, how=facts.get("how"))
+    db.execute(
+        "UPDATE decisions SET status = 'settled', settled_at = ?1, updated_at = ?1 WHERE id = ?2",
+        (entry.at, facts["decision"]),
+    )
+    rows.note_status(db, entry, Step.RATIFIED, "settled")
+    if not facts.keys().isdisjoint(_PAIR_FACTS):
+        _choose(db, entry)
+        _leave_unresolved(db, entry)
+        _apply_outcome(db, entry)
 
 
 def _leave_unresolved(db: Connection, entry: kind.Ratified | kind.Imported) -> None:
     unresolved = entry.facts.get("unresolved", ())
     pair_replay.add(db, entry, entry.facts["decision"], "may_reverse", unresolved)
-    _note_on_settled(db, entry, Step.MAYBE_REVERSED, unresolved)
+    rows.note_on_settled(db, entry, Step.MAYBE_REVERSED, unresolved)
 
 
 def _answered(db: Connection, entry: kind.Answered) -> None:
     facts = entry.facts
     _choose(db, entry)
     step = Step.KEPT_BOTH if facts.get("kept") else Step.ANSWERED
-    _note(db, entry, Step.REPLACED_ANOTHER if facts.get("supersedes") else step)
-    _note_on_settled(db, entry, Step.KEPT_BOTH, facts.get("kept", ()))
+    rows.note(db, entry, Step.REPLACED_ANOTHER if facts.get("supersedes") else step)
+    rows.note_on_settled(db, entry, Step.KEPT_BOTH, facts.get("kept", ()))
     _apply_outcome(db, entry)
 
 
@@ -231,16 +221,16 @@ def _answer_undone(db: Connection, entry: kind.AnswerUndone) -> None:
         (facts["decision"], facts["by"], PAIR, facts["entry"]),
     )
     pair_replay.undo(db, entry, facts["entry"])
-    _note(db, entry, Step.ANSWER_UNDONE)
+    rows.note(db, entry, Step.ANSWER_UNDONE)
     _restore(db, entry)
 
 
 def _choose(db: Connection, entry: kind.Approved | kind.Ratified | kind.Answered) -> None:
     facts = entry.facts
     for other in facts.get("chose_to_replace", ()):
-        _vote(db, facts, entry.seq, f"{PAIR}{other}", how=REPLACE)
+        rows.vote(db, facts, entry.seq, f"{PAIR}{other}", how=REPLACE)
     for other in facts.get("chose_to_keep", ()):
-        _vote(db, facts, entry.seq, f"{PAIR}{other}", how=KEEP)
+        rows.vote(db, facts, entry.seq, f"{PAIR}{other}", how=KEEP)
 
 
 def _apply_outcome(db: Connection, entry: kind.Ratified | kind.Answered) -> None:
@@ -270,9 +260,9 @@ def _approval_withdrawn(db: Connection, entry: kind.ApprovalWithdrawn) -> None:
                    SELECT person FROM votes WHERE decision = ?1 AND motion = ?2))""",
         (decision, RATIFY, CONTEST, PAIR + "%"),
     )
-    _update(db, decision, status="proposed", settled_at=None)
+    rows.update(db, decision, status="proposed", settled_at=None)
     _review_disputes(db, entry, [decision])
-    _note(db, entry, Step.APPROVAL_WITHDRAWN)
+    rows.note(db, entry, Step.APPROVAL_WITHDRAWN)
     pair_replay.undo(db, entry)
     _restore(db, entry)
     for restored in facts.get("restores", ()):
@@ -281,14 +271,14 @@ def _approval_withdrawn(db: Connection, entry: kind.ApprovalWithdrawn) -> None:
 
 def _restore(db: Connection, entry: kind.ApprovalWithdrawn | kind.AnswerUndone) -> None:
     for restored in entry.facts.get("restores", ()):
-        _update(db, restored, status="settled", superseded_by=None, ended_at=None)
-        _note(db, entry, Step.RESTORED, decision=restored)
+        rows.update(db, restored, status="settled", superseded_by=None, ended_at=None)
+        rows.note(db, entry, Step.RESTORED, decision=restored)
 
 
 def _contested(db: Connection, entry: kind.Contested) -> None:
-    _vote(db, entry.facts, entry.seq, CONTEST, reason=entry.fields.get("reason"))
-    _update(db, entry.facts["decision"], status="contested")
-    _note(db, entry, Step.CONTESTED, text=entry.fields.get("reason"))
+    rows.vote(db, entry.facts, entry.seq, CONTEST, reason=entry.fields.get("reason"))
+    rows.update(db, entry.facts["decision"], status="contested")
+    rows.note(db, entry, Step.CONTESTED, text=entry.fields.get("reason"))
 
 
 def _rejected(db: Connection, entry: kind.Rejected) -> None:
@@ -297,18 +287,18 @@ def _rejected(db: Connection, entry: kind.Rejected) -> None:
 
 def _reopened(db: Connection, entry: kind.Reopened) -> None:
     decision = entry.facts["decision"]
-    _update(db, decision, status="proposed", ended_at=None)
+    rows.update(db, decision, status="proposed", ended_at=None)
     _review_disputes(db, entry, [decision, *_rivals(db, decision)])
-    _note(db, entry, Step.REOPENED)
+    rows.note(db, entry, Step.REOPENED)
 
 
 def _retirement_asked(db: Connection, entry: kind.RetirementAsked) -> None:
-    _vote(db, entry.facts, entry.seq, RETIRE, reason=entry.fields.get("reason"))
-    _note(db, entry, Step.RETIREMENT_ASKED, text=entry.fields.get("reason"))
+    rows.vote(db, entry.facts, entry.seq, RETIRE, reason=entry.fields.get("reason"))
+    rows.note(db, entry, Step.RETIREMENT_ASKED, text=entry.fields.get("reason"))
 
 
 def _retired(db: Connection, entry: kind.Retired) -> None:
-    _vote(db, entry.facts, entry.seq, RETIRE, reason=entry.fields.get("reason"))
+    rows.vote(db, entry.facts, entry.seq, RETIRE, reason=entry.fields.get("reason"))
     _end(db, entry, entry.facts["decision"], "retired", entry.fields.get("reason"))
 
 
@@ -318,15 +308,15 @@ def scope_motion(paths: Iterable[str], repo: str | None) -> str:
 
 def _scope_asked(db: Connection, entry: kind.ScopeAsked) -> None:
     paths = entry.facts.get("paths", [])
-    _vote(db, entry.facts, entry.seq, scope_motion(paths, entry.facts.get("repo")))
-    _note(db, entry, Step.SCOPE_ASKED, text=" ".join(paths))
+    rows.vote(db, entry.facts, entry.seq, scope_motion(paths, entry.facts.get("repo")))
+    rows.note(db, entry, Step.SCOPE_ASKED, text=" ".join(paths))
 
 
 def _scoped(db: Connection, entry: kind.Scoped) -> None:
     decision, paths = entry.facts["decision"], entry.facts.get("paths", [])
     db.execute("DELETE FROM votes WHERE decision = ? AND motion LIKE ?", (decision, SCOPE + "%"))
-    _update(db, decision, paths=json.dumps(paths), repo=entry.facts.get("repo"))
-    _note(db, entry, Step.SCOPED, text=" ".join(paths))
+    rows.update(db, decision, paths=json.dumps(paths), repo=entry.facts.get("repo"))
+    rows.note(db, entry, Step.SCOPED, text=" ".join(paths))
 
 
 def keep_motion(facts: kind.KeepFacts) -> str:
@@ -334,15 +324,15 @@ def keep_motion(facts: kind.KeepFacts) -> str:
 
 
 def _keep_asked(db: Connection, entry: kind.KeepAsked) -> None:
-    _vote(db, entry.facts, entry.seq, keep_motion(entry.facts))
-    _note(db, entry, Step.KEEP_ASKED, text=_new_date(entry.facts))
+    rows.vote(db, entry.facts, entry.seq, keep_motion(entry.facts))
+    rows.note(db, entry, Step.KEEP_ASKED, text=_new_date(entry.facts))
 
 
 def _kept(db: Connection, entry: kind.Kept) -> None:
     decision, motion = entry.facts["decision"], keep_motion(entry.facts)
     db.execute("DELETE FROM votes WHERE decision = ? AND motion = ?", (decision, motion))
-    _update(db, decision, **_changed_parts(entry))
-    _note(db, entry, Step.KEPT, text=_new_date(entry.facts))
+    rows.update(db, decision, **rows.changed_parts(entry))
+    rows.note(db, entry, Step.KEPT, text=_new_date(entry.facts))
 
 
 def _new_date(facts: kind.KeepFacts) -> str:
@@ -351,105 +341,12 @@ def _new_date(facts: kind.KeepFacts) -> str:
 
 
 def _message_changed(db: Connection, entry: kind.MessageChanged) -> None:
-    _update(db, entry.facts["decision"], message_state=entry.facts["state"])
-    _note(db, entry, _SOURCE_STEPS[entry.facts["state"]])
-
-
-def _when(entry: DecisionEntry) -> str:
-    """Return when it happened, which an import may state itself."""
-    if entry.kind == "decision.imported":
-        return entry.facts.get("at") or entry.at
-    return entry.at
-
-
-def _insert_decision(db: Connection, entry: kind.Proposed | kind.Imported, status: Status) -> None:
-    """Insert only the columns that have a value, since sqlite3 is slow to bind None."""
-    facts, fields, when = entry.facts, entry.fields, _when(entry)
-    stated: Mapping[str, object] = facts
-    texts: Mapping[str, object] = fields
-    columns: dict[DecisionColumn, object] = {
-        "id": facts["decision"],
-        "status": status,
-        "paths": json.dumps(paths) if (paths := facts.get("paths")) else "[]",
-        "worded_by": facts["by"],
-        "proposed_at": when,
-        "updated_at": when,
-        "worded_seq": entry.seq,
-        **{name: texts[name] for name in _TEXTS if name in texts},
-        **{name: stated[name] for name in _FACTS if name in stated},
-    }
-    if author := facts.get("author") or fields.get("author"):
-        columns["author"] = author
-    if status in ("settled", "superseded", "retired"):
-        columns["settled_at"] = when
-    db.execute(_inserting(*columns), tuple(columns.values()))
-
-
-@cache
-def _inserting(*columns: str) -> str:
-    return (
-        f"INSERT INTO decisions (revision, {', '.join(columns)}) VALUES (1{', ?' * len(columns)})"
-    )
-
-
-def _update(db: Connection, decision: int, **columns: Any) -> None:
-    db.execute(_updating(*columns), (*columns.values(), decision))
-
-
-@cache
-def _updating(*columns: str) -> str:
-    return f"UPDATE decisions SET {', '.join(f'{name} = ?' for name in columns)} WHERE id = ?"
-
-
-def _note(
-    db: Connection,
-    entry: DecisionEntry,
-    step: Step,
-    *,
-    decision: int | None = None,
-    text: str | None = None,
-) -> None:
-    """Add a line to a decision's history, with its status as it now stands."""
-    decision, when = decision or entry.facts["decision"], _when(entry)
-    if step not in _ALREADY_DATED:
-        _update(db, decision, updated_at=when)
-    actor = None if entry.kind == "decision.message_changed" else entry.facts.get("by")
-    db.execute(
-        """INSERT OR REPLACE INTO history
-           SELECT id, ?, ?, ?, status, ?, ? FROM decisions WHERE id = ?""",
-        (entry.seq, when, str(step), actor, text, decision),
-    )
-
-
-def _note_on_settled(
-    db: Connection, entry: DecisionEntry, step: Step, decisions: Iterable[int]
-) -> None:
-    for each in decisions:
-        if db.execute(
-            "SELECT 1 FROM decisions WHERE (id, status) = (?, 'settled')", (each,)
-        ).fetchone():
-            _note(db, entry, step, decision=each)
-
-
-def _vote(
-    db: Connection,
-    facts: kind.ActionFacts,
-    seq: int,
-    motion: str,
-    *,
-    how: str | None = None,
-    reason: str | None = None,
-) -> None:
-    db.execute(
-        "INSERT OR REPLACE INTO votes VALUES (?, ?, ?, ?, ?, ?)",
-        (facts["decision"], motion, facts["by"], seq, how, reason),
-    )
+    rows.update(db, entry.facts["decision"], message_state=entry.facts["state"])
+    rows.note(db, entry, _SOURCE_STEPS[entry.facts["state"]])
 
 
 def _link(db: Connection, entry: kind.WordingEntry) -> None:
     facts, decision = entry.facts, entry.facts["decision"]
-    if facts.keys().isdisjoint(("replaces", "may_replace", "rivals")):
-        return
     rivals = facts.get("rivals", ())
     links = [
         *((decision, "replaces", other) for other in facts.get("replaces", ())),
@@ -463,8 +360,8 @@ def _link(db: Connection, entry: kind.WordingEntry) -> None:
 
 
 def _rivals(db: Connection, decision: int) -> list[int]:
-    rows = db.execute("SELECT other FROM links WHERE decision = ? AND kind = 'rival'", (decision,))
-    return [other for (other,) in rows]
+    found = db.execute("SELECT other FROM links WHERE decision = ? AND kind = 'rival'", (decision,))
+    return [other for (other,) in found]
 
 
 def _review_disputes(db: Connection, entry: DecisionEntry, decisions: Iterable[int]) -> None:
@@ -480,9 +377,9 @@ def _review_disputes(db: Connection, entry: DecisionEntry, decisions: Iterable[i
             (CONTEST, decision),
         ).fetchone()
         if status == ("proposed" if disputed else "contested"):
-            _update(db, decision, status="contested" if disputed else "proposed")
+            rows.update(db, decision, status="contested" if disputed else "proposed")
             step = Step.RIVAL_PROPOSED if disputed else Step.RIVAL_GONE
-            _note(db, entry, step, decision=decision)
+            rows.note(db, entry, step, decision=decision)
 
 
 def _supersede(
@@ -490,7 +387,7 @@ def _supersede(
 ) -> None:
     reason = entry.fields.get("reason") if entry.kind == "decision.imported" else None
     for replaced in entry.facts.get("supersedes", ()):
-        _update(db, replaced, superseded_by=entry.facts["decision"])
+        rows.update(db, replaced, superseded_by=entry.facts["decision"])
         _end(db, entry, replaced, "superseded", reason)
         pair_replay.inherit(db, entry, entry.facts["decision"], replaced)
 
@@ -502,6 +399,6 @@ def _end(
     status: Literal["rejected", "retired", "superseded"],
     reason: str | None = None,
 ) -> None:
-    _update(db, decision, status=status, ended_at=_when(entry))
-    _note(db, entry, _ENDINGS[status], decision=decision, text=reason)
+    rows.update(db, decision, status=status, ended_at=rows.happened_at(entry))
+    rows.note(db, entry, _ENDINGS[status], decision=decision, text=reason)
     _review_disputes(db, entry, _rivals(db, decision))

@@ -20,7 +20,7 @@ if TYPE_CHECKING:
 
 _PRAGMAS = ("synchronous=FULL", "fullfsync=ON", "secure_delete=ON", "recursive_triggers=ON")
 _ENVIRONMENT_FAULTS = {
-    sqlite3.SQLITE_BUSY: "another program holds it; close that program and try again",
+    sqlite3.SQLITE_BUSY: "another program has locked it; close that program and try again",
     sqlite3.SQLITE_FULL: "free some disk space and try again",
     sqlite3.SQLITE_IOERR: "check the disk and its free space, then try again",
     sqlite3.SQLITE_READONLY: "make the data folder and its files writable for this user",

@@ -28,6 +28,7 @@ def checked_entries(db: sqlite3.Connection, after: int = 0) -> Iterator[Entry]:
     peaks = merkle.peaks(entries.subtrees(db), 0, after)
     previous = entries.head_at(db, after).hash if after else NO_ENTRY
     erasures, seq = _Erasures(db, after), after
+    new_tuple = tuple.__new__  # twice as fast as calling Entry
     for position, body, leaf, nodes in rows:
         seq += 1
         if position != seq:
@@ -35,7 +36,7 @@ def checked_entries(db: sqlite3.Connection, after: int = 0) -> Iterator[Entry]:
         try:
             if sha256(b"\x00" + body).digest() != leaf:
                 raise BrokenLogError(seq, "does not match its hash")
-            parsed = from_json(body)
+            parsed = from_json(body, cache_strings="keys")
             kind, facts, committed = parsed["kind"], parsed["facts"], parsed["fields"]
             if type(kind) is not str or type(facts) is not dict or type(committed) is not dict:
                 raise TypeError
@@ -57,7 +58,7 @@ def checked_entries(db: sqlite3.Connection, after: int = 0) -> Iterator[Entry]:
                 erasures.explain(seq, committed.keys() - texts.keys())
             if kind == ERASURE:
                 erasures.confirm(seq, facts)
-            entry = Entry(seq, parsed["at"], kind, facts, texts)
+            entry = new_tuple(Entry, (seq, parsed["at"], kind, facts, texts))
         except _MALFORMED:
             raise BrokenLogError(seq, "is not a well-formed entry") from None
         previous, completed, size = leaf.hex(), b"", seq

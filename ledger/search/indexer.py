@@ -5,7 +5,7 @@ Vectors are stored in the order of their wordings, so the newest one shows how f
 
 import json
 import threading
-from collections import Counter
+from collections import Counter, defaultdict
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import closing, suppress
 from sqlite3 import Connection, Row
@@ -213,22 +213,23 @@ def index_words(db: Connection, decisions: Sequence[Row]) -> None:
     place = "WHERE term = ? AND channel = ?"
     db.executemany(f"UPDATE search_counts SET statements = statements - 1 {place}", dropped)
     db.executemany(f"DELETE FROM search_counts {place} AND statements = 0", dropped)
-    add_words(
-        db, [(row["id"], row["channel"], search_terms(row["statement"] or "")) for row in decisions]
-    )
-
-
-def add_words(db: Connection, worded: Sequence[tuple[int, str | None, list[str]]]) -> None:
-    """For decisions whose earlier words, if they had any, are no longer counted."""
+    worded = {row["id"]: search_terms(row["statement"] or "") for row in decisions}
     db.executemany(
         "INSERT OR REPLACE INTO search_terms (rowid, terms) VALUES (?, ?)",
-        [(decision, " ".join(words)) for decision, _, words in worded],
+        [(decision, " ".join(words)) for decision, words in worded.items()],
     )
-    counts = Counter(
-        (term, channel or "") for _, channel, words in worded for term in {EVERY_STATEMENT, *words}
-    )
-    db.executemany(
-        """INSERT INTO search_counts VALUES (?, ?, ?)
+    counts: dict[str, Counter[str]] = defaultdict(Counter)
+    for decision, words in worded.items():
+        counts[channels[decision]].update({EVERY_STATEMENT, *words})
+    for channel, counted in counts.items():
+        add_counts(db, channel, counted)
+
+
+def add_counts(db: Connection, channel: str, counts: Counter[str]) -> None:
+    """Add to the number of a channel's statements that have each term."""
+    # One statement, since binding three values for each term would take longer than the work.
+    db.execute(
+        """INSERT INTO search_counts SELECT key, ?, value FROM json_each(?) WHERE true
            ON CONFLICT DO UPDATE SET statements = statements + excluded.statements""",
-        [(*key, count) for key, count in counts.items()],
+        (channel, json.dumps(counts, ensure_ascii=False)),
     )
