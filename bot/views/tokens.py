@@ -29,7 +29,7 @@ CONFIRM, DECLINE = "sign_in_confirm", "sign_in_decline"
 REVOKE, SHOW_ALL, REVOKE_IN_ALL = "token_revoke", "tokens_all", "tokens_all_revoke"
 ACTIONS = (CONFIRM, DECLINE, REVOKE, SHOW_ALL, REVOKE_IN_ALL)
 
-IN_HOME = 2
+IN_HOME = 4
 
 _ALLOWS = {
     "read": "read the decisions that you can see, including those in your private channels",
@@ -130,7 +130,7 @@ def in_home(db: Connection, actor: Actor) -> list[Json]:
     rows = _rows(db, actor, REVOKE)
     if not rows:
         return []
-    blocks = [divider(), header("Your tokens"), *(each for row in rows[:IN_HOME] for each in row)]
+    blocks = [divider(), header("Your tokens"), *rows[:IN_HOME]]
     if len(rows) > IN_HOME:
         blocks.append(actions(button(f"Show all {len(rows)} tokens", SHOW_ALL, "all")))
     return blocks
@@ -138,26 +138,25 @@ def in_home(db: Connection, actor: Actor) -> list[Json]:
 
 def all_in_home(db: Connection, actor: Actor, note: Sequence[Json], back: Json) -> Json:
     """Return the App Home view that lists all of a person's tokens."""
-    listed = [each for row in _rows(db, actor, REVOKE_IN_ALL) for each in row]
+    listed = _rows(db, actor, REVOKE_IN_ALL)
     empty = [context("You have no tokens. `/slipmark connect` shows how to connect an agent.")]
     blocks = [*note, actions(back), header("Your tokens"), *(listed or empty)]
     return {"type": "home", "blocks": blocks}
 
 
-def _rows(db: Connection, actor: Actor, revoke: str) -> list[list[Json]]:
+def _rows(db: Connection, actor: Actor, revoke: str) -> list[Json]:
     refreshed = tokens.last_refreshed(db, actor.id)
     return [_row(each, refreshed.get(each.id), revoke) for each in tokens.owned_by(db, actor.id)]
 
 
-def _row(token: tokens.Token, refreshed_at: datetime | None, revoke: str) -> list[Json]:
+def _row(token: tokens.Token, refreshed_at: datetime | None, revoke: str) -> Json:
     created = markup.moment(token.created_at)
+    name, dates = mrkdwn("Token from `/slipmark connect`"), f"Created {created}"
     if refreshed_at:
         name = label(token.name or "A client whose name was erased", 1_500)
-        details = context(f"Signed in {created}", f"last active {markup.date(refreshed_at)}")
-    else:
-        name, details = mrkdwn("Token from `/slipmark connect`"), context(f"Created {created}")
+        dates = f"Signed in {created}\nLast active {markup.date(refreshed_at)}"
     accessory = button("Revoke", revoke, str(token.id), "danger")
-    return [{"type": "section", "text": name, "accessory": accessory}, details]
+    return {"type": "section", "fields": [name, mrkdwn(dates)], "accessory": accessory}
 
 
 def _allowed(scopes: Sequence[str]) -> str:

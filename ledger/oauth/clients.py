@@ -61,8 +61,8 @@ def forget_erased(db: Connection) -> None:
     """
     with_token = "SELECT client FROM oauth_grants JOIN tokens ON tokens.id = token WHERE"
     erased = f"{with_token} tokens.name IS NULL"
-    db.execute(f"DELETE FROM oauth_sign_ins WHERE client IN ({erased})")
     db.execute(f"UPDATE oauth_clients SET name = NULL WHERE id IN ({erased})")
     db.execute(
         f"DELETE FROM oauth_clients WHERE id IN ({erased} EXCEPT {with_token} revoked_at IS NULL)"
     )
+    db.execute("DELETE FROM oauth_sign_ins WHERE client NOT IN (SELECT id FROM oauth_clients)")

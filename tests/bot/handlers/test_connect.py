@@ -76,13 +76,16 @@ def test_a_clients_name_is_plain_text_and_an_apps_scheme_is_shown(team, client):
     team.home(ANA)
     for surface in (asked, team.slack.home(ANA)):
         naming = [each for each in surface["blocks"] if "Official" in json.dumps(each)]
-        assert [each["text"]["type"] for each in naming] == ["plain_text"]
+        texts = [each.get("text") or each["fields"][0] for each in naming]
+        assert [(each["type"], "Official" in each["text"]) for each in texts] == [
+            ("plain_text", True)
+        ]
         assert "<!channel>" not in json.dumps(surface)
 
 
 def test_people_list_and_revoke_only_their_own_tokens(team, client):
     bens, oldest = client.sign_in(member(BEN)), client.sign_in()
-    others = [client.sign_in() for _ in range(tokens.MOST_SIGN_INS - 1)]
+    others = [client.sign_in() for _ in range(views.IN_HOME)]
     pasted = {"access_token": tokens.create_personal(team.ledger, member(ANA))}
     assert team.home(BEN).count("Example (client.test)") == 1
     assert "Token from" in team.home(ANA)
@@ -93,9 +96,9 @@ def test_people_list_and_revoke_only_their_own_tokens(team, client):
     team.command(ANA, "connect")
     team.home(ANA)
     team.click(ANA, team.slack.home(ANA), views.SHOW_ALL)
-    assert text_of(team.slack.home(ANA)).count("Example") == tokens.MOST_SIGN_INS
+    assert text_of(team.slack.home(ANA)).count("Example") == len(others) + 1
     team.click(ANA, team.slack.home(ANA), "Revoke", value=str(client.token(oldest)["id"]))
-    assert text_of(team.slack.home(ANA)).count("Example") == tokens.MOST_SIGN_INS - 1
+    assert text_of(team.slack.home(ANA)).count("Example") == len(others)
     assert client.token(oldest) is None
     assert all(client.token(each) for each in (bens, *others))
     team.click(ANA, team.slack.home(ANA), "Back to decisions")
