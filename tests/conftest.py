@@ -1,3 +1,4 @@
+import asyncio
 import gc
 
 import pytest
@@ -31,14 +32,31 @@ def no_system_git_settings(monkeypatch):
     monkeypatch.setenv("GIT_CONFIG_NOSYSTEM", "1")
 
 
-@pytest.fixture
-def browser():
+@pytest.fixture(scope="session")
+def shared_browser():
     from playwright.sync_api import sync_playwright
 
-    # Playwright keeps an event loop running, which would break the tests that start their own.
     executable = program("chromium", "chromium-browser", "google-chrome")
     with sync_playwright() as playwright:
-        yield playwright.chromium.launch(executable_path=executable)
+        browser = playwright.chromium.launch(executable_path=executable)
+        # Playwright marks its event loop as running, which would break tests that start their own.
+        loop = asyncio.get_running_loop()
+        asyncio._set_running_loop(None)
+        yield browser, loop
+        asyncio._set_running_loop(loop)
+
+
+@pytest.fixture
+def browser(shared_browser):
+    """A browser with no pages or cookies."""
+    browser, loop = shared_browser
+    asyncio._set_running_loop(loop)
+    try:
+        yield browser
+        for context in browser.contexts:
+            context.close()
+    finally:
+        asyncio._set_running_loop(None)
 
 
 @pytest.fixture(autouse=True)

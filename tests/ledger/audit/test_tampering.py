@@ -16,14 +16,14 @@ from slipmark.ledger.audit.verify import verify, verify_quickly
 from slipmark.ledger.log import entries, merkle
 from slipmark.ledger.log.scan import checked_entries
 from tests import model
-from tests.ledger.audit.test_verify import CHECKED, busy, change_a_cell  # noqa: F401
+from tests.ledger.audit.test_verify import CHECKED, change_a_cell
 from tests.ledger.team import Team
 
 GUARDS = ("entries_never_change", "entries_never_go")
 
 
 @pytest.fixture
-def team(busy):  # noqa: F811
+def team(busy):
     return busy
 
 

@@ -12,19 +12,11 @@ from slipmark.ledger.log import entries, merkle
 from slipmark.ledger.log.database import LedgerFormatError
 from slipmark.ledger.schema import READ_TABLES
 from slipmark.ledger.store import Ledger
-from tests.ledger.sample import live_every_kind
 from tests.needs import ROOT
 
 WORD_TABLES = ["search_counts", "search_terms_content", "search_records", "search_record_terms"]
 CHECKED = ["entries", "fields", *READ_TABLES, *WORD_TABLES]
 UNCHECKED = {"inbox", "outbox", "marks", "search_vectors", "search_passages", "_sqlite_migrations"}
-
-
-@pytest.fixture
-def busy(unchecked):
-    live_every_kind(unchecked)
-    assert verify(unchecked.ledger).ok
-    return unchecked
 
 
 def bodies(team):
