@@ -36,6 +36,8 @@ def build_app(bot: BotContext) -> App:
     # Quiet at first, or Bolt would warn that it prefers our client to SLACK_BOT_TOKEN.
     logger.setLevel(logging.ERROR)
     app = App(
+        # Without a name, Bolt inspects the call stack, which takes 70 ms.
+        name="slipmark",
         client=bot.slack.client,
         # Otherwise Bolt calls auth.test within the three seconds of the first command or click.
         authorize=lambda: AuthorizeResult(

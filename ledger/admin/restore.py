@@ -128,7 +128,7 @@ def _unpack(source: Path, staging: Path) -> dict[str, bytes]:
     except sqlite3.Error as error:
         if is_environment_fault(error):
             raise UnavailableError(
-                f"cannot copy {source} ({error}); check that it is readable and the disk has room"
+                f"cannot copy {source} ({error}); check its permissions and the free disk space"
             ) from None
         raise _unusable(source, f"it is damaged, or is not a ledger ({error})") from None
     for name in (KEY_FILE, CHECKPOINT_FILE):
@@ -174,7 +174,7 @@ def _assess(copy: Ledger, home: Path, request: RestoreRequest) -> RestoreImpact:
             signed.append(checkpoints.open_checkpoint(present.note(), trusted))
         ours = checkpoints.family(trusted[0].name)
         if any(checkpoints.family(each.origin) != ours for each in signed):
-            request.consent(f"{home} holds another ledger, which this one would replace")
+            request.consent(f"{home} contains another ledger, which this one would replace")
             lost = restore_impact.assess(db, None, signed[: len(request.witnessed)])
         else:
             lost = restore_impact.assess(db, home / FILE_NAME, signed)

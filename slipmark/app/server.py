@@ -136,7 +136,7 @@ def _announce(settings: Settings, address: str, *, with_slack: bool) -> None:
     home = settings.values.get("SLIPMARK_HOME")
     if home and home.source.endswith(".env"):
         log.warning(
-            "only serve and doctor read %s; export SLIPMARK_HOME for the other commands",
+            "only serve, doctor and setup read %s; export SLIPMARK_HOME for the other commands",
             home.source,
         )
     if not with_slack:

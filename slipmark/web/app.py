@@ -59,7 +59,7 @@ def create_app(
 
 
 def create_server(app: Starlette) -> uvicorn.Server:
-    # No access log: an address can hold a query string.
+    # No access log: an address can contain a query string.
     config = uvicorn.Config(
         app,
         log_config=None,
@@ -80,7 +80,7 @@ def listen(host: str, port: int) -> socket.socket:
     except (OSError, ValueError, TypeError) as error:
         if getattr(error, "errno", None) == errno.EADDRINUSE:
             raise InputError(
-                f"port {port} on {host} is in use; stop the program that holds it, or choose "
+                f"port {port} on {host} is in use; stop the program that uses it, or choose "
                 "another with --port or SLIPMARK_PORT"
             ) from None
         raise InputError(

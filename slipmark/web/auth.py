@@ -78,7 +78,7 @@ class Authenticator:
         # A web page can point a name of its own at this address (DNS rebinding).
         if _hostname(_host_url(headers)) not in self._hosts:
             raise WrongHostError(
-                "This server does not answer to that host name. On the server, set "
+                "This server does not accept that host name. On the server, set "
                 "SLIPMARK_PUBLIC_URL to its address, or add the name to SLIPMARK_ALLOWED_HOSTS."
             )
         if (
@@ -168,7 +168,7 @@ def api_of(request: Request) -> LocalLedger:
 def error_response(error: Exception) -> JSONResponse:
     if not isinstance(error, SlipmarkError):
         log_bug("an HTTP request", error)
-        error = SlipmarkError("The server failed on a fault of its own; its log has the details.")
+        error = SlipmarkError("The server had an internal error; its log has the details.")
     kind = next(kind for kind, (family, _) in ERRORS.items() if isinstance(error, family))
     headers = {}
     if isinstance(error, UnauthorizedError):

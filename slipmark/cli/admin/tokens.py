@@ -26,17 +26,25 @@ def token() -> None:
     "scopes",
     multiple=True,
     type=click.Choice(SCOPES, case_sensitive=False),
-    help=f"What it may do. Repeatable. Default: {' and '.join(DEFAULT_SCOPES)}.",
+    help=f"What the token may do. Repeatable. Default: {' and '.join(DEFAULT_SCOPES)}.",
 )
-@click.option("--expires", metavar="WHEN", help="12h, 90d, 8w or a date. Default: never.")
 @click.option(
-    "--repo", "repos", multiple=True, metavar="OWNER/NAME", help="Only this repository. Repeatable."
+    "--expires",
+    metavar="WHEN",
+    help="When the token expires: 12h, 90d, 8w or a date. Default: never.",
+)
+@click.option(
+    "--repo",
+    "repos",
+    multiple=True,
+    metavar="OWNER/NAME",
+    help="Limit the token to this repository. Repeatable.",
 )
 @json_option
 def create(
     name: str, scopes: tuple[Scope, ...], expires: str | None, repos: tuple[str, ...], as_json: bool
 ) -> None:
-    """Print a new token, alone. It sees public channels only, and is not shown again."""
+    """Create a token and print it. It can read only public channels, and is shown only once."""
     expires_at = None if expires is None else _expiry(expires, system_clock())
     for repo in repos:
         # An unset shell variable must not widen a token to every repository.
@@ -75,7 +83,7 @@ def list_(as_json: bool) -> None:
 @click.argument("name", metavar="NAME_OR_ID")
 @json_option
 def revoke(name: str, as_json: bool) -> None:
-    """Stop a token from working, at once."""
+    """Revoke a token. It stops working immediately."""
     with open_ledger(operator_settings("token")) as ledger:
         revoked = tokens.revoke(ledger, name)
     if as_json:
