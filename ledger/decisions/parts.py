@@ -4,19 +4,21 @@ import json
 from collections.abc import Collection, Sequence
 from dataclasses import dataclass, fields
 from datetime import datetime
-from typing import Any, NamedTuple, cast
+from typing import TYPE_CHECKING, Any, NamedTuple, cast
 
 from pydantic import BaseModel, ConfigDict, Field
 from pydantic.json_schema import SkipJsonSchema
 
 from slipmark.engines.conflicts.inference import banned_by
 from slipmark.engines.conflicts.names import name_key
-from slipmark.engines.language.detection import Parts
 from slipmark.errors import InputError
 from slipmark.ledger import limits
 from slipmark.ledger.kinds.decisions import PartFacts, PartFields
 from slipmark.ledger.log.entries import timestamp
 from slipmark.util.text import clipped
+
+if TYPE_CHECKING:
+    from slipmark.engines.language.detection import Parts
 
 
 class RuledOut(BaseModel):
@@ -59,7 +61,7 @@ def copy_from(source: object) -> dict[str, Any]:
     return {each.name: getattr(source, each.name) for each in fields(OptionalParts)}
 
 
-def read_from(found: Parts) -> tuple[str, OptionalParts]:
+def read_from(found: "Parts") -> tuple[str, OptionalParts]:
     """Return the statement and the parts that were read from prose, shortened to their limits."""
     whys = {each.name: each.why for each in found.ruled_out}
     listed = set(map(name_key, whys))

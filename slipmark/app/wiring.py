@@ -8,7 +8,6 @@ from typing import TYPE_CHECKING
 
 from filelock import FileLock, Timeout
 
-from slipmark.config.rules_file import load_repos, load_sensitivity
 from slipmark.config.settings import Settings, SlackTokens
 from slipmark.engines.language.embedding import load_embedder
 from slipmark.engines.language.hosted import HostedModel
@@ -104,6 +103,7 @@ def open_api(
 
 def bot_settings(settings: Settings, slack: SlackTokens, port: int) -> "BotSettings":
     from slipmark.bot.client.settings import APPROVE_EMOJI, REJECT_EMOJI, BotSettings, Sensitivities
+    from slipmark.config.rules_file import load_repos, load_sensitivity
 
     return BotSettings(
         bot_token=slack.bot,

@@ -13,6 +13,7 @@ import click
 
 import slipmark
 from slipmark.app.context import open_context
+from slipmark.app.startup import fast_imports
 from slipmark.config.logs import start_logging
 from slipmark.config.settings import DEFAULT_HOST, DEFAULT_PORT, load_settings
 from slipmark.engines.gate.repo.git import top_level
@@ -27,11 +28,15 @@ _M_ARENA_MAX = -8
 
 @click.command()
 @click.option("--host", help=f"The address to listen on. Default: {DEFAULT_HOST}.")
-@click.option("--port", metavar="N", help=f"The port; 0 takes a free one. Default: {DEFAULT_PORT}.")
+@click.option(
+    "--port",
+    metavar="N",
+    help=f"The port to listen on; 0 picks a free one. Default: {DEFAULT_PORT}.",
+)
 def serve(host: str | None, port: str | None) -> None:
     """Run the Slack bot and the HTTP server (/mcp, /api, /healthz).
 
-    Without SLACK_BOT_TOKEN and SLACK_APP_TOKEN it serves HTTP alone.
+    Without SLACK_BOT_TOKEN and SLACK_APP_TOKEN it runs only the HTTP server.
     """
     # Set before the slow imports, so that an early stop is as clean as a late one.
     for number in (signal.SIGTERM, signal.SIGINT):
@@ -74,9 +79,10 @@ def mcp(brief: bool, root: str | None, tools: tuple[str, ...]) -> None:
     """
     load_settings()  # a faulty .env should stop the start, not each call
     folder, warning = _find_project() if root is None else (_root(root), None)
-    from slipmark.mcp_server.server import serve_stdio
+    with fast_imports():
+        from slipmark.mcp_server.server import serve_stdio
 
-    offered = _offered(tools, brief)
+        offered = _offered(tools, brief)
     start_logging()
     # The thread that reads standard input cannot be interrupted, and nothing here is unsaved.
     signal.signal(signal.SIGINT, signal.SIG_DFL)

@@ -6,11 +6,14 @@ It is given nothing that the reader of its words may not see, and it has no tool
 import re
 from collections.abc import Mapping, Sequence
 from dataclasses import replace
+from typing import TYPE_CHECKING
 
-from slipmark.engines.language import detection
-from slipmark.engines.language.detection import FAINT, THRESHOLDS, Detection, Message
 from slipmark.engines.language.hosted import HostedModel, Reply
 from slipmark.engines.language.words import words
+
+# The detector is slow to import, and answering a question does not need it.
+if TYPE_CHECKING:
+    from slipmark.engines.language.detection import Detection, Message
 
 MAX_MESSAGE = 8_000
 MAX_STATEMENT = 500
@@ -78,21 +81,23 @@ class Written(Reply):
 
 def detect(
     model: HostedModel | None,
-    message: Message,
-    context: Sequence[Message],
+    message: "Message",
+    context: Sequence["Message"],
     threshold: float,
     standing: str | None = None,
-) -> list[Detection]:
+) -> list["Detection"]:
     """The local detector, and then the model on whatever that finds even faintly like a decision.
 
     In a channel that asked for few cards, the model sees only what would have had one anyway.
     """
+    from slipmark.engines.language import detection
+
     found = detection.detect(message, context, threshold, standing)
     # The model is not shown the thread's decision, nor asked for the values in a table.
     if model is None or any(each.reverses or each.details for each in found):
         return found
-    wider = threshold <= THRESHOLDS["normal"]
-    if not found and not (wider and detection.detect(message, context, FAINT)):
+    wider = threshold <= detection.THRESHOLDS["normal"]
+    if not found and not (wider and detection.detect(message, context, detection.FAINT)):
         return []
     judged = judge_message(model, message, context)
     if judged is None:
@@ -102,9 +107,11 @@ def detect(
 
 
 def judge_message(
-    model: HostedModel, message: Message, context: Sequence[Message]
-) -> list[Detection] | None:
+    model: HostedModel, message: "Message", context: Sequence["Message"]
+) -> list["Detection"] | None:
     """The decisions in a message, or None if the local detector must answer."""
+    from slipmark.engines.language.detection import Detection
+
     if len(message.text) > MAX_MESSAGE:
         return None
     # Who spoke matters only as far as whether it was the same person.

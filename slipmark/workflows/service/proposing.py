@@ -4,7 +4,6 @@ from datetime import datetime
 
 from pydantic import Field
 
-from slipmark.engines.language import detection
 from slipmark.errors import InputError
 from slipmark.ledger import limits
 from slipmark.ledger.decisions import queries
@@ -33,6 +32,8 @@ class ProposalRequest(Arguments):
 
     def draft(self, now: datetime) -> Draft:
         """Return the draft. The statement stays as written, and supplies any part not given."""
+        from slipmark.engines.language import detection  # slow, and no question needs it
+
         limits.verbatim("statement", self.statement, limits.QUOTE)
         _, said = read_from(detection.read_parts(self.statement, now))
         options = [
