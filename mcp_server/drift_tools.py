@@ -4,10 +4,8 @@ from typing import Any
 
 from pydantic import Field
 
-from slipmark.engines.drift.checking import CheckRequest
 from slipmark.engines.drift.report import Run
 from slipmark.mcp_server.tool import Tool
-from slipmark.workflows.drift import load_committed, run_pack
 from slipmark.workflows.service.arguments import Arguments
 from slipmark.workflows.service.context import ToolContext
 
@@ -22,6 +20,10 @@ class DriftArguments(Arguments):
 
 
 def run_drift_pack(context: ToolContext, arguments: DriftArguments) -> Run:
+    # Imported here, so that listing the tool does not slow the server's start.
+    from slipmark.engines.drift.checking import CheckRequest
+    from slipmark.workflows.drift import load_committed, run_pack
+
     loaded = load_committed(context.root, arguments.path)
     return run_pack(context, loaded, CheckRequest(since=arguments.since))
 

@@ -6,8 +6,6 @@ from contextlib import closing, contextmanager
 from functools import cache, partial
 from typing import TYPE_CHECKING
 
-from filelock import FileLock, Timeout
-
 from slipmark.config.settings import Settings, SlackTokens
 from slipmark.engines.language.embedding import load_embedder
 from slipmark.engines.language.hosted import HostedModel
@@ -44,6 +42,8 @@ def open_ledger(
 
 @contextmanager
 def only_server(settings: Settings) -> Iterator[None]:
+    from filelock import FileLock, Timeout
+
     # Two would each take part of Slack's events and send the same outbox.
     lock = FileLock(settings.home / "serve.lock", timeout=0)
     try:

@@ -80,6 +80,7 @@ def mcp(brief: bool, root: str | None, tools: tuple[str, ...]) -> None:
     load_settings()  # a faulty .env should stop the start, not each call
     folder, warning = _find_project() if root is None else (_root(root), None)
     with fast_imports():
+        from slipmark.app import wiring  # noqa: F401 (the first call would import it more slowly)
         from slipmark.mcp_server.server import serve_stdio
 
         offered = _offered(tools, brief)

@@ -5,23 +5,22 @@ import unicodedata
 from collections import Counter
 from collections.abc import Iterator
 from dataclasses import dataclass
-from functools import cached_property, lru_cache
+from functools import cache, cached_property, lru_cache
 from itertools import islice, pairwise
-from typing import Any, NamedTuple
-
-from markdown_it import MarkdownIt
-from markdown_it.token import Token
+from typing import TYPE_CHECKING, Any, NamedTuple
 
 from slipmark.engines.documents.lines import split_lines
 from slipmark.engines.documents.paths import folded
 from slipmark.engines.documents.text import Text
 from slipmark.errors import InputError
 
+if TYPE_CHECKING:
+    from markdown_it import MarkdownIt
+    from markdown_it.token import Token
+
 MOST_BLOCKS = 250_000
 MOST_CELLS = 1_000_000
 
-# Past its nesting limit the parser skips text, headings included, so the limit is generous.
-_PARSER = MarkdownIt("commonmark", {"maxNesting": 100}).enable(["table", "strikethrough"])
 _WINDOW = 1_000  # lines
 _LONGEST_NAME = 1_000
 _FRONT_MATTER = re.compile(r"(---|\+\+\+)[ \t]*\n((?:.*\n)*?)(?:\1|\.\.\.)[ \t]*(?:\n|\Z)")
@@ -168,13 +167,13 @@ class Structure:
             tokens: list[Token] = []
             # The parser would take a lone CR for a line ending.
             source = "".join(self.text.lines[start : start + size]).replace("\r", " ")
-            _PARSER.block.parse(source, _PARSER, self._references, tokens)
+            _parser().block.parse(source, _parser(), self._references, tokens)
             whole = size if start + size >= total else self._last_fresh_start(tokens, start)
             blocks += (each for each in _condensed(tokens, start) if each.start < start + whole)
             start, size = start + whole, _WINDOW if whole else 4 * size
         return blocks
 
-    def _last_fresh_start(self, tokens: list[Token], offset: int) -> int:
+    def _last_fresh_start(self, tokens: list["Token"], offset: int) -> int:
         """Return the last line from which the text parses the same without what came before.
 
         That is a top-level heading, an item of a top-level list, or a block after a blank line.
@@ -194,10 +193,10 @@ class Structure:
     def _of_kind(self, kind: str) -> Iterator[_Block]:
         return (block for block in self._blocks if block.kind == kind)
 
-    def _inlines(self) -> Iterator[Token]:
+    def _inlines(self) -> Iterator["Token"]:
         for block in self._blocks:
             if "[" in block.content:
-                yield from _PARSER.parseInline(block.content, self._references)[0].children or ()
+                yield from _parser().parseInline(block.content, self._references)[0].children or ()
 
 
 def _check_complexity(plain: str) -> None:
@@ -221,7 +220,15 @@ def _front_matter_lines(plain: str) -> int:
     return len(split_lines(front[0])) if front and _FIRST_KEY.match(front[2]) else 0
 
 
-def _condensed(tokens: list[Token], offset: int) -> Iterator[_Block]:
+@cache
+def _parser() -> "MarkdownIt":
+    from markdown_it import MarkdownIt  # slow, and the MCP server imports this module at its start
+
+    # Past its nesting limit the parser skips text, headings included, so the limit is generous.
+    return MarkdownIt("commonmark", {"maxNesting": 100}).enable(["table", "strikethrough"])
+
+
+def _condensed(tokens: list["Token"], offset: int) -> Iterator[_Block]:
     for opener, token in pairwise(tokens):
         kind, lines = opener.type.removesuffix("_open"), opener.map or token.map
         if lines and (kind in ("heading", "table") or token.type == "inline"):
@@ -234,7 +241,7 @@ def shown(markdown: str) -> str:
     """The words that a reader sees."""
     if not _MARKUP.search(markdown):
         return markdown
-    tokens = _PARSER.parseInline(markdown)[0].children or ()
+    tokens = _parser().parseInline(markdown)[0].children or ()
     return "".join(token.content for token in tokens if token.type in ("text", "code_inline"))
 
 

@@ -12,7 +12,6 @@ from contextlib import contextmanager, suppress
 from pathlib import Path
 from typing import Annotated, Literal, TypeVar
 
-from filelock import FileLock, Timeout
 from pydantic import AwareDatetime, BaseModel, Field, ValidationError
 
 from slipmark.engines.documents.paths import STORE, Place, read_file
@@ -85,6 +84,8 @@ class Store:
 
     @contextmanager
     def locked(self) -> Iterator[None]:
+        from filelock import FileLock, Timeout  # slow, and the MCP server's start does not need it
+
         self._folder.mkdir(parents=True, exist_ok=True)
         read_file(self._folder / "lock")
         try:
