@@ -39,7 +39,8 @@ def test_two_rules_with_prose_between_are_not_front_matter():
 
 
 def test_a_long_list_is_parsed_a_window_at_a_time():
-    with patch.object(structure._PARSER.block, "parse", wraps=structure._PARSER.block.parse) as spy:
+    blocks = structure._parser().block
+    with patch.object(blocks, "parse", wraps=blocks.parse) as spy:
         parsed = Structure(Text("- a | b\n  - c\n" * 1_500 + "# End\n"))
         assert [each.line for each in parsed.sections] == [3_001]
     assert max(call.args[0].count("\n") for call in spy.call_args_list) == structure._WINDOW
