@@ -174,7 +174,7 @@ def _look_up(
         _add_unresolved(db, viewer, finding)
         leading = finding.candidates[0] if finding.candidates and _is_reached(finding) else None
         around = background.find(topics, topic, leading, finding.ended)
-        answer = _answer(db, viewer, topic, finding, matching, around)
+        answer = _answer(topics, topic, finding, matching, around)
         nearest = finding.nearest or [each.id for each in finding.candidates]
         answer.conflicts = conflicts.find(db, viewer, topic, nearest, repo=asked.repo)
         return answer, finding.undecided
@@ -242,7 +242,7 @@ def _by_matching(topics: Topics, topic: str, asked: AskedFrom) -> _Finding:
     ][:SHOWN]
     unsettled = [m.topic for m in judgement.matches if m.relevant and m.standing != "settled"]
     shown = [topic for topic in matches if topic in offered or topic in unsettled]
-    found = queries.several(topics.db, topics.viewer, shown)
+    found = topics.decisions(shown)
     relevant = [each for each in found if matches[each.id].relevant]
     finding = _Finding(
         judgement.verdict,
@@ -260,17 +260,17 @@ def _by_matching(topics: Topics, topic: str, asked: AskedFrom) -> _Finding:
 
 
 def _answer(
-    db: Connection,
-    viewer: Viewer,
+    topics: Topics,
     topic: str,
     finding: _Finding,
     matching: Matching,
     around: Background,
 ) -> Answer:
+    db, viewer = topics.db, topics.viewer
     decision, replaced, pending = None, [], finding.pending
     if finding.verdict == "binding":
-        decision = queries.get(db, viewer, finding.candidates[0].id)
-        replaced = _ancestors(db, viewer, decision)
+        (decision,) = topics.decisions([finding.candidates[0].id])
+        replaced = _ancestors(topics, decision)
     challengers = []
     if finding.verdict in ("binding", "unsure") and finding.candidates:
         challengers = queries.challengers(db, viewer, finding.candidates[0].id)
@@ -311,13 +311,13 @@ def _in_the_past(answer: Answer, as_of: datetime) -> Answer:
     return answer.model_copy(update={"as_of": as_of, "advice": advice, "note": advice})
 
 
-def _ancestors(db: Connection, viewer: Viewer, decision: Decision) -> list[Decision]:
+def _ancestors(topics: Topics, decision: Decision) -> list[Decision]:
     """What a decision superseded, nearest first."""
     found = [decision]
     for each in found:
         if len(found) > 2 * SHOWN:
             break
-        earlier = queries.several(db, viewer, each.replaces)
+        earlier = topics.decisions(each.replaces)
         found += [other for other in earlier if other.superseded_by == each.id]
     return found[1:]
 

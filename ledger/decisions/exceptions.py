@@ -73,13 +73,14 @@ def exceptions_to(db: Connection, viewer: Viewer, rule: Decision) -> list[Decisi
                 UNION SELECT old.id FROM rules CROSS JOIN links ON decision = rules.id
                       CROSS JOIN decisions old ON old.id = other
                       WHERE old.superseded_by = rules.id AND {viewer.sees("old.channel")})
-            SELECT d.id FROM decisions d
-            WHERE d.id IN (SELECT id FROM main.decisions WHERE exception_to IN rules)
-              AND d.id != :rule AND {binds_now()} AND {viewer.sees("d.channel")}
+            SELECT d.id FROM rules CROSS JOIN main.decisions e ON e.exception_to = rules.id
+            CROSS JOIN decisions d ON d.id = e.id
+            WHERE d.id != :rule AND {binds_now()} AND {viewer.sees("d.channel")}
             ORDER BY d.id DESC LIMIT {MOST_SHOWN}""",
         {"rule": rule.id, **viewer.parameters()},
     )
-    return queries.several(db, viewer, [number for (number,) in rows])
+    found = [number for (number,) in rows]
+    return queries.several(db, viewer, found) if found else []
 
 
 def advice(decision: Decision, rule: Decision | None, exceptions: Sequence[Decision]) -> list[str]:

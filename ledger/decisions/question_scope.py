@@ -4,9 +4,11 @@ The matcher reads only words. Where it is torn between two teams' decisions, or 
 exception, it is asked again without the ones that do not apply.
 """
 
+import json
 import re
 from collections.abc import Collection
 from dataclasses import dataclass, replace
+from functools import lru_cache
 from sqlite3 import Connection
 
 from slipmark.engines.conflicts.names import mentions
@@ -21,7 +23,7 @@ _CONTENDERS = 6
 _SHORT_QUESTION = 7  # words
 _AFFIX = re.compile(r"^(?:team|squad|eng|dev|proj)[-_]|[-_](?:team|squad|eng|devs?|private)$")
 _GROUP = r"(?:team|squad|channel|folks|devs|group)"
-_MAY_NAME_A_TEAM = re.compile(rf"#|\b(?:{_GROUP}|does)\b", re.IGNORECASE)
+_MAY_NAME_A_TEAM = re.compile(rf"#|\b{_GROUP}\b|\bdoes .* use\b", re.IGNORECASE)
 # Channels and wordings that decide for every team.
 _SHARED_CHANNEL = re.compile(
     r"^(?:eng|dev|tech)$|^all-|general|engineering|architecture|decisions|announce|company|security"
@@ -43,9 +45,11 @@ ANYWHERE = AskedFrom()
 def judge(topics: Topics, question: str, asked: AskedFrom) -> tuple[Judgement, str | None]:
     """Return the matcher's judgement for this place, and why its best match may not apply here."""
     judgement = topics.judge(question)
-    found = _contenders(topics, judgement)
     names = _channel_names(topics.db, topics.viewer, question)
-    teams = {channel for channel, name in names.items() if _team_in(question, name)}
+    teams = _teams_in(question, names)
+    # Most questions come from nowhere in particular. A repository's name has a slash.
+    placed = teams or asked != ANYWHERE or "/" in question
+    found = _contenders(topics, judgement) if placed or judgement.verdict == "unsure" else []
     repos = {d.repo.lower() for d in found if d.repo and d.repo.lower() in question.lower()}
     places = [_team_pattern(names[each]) for each in teams]
     places += [rf"(?i)(?:\b(?:in|for) )?{re.escape(each)}" for each in repos]
@@ -77,7 +81,7 @@ def judge(topics: Topics, question: str, asked: AskedFrom) -> tuple[Judgement, s
         judgement = again(family, found[:1]) or judgement
     if rejections.asks_why(question):
         judgement = _why_not(topics, question, judgement)
-    if judgement.verdict != "binding":
+    if judgement.verdict != "binding" or not placed:
         return judgement, None
     doubt = doubt or _made_elsewhere(_contenders(topics, judgement)[0], repos, teams, names)
     return replace(judgement, verdict="unsure", conflict=True) if doubt else judgement, doubt
@@ -85,7 +89,7 @@ def judge(topics: Topics, question: str, asked: AskedFrom) -> tuple[Judgement, s
 
 def _contenders(topics: Topics, judgement: Judgement) -> list[Decision]:
     settled = [each.topic for each in judgement.matches if each.standing == "settled"]
-    return queries.several(topics.db, topics.viewer, settled[:_CONTENDERS])
+    return topics.decisions(settled[:_CONTENDERS])
 
 
 def _by_repo(
@@ -149,11 +153,12 @@ def _channel_names(db: Connection, viewer: Viewer, question: str) -> dict[str, s
     """Return each visible channel's name by its id. An import may give a name as the id."""
     if not _MAY_NAME_A_TEAM.search(question):
         return {}
-    rows = db.execute(
-        f"SELECT id, coalesce(name, ltrim(id, '#')) FROM channels c WHERE {viewer.sees('c.id')}",
+    (names,) = db.execute(
+        f"""SELECT json_group_object(id, coalesce(name, ltrim(id, '#'))) FROM channels c
+            WHERE {viewer.sees("c.id")}""",
         viewer.parameters(),
-    )
-    return dict(map(tuple, rows))
+    ).fetchone()
+    return dict(json.loads(names))
 
 
 def _team_name(channel: str) -> str:
@@ -169,9 +174,24 @@ def _team_pattern(channel: str) -> str:
     )
 
 
-def _team_in(question: str, channel: str) -> bool:
-    first_word = re.split(r"[-_]", _AFFIX.sub("", channel.lower()))[0]
-    return first_word in question.lower() and bool(re.search(_team_pattern(channel), question))
+def _teams_in(question: str, names: dict[str, str]) -> set[str]:
+    """Return the ids of the channels whose teams a question names."""
+    # Compiling a pattern is slow, and thousands of channels may start with the same word.
+    said = f" {_spaced(question)} "
+    return {
+        channel
+        for channel, name in names.items()
+        if _team_words(name) in said and re.search(_team_pattern(name), question)
+    }
+
+
+@lru_cache(maxsize=16384)
+def _team_words(channel: str) -> str:
+    return f" {_spaced(_AFFIX.sub('', channel.lower()))} "
+
+
+def _spaced(text: str) -> str:
+    return " ".join(re.findall(r"[^\W_]+", text.lower()))
 
 
 def _said(statement: str, channel: str) -> bool:

@@ -3,6 +3,9 @@
 import json
 import re
 from collections.abc import Callable
+from contextlib import closing
+from functools import cache
+from itertools import islice
 from sqlite3 import Connection
 
 from pydantic import BaseModel
@@ -54,19 +57,21 @@ def rulings(
                   AND old.id = json_extract(value, '$.if_replacing')))
             ORDER BY d.id DESC""",
         viewer.parameters(),
-    ).fetchall()
-    # Matching is slow beside this test for a shared start of a word.
+    )
     starts = _starts(text)
-    named = {
-        name
-        for name in {row["name"] for row in rows}
-        if not starts.isdisjoint(_starts(name)) and matches(text, name)
-    }
-    return [
-        Ruling(decision=queries.ref(number), name=name, why=why, permalink=permalink)
-        for number, name, why, permalink in rows
-        if name in named
-    ][:SHOWN]
+
+    @cache
+    def is_named(name: str) -> bool:
+        # Matching is slow beside this test for a shared start of a word.
+        return not starts.isdisjoint(_starts(name)) and bool(matches(text, name))
+
+    with closing(rows):
+        return [
+            Ruling(decision=queries.ref(number), name=name, why=why, permalink=permalink)
+            for number, name, why, permalink in islice(
+                (row for row in rows if is_named(row["name"])), SHOWN
+            )
+        ]
 
 
 def against(db: Connection, viewer: Viewer, proposal: Decision) -> list[Ruling]:
@@ -97,7 +102,7 @@ def rejected(topics: Topics, topic: str, binding: Decision | None) -> list[Decis
         (binding and binding.id,),
     )
     ids = [*queries.refs_in(topic), *ids, *(number for (number,) in opposed)]
-    found = queries.several(db, viewer, list(dict.fromkeys(ids)))
+    found = topics.decisions(list(dict.fromkeys(ids)))
     return [each for each in found if each.status == "rejected"][:SHOWN]
 
 

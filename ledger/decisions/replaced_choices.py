@@ -8,11 +8,13 @@ from sqlite3 import Connection
 
 from slipmark.engines.conflicts.inference import choices, displaced_by
 from slipmark.engines.conflicts.names import name_key
+from slipmark.engines.language.words import terms
 from slipmark.ledger import limits
 from slipmark.ledger.access import EVERYTHING, reaches_audience
 from slipmark.ledger.decisions import queries
 from slipmark.ledger.decisions.parts import RuledOut, read_every_option
 from slipmark.ledger.decisions.status import binds_now
+from slipmark.ledger.search.indexer import indexed_through
 
 _MOST_COMPARED = 200
 
@@ -35,10 +37,14 @@ def _is_chosen_elsewhere(
     db: Connection, name: str, channel: str | None, candidates: Sequence[int]
 ) -> bool:
     """Return whether another binding decision chooses it, which a ban everywhere would defy."""
+    word = name.split()[0]
     rows = db.execute(
-        f"""SELECT id, statement, channel FROM decisions d
-            WHERE instr(lower(statement), lower(?)) AND {binds_now()} LIMIT {_MOST_COMPARED}""",
-        (name.split()[0],),
+        f"""SELECT d.id, statement, channel FROM (
+                SELECT rowid AS id FROM search_terms WHERE search_terms MATCH :start
+                UNION ALL SELECT id FROM decisions WHERE worded_seq > :indexed
+            ) found CROSS JOIN decisions d ON d.id = found.id
+            WHERE instr(lower(statement), lower(:word)) AND {binds_now()} LIMIT {_MOST_COMPARED}""",
+        {"start": f'"{"".join(terms(word)[:1])}"*', "word": word, "indexed": indexed_through(db)},
     )
     return any(
         name_key(name) in map(name_key, choices(row["statement"])[:1])

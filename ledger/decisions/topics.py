@@ -1,7 +1,7 @@
 """Turns search hits into what the matcher judges: texts, each leading to today's decision."""
 
 import json
-from collections.abc import Callable, Collection, Mapping
+from collections.abc import Callable, Collection, Mapping, Sequence
 from dataclasses import dataclass, field, replace
 from sqlite3 import Connection, Row
 
@@ -9,6 +9,8 @@ from slipmark.engines.language.matching import Judgement, Passage, Standing
 from slipmark.engines.language.records import RecordScores
 from slipmark.engines.language.rivals import Rival
 from slipmark.ledger.access import Viewer
+from slipmark.ledger.decisions import queries
+from slipmark.ledger.decisions.queries import Decision
 from slipmark.ledger.decisions.status import OPEN, binds, status_now
 from slipmark.ledger.search.index import NOMINEES, SearchIndex
 
@@ -28,6 +30,13 @@ class Topics:
     index: SearchIndex
     without: frozenset[int] = frozenset()  # topics to leave out
     _nominated: dict[tuple[str, int], Mapping[int, float]] = field(default_factory=dict)
+    _read: dict[int, Decision] = field(default_factory=dict)
+
+    def decisions(self, ids: Sequence[int]) -> list[Decision]:
+        """Return the visible ones among these, in the order given. Each is read only once."""
+        if unread := [each for each in ids if each not in self._read]:
+            self._read.update((d.id, d) for d in queries.several(self.db, self.viewer, unread))
+        return [self._read[each] for each in ids if each in self._read]
 
     def nominate(self, text: str, depth: int = NOMINEES) -> Mapping[int, float]:
         """Return the index's nominees for a text. One answer may need them several times."""
@@ -76,23 +85,21 @@ class Topics:
     def _passages(
         self, nominees: Mapping[int, float], records: Mapping[int, RecordScores]
     ) -> list[Passage]:
-        passages: dict[int, Passage] = {}
+        found: dict[int, tuple[str, int, Standing, float]] = {}
         for row in self._rows(list(nominees)):
             topic = self._topic(row)
-            if topic["status"] == "rejected" or topic["id"] in self.without:
+            today, status = topic["id"], topic["status"]
+            if status == "rejected" or today in self.without:
                 continue
-            standing = _standing(topic["status"])
-            for each in (row, topic):
-                if each["statement"]:
-                    current = each["id"] == topic["id"]
-                    vector = self.index.vector(each["id"])
+            for each in (row,) if topic is row else (row, topic):
+                if statement := each["statement"]:
                     likeness = nominees.get(each["id"], nominees[row["id"]])
-                    passage = Passage(
-                        each["statement"], topic["id"], standing, current, vector, likeness
-                    )
-                    record = records.get(each["id"])
-                    passages[each["id"]] = replace(passage, record=record) if record else passage
-        return list(passages.values())
+                    found[each["id"]] = statement, today, _standing(status), likeness
+        vectors = self.index.vectors(found)
+        return [
+            Passage(text, today, standing, n == today, vectors.get(n), alike, record=records.get(n))
+            for n, (text, today, standing, alike) in found.items()
+        ]
 
     def _topic(self, row: Row) -> Row:
         """An option that was never ratified speaks for the decision that it was up against."""

@@ -7,8 +7,9 @@ read from the decisions themselves, and no stored vector is trusted to make one 
 import json
 import math
 from collections.abc import Callable, Collection, Sequence
-from functools import cache, partial
-from itertools import accumulate, islice
+from dataclasses import dataclass, field
+from functools import lru_cache, partial
+from itertools import accumulate
 from sqlite3 import Connection
 
 import numpy as np
@@ -21,10 +22,11 @@ from slipmark.engines.language.records import RecordScores
 from slipmark.engines.language.words import terms
 from slipmark.ledger.access import Viewer
 from slipmark.ledger.decisions.status import was_ratified
+from slipmark.ledger.log import entries
 from slipmark.ledger.log.database import Database
 from slipmark.ledger.search import records
-from slipmark.ledger.search.indexer import EVERY_STATEMENT, Indexer
-from slipmark.ledger.search.vectors import VectorTable, VisibleVectors
+from slipmark.ledger.search.indexer import EVERY_STATEMENT, Indexer, indexed_through
+from slipmark.ledger.search.vectors import Ranked, VectorTable, VisibleVectors
 
 NOMINEES = 16
 QUERY_TERMS = 64
@@ -34,9 +36,27 @@ _COMMON_MATCHES = 200
 _DRAWN_FROM = 200  # records, of which the ratified are nominated apart
 _PILE = 4  # unratified nominees; fewer are not worth a second look at the ledger
 _KINDS, _OF_A_KIND = 2, 8  # for a deeper search than the usual
+_VIEWERS, _COUNTED_TERMS = 16, 4096  # kept in memory
 _RATIFIED = was_ratified("status")
 
 Progress = Callable[[int, int], None]
+
+
+@dataclass
+class _View:
+    """What one viewer sees of one state of the index. Each part is read when first needed."""
+
+    state: object
+    frequencies: dict[str, int] = field(default_factory=dict)
+    vectors: dict[VectorTable, tuple[int, VisibleVectors]] = field(default_factory=dict)
+    records: NDArray[np.bool_] | None = None
+
+    def vectors_in(self, table: VectorTable, db: Connection, viewer: Viewer) -> VisibleVectors:
+        through, kept = table.through, self.vectors.get(table)
+        if kept is None or kept[0] != through:
+            kept = through, table.seen_by(partial(_visible_channels, db, viewer))
+            self.vectors[table] = kept
+        return kept[1]
 
 
 class SearchIndex:
@@ -49,6 +69,8 @@ class SearchIndex:
         self._record_vectors = embedder and VectorTable(
             embedder.name, embedder.dimensions, "search_passages"
         )
+        self._complete_at: object = None
+        self._views: Callable[[Viewer], list[_View]] = lru_cache(_VIEWERS)(lambda _: [_View(None)])
 
     def refresh(self, progress: Progress | None = None, *, threads: int = 1) -> None:
         """Take in whatever was proposed or reworded since the last time, however long it takes."""
@@ -60,18 +82,24 @@ class SearchIndex:
 
         False if some statements can be found only by their words for now.
         """
+        with self._database.reading() as db:
+            state = _state(db)
+        if state == self._complete_at:
+            return True
         complete = self._indexer.index_some()
         self._load()
+        self._complete_at = state if complete else None
         return complete
 
     def nominate(
         self, db: Connection, viewer: Viewer, text: str, each: int = NOMINEES
     ) -> dict[int, float]:
         """Visible decisions that share words or meaning with the text, each with its `likeness`."""
-        corpus = self.corpus(db, viewer)
+        view = self._view(db, viewer)
+        corpus = _corpus(db, viewer, view.frequencies)
         if not self._vectors or not text.strip():
             return dict.fromkeys(_draw(db, viewer, _by_words(db, viewer, text, corpus), each), 0.0)
-        vectors = self._vectors.seen_by(partial(_visible_channels, db, viewer))
+        vectors = view.vectors_in(self._vectors, db, viewer)
         by_meaning, apart = vectors.nearest(self.matcher.vector(text))
         found = _draw(db, viewer, _by_words(db, viewer, text, corpus, apart), each)
         for ranked in by_meaning:
@@ -87,32 +115,39 @@ class SearchIndex:
         self, db: Connection, viewer: Viewer, text: str, also: Collection[int]
     ) -> dict[int, RecordScores]:
         """Return the scores of the visible records most like a text, and of any among `also`."""
-        among = records.visible(db, viewer)
-        asked = list(dict.fromkeys(terms(text)))[:QUERY_TERMS] if len(among) else []
+        view = self._view(db, viewer)
+        if view.records is None:
+            view.records = records.visible(db, viewer)
+        asked = list(dict.fromkeys(terms(text)))[:QUERY_TERMS] if view.records.any() else []
         if not asked:
             return {}
-        by_words = records.bm25(db, among, asked)
-        found = [*also, *_draw(db, viewer, list(islice(by_words, _DRAWN_FROM)), records.NOMINEES)]
+        scores = records.bm25(db, view.records, asked)
+        found = [*also, *_draw(db, viewer, records.best(scores, _DRAWN_FROM), records.NOMINEES)]
         meaning = None
         if self._record_vectors and self.matcher.embedder:
             meaning = self.matcher.embedder.name, self.matcher.vector(text)
-            vectors = self._record_vectors.seen_by(partial(_visible_channels, db, viewer))
+            vectors = view.vectors_in(self._record_vectors, db, viewer)
             found += _draw(db, viewer, vectors.closest(meaning[1], _DRAWN_FROM), records.NOMINEES)
-        return records.score(db, {each: by_words.get(each, 0.0) for each in found}, asked, meaning)
+        by_words = dict(zip(found, scores.take(found, mode="clip").tolist(), strict=True))
+        return records.score(db, by_words, asked, meaning)
+
+    def vectors(self, decisions: Collection[int]) -> dict[int, Vectors]:
+        """Return the statements' stored vectors, for those decisions that have one."""
+        return self._vectors.of(decisions) if self._vectors else {}
 
     def vector(self, decision: int) -> Vectors | None:
-        return self._vectors.of(decision) if self._vectors else None
+        return self.vectors([decision]).get(decision)
 
     def corpus(self, db: Connection, viewer: Viewer) -> Corpus:
         """Word statistics of visible decisions alone, so that a score gives nothing away."""
-        sql = f"SELECT total(statements) FROM search_counts WHERE term = :term AND {viewer.sees()}"
-        parameters = viewer.parameters()
+        return _corpus(db, viewer, self._view(db, viewer).frequencies)
 
-        @cache
-        def frequency(term: str) -> int:
-            return int(db.execute(sql, {"term": term, **parameters}).fetchone()[0])
-
-        return Corpus(size=frequency(EVERY_STATEMENT), frequency=frequency)
+    def _view(self, db: Connection, viewer: Viewer) -> _View:
+        state, latest = _state(db), self._views(viewer)
+        # Read once, since a thread with another snapshot may replace it.
+        if (view := latest[0]).state != state:
+            view = latest[0] = _View(state)
+        return view
 
     def _load(self) -> None:
         if self._vectors and self._record_vectors:
@@ -121,25 +156,44 @@ class SearchIndex:
                 self._record_vectors.load(db)
 
 
+def _state(db: Connection) -> object:
+    """Return a value that changes with each entry in the log, and with the word index."""
+    return entries.head(db), indexed_through(db)
+
+
+def _corpus(db: Connection, viewer: Viewer, known: dict[str, int]) -> Corpus:
+    sql = f"SELECT total(statements) FROM search_counts WHERE term = :term AND {viewer.sees()}"
+    if len(known) > _COUNTED_TERMS:
+        known.clear()
+
+    def frequency(term: str) -> int:
+        if (count := known.get(term)) is None:
+            row = db.execute(sql, {"term": term, **viewer.parameters()}).fetchone()
+            count = known[term] = int(row[0])
+        return count
+
+    return Corpus(size=frequency(EVERY_STATEMENT), frequency=frequency)
+
+
 def _visible_channels(
     db: Connection, viewer: Viewer, channels: list[str | None]
 ) -> list[str | None]:
-    rows = db.execute(
-        f"SELECT c.value FROM json_each(:channels) c WHERE {viewer.sees('c.value')}",
+    (visible,) = db.execute(
+        f"""SELECT json_group_array(value) FROM json_each(:channels) c
+            WHERE {viewer.sees("c.value")}""",
         {"channels": json.dumps(channels), **viewer.parameters()},
-    )
-    return [channel for (channel,) in rows]
+    ).fetchone()
+    return list(json.loads(visible))
 
 
 def _likeness(db: Connection, vectors: VisibleVectors, found: list[int]) -> dict[int, float]:
     """No pile of proposals makes a ratified decision one of many."""
-    sample = vectors.sample()
-    likeness = dict(zip(found, vectors.likeness(found, sample), strict=True))
+    likeness = dict(zip(found, vectors.likeness(found), strict=True))
     unratified = _unratified(db, found)
     if len(unratified) >= _PILE:
         ratified = [each for each in found if each not in unratified]
-        peers = np.setdiff1d(sample, _unratified(db, sample.tolist()))
-        likeness.update(zip(ratified, vectors.likeness(ratified, peers), strict=True))
+        proposals = _unratified(db, vectors.sample.tolist())
+        likeness.update(zip(ratified, vectors.likeness(ratified, proposals), strict=True))
     return likeness
 
 
@@ -157,7 +211,7 @@ def _by_words(
     text: str,
     corpus: Corpus,
     apart: NDArray[np.uint16] | None = None,
-) -> list[int]:
+) -> Ranked:
     """Decisions by the rarity of the terms that they share with a text, then by meaning.
 
     FTS5's own rank is not used, because it counts hidden decisions. Ranking reads every match, so
@@ -168,7 +222,7 @@ def _by_words(
     known = sorted(filter(frequency, dict.fromkeys(search_terms(text))), key=frequency)
     known = known[:QUERY_TERMS]
     if not known:
-        return []
+        return np.zeros(0, np.intp)
     ranked = sum(total <= RANKED_MATCHES for total in accumulate(map(frequency, known)))
     rare, common = known[:ranked], known[ranked:]
     matches = [([term], _holding(db, term)) for term in rare]
@@ -182,7 +236,7 @@ def _by_words(
     if apart is not None:
         embedded = ids < len(apart)
         scores[embedded] -= apart[ids[embedded]] / 1000
-    best_first: list[int] = ids[np.lexsort((-ids, -scores))].tolist()
+    best_first: Ranked = ids[np.argsort(scores, kind="stable")[::-1]]  # the newer of equals
     return best_first
 
 
@@ -192,24 +246,29 @@ def _holding(db: Connection, term: str) -> NDArray[np.int64]:
 
 
 def _newest_holding(db: Connection, viewer: Viewer, terms: Sequence[str]) -> NDArray[np.int64]:
-    rows = db.execute(
-        f"""SELECT id FROM search_terms t CROSS JOIN decisions ON id = t.rowid
-            WHERE search_terms MATCH :query AND {viewer.sees()}
-            ORDER BY t.rowid DESC LIMIT {_COMMON_MATCHES}""",
+    (found,) = db.execute(
+        f"""SELECT group_concat(id) FROM (
+                SELECT id FROM search_terms t CROSS JOIN decisions ON id = t.rowid
+                WHERE search_terms MATCH :query AND {viewer.sees()}
+                ORDER BY t.rowid DESC LIMIT {_COMMON_MATCHES})""",
         {"query": " AND ".join(f'"{term}"' for term in terms), **viewer.parameters()},
-    )
-    return np.array([decision for (decision,) in rows], np.int64)
+    ).fetchone()
+    return np.fromstring(found or "", np.int64, sep=",")
 
 
-def _draw(db: Connection, viewer: Viewer, ranked: list[int], each: int) -> list[int]:
+def _draw(db: Connection, viewer: Viewer, ranked: Ranked, each: int) -> list[int]:
     """The first visible ones. The ratified are drawn apart, so no pile of proposals buries one."""
-    visible = f"""FROM json_each(:ranked) r CROSS JOIN decisions d ON d.id = r.value
-                  WHERE {viewer.sees()}"""
-    rows = db.execute(
-        f"""SELECT * FROM (SELECT d.id {visible} AND {_RATIFIED} LIMIT :each)
-            UNION ALL SELECT * FROM (
-                SELECT id FROM (SELECT d.id, status {visible} LIMIT 4 * :each)
-                WHERE NOT {_RATIFIED} LIMIT :each)""",
-        {"ranked": json.dumps(ranked), "each": each, **viewer.parameters()},
-    )
-    return [decision for (decision,) in rows]
+    sql = f"""SELECT json_group_array(iif({_RATIFIED}, d.id, -d.id))
+              FROM json_each(:ranked) r CROSS JOIN decisions d ON d.id = r.value
+              WHERE {viewer.sees()}"""
+    visible: list[int] = []  # the unratified as negative numbers
+    ratified: list[int] = []
+    start, step = 0, 4 * each
+    while start < len(ranked) and (len(ratified) < each or len(visible) < 4 * each):
+        some = json.dumps(ranked[start : start + step].tolist())
+        visible += json.loads(
+            db.execute(sql, {"ranked": some, **viewer.parameters()}).fetchone()[0]
+        )
+        ratified = [number for number in visible if number > 0]
+        start, step = start + step, 2 * step
+    return ratified[:each] + [-number for number in visible[: 4 * each] if number < 0][:each]

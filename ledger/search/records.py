@@ -11,8 +11,11 @@ from slipmark.engines.language import records
 from slipmark.engines.language.embedding import Vectors
 from slipmark.engines.language.records import RecordScores
 from slipmark.ledger.access import Viewer
+from slipmark.ledger.search.vectors import Ranked, widen
 
 NOMINEES = 12  # by words, and as many again by meaning
+
+_WEIGHTS = records.FULL_WEIGHT + 1  # so that a decision and a weight can be read as one number
 
 # Those above the model's last vector, and those whose vectors an erasure has emptied.
 _UNEMBEDDED = """
@@ -73,30 +76,34 @@ def read(db: Connection, decision: int) -> Row:
     return row
 
 
-def visible(db: Connection, viewer: Viewer) -> NDArray[np.int64]:
-    if db.execute("SELECT max(decision) FROM search_records").fetchone()[0] is None:
-        return _numbers(None)
+def visible(db: Connection, viewer: Viewer) -> NDArray[np.bool_]:
+    """Return, by decision number, which are records that the viewer sees. The last is never one."""
     sql = f"SELECT group_concat(decision) FROM search_records WHERE {viewer.sees()}"
-    return _numbers(db.execute(sql, viewer.parameters()).fetchone()[0])
+    numbers = _numbers(db.execute(sql, viewer.parameters()).fetchone()[0])
+    shown = np.zeros(numbers.max(initial=0) + 2, np.bool_)
+    shown[numbers] = True
+    return shown
 
 
-def bm25(db: Connection, among: NDArray[np.int64], terms: Sequence[str]) -> dict[int, float]:
-    """Return the score of each record that holds a term, best first. Only `among` are counted."""
-    scores, rarities = np.zeros(among.max() + 1), []
+def bm25(db: Connection, shown: NDArray[np.bool_], terms: Sequence[str]) -> NDArray[np.float64]:
+    """Return the scores by decision number. Only the records that are `shown` are counted."""
+    scores, rarities, count = np.zeros(len(shown)), [], np.count_nonzero(shown)
+    sql = "SELECT group_concat(decision * ? + weight) FROM search_record_terms WHERE term = ?"
     for term in terms:
-        postings = db.execute(
-            """SELECT group_concat(decision), group_concat(weight) FROM search_record_terms
-               WHERE term = ?""",
-            (term,),
-        )
-        holding, weights = map(_numbers, postings.fetchone())
-        seen = np.isin(holding, among)
-        rarities.append(records.rarity(int(seen.sum()), len(among)))
+        postings = _numbers(db.execute(sql, (_WEIGHTS, term)).fetchone()[0])
+        holding, weights = np.divmod(postings, _WEIGHTS)
+        seen = shown.take(holding, mode="clip")
+        rarities.append(records.rarity(int(np.count_nonzero(seen)), int(count)))
         scores[holding[seen]] += rarities[-1] * weights[seen] / records.FULL_WEIGHT
+    return scores / records.query_scale(rarities)
+
+
+def best(scores: NDArray[np.float64], count: int) -> Ranked:
+    """Return the decisions with the highest scores above zero, best first."""
     found = np.flatnonzero(scores)
-    found = found[np.argsort(-scores[found], kind="stable")]
-    scaled = scores[found] / records.query_scale(rarities)
-    return dict(zip(found.tolist(), scaled.tolist(), strict=True))
+    if len(found) > count:
+        found = found[scores[found] >= np.partition(scores[found], -count)[-count]]
+    return found[np.argsort(-scores[found], kind="stable")[:count]]
 
 
 def score(
@@ -131,8 +138,8 @@ def score(
 def _cosines(stored: bytes | None, query: Vectors | None) -> tuple[float, float] | None:
     if not stored or query is None or len(stored) % (2 * len(query)):
         return None
-    cosines = np.frombuffer(stored, np.float16).astype(np.float32).reshape(-1, len(query)) @ query
-    return float(cosines.max()), float(cosines.mean())
+    cosines = (widen(np.frombuffer(stored, np.float16)).reshape(-1, len(query)) @ query).tolist()
+    return max(cosines), sum(cosines) / len(cosines)
 
 
 def _names(ruled_out: str | None) -> list[str]:

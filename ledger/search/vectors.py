@@ -9,6 +9,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from slipmark.engines.language.embedding import Vectors
+from slipmark.engines.language.neighbours import pairwise_cosines
 
 # The signs of a vector's parts pick some rows to compare, and exact cosines put those in order.
 COMPARED = SHORTLIST = 300
@@ -20,6 +21,7 @@ _SEVERAL, _TYPICAL = 6, 16
 _SPREAD = np.sort(np.arange(1024) * (5**0.5 - 1) / 2 % 1)
 
 Signs = NDArray[np.uint64]
+Ranked = NDArray[np.intp]  # decisions, best first
 
 
 class VectorTable:
@@ -28,7 +30,7 @@ class VectorTable:
     def __init__(self, model: str, width: int, table: str = "search_vectors") -> None:
         self._model, self._table = model, table
         self._lock = threading.Lock()
-        self._through = 0
+        self.through = 0  # the entry of the last wording loaded
         self._size = 0
         self._codes: dict[str | None, int] = {}  # from 1: a row without a vector has 0
         self._matrix = np.zeros((0, width), np.float16)
@@ -43,7 +45,7 @@ class VectorTable:
                    JOIN decisions ON id = decision
                    WHERE model = ? AND v.worded_seq > ? AND length(vector) = ?
                    ORDER BY v.worded_seq""",
-                (self._model, self._through, self._matrix.shape[1] * self._matrix.itemsize),
+                (self._model, self.through, self._matrix.shape[1] * self._matrix.itemsize),
             )
             while rows := stored.fetchmany(_LOADED_AT_ONCE):
                 seqs, decisions, channels, blobs = map(list, zip(*rows, strict=True))
@@ -54,14 +56,13 @@ class VectorTable:
                 at = np.array(decisions)
                 self._matrix[at], self._signs[:, at] = vectors, _signs(vectors)
                 self._channels[at] = codes
-                self._size, self._through = max(self._size, max(decisions) + 1), seqs[-1]
+                self._size, self.through = max(self._size, max(decisions) + 1), seqs[-1]
 
-    def of(self, decision: int) -> Vectors | None:
-        """None if it has not been embedded. It may be of an earlier wording, or a later one."""
+    def of(self, decisions: Collection[int]) -> dict[int, Vectors]:
+        """Return the vectors of those that have one. It may be of an earlier or later wording."""
         with self._lock:
-            if decision < self._size and self._channels[decision]:
-                return np.array(self._matrix[decision], np.float32)
-        return None
+            found = [each for each in decisions if each < self._size and self._channels[each]]
+            return dict(zip(found, widen(self._matrix[found]), strict=True))
 
     def seen_by(
         self, visible: Callable[[list[str | None]], Collection[str | None]]
@@ -86,45 +87,44 @@ class VectorTable:
 
 
 class VisibleVectors:
-    """One viewer's rows, for one search. The others have no effect on any result."""
+    """One viewer's rows. The others have no effect on any result."""
 
     def __init__(self, matrix: NDArray[np.float16], signs: Signs, shown: NDArray[np.bool_]) -> None:
         self._matrix, self._signs = matrix, signs
         self._hidden = ~shown * _OUT_OF_REACH
-        self._rows = np.flatnonzero(shown)
+        self._rows = rows = np.flatnonzero(shown)
+        # Decisions from all over the ledger, or the whole of a small one.
+        large = len(rows) > len(_SPREAD)
+        self.sample = rows[(_SPREAD * len(rows)).astype(np.intp)] if large else rows
+        self._sample_signs = signs.take(self.sample, axis=1)
 
-    def nearest(self, query: Vectors) -> tuple[list[list[int]], NDArray[np.uint16]]:
+    def nearest(self, query: Vectors) -> tuple[list[Ranked], NDArray[np.uint16]]:
         """One or two lists of the nearest decisions, and in how many signs each row differs.
 
         Thousands of statements on one pattern can all be nearer than the one that answers. So a
         large ledger is searched again, for the part of the query that they do not account for.
         """
         rows, vectors, apart = self._shortlist(query)
-        found = [rows.tolist()]
+        found = [rows]
         if len(self._rows) > SHORTLIST:
             rest = _unexplained(query, vectors[:: max(SHORTLIST // _EXPLAINING, 1)])
             rows, _, apart = self._shortlist(rest)
-            found.append(rows.tolist())
+            found.append(rows)
         return found, apart
 
-    def closest(self, query: Vectors, count: int) -> list[int]:
+    def closest(self, query: Vectors, count: int) -> Ranked:
         """Return the nearest decisions, from one search."""
-        found: list[int] = self._shortlist(query)[0][:count].tolist()
-        return found
+        return self._shortlist(query)[0][:count]
 
-    def sample(self) -> NDArray[np.intp]:
-        """Decisions from all over the ledger, or the whole of a small one."""
-        rows = self._rows
-        if len(rows) > len(_SPREAD):
-            rows = rows[(_SPREAD * len(rows)).astype(np.intp)]
-        return rows
-
-    def likeness(self, decisions: Sequence[int], sample: NDArray[np.intp]) -> list[float]:
-        """For each, roughly the cosine that several others reach in the sample."""
-        if len(sample) <= _SEVERAL or not decisions:
+    def likeness(self, decisions: Sequence[int], without: Collection[int] = ()) -> list[float]:
+        """For each, roughly the cosine that several others reach in the rest of the sample."""
+        sample = self._sample_signs
+        if without:
+            sample = sample[:, ~np.isin(self.sample, list(without))]
+        if sample.shape[1] <= _SEVERAL or not decisions:
             return [0.0] * len(decisions)
         ours = self._signs.take(decisions, axis=1, mode="clip")
-        apart = _apart(self._signs.take(sample, axis=1)[:, None], ours[:, :, None])
+        apart = _apart(sample[:, None], ours[:, :, None])
         reach = np.partition(apart, _SEVERAL)[:, _SEVERAL]
         cosines = np.cos(np.pi * reach / self._matrix.shape[1])
         embedded = (np.array(decisions) < len(self._hidden)) & ours.any(axis=0)
@@ -153,26 +153,41 @@ class VisibleVectors:
             reach = visibly[: len(visibly) // COMPARED * COMPARED].reshape(-1, COMPARED).min(axis=0)
             rows = np.flatnonzero(visibly <= min(reach.max(), _OUT_OF_REACH - 1))
             rows = rows[np.argsort(apart[rows], kind="stable")[:COMPARED]]
-        vectors = self._matrix[rows].astype(np.float32)
-        best = np.argsort(-(vectors @ query), kind="stable")[:SHORTLIST]
+        vectors = widen(self._matrix.take(rows, axis=0))
+        best = np.argsort(-np.vecdot(vectors, query), kind="stable")[:SHORTLIST]
         return rows[best], vectors[best], apart
+
+
+def widen(halves: NDArray[np.float16]) -> Vectors:
+    """Return finite half-precision numbers as single ones, seven times as fast as `astype`."""
+    bits = halves.view(np.int16).astype(np.int32)
+    bits <<= 13
+    bits &= ~0x70000000  # the copies of the sign
+    singles = bits.view(np.float32)
+    singles *= 2.0**112  # the difference between the two exponent biases
+    return singles
 
 
 def _unexplained(query: Vectors, others: Vectors) -> Vectors:
     """What a ridge regression on `others` leaves: little of what many of them have in common."""
-    overlaps = others @ others.T + _RIDGE * np.eye(len(others), dtype=np.float32)
+    overlaps = pairwise_cosines(others) + _RIDGE * np.eye(len(others), dtype=np.float32)
     explained: Vectors = np.linalg.solve(overlaps, others @ query).astype(np.float32) @ others
     return query - explained
 
 
 def _apart(signs: Signs, others: Signs) -> NDArray[np.uint16]:
-    apart = np.zeros(np.broadcast_shapes(signs.shape, others.shape)[1:], np.uint16)
-    for ours, theirs in zip(signs, others, strict=True):
-        apart += np.bitwise_count(ours ^ theirs)
+    """Return in how many signs each pair of columns differs."""
+    shape = np.broadcast_shapes(signs.shape, others.shape)
+    differing, counts = np.empty(shape[1:], np.uint64), np.empty(shape, np.uint8)
+    for ours, theirs, count in zip(signs, others, counts, strict=True):
+        np.bitwise_count(np.bitwise_xor(ours, theirs, out=differing), out=count)
+    apart: NDArray[np.uint16] = counts.sum(axis=0, dtype=np.uint16)
     return apart
 
 
 def _signs(vectors: NDArray[Any]) -> Signs:
     """A column for each vector, 64 signs to a number."""
-    packed = np.packbits(vectors.view(f"i{vectors.itemsize}") < 0, axis=1)
-    return np.pad(packed, ((0, 0), (0, -packed.shape[1] % 8))).view(np.uint64).T
+    count, width = vectors.shape
+    negative = np.zeros((count, width + -width % 64), np.bool_)
+    negative[:, :width] = vectors.view(f"i{vectors.itemsize}") < 0
+    return np.packbits(negative, axis=1).view(np.uint64).T

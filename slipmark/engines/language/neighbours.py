@@ -71,6 +71,13 @@ class Neighbours:
         }
 
 
+def pairwise_cosines(vectors: Vectors) -> Vectors:
+    """Return the cosine of each unit row with each other."""
+    # For a matrix product, BLAS wakes a thread on every core, which then spins for milliseconds.
+    cosines: Vectors = np.vecdot(vectors[:, None], vectors)
+    return cosines
+
+
 def _along(value: float, start: float, end: float) -> float:
     return min(max((value - start) / (end - start), 0), 1)
 
@@ -79,7 +86,7 @@ def _densities(vectors: list[Vectors], ignored: Sequence[bool]) -> list[float]:
     """Each vector's mean cosine to its nearest few."""
     if not vectors:
         return []
-    cosines = np.array(vectors) @ np.array(vectors).T
+    cosines = pairwise_cosines(np.array(vectors))
     np.fill_diagonal(cosines, _UNRELATED)
     cosines[:, ignored] = _UNRELATED
     padded = np.hstack([cosines, np.full((len(vectors), _NEAREST), _UNRELATED)])
