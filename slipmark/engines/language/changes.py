@@ -52,7 +52,7 @@ class Change:
         self.announced = bool(_CHANGE.search(self._affirmed))  # "we're moving to", "no longer"
         self.hinted = bool(_HINT.search(text))  # "for everything", "from March"
         self.explained = bool(_SECOND_CLAUSE.search(text))  # people give reasons for a change
-        self.products = frozenset(w for each in wording.mentions if each.named for w in each.words)
+        self.products = wording.products
         self.names = frozenset(filter(str.isalpha, wording.names)) - CALENDAR | self.products
 
     @cached_property

@@ -58,6 +58,8 @@ _LINKING = word_set("via through on in is are be at")
 _ARTICLES = word_set("a an the our")
 # Stop words to a search, but they tell one subject from another.
 _SCOPING = word_set("before after over under until without off other new")
+# A claim can have these where its statement has no such term.
+_NOT_TERMS = _SCOPING | word_set("us it may golang net")
 _FILLING = (
     _USING
     | _MOVING
@@ -97,6 +99,17 @@ def clashes(new: Claim, old: Claim) -> bool:
     if new.jobs and old.jobs and not new.jobs & old.jobs:
         return False
     return bool(new.subject) and new.subject == old.subject and new.kind == old.kind
+
+
+def may_clash(claim: Claim, statement: str, terms: frozenset[str]) -> bool:
+    """Return False if a statement lacks the terms to clash with a claim in either direction.
+
+    It saves reading the statement's own claim, which takes a hundred times as long.
+    """
+    if not statement.isascii():
+        return True
+    possible = terms | _NOT_TERMS
+    return claim.subject <= possible or not claim.choice.isdisjoint(possible)
 
 
 def coexist(new: Claim, old: Claim) -> bool:

@@ -8,12 +8,13 @@ from collections.abc import Callable, Sequence
 from dataclasses import dataclass, field, replace
 from functools import cache, lru_cache
 from itertools import combinations
-from typing import Literal
+from operator import attrgetter
+from typing import Literal, NamedTuple
 
 import numpy as np
 
 from slipmark.engines.language.changes import Change
-from slipmark.engines.language.choices import clashes
+from slipmark.engines.language.choices import clashes, may_clash
 from slipmark.engines.language.embedding import Embedder, Vectors, unit
 from slipmark.engines.language.evidence import (
     Evidence,
@@ -87,8 +88,7 @@ class Corpus:
     frequency: Callable[[str], int]  # how many of them hold a term
 
 
-@dataclass(frozen=True)
-class Match:
+class Match(NamedTuple):
     topic: int
     score: float  # 0 to 1
     standing: Standing
@@ -105,8 +105,7 @@ class Judgement:
     conflict: bool = False  # a settled match and another make different choices on one subject
 
 
-@dataclass(frozen=True)
-class _Fit:
+class _Fit(NamedTuple):
     topic: int
     standing: Standing
     statement: str  # empty if only its history was retrieved
@@ -236,29 +235,29 @@ class Matcher:
         probe = Probe(asked, corpus.size, corpus.frequency)
         meaning = self._meaning(text) if self.embedder and not asked.foreign else None
         glances: dict[int, list[NeighbourScores]] = {}
-        for passage in sorted(passages, key=lambda each: (each.topic, each.text)):
+        for passage in sorted(passages, key=attrgetter("topic", "text")):
             glances.setdefault(passage.topic, []).append(self._glance(probe, meaning, passage))
         for texts in glances.values():
-            texts.sort(key=lambda each: each[:2], reverse=True)
+            if len(texts) > 1:
+                texts.sort(key=lambda each: each[:2], reverse=True)
         proposed = {each.topic for each in passages if each.standing == "open"}
         neighbours = Neighbours(asked, {t: texts[0] for t, texts in glances.items()}, proposed)
         likeliest = sorted(
             glances, key=lambda t: (neighbours.handicap(t) - glances[t][0].promise, t)
         )
         surplus = [topic for topic in likeliest if topic in proposed][_SHORTLIST // 2 :]
-        measured = {}
+        measured, embedded = {}, {}
         for topic in [each for each in likeliest if each not in surplus][:_SHORTLIST]:
             texts = glances[topic][:_TEXTS_PER_TOPIC]
-            wordings = [each.wording for each in texts]
-            found = probe.found_in(wordings)
-            akin = probe.akin_in(wordings, found)
-            if meaning and texts[0].vector is not None:
-                vectors = [each.vector for each in texts if each.vector is not None]
-                evidence = probe.by_words(wordings, found, akin)
-                evidence |= probe.by_meaning(meaning, vectors, akin)
-                measured[topic] = evidence | neighbours.around(topic, evidence)
-            elif any(akin):
-                measured[topic] = probe.by_words(wordings, found, akin)
+            found = probe.find_in([each.wording for each in texts])
+            if texts[0].vector is not None:
+                embedded[topic] = [each.vector for each in texts if each.vector is not None], found
+            if topic in embedded or any(found.akin):
+                measured[topic] = probe.by_words(found)
+        if meaning and embedded:
+            by_meaning = probe.by_meaning(meaning, list(embedded.values()))
+            for topic, evidence in zip(embedded, by_meaning, strict=True):
+                measured[topic] |= evidence | neighbours.around(topic, measured[topic])
         return measured
 
     def _glance(self, probe: Probe, meaning: Meaning | None, passage: Passage) -> NeighbourScores:
@@ -266,7 +265,7 @@ class Matcher:
         if meaning is None or wording.foreign or not self._legible(passage.text):
             return NeighbourScores(3 * probe.promise(wording), 0.0, wording, None)
         vector = self.vector(passage.text) if passage.vector is None else passage.vector
-        cosine = float(meaning.vector @ vector)
+        cosine = float(meaning.vector.dot(vector))
         return NeighbourScores(
             cosine + probe.promise(wording), cosine, wording, vector, passage.likeness
         )
@@ -288,8 +287,11 @@ class Matcher:
                 alone = log_odds(evidence, self.weights[task]) - _OUT_OF_CONTEXT
                 odds[topic] = max(alone, odds.get(topic, _OUT_OF_THE_RUNNING))
         statements = {passage.topic: passage.text for passage in passages if passage.current}
-        for topic in {each.topic for each in passages if each.record}:
-            own = [each for each in passages if each.topic == topic]
+        with_records: dict[int, list[Passage]] = {p.topic: [] for p in passages if p.record}
+        for each in passages:
+            if each.topic in with_records:
+                with_records[each.topic].append(each)
+        for topic, own in with_records.items():
             texts = [text, *(each.text for each in own)]
             english = not any(self._wording(each).foreign for each in texts)
             alone = odds.get(topic, _OUT_OF_THE_RUNNING)
@@ -311,7 +313,10 @@ class Matcher:
         return sorted(fits, key=lambda fit: (-fit.odds, fit.topic))
 
     def _dispute(self, one: _Fit, other: _Fit) -> bool:
-        first, second = self._change(one.statement).claim, self._change(other.statement).claim
+        first = self._change(one.statement).claim
+        if not may_clash(first, other.statement, self._wording(other.statement).terms):
+            return False
+        second = self._change(other.statement).claim
         return clashes(first, second) or clashes(second, first)
 
     def _read_meaning(self, text: str) -> Meaning:

@@ -5,6 +5,7 @@ statements on one pattern, and that the query does not say which of them is mean
 Open proposals are not counted as neighbours: anyone can pile them up around a decision.
 """
 
+from collections import Counter
 from collections.abc import Collection, Mapping, Sequence
 from heapq import nlargest
 from typing import NamedTuple
@@ -42,6 +43,7 @@ class Neighbours:
         densities = _densities(list(vectors.values()), [topic in proposed for topic in vectors])
         self._density = dict(zip(vectors, densities, strict=True))
         self._shared = {topic: asked.terms & each.wording.terms for topic, each in best.items()}
+        self._sharing = Counter(map(self._shared.__getitem__, self._counted))
         self._sameness = {
             topic: max(
                 _along(density, *_AMONG_THE_FOUND), _along(best[topic].likeness, *_IN_THE_LEDGER)
@@ -57,7 +59,8 @@ class Neighbours:
     def around(self, topic: int, own: Evidence) -> Evidence:
         sameness, shared = self._sameness[topic], self._shared[topic]
         # Every asked word that it holds, some other topic holds too.
-        one_of_many = any(shared <= self._shared[t] for t in self._counted if t != topic)
+        holding = sum(count for terms, count in self._sharing.items() if shared <= terms)
+        one_of_many = holding > (topic in self._counted)
         return {
             "density": self._density[topic],
             "sameness": sameness,
@@ -79,7 +82,7 @@ def pairwise_cosines(vectors: Vectors) -> Vectors:
 
 
 def _along(value: float, start: float, end: float) -> float:
-    return min(max((value - start) / (end - start), 0), 1)
+    return 0 if value <= start else 1 if value >= end else (value - start) / (end - start)
 
 
 def _densities(vectors: list[Vectors], ignored: Sequence[bool]) -> list[float]:

@@ -2,14 +2,15 @@
 
 import re
 from dataclasses import dataclass
-from functools import cached_property
+from functools import cached_property, lru_cache
 from itertools import pairwise
+from operator import itemgetter
 from typing import Literal
 
 import numpy as np
 
 from slipmark.engines.language.embedding import Embedder, Vectors, unit
-from slipmark.engines.language.kinds import mentions
+from slipmark.engines.language.kinds import Mention, mentions
 from slipmark.engines.language.words import has_foreign_grammar, is_unspaced, stem, terms, words
 
 Form = Literal["keyword", "question", "action"]
@@ -39,7 +40,9 @@ _AMOUNT = re.compile(
     r"|(?:hour|dai|night|week|month|quarter|year)ly|hours?|days?|weeks?|months?|years?)\b",
     re.I,
 )
-_PROPER = re.compile(r"(?<=[\w,] )[A-Z][a-z]+\b|\b[A-Za-z]+\d{3,}\b")
+_PROPER = re.compile(r" (?<=[\w,] )[A-Z][a-z]+\b")
+_CODE = re.compile(r"\b[A-Za-z]+\d{3,}\b")
+_AFTER_A_LETTER = re.compile(r"\d(?<=[A-Za-z]\d)")  # quick to search for, unlike a code
 CALENDAR = frozenset(
     words(
         """Monday Tuesday Wednesday Thursday Friday Saturday Sunday January February March April
@@ -63,9 +66,8 @@ class Wording:
         self._text = text = text[:MAX_CHARACTERS].strip()
         self.terms = frozenset(terms(text))
         self.mentions = tuple(mentions(text))
-        self.kinds = frozenset(kind for each in self.mentions for kind in each.kinds)
-        # Those that it names an option of.
-        self.named_kinds = frozenset(k for each in self.mentions if each.named for k in each.kinds)
+        # `named_kinds` are those that it names an option of, and `products` the options' words.
+        self.kinds, self.named_kinds, self.products = _summarise(self.mentions)
         self.foreign = _is_foreign(text)
 
     @cached_property
@@ -79,11 +81,8 @@ class Wording:
         return tuple(map(_weight, self.words))
 
     @cached_property
-    def by_root(self) -> dict[str, list[str]]:
-        found: dict[str, list[str]] = {}
-        for term in filter(str.isalpha, self.terms):
-            found.setdefault(term[:ROOT_LETTERS], []).append(term)
-        return found
+    def spaced_terms(self) -> str:
+        return " ".join(self.terms)
 
     @cached_property
     def compounds(self) -> frozenset[tuple[str, str]]:
@@ -100,10 +99,11 @@ class Wording:
     @cached_property
     def labels(self) -> frozenset[tuple[str, str]]:
         """Such as service 12, or POL-358."""
-        found = _LABEL.findall(self._text) if _DIGIT.search(self._text) else ()
+        if not _DIGIT.search(self._text):
+            return frozenset()
         return frozenset(
             (label, number)
-            for noun, number in found
+            for noun, number in _LABEL.findall(self._text)
             for label in words(noun)
             if label not in GENERIC
         )
@@ -111,9 +111,13 @@ class Wording:
     @cached_property
     def particulars(self) -> frozenset[str]:
         """Names that are no known product: a project, a place, a code, a label."""
-        proper = frozenset(words(" ".join(_PROPER.findall(self._text)))) - CALENDAR
-        unknown = proper.difference(*(each.words for each in self.mentions))
-        return unknown | {number for _, number in self.labels}
+        found = _PROPER.findall(self._text)
+        if _AFTER_A_LETTER.search(self._text):
+            found += _CODE.findall(self._text)
+        unknown = set(words(" ".join(found))) - CALENDAR
+        for each in self.mentions:
+            unknown -= each.words
+        return frozenset([*unknown, *map(itemgetter(1), self.labels)])
 
     @cached_property
     def form(self) -> Form:
@@ -130,7 +134,7 @@ class Wording:
     def gives_amount(self) -> bool:
         return bool(_AMOUNT.search(self._text))
 
-    @property
+    @cached_property
     def vague(self) -> bool:
         return GENERIC.issuperset(self.words)
 
@@ -167,6 +171,17 @@ def is_legible(text: str, embedder: Embedder) -> bool:
     return known.count(False) < max(2, len(known) * 2 / 3)
 
 
+@lru_cache(maxsize=4096)
+def _summarise(found: tuple[Mention, ...]) -> tuple[frozenset[str], ...]:
+    named = [each for each in found if each.named]
+    return (
+        frozenset(kind for each in found for kind in each.kinds),
+        frozenset(kind for each in named for kind in each.kinds),
+        frozenset(word for each in named for word in each.words),
+    )
+
+
+@lru_cache(maxsize=16384)
 def _weight(word: str) -> float:
     if word in GENERIC:
         return 0.25
