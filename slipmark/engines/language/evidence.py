@@ -82,7 +82,9 @@ class Probe:
         words = self.wording.words
         found = [_spelling(word, topic[0]) for word in words]
         for text in topic[1:]:
-            found = [max(hit, _spelling(word, text)) for word, hit in zip(words, found, strict=True)]
+            found = [
+                max(hit, _spelling(word, text)) for word, hit in zip(words, found, strict=True)
+            ]
         if self._unspaced:
             # A bigram that straddles two words is found if both of those are.
             seen = {c for word, hit in zip(words, found, strict=True) if hit for c in word}
@@ -128,7 +130,7 @@ class Probe:
         named = _union([text.names for text in topic]) if exact or asked.names else _NOTHING
         products = _union([text.products for text in topic])
         coverage, akin_coverage = self._coverage(spelt), self._coverage(akin)
-        amount = any([text.gives_amount for text in topic])
+        amount = any(text.gives_amount for text in topic)
         # A plan carries details that no decision mentions; a keyword has no word to spare.
         action, keyword = asked.form == "action", asked.form == "keyword"
         # "Webhook timeout" is not about webhook retries, though "Jira board" is about Jira.
@@ -159,7 +161,7 @@ class Probe:
             "shared_product": _highest(exact, products),
             "unknown_name": (not action) * _highest(lacking, asked.names),
             "both_name": bool(asked.names and named),
-            "elsewhere": all([_is_elsewhere(text, asked) for text in topic]),
+            "elsewhere": all(_is_elsewhere(text, asked) for text in topic),
             "not_there": not asked.particulars <= _union([text.terms for text in topic]),
             "no_amount": asked.asks_amount and not amount,
             "both_amounts": asked.gives_amount and amount,
