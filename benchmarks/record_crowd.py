@@ -16,6 +16,7 @@ from benchmarks.crowd import CACHE
 from slipmark.cli.output import progress
 from slipmark.engines.language.matching import Matcher
 from slipmark.ledger.store import Ledger
+from slipmark.util.parallel import ALL_CORES
 from slipmark.workflows.importing.formats import read_source
 from slipmark.workflows.importing.run import enter
 from slipmark.workflows.importing.source import Options
@@ -118,7 +119,7 @@ def records_home(count: int, matcher: Matcher, cache: Path = CACHE) -> Path:
             enter(ledger, source, "benchmark", progress=progress("Importing the records"))
         building.rename(home)
     with Ledger(home, matcher=matcher) as ledger:
-        ledger.index.refresh(progress("Indexing the records"))
+        ledger.index.refresh(progress("Indexing the records"), threads=ALL_CORES)
     return home
 
 

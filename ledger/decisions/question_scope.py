@@ -59,8 +59,7 @@ def judge(topics: Topics, question: str, asked: AskedFrom) -> tuple[Judgement, s
     def again(without: Collection[Decision], wanted: Collection[Decision]) -> Judgement | None:
         text, left_out = _without(question, places), {each.id for each in without}
         passages = [each for each in topics.passages(text) if each.topic not in left_out]
-        corpus = topics.index.corpus(topics.db, topics.viewer)
-        second = topics.index.matcher.judge(text, passages, corpus)
+        second = topics.index.matcher.judge(text, passages, topics.corpus)
         chosen = second.verdict == "binding" and _contenders(topics, second)[0] in wanted
         return second if chosen else None
 

@@ -1,6 +1,5 @@
 """What the team turned down: rejected proposals, and the options that decisions ruled out."""
 
-import json
 import re
 from collections.abc import Callable
 from contextlib import closing
@@ -12,7 +11,6 @@ from pydantic import BaseModel
 
 from slipmark.engines.conflicts.names import mentions
 from slipmark.engines.conflicts.plans import is_leaving
-from slipmark.engines.language.matching import Passage
 from slipmark.ledger.access import Viewer
 from slipmark.ledger.decisions import queries
 from slipmark.ledger.decisions.queries import Decision
@@ -83,20 +81,10 @@ def against(db: Connection, viewer: Viewer, proposal: Decision) -> list[Ruling]:
 
 def rejected(topics: Topics, topic: str, binding: Decision | None) -> list[Decision]:
     """Return the dismissed proposals on a topic, and those that opposed what binds on it."""
-    db, viewer, index = topics.db, topics.viewer, topics.index
-    nominees = topics.nominate(topic)
-    worded = db.execute(
-        """SELECT id, statement FROM decisions WHERE id IN (SELECT value FROM json_each(?))
-           AND +status = 'rejected' AND statement IS NOT NULL""",
-        (json.dumps(list(nominees)),),
-    )
-    passages = [
-        Passage(statement, number, "settled", True, index.vector(number), nominees[number])
-        for number, statement in worded
-    ]
-    judged = index.matcher.judge(topic, passages, index.corpus(db, viewer)) if passages else None
+    passages = topics.rejected(topic)
+    judged = topics.index.matcher.judge(topic, passages, topics.corpus) if passages else None
     ids = [each.topic for each in judged.matches if each.relevant] if judged else []
-    opposed = db.execute(
+    opposed = topics.db.execute(
         """SELECT decision FROM links WHERE other = ? AND kind IN ('replaces', 'rival')
            ORDER BY decision DESC""",
         (binding and binding.id,),

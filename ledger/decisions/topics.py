@@ -3,9 +3,10 @@
 import json
 from collections.abc import Callable, Collection, Mapping, Sequence
 from dataclasses import dataclass, field, replace
+from functools import cached_property
 from sqlite3 import Connection, Row
 
-from slipmark.engines.language.matching import Judgement, Passage, Standing
+from slipmark.engines.language.matching import Corpus, Judgement, Passage, Standing
 from slipmark.engines.language.records import RecordScores
 from slipmark.engines.language.rivals import Rival
 from slipmark.ledger.access import Viewer
@@ -30,6 +31,7 @@ class Topics:
     index: SearchIndex
     without: frozenset[int] = frozenset()  # topics to leave out
     _nominated: dict[tuple[str, int], Mapping[int, float]] = field(default_factory=dict)
+    _known_rows: dict[int, Row] = field(default_factory=dict)
     _read: dict[int, Decision] = field(default_factory=dict)
 
     def decisions(self, ids: Sequence[int]) -> list[Decision]:
@@ -44,9 +46,28 @@ class Topics:
             self._nominated[text, depth] = self.index.nominate(self.db, self.viewer, text, depth)
         return self._nominated[text, depth]
 
+    @cached_property
+    def corpus(self) -> Corpus:
+        return self.index.corpus(self.db, self.viewer)
+
     def judge(self, query: str) -> Judgement:
-        corpus = self.index.corpus(self.db, self.viewer)
-        return self.index.matcher.judge(query, self.passages(query), corpus)
+        return self.index.matcher.judge(query, self.passages(query), self.corpus)
+
+    def rejected(self, text: str) -> list[Passage]:
+        """Return the rejected proposals among a text's nominees, each as a topic of its own."""
+        nominees = self.nominate(text)
+        rows = [r for r in self._rows(nominees) if r["status"] == "rejected" and r["statement"]]
+        return [
+            Passage(
+                r["statement"],
+                r["id"],
+                "settled",
+                True,
+                self.index.vector(r["id"]),
+                nominees[r["id"]],
+            )
+            for r in rows
+        ]
 
     def rivals(
         self,
@@ -63,8 +84,7 @@ class Topics:
         if priors:
             odds = priors({each.topic for each in passages})
             passages = [replace(p, prior=odds[p.topic]) for p in passages if p.topic in odds]
-        corpus = self.index.corpus(self.db, self.viewer)
-        return self.index.matcher.rivals(statement, passages, corpus)
+        return self.index.matcher.rivals(statement, passages, self.corpus)
 
     def today(self, decision: int) -> int:
         """The end of a visible decision's chain of replacements, as far as it is visible."""
@@ -86,7 +106,7 @@ class Topics:
         self, nominees: Mapping[int, float], records: Mapping[int, RecordScores]
     ) -> list[Passage]:
         found: dict[int, tuple[str, int, Standing, float]] = {}
-        for row in self._rows(list(nominees)):
+        for row in self._rows(nominees):
             topic = self._topic(row)
             today, status = topic["id"], topic["status"]
             if status == "rejected" or today in self.without:
@@ -121,15 +141,20 @@ class Topics:
             row = successor[0]
         return row
 
-    def _rows(self, ids: list[int]) -> list[Row]:
-        return self.db.execute(
-            f"""SELECT id, {status_now()} AS status, statement, settled_at, superseded_by,
-                       (SELECT json_group_array(other) FROM links
-                        WHERE decision = id AND kind != 'may_replace') AS opposes
-                FROM decisions d WHERE id IN (SELECT value FROM json_each(:ids))
-                 AND {self.viewer.sees()}""",
-            {"ids": json.dumps(ids), **self.viewer.parameters()},
-        ).fetchall()
+    def _rows(self, ids: Collection[int]) -> list[Row]:
+        """Return the rows of the visible ones, by number."""
+        known = self._known_rows
+        if unread := [each for each in ids if each not in known]:
+            rows = self.db.execute(
+                f"""SELECT id, {status_now()} AS status, statement, settled_at, superseded_by,
+                           iif(settled_at IS NULL, (SELECT json_group_array(other) FROM links
+                               WHERE decision = id AND kind != 'may_replace'), NULL) AS opposes
+                    FROM decisions d WHERE id IN (SELECT value FROM json_each(:ids))
+                     AND {self.viewer.sees()}""",
+                {"ids": json.dumps(unread), **self.viewer.parameters()},
+            )
+            known.update((row["id"], row) for row in rows)
+        return [known[each] for each in sorted(known.keys() & ids)]
 
 
 def _standing(status: str) -> Standing:

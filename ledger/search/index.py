@@ -7,9 +7,8 @@ read from the decisions themselves, and no stored vector is trusted to make one 
 import json
 import math
 from collections.abc import Callable, Collection, Sequence
-from dataclasses import dataclass, field
 from functools import lru_cache, partial
-from itertools import accumulate
+from itertools import accumulate, compress
 from sqlite3 import Connection
 
 import numpy as np
@@ -25,8 +24,10 @@ from slipmark.ledger.decisions.status import was_ratified
 from slipmark.ledger.log import entries
 from slipmark.ledger.log.database import Database
 from slipmark.ledger.search import records
-from slipmark.ledger.search.indexer import EVERY_STATEMENT, Indexer, indexed_through
-from slipmark.ledger.search.vectors import Ranked, VectorTable, VisibleVectors
+from slipmark.ledger.search.indexer import Indexer, indexed_through
+from slipmark.ledger.search.numbers import Members, Numbers, read_members, read_numbers
+from slipmark.ledger.search.vectors import VectorTable, VisibleVectors
+from slipmark.ledger.search.view import IndexView
 
 NOMINEES = 16
 QUERY_TERMS = 64
@@ -34,29 +35,30 @@ RANKED_MATCHES = 4_000
 
 _COMMON_MATCHES = 200
 _DRAWN_FROM = 200  # records, of which the ratified are nominated apart
+_AMONG = 4  # an unratified nominee is among this many times as many as are drawn
 _PILE = 4  # unratified nominees; fewer are not worth a second look at the ledger
 _KINDS, _OF_A_KIND = 2, 8  # for a deeper search than the usual
-_VIEWERS, _COUNTED_TERMS = 16, 4096  # kept in memory
+_VIEWERS = 32  # whose views are kept, at up to 1.5 MB each
 _RATIFIED = was_ratified("status")
 
 Progress = Callable[[int, int], None]
 
 
-@dataclass
-class _View:
-    """What one viewer sees of one state of the index. Each part is read when first needed."""
+class _Snapshot:
+    """What is kept in memory about one state of the log and the word index."""
 
-    state: object
-    frequencies: dict[str, int] = field(default_factory=dict)
-    vectors: dict[VectorTable, tuple[int, VisibleVectors]] = field(default_factory=dict)
-    records: NDArray[np.bool_] | None = None
+    def __init__(self, state: object) -> None:
+        self.state = state
+        self.view = lru_cache(_VIEWERS)(IndexView)
+        self._unratified: Members | None = None
 
-    def vectors_in(self, table: VectorTable, db: Connection, viewer: Viewer) -> VisibleVectors:
-        through, kept = table.through, self.vectors.get(table)
-        if kept is None or kept[0] != through:
-            kept = through, table.seen_by(partial(_visible_channels, db, viewer))
-            self.vectors[table] = kept
-        return kept[1]
+    def unratified(self, db: Connection) -> Members:
+        """As of today, even in a question about the past: only that has an index."""
+        if self._unratified is None:
+            sql = """SELECT group_concat(id) FROM main.decisions INDEXED BY decisions_by_unratified
+                     WHERE status IN ('proposed', 'contested', 'rejected')"""
+            self._unratified = read_members(db.execute(sql))
+        return self._unratified
 
 
 class SearchIndex:
@@ -70,7 +72,7 @@ class SearchIndex:
             embedder.name, embedder.dimensions, "search_passages"
         )
         self._complete_at: object = None
-        self._views: Callable[[Viewer], list[_View]] = lru_cache(_VIEWERS)(lambda _: [_View(None)])
+        self._latest = _Snapshot(None)
 
     def refresh(self, progress: Progress | None = None, *, threads: int = 1) -> None:
         """Take in whatever was proposed or reworded since the last time, however long it takes."""
@@ -95,39 +97,40 @@ class SearchIndex:
         self, db: Connection, viewer: Viewer, text: str, each: int = NOMINEES
     ) -> dict[int, float]:
         """Visible decisions that share words or meaning with the text, each with its `likeness`."""
-        view = self._view(db, viewer)
-        corpus = _corpus(db, viewer, view.frequencies)
+        snapshot = self._snapshot(db)
+        view = snapshot.view(viewer)
+        corpus = view.corpus(db)
         if not self._vectors or not text.strip():
-            return dict.fromkeys(_draw(db, viewer, _by_words(db, viewer, text, corpus), each), 0.0)
-        vectors = view.vectors_in(self._vectors, db, viewer)
+            ranked = _by_words(db, viewer, text, corpus)
+            return dict.fromkeys(_draw_from_table(db, viewer, ranked, each), 0.0)
+        vectors, draw = view.vectors(db, self._vectors), self._drawing(db, snapshot, view)
         by_meaning, apart = vectors.nearest(self.matcher.vector(text))
-        found = _draw(db, viewer, _by_words(db, viewer, text, corpus, apart), each)
+        found = draw(_by_words(db, viewer, text, corpus, vectors, apart), each)
         for ranked in by_meaning:
-            found += _draw(db, viewer, ranked, (each + each // 2) // len(by_meaning))
+            found += draw(ranked, (each + each // 2) // len(by_meaning))
         if each > NOMINEES:
             # A change names the new option, and the old one may be among thousands of its kind.
             kinds = {kind for said in mentions(text) if said.named for kind in said.kinds}
             for kind in sorted(kinds, key=lambda k: (corpus.frequency(k), k))[:_KINDS]:
                 found += vectors.least_alike(_holding(db, kind), _OF_A_KIND)
-        return _likeness(db, vectors, list(dict.fromkeys(found)))
+        return _likeness(vectors, list(dict.fromkeys(found)), snapshot.unratified(db))
 
     def score_records(
         self, db: Connection, viewer: Viewer, text: str, also: Collection[int]
     ) -> dict[int, RecordScores]:
         """Return the scores of the visible records most like a text, and of any among `also`."""
-        view = self._view(db, viewer)
-        if view.records is None:
-            view.records = records.visible(db, viewer)
-        asked = list(dict.fromkeys(terms(text)))[:QUERY_TERMS] if view.records.any() else []
+        snapshot = self._snapshot(db)
+        view = snapshot.view(viewer)
+        asked = list(dict.fromkeys(terms(text)))[:QUERY_TERMS] if view.records(db).any() else []
         if not asked:
             return {}
-        scores = records.bm25(db, view.records, asked)
-        found = [*also, *_draw(db, viewer, records.best(scores, _DRAWN_FROM), records.NOMINEES)]
+        scores, draw = records.bm25(db, view.records(db), asked), self._drawing(db, snapshot, view)
+        found = [*also, *draw(records.best(scores, _DRAWN_FROM), records.NOMINEES)]
         meaning = None
         if self._record_vectors and self.matcher.embedder:
             meaning = self.matcher.embedder.name, self.matcher.vector(text)
-            vectors = view.vectors_in(self._record_vectors, db, viewer)
-            found += _draw(db, viewer, vectors.closest(meaning[1], _DRAWN_FROM), records.NOMINEES)
+            vectors = view.vectors(db, self._record_vectors)
+            found += draw(vectors.closest(meaning[1], _DRAWN_FROM), records.NOMINEES)
         by_words = dict(zip(found, scores.take(found, mode="clip").tolist(), strict=True))
         return records.score(db, by_words, asked, meaning)
 
@@ -140,14 +143,29 @@ class SearchIndex:
 
     def corpus(self, db: Connection, viewer: Viewer) -> Corpus:
         """Word statistics of visible decisions alone, so that a score gives nothing away."""
-        return _corpus(db, viewer, self._view(db, viewer).frequencies)
+        return self._snapshot(db).view(viewer).corpus(db)
 
-    def _view(self, db: Connection, viewer: Viewer) -> _View:
-        state, latest = _state(db), self._views(viewer)
-        # Read once, since a thread with another snapshot may replace it.
-        if (view := latest[0]).state != state:
-            view = latest[0] = _View(state)
-        return view
+    def _snapshot(self, db: Connection) -> _Snapshot:
+        state, latest = _state(db), self._latest
+        if latest.state != state:
+            latest = self._latest = _Snapshot(state)
+        return latest
+
+    def _drawing(
+        self, db: Connection, snapshot: _Snapshot, view: IndexView
+    ) -> Callable[[Numbers, int], list[int]]:
+        """Return `_draw_from_table`, or what does the same from memory if that has the answer."""
+        from_table = partial(_draw_from_table, db, view.viewer)
+        if not self._vectors or _shows_the_past(db):
+            return from_table
+        vectors, unratified = view.vectors(db, self._vectors), snapshot.unratified(db)
+
+        def draw(ranked: Numbers, each: int) -> list[int]:
+            if (visible := vectors.visible(ranked)) is None:
+                return from_table(ranked, each)
+            return _draw(visible, unratified.take(visible, mode="clip"), each)
+
+        return draw
 
     def _load(self) -> None:
         if self._vectors and self._record_vectors:
@@ -161,48 +179,19 @@ def _state(db: Connection) -> object:
     return entries.head(db), indexed_through(db)
 
 
-def _corpus(db: Connection, viewer: Viewer, known: dict[str, int]) -> Corpus:
-    sql = f"SELECT total(statements) FROM search_counts WHERE term = :term AND {viewer.sees()}"
-    if len(known) > _COUNTED_TERMS:
-        known.clear()
-
-    def frequency(term: str) -> int:
-        if (count := known.get(term)) is None:
-            row = db.execute(sql, {"term": term, **viewer.parameters()}).fetchone()
-            count = known[term] = int(row[0])
-        return count
-
-    return Corpus(size=frequency(EVERY_STATEMENT), frequency=frequency)
+def _shows_the_past(db: Connection) -> bool:
+    """Return whether `point_in_time` has put a view in place of the decisions table."""
+    return bool(db.execute("SELECT 1 FROM temp.sqlite_master WHERE name = 'decisions'").fetchall())
 
 
-def _visible_channels(
-    db: Connection, viewer: Viewer, channels: list[str | None]
-) -> list[str | None]:
-    (visible,) = db.execute(
-        f"""SELECT json_group_array(value) FROM json_each(:channels) c
-            WHERE {viewer.sees("c.value")}""",
-        {"channels": json.dumps(channels), **viewer.parameters()},
-    ).fetchone()
-    return list(json.loads(visible))
-
-
-def _likeness(db: Connection, vectors: VisibleVectors, found: list[int]) -> dict[int, float]:
+def _likeness(vectors: VisibleVectors, found: list[int], unratified: Members) -> dict[int, float]:
     """No pile of proposals makes a ratified decision one of many."""
-    likeness = dict(zip(found, vectors.likeness(found), strict=True))
-    unratified = _unratified(db, found)
-    if len(unratified) >= _PILE:
-        ratified = [each for each in found if each not in unratified]
-        proposals = _unratified(db, vectors.sample.tolist())
-        likeness.update(zip(ratified, vectors.likeness(ratified, proposals), strict=True))
-    return likeness
-
-
-def _unratified(db: Connection, among: list[int]) -> list[int]:
-    """As of today, even in a question about the past: only that has an index."""
-    sql = """SELECT d.id FROM json_each(?) r
-             CROSS JOIN main.decisions d INDEXED BY decisions_by_unratified ON d.id = r.value
-             WHERE status IN ('proposed', 'contested', 'rejected')"""
-    return [decision for (decision,) in db.execute(sql, (json.dumps(among),))]
+    proposals = list(compress(found, unratified.take(np.array(found, np.intp), mode="clip")))
+    if len(proposals) < _PILE:
+        return dict(zip(found, vectors.likeness(found), strict=True))
+    ratified = [each for each in found if each not in proposals]
+    likeness = [*vectors.likeness(proposals), *vectors.likeness(ratified, unratified)]
+    return dict.fromkeys(found, 0.0) | dict(zip(proposals + ratified, likeness, strict=True))
 
 
 def _by_words(
@@ -210,8 +199,9 @@ def _by_words(
     viewer: Viewer,
     text: str,
     corpus: Corpus,
+    vectors: VisibleVectors | None = None,
     apart: NDArray[np.uint16] | None = None,
-) -> Ranked:
+) -> Numbers:
     """Decisions by the rarity of the terms that they share with a text, then by meaning.
 
     FTS5's own rank is not used, because it counts hidden decisions. Ranking reads every match, so
@@ -228,7 +218,7 @@ def _by_words(
     matches = [([term], _holding(db, term)) for term in rare]
     for wanted in [common] if rare or len(common) == 1 else [common, common[:1]]:
         if wanted:
-            matches.append((wanted, _newest_holding(db, viewer, wanted)))
+            matches.append((wanted, _newest_holding(db, viewer, wanted, vectors)))
     rarity = {term: math.log(1 + corpus.size / frequency(term)) for term in known}
     ids, place = np.unique(np.concatenate([found for _, found in matches]), return_inverse=True)
     shares = [np.full(len(found), sum(map(rarity.__getitem__, held))) for held, found in matches]
@@ -236,39 +226,52 @@ def _by_words(
     if apart is not None:
         embedded = ids < len(apart)
         scores[embedded] -= apart[ids[embedded]] / 1000
-    best_first: Ranked = ids[np.argsort(scores, kind="stable")[::-1]]  # the newer of equals
+    best_first: Numbers = ids[np.argsort(scores, kind="stable")[::-1]]  # the newer of equals
     return best_first
 
 
-def _holding(db: Connection, term: str) -> NDArray[np.int64]:
+def _holding(db: Connection, term: str) -> Numbers:
     sql = "SELECT group_concat(rowid) FROM search_terms WHERE search_terms MATCH ?"
-    return np.fromstring(db.execute(sql, (f'"{term}"',)).fetchone()[0] or "", np.int64, sep=",")
+    return read_numbers(db.execute(sql, (f'"{term}"',)))
 
 
-def _newest_holding(db: Connection, viewer: Viewer, terms: Sequence[str]) -> NDArray[np.int64]:
-    (found,) = db.execute(
-        f"""SELECT group_concat(id) FROM (
-                SELECT id FROM search_terms t CROSS JOIN decisions ON id = t.rowid
-                WHERE search_terms MATCH :query AND {viewer.sees()}
-                ORDER BY t.rowid DESC LIMIT {_COMMON_MATCHES})""",
-        {"query": " AND ".join(f'"{term}"' for term in terms), **viewer.parameters()},
-    ).fetchone()
-    return np.fromstring(found or "", np.int64, sep=",")
+def _newest_holding(
+    db: Connection, viewer: Viewer, terms: Sequence[str], vectors: VisibleVectors | None
+) -> Numbers:
+    def newest(source: str, condition: str) -> Numbers:
+        sql = f"""SELECT group_concat(number) FROM (
+                      SELECT t.rowid AS number FROM search_terms t {source}
+                      WHERE search_terms MATCH :query AND {condition}
+                      ORDER BY t.rowid DESC LIMIT {_COMMON_MATCHES})"""
+        query = " AND ".join(f'"{term}"' for term in terms)
+        return read_numbers(db.execute(sql, {"query": query, **viewer.parameters()}))
+
+    # Reading each one's row takes longer than the search, and is needed only if some are hidden.
+    if vectors and not _shows_the_past(db):
+        found = newest("", "1")
+        visible = vectors.visible(found)
+        if visible is not None and (len(visible) == len(found) or len(found) < _COMMON_MATCHES):
+            return visible
+    return newest("CROSS JOIN decisions ON id = t.rowid", viewer.sees())
 
 
-def _draw(db: Connection, viewer: Viewer, ranked: Ranked, each: int) -> list[int]:
-    """The first visible ones. The ratified are drawn apart, so no pile of proposals buries one."""
-    sql = f"""SELECT json_group_array(iif({_RATIFIED}, d.id, -d.id))
+def _draw(visible: Numbers, unratified: NDArray[np.bool_], each: int) -> list[int]:
+    """The first ones. The ratified are drawn apart, so no pile of proposals buries one."""
+    others = visible[: _AMONG * each][unratified[: _AMONG * each]]
+    return [*visible[~unratified][:each].tolist(), *others[:each].tolist()]
+
+
+def _draw_from_table(db: Connection, viewer: Viewer, ranked: Numbers, each: int) -> list[int]:
+    """`_draw` among the visible ones, reading no more rows than it needs."""
+    sql = f"""SELECT group_concat(iif({_RATIFIED}, d.id, -d.id))
               FROM json_each(:ranked) r CROSS JOIN decisions d ON d.id = r.value
               WHERE {viewer.sees()}"""
-    visible: list[int] = []  # the unratified as negative numbers
-    ratified: list[int] = []
-    start, step = 0, 4 * each
-    while start < len(ranked) and (len(ratified) < each or len(visible) < 4 * each):
+    found = ranked[:0]  # the unratified as negative numbers
+    start, step = 0, _AMONG * each
+    while start < len(ranked) and ((found > 0).sum() < each or len(found) < _AMONG * each):
         some = json.dumps(ranked[start : start + step].tolist())
-        visible += json.loads(
-            db.execute(sql, {"ranked": some, **viewer.parameters()}).fetchone()[0]
+        found = np.append(
+            found, read_numbers(db.execute(sql, {"ranked": some, **viewer.parameters()}))
         )
-        ratified = [number for number in visible if number > 0]
         start, step = start + step, 2 * step
-    return ratified[:each] + [-number for number in visible[: 4 * each] if number < 0][:each]
+    return _draw(abs(found), found < 0, each)

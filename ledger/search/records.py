@@ -11,7 +11,8 @@ from slipmark.engines.language import records
 from slipmark.engines.language.embedding import Vectors
 from slipmark.engines.language.records import RecordScores
 from slipmark.ledger.access import Viewer
-from slipmark.ledger.search.vectors import Ranked, widen
+from slipmark.ledger.search.numbers import Members, Numbers, read_members, read_numbers
+from slipmark.ledger.search.vectors import widen
 
 NOMINEES = 12  # by words, and as many again by meaning
 
@@ -76,29 +77,24 @@ def read(db: Connection, decision: int) -> Row:
     return row
 
 
-def visible(db: Connection, viewer: Viewer) -> NDArray[np.bool_]:
-    """Return, by decision number, which are records that the viewer sees. The last is never one."""
+def visible(db: Connection, viewer: Viewer) -> Members:
     sql = f"SELECT group_concat(decision) FROM search_records WHERE {viewer.sees()}"
-    numbers = _numbers(db.execute(sql, viewer.parameters()).fetchone()[0])
-    shown = np.zeros(numbers.max(initial=0) + 2, np.bool_)
-    shown[numbers] = True
-    return shown
+    return read_members(db.execute(sql, viewer.parameters()))
 
 
-def bm25(db: Connection, shown: NDArray[np.bool_], terms: Sequence[str]) -> NDArray[np.float64]:
+def bm25(db: Connection, shown: Members, terms: Sequence[str]) -> NDArray[np.float64]:
     """Return the scores by decision number. Only the records that are `shown` are counted."""
     scores, rarities, count = np.zeros(len(shown)), [], np.count_nonzero(shown)
     sql = "SELECT group_concat(decision * ? + weight) FROM search_record_terms WHERE term = ?"
     for term in terms:
-        postings = _numbers(db.execute(sql, (_WEIGHTS, term)).fetchone()[0])
-        holding, weights = np.divmod(postings, _WEIGHTS)
+        holding, weights = np.divmod(read_numbers(db.execute(sql, (_WEIGHTS, term))), _WEIGHTS)
         seen = shown.take(holding, mode="clip")
         rarities.append(records.rarity(int(np.count_nonzero(seen)), int(count)))
         scores[holding[seen]] += rarities[-1] * weights[seen] / records.FULL_WEIGHT
     return scores / records.query_scale(rarities)
 
 
-def best(scores: NDArray[np.float64], count: int) -> Ranked:
+def best(scores: NDArray[np.float64], count: int) -> Numbers:
     """Return the decisions with the highest scores above zero, best first."""
     found = np.flatnonzero(scores)
     if len(found) > count:
@@ -145,7 +141,3 @@ def _cosines(stored: bytes | None, query: Vectors | None) -> tuple[float, float]
 def _names(ruled_out: str | None) -> list[str]:
     # A replaced choice is found through the decision that made it.
     return [each["name"] for each in json.loads(ruled_out or "[]") if "if_replacing" not in each]
-
-
-def _numbers(joined: str | None) -> NDArray[np.int64]:
-    return np.fromstring(joined or "", np.int64, sep=",")

@@ -10,6 +10,7 @@ from numpy.typing import NDArray
 
 from slipmark.engines.language.embedding import Vectors
 from slipmark.engines.language.neighbours import pairwise_cosines
+from slipmark.ledger.search.numbers import Members, Numbers
 
 # The signs of a vector's parts pick some rows to compare, and exact cosines put those in order.
 COMPARED = SHORTLIST = 300
@@ -21,7 +22,6 @@ _SEVERAL, _TYPICAL = 6, 16
 _SPREAD = np.sort(np.arange(1024) * (5**0.5 - 1) / 2 % 1)
 
 Signs = NDArray[np.uint64]
-Ranked = NDArray[np.intp]  # decisions, best first
 
 
 class VectorTable:
@@ -70,11 +70,10 @@ class VectorTable:
         """`visible` picks the channels, of those it is given, that one viewer may see."""
         with self._lock:
             codes, size = dict(self._codes), self._size
-            matrix, signs, channels = self._matrix, self._signs, self._channels
-        shown = np.zeros(len(codes) + 2, np.bool_)
+            matrix, signs, channels = self._matrix, self._signs, self._channels[:size].copy()
+        shown = np.zeros(len(codes) + 1, np.bool_)
         shown[[codes[channel] for channel in visible(list(codes))]] = True
-        # A channel that is loaded meanwhile has a higher code, and is clipped to a hidden one.
-        return VisibleVectors(matrix, signs[:, :size], shown.take(channels[:size], mode="clip"))
+        return VisibleVectors(matrix, signs[:, :size], shown.take(channels), channels > 0)
 
     def _grow(self, highest: int) -> None:
         def grown(old: NDArray[Any]) -> NDArray[Any]:
@@ -89,16 +88,29 @@ class VectorTable:
 class VisibleVectors:
     """One viewer's rows. The others have no effect on any result."""
 
-    def __init__(self, matrix: NDArray[np.float16], signs: Signs, shown: NDArray[np.bool_]) -> None:
+    def __init__(
+        self,
+        matrix: NDArray[np.float16],
+        signs: Signs,
+        shown: NDArray[np.bool_],
+        embedded: NDArray[np.bool_],
+    ) -> None:
+        self._shown, self._embedded = shown, np.append(embedded, False)
         self._matrix, self._signs = matrix, signs
         self._hidden = ~shown * _OUT_OF_REACH
         self._rows = rows = np.flatnonzero(shown)
         # Decisions from all over the ledger, or the whole of a small one.
         large = len(rows) > len(_SPREAD)
-        self.sample = rows[(_SPREAD * len(rows)).astype(np.intp)] if large else rows
-        self._sample_signs = signs.take(self.sample, axis=1)
+        self._sample = rows[(_SPREAD * len(rows)).astype(np.intp)] if large else rows
+        self._sample_signs = signs.take(self._sample, axis=1)
 
-    def nearest(self, query: Vectors) -> tuple[list[Ranked], NDArray[np.uint16]]:
+    def visible(self, decisions: Numbers) -> Numbers | None:
+        """Return the visible ones, in order, or None if some have no vector to tell by."""
+        if not self._embedded.take(decisions, mode="clip").all():
+            return None
+        return decisions[self._shown.take(decisions)]
+
+    def nearest(self, query: Vectors) -> tuple[list[Numbers], NDArray[np.uint16]]:
         """One or two lists of the nearest decisions, and in how many signs each row differs.
 
         Thousands of statements on one pattern can all be nearer than the one that answers. So a
@@ -112,15 +124,15 @@ class VisibleVectors:
             found.append(rows)
         return found, apart
 
-    def closest(self, query: Vectors, count: int) -> Ranked:
+    def closest(self, query: Vectors, count: int) -> Numbers:
         """Return the nearest decisions, from one search."""
         return self._shortlist(query)[0][:count]
 
-    def likeness(self, decisions: Sequence[int], without: Collection[int] = ()) -> list[float]:
+    def likeness(self, decisions: Sequence[int], without: Members | None = None) -> list[float]:
         """For each, roughly the cosine that several others reach in the rest of the sample."""
         sample = self._sample_signs
-        if without:
-            sample = sample[:, ~np.isin(self.sample, list(without))]
+        if without is not None:
+            sample = sample[:, ~without.take(self._sample, mode="clip")]
         if sample.shape[1] <= _SEVERAL or not decisions:
             return [0.0] * len(decisions)
         ours = self._signs.take(decisions, axis=1, mode="clip")
@@ -177,11 +189,14 @@ def _unexplained(query: Vectors, others: Vectors) -> Vectors:
 
 def _apart(signs: Signs, others: Signs) -> NDArray[np.uint16]:
     """Return in how many signs each pair of columns differs."""
-    shape = np.broadcast_shapes(signs.shape, others.shape)
-    differing, counts = np.empty(shape[1:], np.uint64), np.empty(shape, np.uint8)
-    for ours, theirs, count in zip(signs, others, counts, strict=True):
-        np.bitwise_count(np.bitwise_xor(ours, theirs, out=differing), out=count)
-    apart: NDArray[np.uint16] = counts.sum(axis=0, dtype=np.uint16)
+    shape = np.broadcast_shapes(signs.shape, others.shape)[1:]
+    apart, differing = np.zeros(shape, np.uint16), np.empty(shape, np.uint64)
+    # Bytes are added fastest, and one can count the signs of three numbers.
+    for start in range(0, len(signs), 3):
+        counts = np.zeros(shape, np.uint8)
+        for ours, theirs in zip(signs[start : start + 3], others[start : start + 3], strict=True):
+            counts += np.bitwise_count(np.bitwise_xor(ours, theirs, out=differing))
+        apart += counts
     return apart
 
 

@@ -46,7 +46,9 @@ _BEFORE = (
 # After a `strong` phrase, even a lower-case word is the name of a tool. A `verb` may be about
 # something of the product's, as in "drop Postgres columns".
 BAN_BEFORE = re.compile(
-    rf"(?:(?P<strong>{_NEGATION} (?:{USING})s?)|(?P<verb>{_VERB})|{_BEFORE}) ", re.IGNORECASE
+    r"(?=\b\S|n['’]t|(?<=,))"  # where any phrase can start, which saves trying each one
+    rf"(?:(?P<strong>{_NEGATION} (?:{USING})s?)|(?P<verb>{_VERB})|{_BEFORE}) ",
+    re.IGNORECASE,
 )
 
 _ENDED = (

@@ -2,11 +2,11 @@
 
 import hashlib
 import re
-from collections.abc import Sequence
 from dataclasses import dataclass
 from functools import cache, lru_cache
 from importlib.resources import files
 from itertools import compress, count, product
+from typing import NamedTuple
 
 from slipmark.engines.language.words import TERMS_VERSION, stem, terms, word_set, words
 
@@ -22,8 +22,7 @@ _AFTER_A_WORD = word_set(
 )
 
 
-@dataclass(frozen=True)
-class Mention:
+class Mention(NamedTuple):
     kinds: frozenset[str]  # each is spelt as a term that no word can be
     words: frozenset[str]
     named: bool  # one option of its kind, such as Yarn, and not a phrase for the kind
@@ -38,10 +37,7 @@ class _Lexicon:
 
 def search_terms(text: str) -> list[str]:
     """A text's terms and its kinds, so that a search for Yarn comes upon pnpm."""
-    found = terms(text)
-    if runs := _runs(_TOKEN.findall(text)):
-        found += sorted({kind for _, _, kinds, _ in runs for kind in kinds})
-    return found
+    return terms(text) + sorted({kind for each in mentions(text) for kind in each.kinds})
 
 
 def describe(kind: str) -> str:
@@ -51,49 +47,46 @@ def describe(kind: str) -> str:
 
 
 def mentions(text: str) -> list[Mention]:
-    runs = _runs(_TOKEN.findall(text))
-    tokens = list(_TOKEN.finditer(text)) if runs else []
-    found = []
-    for at, end, kinds, named in runs:
-        said = text[tokens[at].start() : tokens[end - 1].end()]
-        found.append(Mention(frozenset(kinds), frozenset(words(said)), named))
-    return found
-
-
-def _runs(tokens: Sequence[str]) -> list[tuple[int, int, set[str], bool]]:
-    """Return the start, end and kinds of each name or phrase, and whether it is a name."""
+    tokens = _TOKEN.findall(text)
+    spans: list[re.Match[str]] = []
     found = []
     end = 0
     for at in compress(count(), map(_may_open, tokens)):
         if at < end:
             continue
-        length, kinds, named = _longest_at(tokens, at)
-        if kinds:
+        may_be_name = bool(at) or len(tokens) == 1 or tokens[1] not in _AFTER_A_WORD
+        run = tokens[at : at + (_LONGEST if _may_open(*tokens[at : at + 2]) else 1)]
+        length, mention = _longest(may_be_name, *run)
+        if mention and length > 1:
+            spans = spans or list(_TOKEN.finditer(text))
+            said = text[spans[at].start() : spans[at + length - 1].end()]
+            mention = mention._replace(words=frozenset(words(said)))
+        if mention:
             end = at + length
-            found.append((at, end, kinds, named))
+            found.append(mention)
     return found
 
 
 @lru_cache(maxsize=16384)
-def _may_open(token: str) -> bool:
-    return (stem(token.lower()),) in _lexicon().openings
+def _may_open(*tokens: str) -> bool:
+    return tuple(stem(token.lower()) for token in tokens) in _lexicon().openings
 
 
-def _longest_at(tokens: Sequence[str], at: int) -> tuple[int, set[str], bool]:
+@lru_cache(maxsize=4096)
+def _longest(may_be_name: bool, *spelt: str) -> tuple[int, Mention | None]:
+    """Return the length of the longest name or phrase that these tokens start with, and its kinds.
+
+    The mention has the first token's words only: those of several depend on what joins them.
+    """
     lexicon = _lexicon()
-    spelt = tuple(tokens[at : at + _LONGEST])
     lowered = tuple(map(str.lower, spelt))
     stems = tuple(map(stem, lowered))
-    for length in range(len(spelt) if stems[:2] in lexicon.openings else 1, 0, -1):
+    for length in range(len(spelt), 0, -1):
         run, lower = spelt[:length], lowered[:length]
-        kinds = lexicon.names.get(lower)
-        if not kinds and (at or len(tokens) == 1 or tokens[1] not in _AFTER_A_WORD):
-            kinds = lexicon.names.get(run)
-        if kinds:
-            return length, kinds, True
-        if kinds := lexicon.phrases.get(lower) or lexicon.phrases.get(stems[:length]):
-            return length, kinds, False
-    return 1, set(), False
+        named = lexicon.names.get(lower) or (lexicon.names.get(run) if may_be_name else None)
+        if kinds := named or lexicon.phrases.get(lower) or lexicon.phrases.get(stems[:length]):
+            return length, Mention(frozenset(kinds), frozenset(words(spelt[0])), bool(named))
+    return 1, None
 
 
 @cache

@@ -6,7 +6,7 @@ The caller retrieves the passages; nothing here does I/O.
 import math
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass, field, replace
-from functools import cache, lru_cache
+from functools import cache, lru_cache, partial
 from itertools import combinations
 from operator import attrgetter
 from typing import Literal, NamedTuple
@@ -130,7 +130,8 @@ class Matcher:
         self.weights = weights or fitted_weights()
         self._wording = lru_cache(_CACHED_TEXTS)(Wording)
         self._meaning = lru_cache(_CACHED_MEANINGS)(self._read_meaning)
-        self._legible = lru_cache(_CACHED_TEXTS)(self._read_legible)
+        knows = lru_cache(_CACHED_TEXTS)(lambda word: bool(embedder and embedder.knows(word)))
+        self._legible = lru_cache(_CACHED_TEXTS)(partial(is_legible, knows=knows))
         self._change = lru_cache(_CACHED_TEXTS)(lambda text: Change(text, self._wording(text)))
         self._kind = cache(lambda kind: self.vector(describe(kind)))
 
@@ -269,9 +270,6 @@ class Matcher:
         return NeighbourScores(
             cosine + probe.promise(wording), cosine, wording, vector, passage.likeness
         )
-
-    def _read_legible(self, text: str) -> bool:
-        return self.embedder is not None and is_legible(text, self.embedder)
 
     def _fits(
         self, task: str, text: str, passages: Sequence[Passage], corpus: Corpus

@@ -1,6 +1,7 @@
 """A text, prepared once for being compared with many others."""
 
 import re
+from collections.abc import Callable
 from dataclasses import dataclass
 from functools import cached_property, lru_cache
 from itertools import pairwise
@@ -165,9 +166,9 @@ def read_meaning(text: str, wording: Wording, embedder: Embedder) -> Meaning:
     return Meaning(encoding.vector, vectors)
 
 
-def is_legible(text: str, embedder: Embedder) -> bool:
+def is_legible(text: str, knows: Callable[[str], bool]) -> bool:
     """False if the model knows few of the words, as with a language written without accents."""
-    known = list(map(embedder.knows, _PLAIN.findall(text[:MAX_CHARACTERS])))
+    known = list(map(knows, _PLAIN.findall(text[:MAX_CHARACTERS])))
     return known.count(False) < max(2, len(known) * 2 / 3)
 
 

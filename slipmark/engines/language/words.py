@@ -49,6 +49,11 @@ _TOKEN = re.compile(
     rf"(?P<unspaced>[{_HAN}]+|[{_KATAKANA}]+|[{_HANGUL_AND_THAI}]+)|(?P<hiragana>[{_HIRAGANA}]+)"
     rf"|{_WORD}(?:[-_./:']{_WORD})*"
 )
+_PLAIN_CHUNK = re.compile(r"([A-Za-z0-9]+(?:-[A-Za-z0-9]+)*)[.,:;?!]?")
+_JOINER = re.compile("[-_./:]")
+_BETWEEN_DIGITS = re.compile(r"(?<=\d)\D(?=\d)")
+_ANY_WORD = re.compile(r"\w+")
+_VOWEL = re.compile("[aeiouy]")
 _CJK_STOP_WORDS = re.compile(
     "我们|我們|决定|決定|使用|採用|采用|选型|用什么|用哪个|用哪种|什么|什麼|哪个|哪种|哪里|怎么|如何|是否"
     "|多少|可以|应该|需要|已经|现在|[的了吗嗎呢吧是何]"
@@ -92,6 +97,8 @@ def words(text: str) -> list[str]:
 
 @lru_cache(maxsize=16384)
 def _ascii_words(chunk: str) -> list[str]:
+    if plain := _PLAIN_CHUNK.fullmatch(chunk):
+        return list(_spaced_terms(plain[1].lower()))
     return _words(chunk)
 
 
@@ -133,7 +140,9 @@ def is_unspaced(word: str) -> bool:
 
 def has_foreign_grammar(text: str) -> bool:
     """Whether the small words of a text are more another language's than English."""
-    found = re.findall(r"\w+", fold(text))
+    found = _ANY_WORD.findall(fold(text))
+    if _FOREIGN_STOP_WORDS.isdisjoint(found):
+        return False
     foreign = sum(map(_FOREIGN_STOP_WORDS.__contains__, found))
     return foreign > sum(map(_ENGLISH_STOP_WORDS.__contains__, found))
 
@@ -155,7 +164,7 @@ def _bigrams(run: str) -> list[str]:
 
 
 def _spaced_terms(token: str) -> Iterator[str]:
-    parts = re.split("[-_./:]", token)
+    parts = _JOINER.split(token)
     for part in parts:
         if amount := _AMOUNT.fullmatch(part):
             yield from amount.groups()
@@ -163,7 +172,7 @@ def _spaced_terms(token: str) -> Iterator[str]:
             yield stem(part)
     # The whole as well: POL-358 outranks POL-1 beside 358, and "on-call" finds "oncall".
     if len(parts) > 1:
-        yield stem(re.sub("[-_./:]", "", re.sub(r"(?<=\d)\D(?=\d)", "x", token)))
+        yield stem(_JOINER.sub("", _BETWEEN_DIGITS.sub("x", token)))
 
 
 @lru_cache(maxsize=16384)
@@ -174,7 +183,7 @@ def stem(word: str) -> str:
         word = word[:-1]
     for ending, shortest in (("ing", 3), ("ed", 3), ("ment", 5)):
         root = word.removesuffix(ending)
-        if root != word and len(root) >= shortest and re.search("[aeiouy]", root):
+        if root != word and len(root) >= shortest and _VOWEL.search(root):
             if not word.endswith("eed"):
                 doubled = len(root) > 3 and root[-1] == root[-2] and root[-1] not in "lsfz"
                 word = root[:-1] if doubled else root
