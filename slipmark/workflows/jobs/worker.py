@@ -1,6 +1,7 @@
 """Threads that work through a queue, or repeat a task, until they are stopped."""
 
 import logging
+import math
 import threading
 import time
 import traceback
@@ -26,6 +27,7 @@ PAUSE_AFTER_A_BUG = 3600
 BULK_JOBS, BULK_SECONDS = 50, 0.5
 MOST_IN_PARALLEL = 8
 STOP_SECONDS = 2
+QUIET_SHARE = 0.25  # of one core
 
 
 class Workers:
@@ -68,6 +70,17 @@ class Workers:
         """It must end once `stopping` is set."""
         thread.start()
         self._threads.append(thread)
+
+    def wait_until_quiet(self, seconds: float, longest: float) -> bool:
+        """Wait until the process has been nearly idle for `seconds`, or at most for `longest`.
+
+        Return whether the workers are stopping.
+        """
+        for _ in range(math.ceil(longest / seconds)):
+            used = time.process_time()
+            if self.stopping.wait(seconds) or time.process_time() - used < QUIET_SHARE * seconds:
+                break
+        return self.stopping.is_set()
 
     def stop(self, seconds: float = STOP_SECONDS) -> None:
         self.stopping.set()

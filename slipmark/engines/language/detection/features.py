@@ -69,7 +69,7 @@ def _features(said: Sequence[Passage], at: int, speaker: str, thread: Thread) ->
     for family, members in families.items():
         names = dict.fromkeys(members)
         share = 1.0 if family in "mfr" else min(1.0, (4 / max(len(names), 1)) ** 0.35)
-        found.update((f"{family} {name}", share) for name in names)
+        found |= dict.fromkeys(map(f"{family} ".__add__, names), share)
     return found
 
 
@@ -77,7 +77,7 @@ def _runs(parts: Sequence[str], longest: int) -> Iterator[str]:
     padded = ("^", *parts, "$")
     yield from parts
     for length in range(2, longest + 1):
-        yield from (" ".join(padded[at : at + length]) for at in range(len(padded) - length + 1))
+        yield from map(" ".join, zip(*(padded[at:] for at in range(length)), strict=False))
 
 
 def _wording(marked: TaggedSentence) -> Iterator[str]:
@@ -192,7 +192,7 @@ def _subjects(marked: TaggedSentence) -> set[str]:
 
 def _voices(marked: TaggedSentence) -> set[str]:
     """Who and what a sentence is about."""
-    voices = {_VOICES[part] for part in marked.outline if part in _VOICES}
+    voices = set(filter(None, map(_VOICES.get, marked.outline)))
     return voices | {"we"} if _WE.intersection(marked.words) else voices
 
 

@@ -3,6 +3,7 @@
 import re
 from collections.abc import Iterator
 from dataclasses import dataclass
+from functools import cached_property
 from itertools import islice, pairwise
 
 from slipmark.engines.language.detection import cues, lists
@@ -45,7 +46,7 @@ class Passage:
         """Whether it stands under a heading such as "Decisions:"."""
         return self.under == "decisions"
 
-    @property
+    @cached_property
     def is_question(self) -> bool:
         return bool(cues.QUESTION.search(self.text))
 

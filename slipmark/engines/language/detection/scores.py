@@ -5,6 +5,8 @@ import math
 from collections.abc import Iterator, Sequence
 from functools import cache
 from importlib.resources import files
+from itertools import repeat
+from operator import mul
 
 from slipmark.engines.language.detection import cues, lists
 from slipmark.engines.language.detection.features import CLAUSE, OUTRIGHT, Features, features
@@ -50,7 +52,7 @@ def _is_hedged(passage: Passage) -> bool:
 
 def _score(passage: Passage, seen: Features) -> float:
     weights = _weights()
-    odds = weights["bias"] + sum(weights.get(name, 0.0) * value for name, value in seen.items())
+    odds = weights["bias"] + sum(map(mul, map(weights.get, seen, repeat(0.0)), seen.values()))
     score = round(0.5 + math.tanh(odds / 2) / 2, 4)
     outright = OUTRIGHT in seen and CLAUSE not in seen and not passage.marked.has("YOU")
     if cues.SWITCH.match(passage.text):

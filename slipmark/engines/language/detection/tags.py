@@ -7,7 +7,7 @@ CHANGE, so what is learnt from one team's words, or one language, carries over t
 import re
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
-from functools import cache
+from functools import cache, cached_property, lru_cache
 from importlib.resources import files
 
 from slipmark.engines.language.words import fold, stem
@@ -54,17 +54,21 @@ class TaggedSentence:
     # Marks in capitals, small words as they are, and subject matter as its shape.
     outline: tuple[str, ...]
 
-    @property
-    def marks(self) -> list[str]:
-        return list(dict.fromkeys(part for part in self.outline if part.isupper()))
+    @cached_property
+    def marks(self) -> tuple[str, ...]:
+        return tuple(dict.fromkeys(part for part in self.outline if part.isupper()))
 
-    @property
+    @cached_property
     def substance(self) -> int:
         """How many things it names."""
         return sum(part in SUBJECT_MATTER or part in ("DATE", "SPAN") for part in self.outline)
 
     def has(self, *marks: str) -> bool:
-        return any(mark in self.outline for mark in marks)
+        return not self._parts.isdisjoint(marks)
+
+    @cached_property
+    def _parts(self) -> frozenset[str]:
+        return frozenset(self.outline)
 
 
 @dataclass(frozen=True)
@@ -95,7 +99,12 @@ class _Lexicon:
 
 
 def mark(text: str) -> TaggedSentence:
-    text = text[:_LONGEST_READ]
+    return _mark(text[:_LONGEST_READ])
+
+
+# A sentence is read again as the context of the next message.
+@lru_cache(maxsize=512)
+def _mark(text: str) -> TaggedSentence:
     words = _words(_OPTION_A.sub("B", text))
     language = _language(text, words)
     spellings = _lexicon(language).spellings
@@ -120,7 +129,7 @@ def _language(text: str, words: Sequence[str]) -> str:
 
     def known(language: str) -> int:
         lexicon = _lexicon(language)
-        listed = sum((word,) in lexicon.beginnings for word in words)
+        listed = sum(map(lexicon.beginnings.__contains__, zip(words)))
         if language == "tr":
             listed += sum(len(word) > 7 and bool(lexicon.ending_of(word)) for word in words)
             listed += 2 * bool(_TURKISH.search(text))

@@ -3,7 +3,7 @@
 from collections.abc import Sequence
 from dataclasses import dataclass, field
 from functools import lru_cache
-from typing import Literal
+from typing import Literal, NamedTuple
 
 from slipmark.engines.language.detection import cues
 from slipmark.engines.language.detection.passages import Message, Passage, passages
@@ -55,6 +55,18 @@ class Thread:
         return marked.has("SOCIAL") or (marked.has("CHORE", "IWILL", "SOON") and not lasting)
 
 
+class _Reading(NamedTuple):
+    """What a message says, whatever came before it."""
+
+    said: tuple[Passage, ...]
+    matter: Passage
+    kind: Kind
+    votes: bool
+    objects: bool
+    assents: bool
+    doubts: bool
+
+
 def read_thread(context: Sequence[Message]) -> Thread:
     thread = Thread()
     backers: set[str] = set()
@@ -63,14 +75,13 @@ def read_thread(context: Sequence[Message]) -> Thread:
     context = context[-MOST_MESSAGES:]
     kinds = _kinds(context)
     for distance, message in enumerate(reversed(context)):
-        said = _read(message.text[:_LONGEST])
-        if not said:
+        if (reading := _read(message.text[:_LONGEST])) is None:
             continue
+        said, matter = reading.said, reading.matter
         thread.latest = thread.latest or said
         if distance < _MOST_HEARD:
             thread.heard += said
-        thread.votes += any(each.marked.has("VOTE", "ABSTAIN") for each in said)
-        matter = _matter(said)
+        thread.votes += reading.votes
         kind = kinds[-1 - distance]
         if thread.kind != "proposal" and _RANK.index(kind) > _RANK.index(thread.kind):
             thread.kind, thread.matter, thread.raised_by = kind, matter, message.user
@@ -79,12 +90,12 @@ def read_thread(context: Sequence[Message]) -> Thread:
             thread.earlier = list(reversed(said[: said.index(matter)]))
         else:
             thread.earlier += reversed(said)
-        if _objects(said[0]):
+        if reading.objects:
             # An objection that others have since talked past no longer stands.
             opposed = opposed or not backers
-        elif _assents(said[0]):
+        elif reading.assents:
             backers.add(message.user)
-        if message.user != context[-1].user and _doubts(said):
+        if message.user != context[-1].user and reading.doubts:
             doubters.add(message.user)
     if thread.kind != "proposal":
         thread.backers = backers
@@ -113,20 +124,21 @@ def _kinds(context: Sequence[Message]) -> list[Kind]:
     kinds: list[Kind] = []
     proposer, asker, doubted = None, None, False
     for message in context:
-        said = _read(message.text[:_LONGEST])
-        matter = _matter(said) if said else None
-        kind = kind_of(matter) if matter else "nothing"
-        if matter and proposer and message.user != proposer and _doubts(said):
+        if (reading := _read(message.text[:_LONGEST])) is None:
+            kinds.append("nothing")
+            continue
+        matter, kind = reading.matter, reading.kind
+        if proposer and message.user != proposer and reading.doubts:
             doubted = True
-        if matter and kind == "proposal" and doubted and not _is_alternative(matter):
+        if kind == "proposal" and doubted and not _is_alternative(matter):
             kind = "remark"
         # A bare "trivy" answers "Which scanner?", and "60?" counters "Let's make it 30".
         answers = asker not in (None, message.user) or (doubted and kind == "question")
-        if matter and answers and kind in ("remark", "question") and _is_bare_name(matter):
+        if answers and kind in ("remark", "question") and _is_bare_name(matter):
             kind = "proposal"
         if kind == "proposal":
             proposer, asker, doubted = message.user, None, False
-        elif matter and asks_the_team(matter) and not proposer:
+        elif not proposer and asks_the_team(matter):
             asker = message.user
         kinds.append(kind)
     return kinds
@@ -154,10 +166,6 @@ def _is_bare_name(passage: Passage) -> bool:
     return 0 < marked.substance == len(marked.words) - passage.is_question < 3
 
 
-def _matter(said: Sequence[Passage]) -> Passage:
-    return max(reversed(said), key=lambda each: _RANK.index(kind_of(each)))
-
-
 def _doubts(said: Sequence[Passage]) -> bool:
     doubt = any(cues.DOUBT.search(each.text) or each.marked.has("OBJECT") for each in said)
     return (doubt and not cues.NO_OBJECTION.match(said[0].text)) or _objects(said[0])
@@ -165,8 +173,14 @@ def _doubts(said: Sequence[Passage]) -> bool:
 
 # A message is the context of the next several, and reading it is most of their cost.
 @lru_cache(maxsize=512)
-def _read(text: str) -> tuple[Passage, ...]:
-    return tuple(passages(text, _MOST_PASSAGES))
+def _read(text: str) -> _Reading | None:
+    said = tuple(passages(text, _MOST_PASSAGES))
+    if not said:
+        return None
+    kinds = [(each, kind_of(each)) for each in reversed(said)]
+    matter, kind = max(kinds, key=lambda each: _RANK.index(each[1]))
+    votes = any(each.marked.has("VOTE", "ABSTAIN") for each in said)
+    return _Reading(said, matter, kind, votes, _objects(said[0]), _assents(said[0]), _doubts(said))
 
 
 def kind_of(passage: Passage) -> Kind:
