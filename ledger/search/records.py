@@ -78,6 +78,8 @@ def read(db: Connection, decision: int) -> Row:
 
 
 def visible(db: Connection, viewer: Viewer) -> Members:
+    if db.execute("SELECT max(decision) FROM search_records").fetchone()[0] is None:
+        return np.zeros(1, np.bool_)
     sql = f"SELECT group_concat(decision) FROM search_records WHERE {viewer.sees()}"
     return read_members(db.execute(sql, viewer.parameters()))
 
