@@ -9,7 +9,7 @@ from slipmark.bot.client.context import BotContext
 from slipmark.bot.handlers import browse_grammar
 from slipmark.bot.handlers.browse_grammar import Asker, UnknownFilterError
 from slipmark.bot.views import answers, listing
-from slipmark.bot.views.blocks import Message, context
+from slipmark.bot.views.blocks import Message, context, words
 from slipmark.errors import InputError, NotFoundError, SlipmarkError
 from slipmark.ledger.access import Viewer
 from slipmark.ledger.decisions import browsing, queries
@@ -58,11 +58,12 @@ def _one(bot: BotContext, viewer: Viewer, number: int, ask: Callable[[str], Answ
 
 
 def _as_topic(found: Answer, error: SlipmarkError) -> Message:
-    if found.verdict == "none":
+    """Answer as for a topic. Unless that finds what binds, lead with the error."""
+    if found.verdict == "none" and not (found.retired or found.conflicts or found.rejected):
         return answers.refusal(error)
     message = answers.answer(found)
     if not found.binding:
-        message.blocks.append(context(markup.escape(str(error))))
+        message.blocks[:0] = [words(str(error)), context("Read as a topic instead:")]
     return message
 
 

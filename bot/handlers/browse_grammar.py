@@ -38,9 +38,10 @@ _PHRASES = {
     r"no longer (?:binds?|binding)|reversals?|reverse|overturn": "reversed",
     r"in (?:force|effect)|binds?|stands?|ratify|approve": "binding",
     r"turn(?:ed)? down|reject|dismiss": "rejected",
-    r"(?:agreed?|settled?) (?:on|upon|to)(?= *$)": "decided",
-    r"propose": "proposed",
-    r"(?:my|our) team|so far|to date|until now|right now|most recent": "we",
+    r"(?:agreed?|settled?) (?:on|upon|to)(?= *$)|agreed? (?:to|upon)|deciding": "decided",
+    r"propose": "all",
+    r"how many|what(?:'s| is) new|what(?:'s| has)? changed(?= \w)": "what decisions",
+    r"(?:my|our) team|so far|to date|(?:until|till|up to) now|people|folks|they|right now|most recent": "we",
 }
 _DECIDED = {"decide", "decided", "agree", "agreed", "made", "make", "taken", "took"}
 _CUES = _DECIDED | {"list", "ls", "decisions", "decision"}

@@ -64,7 +64,8 @@ def refusal(error: SlipmarkError) -> Message:
 
 def entry(decision: Decision, limit: int = 300) -> list[Json]:
     """A decision in two blocks, for lists."""
-    return [words(decision.statement, limit), _details(decision)]
+    owner = decision.owner and f"Owned by {markup.person(decision.owner)}"
+    return [words(decision.statement, limit), _details(decision, owner)]
 
 
 def answer(found: Answer) -> Message:
@@ -108,7 +109,7 @@ def answer(found: Answer) -> Message:
 def explained(found: Answer, written: str) -> Message:
     """The record's own answer leads, so that no wording of a model's can stand in for it."""
     plain = answer(found)
-    label = context("Written by a model from the record. It may be wrong, and it binds nothing.")
+    label = context("Written by a model from the record. It may be wrong, and it is not binding.")
     return Message(plain.summary, [*plain.blocks, divider(), words(written), label])
 
 
@@ -137,7 +138,7 @@ def verification(result: Verification) -> Message:
     return notice(f"The record FAILED its check: {result.error}. Tell whoever runs Slipmark.")
 
 
-def _details(decision: Decision) -> Json:
+def _details(decision: Decision, owner: str | None = None) -> Json:
     ratified = None
     if decision.settled_at:
         by = f" by {markup.people(decision.ratified_by, 3)}" if decision.ratified_by else ""
@@ -146,4 +147,6 @@ def _details(decision: Decision) -> Json:
     # An imported record is known by its name.
     record = decision.source and markup.clip(decision.source, 120)
     where = markup.channel(decision.channel) if decision.channel else record
-    return context(title(decision), successor, doubt(decision), ratified, where, *origin(decision))
+    return context(
+        title(decision), successor, doubt(decision), ratified, where, owner, *origin(decision)
+    )

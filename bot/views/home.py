@@ -18,6 +18,7 @@ from slipmark.bot.views.home_controls import HomePosition as HomePosition
 from slipmark.bot.views.home_controls import controls, go, pager, within
 from slipmark.ledger.access import EVERYTHING, Actor
 from slipmark.ledger.decisions import approvals, browsing, lookup, periods, queries, resolutions
+from slipmark.ledger.decisions.browsing import Count
 from slipmark.ledger.decisions.filters import REVERSED, DecisionFilter
 from slipmark.ledger.decisions.queries import Decision
 from slipmark.ledger.decisions.resolutions import Question
@@ -26,6 +27,7 @@ from slipmark.ledger.store import Ledger
 
 WAITING_PER_PAGE = 3
 PAGES_AHEAD = 10
+WAITING_PAGES_AHEAD = 4
 PER_PAGE = 8
 REVERSALS = 3
 UNDOABLE = 3
@@ -67,7 +69,8 @@ def home(
         elif place.query:
             blocks += [*controls(place), *_found(hits[:ahead], place, more=len(hits) > ahead)]
         elif place.is_filtered:
-            blocks += [*controls(place), *_list(db, actor, wanted, place, ahead)]
+            total = browsing.count(db, viewer, wanted, most=ahead)
+            blocks += [*controls(place), *_list(db, actor, wanted, place, total)]
         elif not any(counts.values()):
             blocks += [words(_FIRST_STEPS), *controls(place), *pulls]
         else:
@@ -75,14 +78,14 @@ def home(
             blocks += _waiting(db, ledger, actor, list(waiting), place)
             blocks += pulls
             blocks += impact.in_home(db, viewer)
-            blocks += _list(db, actor, wanted, place, ahead)
+            blocks += _list(db, actor, wanted, place, Count(counts[BINDING]))
             blocks += _reversals(db, actor)
         footer = (
             [] if place.query or place.is_filtered or place.chain else tokens.in_home(db, actor)
         )
     footer += [divider(), context("`/slipmark help` lists the commands.")]
     if len(blocks) > (room := MOST_BLOCKS - len(footer)):
-        blocks[room - 1 :] = [context("More is left out until something above is dealt with.")]
+        blocks[room - 1 :] = [context("More will appear here once you deal with the items above.")]
     blocks += footer
     return {"type": "home", "private_metadata": place.dumps(), "blocks": blocks}
 
@@ -127,9 +130,8 @@ def _found(hits: Sequence[Decision], place: HomePosition, *, more: bool) -> list
 
 
 def _list(
-    db: Connection, actor: Actor, wanted: DecisionFilter, place: HomePosition, ahead: int
+    db: Connection, actor: Actor, wanted: DecisionFilter, place: HomePosition, total: Count
 ) -> list[Json]:
-    total = browsing.count(db, actor.viewer, wanted, most=ahead)
     page = within(place.page, total.number, PER_PAGE)
     found = browsing.find(db, actor.viewer, wanted, limit=PER_PAGE, offset=page * PER_PAGE)
     if place.is_filtered:
@@ -178,7 +180,7 @@ def _waiting(
         return []
     proposals = (each for each in waiting if approvals.awaits(db, ledger.rules, each, actor.id))
     awaiting: Iterator[int | Question] = chain(proposals, resolutions.awaiting(db, ledger, actor))
-    ahead = (max(place.waiting_page, 0) + PAGES_AHEAD) * WAITING_PER_PAGE
+    ahead = (max(place.waiting_page, 0) + WAITING_PAGES_AHEAD) * WAITING_PER_PAGE
     theirs = list(islice(awaiting, ahead))
     page = within(place.waiting_page, len(theirs), WAITING_PER_PAGE)
     blocks = [divider(), header("Waiting for you")]

@@ -24,7 +24,7 @@ _STATUSES = {
     "waiting": "Waiting",
     "proposed": "Proposed",
     "contested": "Contested",
-    "reversed": "Reversed (superseded or retired)",
+    "reversed": "Reversed",
     "superseded": "Superseded",
     "retired": "Retired",
     "rejected": "Rejected",

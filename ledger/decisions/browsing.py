@@ -9,13 +9,15 @@ from typing import NamedTuple
 from slipmark.errors import InputError
 from slipmark.ledger.access import Viewer
 from slipmark.ledger.decisions import queries
-from slipmark.ledger.decisions.filters import WAITING, DecisionFilter, ListedStatus
+from slipmark.ledger.decisions.filters import REVERSED, WAITING, DecisionFilter, ListedStatus
 from slipmark.ledger.decisions.periods import Period
 from slipmark.ledger.decisions.queries import Decision
 from slipmark.ledger.decisions.status import (
     BINDING,
     OPEN,
+    RATIFIED,
     STATUSES,
+    Status,
     binds_now,
     ended_at,
     has_expired,
@@ -33,7 +35,6 @@ _OWNER = "coalesce(d.owner, d.author)"
 _MADE = "coalesce(d.settled_at, d.proposed_at)"
 _ENDED = "coalesce(d.ended_at, d.updated_at)"
 
-_RETIRED = "d.status = 'retired'"
 # Few have expired, so they are found by their own index and not among all that are settled.
 _EXPIRED = f"d.id IN (SELECT id FROM decisions d WHERE {has_expired()})"
 
@@ -56,6 +57,14 @@ class Trend(NamedTuple):
     reversed: int
 
 
+class _Part(NamedTuple):
+    """The rows that meet `condition`. `stored` is their status, if an index by it should be used."""
+
+    stored: Status | None
+    condition: str
+    at: str = _ENDED
+
+
 class Selection:
     """A filter as SQL on a row `d` of `decisions`. Each query takes `parameters` by name."""
 
@@ -73,8 +82,8 @@ class Selection:
 
     def condition(self) -> str:
         """Return a test for rows that are found some other way."""
-        either = " OR ".join(f"({condition})" for condition, _ in self._by_status())
-        return f"({either}) AND {self.place(indexed=False)}"
+        either = " OR ".join(f"({each.condition})" for each in self._by_status())
+        return f"({either}) AND {self.place()}"
 
     def among(self, db: Connection, ids: Sequence[int]) -> list[int]:
         """Return the matches among these, in the order given."""
@@ -90,45 +99,53 @@ class Selection:
 
         Each status has its own query, so that it can use an index. `each` is added to each one.
         """
-        place = self.place(indexed=not self._wanted.is_by_status_alone)
+        is_narrowed = not self._wanted.is_by_status_alone
         return " UNION ALL ".join(
             f"""SELECT * FROM (SELECT d.id, {at} AS at FROM decisions d
-                WHERE {condition} AND {place} {each})"""
-            for condition, at in self._by_status()
+                WHERE {condition} AND {self.place(stored if is_narrowed else None)} {each})"""
+            for stored, condition, at in self._by_status()
         )
 
-    def place(self, *, indexed: bool) -> str:
-        """Return the test of channel and owner. With `indexed`, it leads SQLite to their index."""
+    def place(self, stored: Status | None = None) -> str:
+        """Return the test of channel and owner.
+
+        Given the rows' stored status, it names each channel that has any, so that SQLite can use
+        the indexes that begin with the channel.
+        """
         seen, named = self._viewer.sees("d.channel"), "IN (SELECT value FROM json_each(:channels))"
         if self._wanted.owners:
             owned = f"{_OWNER} COLLATE NOCASE IN (SELECT value FROM json_each(:owners))"
             return f"{owned} AND " + (f"+d.channel {named}" if self._wanted.channels else seen)
         if self._wanted.channels:
             return f"{_CHANNEL} {named}"
+        if not stored:
+            return seen
         # The plus drops the column's affinity, which would keep SQLite from using the index.
-        visible = f"SELECT +t.channel FROM tallies t WHERE {self._viewer.sees('t.channel')}"
-        return f"{_CHANNEL} IN ({visible})" if indexed else seen
+        return f"""{_CHANNEL} IN (SELECT +t.channel FROM tallies t
+                   WHERE t.status = '{stored}' AND {self._viewer.sees("t.channel")})"""
 
-    def _by_status(self) -> list[tuple[str, str]]:
-        """Return conditions that no row meets twice, each with the time that its rows sort by."""
+    def _by_status(self) -> list[_Part]:
+        """Return parts that share no row, each with the time that its rows are sorted by."""
         wanted = self._wanted
-        statuses = dict.fromkeys(wanted.statuses or STATUSES)
-        found = [each for status in statuses for each in _stored_as(status, list(statuses))]
+        statuses = list(dict.fromkeys(wanted.statuses or STATUSES))
+        parts = [each for status in statuses for each in _parts(status, statuses)]
         if wanted.is_by_status_alone:
-            return [(condition, "d.updated_at") for condition, _ in found]
-        dated = [(each, ended if wanted.is_about_endings else _MADE) for each, ended in found]
-        return [(f"{each} AND {at} >= :start AND {at} < :end", at) for each, at in dated]
+            return [each._replace(at="d.updated_at") for each in parts]
+        if not wanted.is_about_endings:
+            parts = [each._replace(at=_MADE) for each in parts]
+        return [
+            _Part(stored, f"{condition} AND {at} >= :start AND {at} < :end", at)
+            for stored, condition, at in parts
+        ]
 
 
-def _stored_as(status: ListedStatus, among: Sequence[ListedStatus]) -> list[tuple[str, str]]:
-    """Return the conditions for a status, each with the time that its decisions ended."""
+def _parts(status: ListedStatus, among: Sequence[ListedStatus]) -> list[_Part]:
+    """Return the rows that have a status, each part with the time that its decisions ended."""
     if status == WAITING:
         rest = [each for each in OPEN if each not in among]
-        return [(f"d.status = '{each}' AND d.updated_at > :touched", _ENDED) for each in rest]
-    if status == BINDING:
-        return [(binds_now(), _ENDED)]
-    stored = [(f"d.status = '{status}'", _ENDED)]
-    return [*stored, (_EXPIRED, ended_at())] if status == "retired" else stored
+        return [_Part(each, f"d.status = '{each}' AND d.updated_at > :touched") for each in rest]
+    stored = _Part(status, binds_now() if status == BINDING else f"d.status = '{status}'")
+    return [stored, _Part(None, _EXPIRED, ended_at())] if status == "retired" else [stored]
 
 
 def find(
@@ -173,16 +190,19 @@ def trend(
 ) -> list[Trend]:
     """Count what was made and reversed in each period, for the filter's channels and owners."""
     selection = Selection(db, viewer, wanted)
-    place = selection.place(indexed=True)
 
-    def counted(condition: str, at: str) -> str:
-        return f"""(SELECT count(*) FROM decisions d
-                    WHERE {place} AND {condition} AND {at} >= p.start AND {at} < p.end)"""
+    def counted(status: Status, at: str) -> str:
+        # A proposal that lost to a rival is superseded too, but was never made or reversed.
+        ratified = "AND d.settled_at IS NOT NULL" if status == "superseded" else ""
+        return f"""(SELECT count(*) FROM decisions d WHERE {selection.place(status)} {ratified}
+                    AND d.status = '{status}' AND {at} >= p.start AND {at} < p.end)"""
 
-    # A proposal that lost to a rival is superseded too, but was never made or reversed.
-    superseded = "d.status = 'superseded' AND d.settled_at IS NOT NULL"
-    made = [counted(each, _MADE) for each in (superseded, _RETIRED, f"d.status = '{BINDING}'")]
-    ended = [counted(superseded, _ENDED), counted(_RETIRED, _ENDED), counted(_EXPIRED, ended_at())]
+    made = [counted(each, _MADE) for each in RATIFIED]
+    ended = [counted(each, _ENDED) for each in REVERSED]
+    ended.append(
+        f"""(SELECT count(*) FROM decisions d WHERE {_EXPIRED} AND {selection.place()}
+             AND {ended_at()} >= p.start AND {ended_at()} < p.end)"""
+    )
     bounds = [[each and timestamp(each) for each in (p.start, p.end)] for p in periods]
     rows = db.execute(
         f"""WITH p AS MATERIALIZED (

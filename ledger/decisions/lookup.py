@@ -1,6 +1,7 @@
 """Searching decisions: the closest first, then every other that holds all the words."""
 
 import json
+import re
 
 from slipmark.engines.language.matching import Passage
 from slipmark.engines.language.words import terms
@@ -13,6 +14,8 @@ from slipmark.ledger.decisions.queries import Decision
 from slipmark.ledger.decisions.topics import Topics
 from slipmark.ledger.search.index import QUERY_TERMS
 from slipmark.ledger.store import Ledger
+
+_UNHYPHENATED = re.compile(r"^\s*[Dd] ?([0-9]+)\s*$")
 
 
 def search(
@@ -54,7 +57,7 @@ def _closest(topics: Topics, query: str) -> list[Decision]:
     matches = index.matcher.judge(query, passages, index.corpus(db, viewer)).matches
     shown = [each for each in matches if each.relevant] or [each for each in matches if each.near]
     scores = {each.topic: each.score for each in shown}
-    scores |= dict.fromkeys(queries.refs_in(query), 1.0)
+    scores |= dict.fromkeys(queries.refs_in(_UNHYPHENATED.sub(r"D-\1", query)), 1.0)
     for each in queries.several(db, viewer, list(scores)):
         today = topics.today(each.id) if each.superseded_by else each.id
         scores[today] = max(scores.get(today, 0), scores[each.id])

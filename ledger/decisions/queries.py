@@ -156,6 +156,8 @@ def get(db: Connection, viewer: Viewer, decision: int) -> Decision:
 
 def several(db: Connection, viewer: Viewer, ids: Sequence[int]) -> list[Decision]:
     """The visible ones among these, in the order given."""
+    if not ids:
+        return []
     found = _select(db, viewer, "id IN (SELECT value FROM json_each(:ids))", ids=json.dumps(ids))
     by_id = {decision.id: decision for decision in found}
     return [by_id[each] for each in ids if each in by_id]

@@ -1,7 +1,5 @@
 """The part of App Home that is about pull requests and requests for approval."""
 
-from itertools import islice
-
 from slipmark.bot.client import markup
 from slipmark.bot.client.context import BotContext
 from slipmark.bot.client.slack import Json
@@ -11,6 +9,7 @@ from slipmark.bot.views.blocks import aside, context, divider, header
 from slipmark.bot.views.requests import request_card
 from slipmark.ledger.access import Actor
 from slipmark.ledger.pulls import pull_queries
+from slipmark.ledger.pulls.blocked import refused
 from slipmark.ledger.pulls.model import Pull
 
 REQUESTS, BLOCKED, OVERRIDES = 2, 5, 3
@@ -20,8 +19,8 @@ LOOKED_AT = 200
 def sections(bot: BotContext, actor: Actor) -> list[Json]:
     ledger, now = bot.ledger, bot.ledger.clock()
     with ledger.reading() as db:
-        failing = islice(pull_queries.visible(db, actor.viewer, now, failing=True), LOOKED_AT)
-        blocked = [pull for pull in failing if pull.state == "refused"]
+        blocked = refused(db, actor.viewer, now, LOOKED_AT)
+        shown = [pull_queries.get_pull(db, actor.viewer, each, now) for each in blocked[:BLOCKED]]
         pending = pull_queries.newest_pending_requests(db, LOOKED_AT)
         recent = [
             each
@@ -31,7 +30,7 @@ def sections(bot: BotContext, actor: Actor) -> list[Json]:
         ]
     theirs = answerable(bot, actor, pending)
     cards = [block for each in theirs[:REQUESTS] for block in request_card(each).blocks]
-    lines = [_blocked(bot, pull) for pull in blocked[:BLOCKED]]
+    lines = [_blocked(bot, pull) for pull in shown]
     return [
         *_section("Approvals waiting for you", cards, len(theirs) - REQUESTS),
         *_section("Blocked pull requests", lines, len(blocked) - BLOCKED),

@@ -38,7 +38,9 @@ as_of_option = click.option(
     "--as-of", metavar="TIME", help="Answer for a past time, like 2026-03-01 or 2026-03-01T09:00Z."
 )
 all_channels_option = click.option(
-    "--all-channels", is_flag=True, help="Include private channels. Only on the ledger's machine."
+    "--all-channels",
+    is_flag=True,
+    help="Include private channels. Works only on the machine that has the ledger.",
 )
 
 
@@ -50,9 +52,9 @@ all_channels_option = click.option(
 def binding(
     context: click.Context, topic: tuple[str, ...], as_of: str | None, as_json: bool
 ) -> None:
-    """Say what is binding on TOPIC: a keyword, a question, a planned action or D-12.
+    """Show the binding decision on TOPIC: a keyword, a question, a planned action or D-12.
 
-    Exits with 0 only if a decision binds, with 1 if none clearly does.
+    Exits with 0 if a decision is binding, and with 1 if none clearly is.
     """
     with open_api(load_settings(), matching=True) as api:
         answer = BriefAnswer.of(api.is_binding(BindingRequest(topic=" ".join(topic), as_of=as_of)))

@@ -133,6 +133,9 @@ def test_a_search_obeys_the_filters_and_clearing_it_empties_the_box(team):
     assert entered(team, CAI)[SEARCH] == "database"
     choose(team, CAI, "Clear search", None)
     assert entered(team, CAI)[SEARCH] is None
+    team.slack.enter(CAI, team.slack.home(CAI), SEARCH, "d2")
+    team.settle()
+    assert listed(text_of(team.slack.home(CAI))) == [2]
 
 
 def test_home_shows_a_chain_of_replacements_and_goes_back(team):

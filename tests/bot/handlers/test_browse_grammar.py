@@ -5,6 +5,7 @@ from datetime import UTC, datetime
 import pytest
 
 from slipmark.bot.handlers.browse_grammar import Asker, listing, one_decision
+from slipmark.engines.language import detection
 from slipmark.errors import InputError
 
 PEOPLE = {"UBEN": ("UBEN",), "ben": ("UBEN",), "ben okafor": ("UBEN",)}
@@ -37,6 +38,7 @@ LISTS = {
         "what have we agreed on?",
         "what did my team decide",
         "what binds?",
+        "how many decisions have people made till now?",
         "which decisions are still in force?",
         "hey, can you show me what we've decided? thanks",
     ],
@@ -67,7 +69,12 @@ LISTS = {
     "UBEN": ["list @UBEN", "list @Ben", "@UBEN's decisions", "list owned by Ben Okafor"],
     f"settled UBEN {MARCH}": ["what did @UBEN decide in March?", "what did Ben decide in march"],
     "platform": ["list owner:Platform", "list @platform"],
-    LAST_WEEK: ["last week", "list last week", "decisions from last week"],
+    LAST_WEEK: [
+        "last week",
+        "list last week",
+        "decisions from last week",
+        "what changed last week?",
+    ],
     MARCH: ["in March", "list March", "list 2026-03"],
     f"settled {LATELY}": ["what have we decided lately?", "did we decide anything recently?"],
 }
@@ -141,3 +148,9 @@ def test_a_word_that_is_no_filter_always_makes_a_question_a_topic():
             listing(text, ASKER)
         if not {"@", "@Ben", "@platform"}.intersection(text.split()):
             assert listing(f"what {text} about kafka", ASKER) is None
+
+
+def test_no_request_is_taken_for_a_decision_or_an_approval():
+    texts = [each for texts in LISTS.values() for each in texts]
+    assert [each for each in texts if detection.detect(detection.Message("U1", each))] == []
+    assert [each for each in texts if detection.is_assent(each)] == []
