@@ -41,7 +41,8 @@ _PHRASES = {
     r"(?:agreed?|settled?) (?:on|upon|to)(?= *$)|agreed? (?:to|upon)|deciding": "decided",
     r"propose": "all",
     r"how many|what(?:'s| is) new|what(?:'s| has)? changed(?= \w)": "what decisions",
-    r"(?:my|our) team|so far|to date|(?:until|till|up to) now|people|folks|they|right now|most recent": "we",
+    r"(?:my|our) team|so far|to date"
+    r"|(?:until|till|up to) now|people|folks|they|right now|most recent": "we",
 }
 _DECIDED = {"decide", "decided", "agree", "agreed", "made", "make", "taken", "took"}
 _CUES = _DECIDED | {"list", "ls", "decisions", "decision"}

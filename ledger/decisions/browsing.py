@@ -58,7 +58,7 @@ class Trend(NamedTuple):
 
 
 class _Part(NamedTuple):
-    """The rows that meet `condition`. `stored` is their status, if an index by it should be used."""
+    """The rows that meet `condition`. `stored` is their status, if its index should be used."""
 
     stored: Status | None
     condition: str

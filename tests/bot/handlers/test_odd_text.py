@@ -11,8 +11,8 @@ def test_a_subcommand_in_a_message_is_pointed_to_the_command(team):
     team.say(ANA, ENG, "<@UBOT> retire D-1 We moved on")
     assert "/slipmark retire D-1 We moved on" in team.whispered(ANA)
     direct = team.slack.dm(ANA)
-    team.say(ANA, direct, "/slipmark list")
-    assert text_of(team.posts(direct)[-1]).endswith(": /slipmark list")
+    team.say(ANA, direct, "/slipmark verify")
+    assert text_of(team.posts(direct)[-1]).endswith(": /slipmark verify")
     assert (team.status(1), len(team.posts(ENG))) == ("settled", 1)
 
 
