@@ -1,6 +1,8 @@
 """Tables and postings are compared a part at a time. No row may fall between the parts."""
 
 import random
+import sqlite3
+from contextlib import closing
 
 import pytest
 
@@ -58,3 +60,15 @@ def test_a_statement_that_its_words_no_longer_find_is_noticed(team, hidden):
     team.tamper("UPDATE search_terms SET terms = ? WHERE rowid = 5", hidden)
     team.tamper("UPDATE search_terms_content SET c0 = ? WHERE id = 5", terms)
     assert "search_postings" in verify(team.ledger).error
+
+
+def test_a_row_that_is_missing_from_an_index_is_noticed(team):
+    index = "CREATE INDEX decisions_by_status ON decisions (status, updated_at)"
+    with closing(sqlite3.connect(team.ledger.database.path)) as db:
+        db.executescript(
+            f"""DROP INDEX decisions_by_status; {index} WHERE id > 1;
+                PRAGMA writable_schema=ON;
+                UPDATE sqlite_schema SET sql = '{index}' WHERE name = 'decisions_by_status'"""
+        )
+    found = verify(team.ledger)
+    assert (found.error, found.rebuildable) == ("a table or an index is missing or damaged", True)
