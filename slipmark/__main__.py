@@ -1,5 +1,6 @@
 """Starts the command line, as `slipmark` or as `python -m slipmark`."""
 
+import atexit
 import gc
 import sys
 from typing import NoReturn
@@ -7,13 +8,19 @@ from typing import NoReturn
 
 def main() -> NoReturn:
     """Run a command. A hook runs before each of an agent's edits, so it does not wait for Click."""
-    if sys.argv[1:2] == ["hook"] and not {"-h", "--help"} & {*sys.argv}:
-        gc.disable()
+    atexit.register(gc.freeze)  # Python would otherwise search every object for cycles as it exits
+    command = sys.argv[1] if sys.argv[1:] else None
+    if command in ("hook", "verify"):
+        gc.disable()  # they make few cycles, and looking for some would add a tenth to their time
+    if command == "hook" and not {"-h", "--help"} & {*sys.argv}:
         from slipmark.app.hooks import run_hook
 
-        code = run_hook(sys.argv[2:])
-        gc.freeze()  # Python would otherwise search every object for cycles as it exits
-        sys.exit(code)
+        sys.exit(run_hook(sys.argv[2:]))
+    if command == "ledger":
+        from slipmark.app.startup import fast_imports
+
+        with fast_imports():
+            import slipmark.cli.admin.ledger  # noqa: F401
     from slipmark import cli
 
     cli.main()

@@ -1,10 +1,8 @@
 """`verify`."""
 
-import gc
 import json
 import os
-from collections.abc import Callable, Iterator
-from contextlib import contextmanager
+from collections.abc import Callable
 from pathlib import Path
 from typing import Any, TypeVar
 
@@ -95,24 +93,12 @@ def check_here(
 @click.pass_context
 def verify(ctx: click.Context, /, as_json: bool, **flags: Any) -> None:
     """Check that every verdict is still valid, and that every file that requires one has one."""
-    with _no_cycle_collection():
-        report = check_here(**flags)
-        if os.environ.get("GITHUB_ACTIONS") and not as_json:
-            for command in annotations(report.conflicts):
-                print(command)
-        print(report_json(report) if as_json else report_text(report))
+    report = check_here(**flags)
+    if os.environ.get("GITHUB_ACTIONS") and not as_json:
+        for command in annotations(report.conflicts):
+            print(command)
+    print(report_json(report) if as_json else report_text(report))
     ctx.exit(0 if report.ok else 1)
-
-
-@contextmanager
-def _no_cycle_collection() -> Iterator[None]:
-    """Thousands of records have no cycles, and looking for some would add a tenth to the time."""
-    gc.disable()
-    try:
-        yield
-    finally:
-        gc.freeze()
-        gc.enable()
 
 
 def report_json(report: Report) -> str:

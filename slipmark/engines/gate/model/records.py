@@ -4,6 +4,7 @@ import json
 import os
 import re
 from collections.abc import Mapping
+from functools import cache, partial
 from hashlib import sha256
 from typing import Any, NamedTuple, NoReturn
 
@@ -150,12 +151,16 @@ def _no_constant(name: str) -> NoReturn:
     raise ValueError(f"{name} is not a number")
 
 
+# json.loads would build a decoder for each record, which takes as long as reading it.
+_shared_decoder: Any = cache(partial(json.JSONDecoder, parse_constant=_no_constant))
+
+
 def parse_record(name: str, content: bytes) -> Record:
     if len(content) > RECORD_BYTES:
         raise RecordError(f"it is over {RECORD_BYTES >> 20} MB")
     try:
         # Given bytes, json reads UTF-8, -16 and -32 by fixed rules, so every machine agrees.
-        document = json.loads(content, parse_constant=_no_constant)
+        document = json.loads(content, cls=_shared_decoder)
     except (ValueError, RecursionError) as error:
         raise RecordError(f"it is not JSON ({error})") from None
     return as_record(name, document, content)
