@@ -42,7 +42,7 @@ class Figure:
         """Return None if there is no target, or no old figure for it to refer to."""
         base = self.baseline[1] if self.baseline else 1
         if self.of_old:
-            if old is None:
+            if old is None or not old.value:
                 return None
             base = old.value
         if self.least is not None:

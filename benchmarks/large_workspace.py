@@ -31,7 +31,7 @@ CHANNEL_SIZE = 50
 COMMANDS_A_VOTE = 4  # Slack allows 50 redraws a minute
 COMMANDS_A_SECOND = 2
 TARGET_MS = 3_000
-IDLE_SPEED = 20
+IDLE_SPEED = 30
 
 
 @contextmanager

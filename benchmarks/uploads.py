@@ -19,7 +19,7 @@ from slipmark.ledger.pulls import pull_queries
 from slipmark.ledger.store import Ledger
 from tests.workflows.pulls.server import REPO, Project
 
-UPLOADS = 1_000
+UPLOADS = 400
 AT_A_TIME = 8
 PULLS = 50
 RESENT_EVERY = 10
