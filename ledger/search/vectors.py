@@ -102,7 +102,7 @@ class VisibleVectors:
         # Decisions from all over the ledger, or the whole of a small one.
         large = len(rows) > len(_SPREAD)
         self._sample = rows[(_SPREAD * len(rows)).astype(np.intp)] if large else rows
-        self._sample_signs = signs.take(self._sample, axis=1)
+        self._sample_signs = self._signs_of(self._sample)
 
     def visible(self, decisions: Numbers) -> Numbers | None:
         """Return the visible ones, in order, or None if some have no vector to tell by."""
@@ -116,11 +116,12 @@ class VisibleVectors:
         Thousands of statements on one pattern can all be nearer than the one that answers. So a
         large ledger is searched again, for the part of the query that they do not account for.
         """
-        rows, vectors, apart = self._shortlist(query)
+        rows, apart = self._shortlist(query)
         found = [rows]
         if len(self._rows) > SHORTLIST:
-            rest = _unexplained(query, vectors[:: max(SHORTLIST // _EXPLAINING, 1)])
-            rows, _, apart = self._shortlist(rest)
+            some = rows[:: max(SHORTLIST // _EXPLAINING, 1)]
+            rest = _unexplained(query, widen(self._matrix[some]))
+            rows, apart = self._shortlist(rest)
             found.append(rows)
         return found, apart
 
@@ -135,7 +136,7 @@ class VisibleVectors:
             sample = sample[:, ~without.take(self._sample, mode="clip")]
         if sample.shape[1] <= _SEVERAL or not decisions:
             return [0.0] * len(decisions)
-        ours = self._signs.take(decisions, axis=1, mode="clip")
+        ours = self._signs_of(np.minimum(decisions, len(self._hidden) - 1))
         apart = _apart(sample[:, None], ours[:, :, None])
         reach = np.partition(apart, _SEVERAL)[:, _SEVERAL]
         cosines = np.cos(np.pi * reach / self._matrix.shape[1])
@@ -148,7 +149,7 @@ class VisibleVectors:
         rows = decisions[decisions < len(self._hidden)]
         rows = rows[self._hidden[rows] == 0]
         if len(rows) > count:
-            signs = self._signs.take(rows, axis=1)
+            signs = self._signs_of(rows)
             sample = np.unique((_SPREAD[:: len(_SPREAD) // _TYPICAL] * len(rows)).astype(np.intp))
             apart = _apart(signs[:, None], signs[:, sample, None])
             apart[np.arange(len(sample)), sample] = _OUT_OF_REACH
@@ -156,7 +157,11 @@ class VisibleVectors:
         found: list[int] = rows.tolist()
         return found
 
-    def _shortlist(self, query: Vectors) -> tuple[NDArray[np.intp], Vectors, NDArray[np.uint16]]:
+    def _signs_of(self, rows: Numbers) -> Signs:
+        # `take` would first copy every column, and indexing alone would order them badly.
+        return np.ascontiguousarray(self._signs[:, rows])
+
+    def _shortlist(self, query: Vectors) -> tuple[Numbers, NDArray[np.uint16]]:
         apart = _apart(self._signs, _signs(query[None]))
         rows = self._rows
         if len(rows) > COMPARED:
@@ -167,7 +172,7 @@ class VisibleVectors:
             rows = rows[np.argsort(apart[rows], kind="stable")[:COMPARED]]
         vectors = widen(self._matrix.take(rows, axis=0))
         best = np.argsort(-np.vecdot(vectors, query), kind="stable")[:SHORTLIST]
-        return rows[best], vectors[best], apart
+        return rows[best], apart
 
 
 def widen(halves: NDArray[np.float16]) -> Vectors:

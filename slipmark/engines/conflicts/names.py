@@ -74,11 +74,16 @@ def mentions(text: str, name: str) -> list[re.Match[str]]:
     """Return each place where a sentence names this product, in any of its spellings."""
     if name.startswith(OTHER_REGIONS):
         return [each for each in REGION.finditer(text) if each[0] not in name]
+    return list(_pattern(name).finditer(text))
+
+
+@lru_cache(maxsize=4096)
+def _pattern(name: str) -> re.Pattern[str]:
     # A class is known by the end of its dotted name.
     short = re.findall(r"^(?:[a-z]+\.){2,}([A-Z]\w+)$", name)
     names = filter(None, map(tokens, (bare_name(name), *short, *_product(name).names)))
     spellings = "|".join(r"[\W_]?".join(map(re.escape, each)) for each in names) or "(?!)"
-    return list(re.finditer(rf"(?<![^\W_])(?:{spellings})(?![^\W_])", text, re.IGNORECASE))
+    return re.compile(rf"(?<![^\W_])(?:{spellings})(?![^\W_])", re.IGNORECASE)
 
 
 class NameIndex:

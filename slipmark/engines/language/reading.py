@@ -12,7 +12,14 @@ import numpy as np
 
 from slipmark.engines.language.embedding import Embedder, Vectors, unit
 from slipmark.engines.language.kinds import Mention, mentions
-from slipmark.engines.language.words import has_foreign_grammar, is_unspaced, stem, terms, words
+from slipmark.engines.language.words import (
+    has_foreign_grammar,
+    is_unspaced,
+    stem,
+    terms,
+    word_set,
+    words,
+)
 
 Form = Literal["keyword", "question", "action"]
 
@@ -36,10 +43,10 @@ _PLAIN = re.compile(r"\b[a-z]+\b")
 _DIGIT = re.compile(r"\d")
 _PIECE = re.compile(r"\w+|[,.;:]")
 _ASKS_AMOUNT = re.compile(r"\bhow (?:long|many|much|often|big|large|fast|quickly|soon|freq)", re.I)
-_AMOUNT = re.compile(
-    r"\d|\b(?:one|two|three|four|five|six|seven|eight|nine|ten|twelve|once|twice|every"
-    r"|(?:hour|dai|night|week|month|quarter|year)ly|hours?|days?|weeks?|months?|years?)\b",
-    re.I,
+_WORD = re.compile(r"\w+")
+_AMOUNTS = word_set(
+    """one two three four five six seven eight nine ten twelve once twice every hourly daily nightly
+    weekly monthly quarterly yearly hour hours day days week weeks month months year years"""
 )
 _PROPER = re.compile(r" (?<=[\w,] )[A-Z][a-z]+\b")
 _CODE = re.compile(r"\b[A-Za-z]+\d{3,}\b")
@@ -133,7 +140,8 @@ class Wording:
 
     @cached_property
     def gives_amount(self) -> bool:
-        return bool(_AMOUNT.search(self._text))
+        text = self._text.lower()
+        return bool(_DIGIT.search(text)) or not _AMOUNTS.isdisjoint(_WORD.findall(text))
 
     @cached_property
     def vague(self) -> bool:

@@ -8,6 +8,7 @@ import re
 from collections import Counter
 from collections.abc import Collection, Sequence
 from dataclasses import dataclass
+from functools import lru_cache
 
 from slipmark.engines.language.words import terms
 
@@ -74,7 +75,12 @@ def query_scale(rarities: Collection[float]) -> float:
 
 def names_any(query_terms: Collection[str], names: Sequence[str]) -> bool:
     """Return whether a query contains every term of one of the names."""
-    return any(named and named.issubset(query_terms) for named in map(set, map(terms, names)))
+    return any(named and named.issubset(query_terms) for named in map(_name_terms, names))
+
+
+@lru_cache(maxsize=4096)
+def _name_terms(name: str) -> frozenset[str]:
+    return frozenset(terms(name))
 
 
 def combined_odds(
