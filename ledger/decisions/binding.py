@@ -206,13 +206,12 @@ def _matching(ledger: Ledger) -> Matching:
 
 
 def _by_reference(topics: Topics, topic: str) -> _Finding | None:
-    db, viewer = topics.db, topics.viewer
     refs = queries.refs_in(topic)
-    named = queries.several(db, viewer, refs)
+    named = topics.decisions(refs)
     if not named:
         alone = len(refs) == 1 and len(topic.split()) == 1
         return _Finding("none") if alone else None
-    today = queries.several(db, viewer, list(dict.fromkeys(topics.today(d.id) for d in named)))
+    today = topics.decisions(list(dict.fromkeys(topics.today(d.id) for d in named)))
     settled = [_scored(each, 1.0) for each in today if each.binds]
     pending = [each for each in today if each.is_open]
     if len(today) > 1 and settled:
@@ -222,9 +221,7 @@ def _by_reference(topics: Topics, topic: str) -> _Finding | None:
     # Asked about a proposal, an agent must also learn what still holds in its place.
     opposed = [topics.today(other) for each in today for other in each.replaces]
     standing = [
-        _scored(each, 1.0)
-        for each in queries.several(db, viewer, list(dict.fromkeys(opposed)))
-        if each.binds
+        _scored(each, 1.0) for each in topics.decisions(list(dict.fromkeys(opposed))) if each.binds
     ]
     if pending:
         return _Finding("open", standing, pending)
@@ -301,7 +298,7 @@ def _answer(
         permalink=decision.permalink if decision else None,
         status="settled" if decision else open_status if pending else "none",
         note=advice,
-        **dict(around),
+        **vars(around),
     )
 
 
@@ -359,4 +356,4 @@ def _listed(found: list[Decision]) -> str:
 
 
 def _scored(decision: Decision, score: float) -> Candidate:
-    return Candidate.model_validate(dict(decision) | {"score": round(score, 3)})
+    return Candidate.model_validate(vars(decision) | {"score": round(score, 3)})

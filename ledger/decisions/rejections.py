@@ -84,13 +84,14 @@ def rejected(topics: Topics, topic: str, binding: Decision | None) -> list[Decis
     passages = topics.rejected(topic)
     judged = topics.index.matcher.judge(topic, passages, topics.corpus) if passages else None
     ids = [each.topic for each in judged.matches if each.relevant] if judged else []
-    opposed = topics.db.execute(
-        """SELECT decision FROM links WHERE other = ? AND kind IN ('replaces', 'rival')
-           ORDER BY decision DESC""",
-        (binding and binding.id,),
-    )
-    ids = [*queries.refs_in(topic), *ids, *(number for (number,) in opposed)]
-    found = topics.decisions(list(dict.fromkeys(ids)))
+    if binding:
+        opposed = topics.db.execute(
+            """SELECT decision FROM links WHERE other = ? AND kind IN ('replaces', 'rival')
+               ORDER BY decision DESC""",
+            (binding.id,),
+        )
+        ids += [number for (number,) in opposed]
+    found = topics.decisions(list(dict.fromkeys([*queries.refs_in(topic), *ids])))
     return [each for each in found if each.status == "rejected"][:SHOWN]
 
 

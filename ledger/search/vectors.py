@@ -2,6 +2,7 @@
 
 import threading
 from collections.abc import Callable, Collection, Sequence
+from itertools import islice
 from sqlite3 import Connection
 from typing import Any
 
@@ -196,12 +197,15 @@ def _apart(signs: Signs, others: Signs) -> NDArray[np.uint16]:
     """Return in how many signs each pair of columns differs."""
     shape = np.broadcast_shapes(signs.shape, others.shape)[1:]
     apart, differing = np.zeros(shape, np.uint16), np.empty(shape, np.uint64)
+    counts = (
+        np.bitwise_count(np.bitwise_xor(a, b, out=differing))
+        for a, b in zip(signs, others, strict=True)
+    )
     # Bytes are added fastest, and one can count the signs of three numbers.
-    for start in range(0, len(signs), 3):
-        counts = np.zeros(shape, np.uint8)
-        for ours, theirs in zip(signs[start : start + 3], others[start : start + 3], strict=True):
-            counts += np.bitwise_count(np.bitwise_xor(ours, theirs, out=differing))
-        apart += counts
+    for count in counts:
+        for following in islice(counts, 2):
+            count += following
+        apart += count
     return apart
 
 

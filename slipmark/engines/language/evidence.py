@@ -12,7 +12,7 @@ from typing import NamedTuple
 import numpy as np
 
 from slipmark.engines.language.embedding import Vectors
-from slipmark.engines.language.reading import ROOT_LETTERS, Meaning, Wording
+from slipmark.engines.language.reading import NO_WORDS, ROOT_LETTERS, Meaning, Wording
 from slipmark.engines.language.words import is_unspaced
 
 Evidence = dict[str, float]
@@ -24,7 +24,6 @@ _ELSEWHERE = 0.2  # on the scale of a cosine
 # Three statements say little about which words are common, so a small ledger is padded.
 _PADDING = 20
 _LONG = 6  # telling words; the weights were not fitted to much longer texts
-_NOTHING: frozenset[str] = frozenset()
 
 
 @cache
@@ -106,7 +105,8 @@ class Probe:
         if asked.foreign or text.foreign:
             return self._coverage(self._spelt_in([text])) / 2
         # Most of the texts that a search brings have the same few things in common with it.
-        shared = asked.terms & text.terms, asked.kinds & text.kinds, asked.kinds & text.named_kinds
+        kinds = asked.kinds & text.kinds
+        shared = asked.terms & text.terms, kinds, kinds and kinds & text.named_kinds
         if (promise := self._promises.get(shared)) is None:
             terms, kinds, named = shared
             found = self._akin(kinds, [float(word in terms) for word in asked.words])
@@ -127,7 +127,7 @@ class Probe:
         held = list(map(mul, weights, spelt))
         lacking = {w: x * (1 - near) for w, x, near in zip(asked.words, weights, akin, strict=True)}
         exact = {w: x for w, x, hit in zip(asked.words, weights, spelt, strict=True) if hit == 1}
-        named = _union([text.names for text in topic]) if exact or asked.names else _NOTHING
+        named = _union([text.names for text in topic]) if exact or asked.names else NO_WORDS
         products = _union([text.products for text in topic])
         coverage, akin_coverage = self._coverage(spelt), self._coverage(akin)
         amount = any(text.gives_amount for text in topic)
@@ -212,7 +212,7 @@ class Probe:
 
 
 def _union(sets: Sequence[frozenset[str]]) -> frozenset[str]:
-    return sets[0] if len(sets) == 1 else _NOTHING.union(*sets)
+    return sets[0] if len(sets) == 1 else NO_WORDS.union(*sets)
 
 
 def _highest(weights: Mapping[str, float], words: frozenset[str]) -> float:

@@ -55,7 +55,8 @@ def mentions(text: str) -> list[Mention]:
         if at < end:
             continue
         may_be_name = bool(at) or len(tokens) == 1 or tokens[1] not in _AFTER_A_WORD
-        run = tokens[at : at + (_LONGEST if _may_open(*tokens[at : at + 2]) else 1)]
+        goes_on = tuple(map(_stemmed, tokens[at : at + 2])) in _lexicon().openings
+        run = tokens[at : at + (_LONGEST if goes_on else 1)]
         length, mention = _longest(may_be_name, *run)
         if mention and length > 1:
             spans = spans or list(_TOKEN.finditer(text))
@@ -68,8 +69,13 @@ def mentions(text: str) -> list[Mention]:
 
 
 @lru_cache(maxsize=16384)
-def _may_open(*tokens: str) -> bool:
-    return tuple(stem(token.lower()) for token in tokens) in _lexicon().openings
+def _may_open(token: str) -> bool:
+    return (_stemmed(token),) in _lexicon().openings
+
+
+@lru_cache(maxsize=16384)
+def _stemmed(token: str) -> str:
+    return stem(token.lower())
 
 
 @lru_cache(maxsize=4096)

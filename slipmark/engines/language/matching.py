@@ -63,7 +63,7 @@ _OUT_OF_CONTEXT = 1.0
 _OUT_OF_THE_RUNNING = -30.0
 
 
-@dataclass(frozen=True)
+@dataclass(slots=True)  # a frozen one takes five times as long to make
 class Passage:
     """A statement, and the decision of today that it leads to.
 

@@ -4,7 +4,7 @@ import re
 from collections.abc import Callable
 from dataclasses import dataclass
 from functools import cached_property, lru_cache
-from itertools import pairwise
+from itertools import filterfalse, pairwise
 from operator import itemgetter
 from typing import Literal
 
@@ -25,6 +25,7 @@ Form = Literal["keyword", "question", "action"]
 
 ROOT_LETTERS = 4
 MAX_CHARACTERS = 4000
+NO_WORDS: frozenset[str] = frozenset()
 _MAX_WORDS = 96
 
 # Words of asking, planning and deciding: they occur whatever the subject.
@@ -58,7 +59,7 @@ CALENDAR = frozenset(
     )
 )
 _LABEL = re.compile(
-    r"\b([a-z]+)(?: #?|[-#])(\d+)\b(?![.,:]\d|%| ?(?:sec|min|hour|day|week|month|year|[kmg]b))",
+    r"\b([a-z]++)(?: #?|[-#])(\d+)\b(?![.,:]\d|%| ?(?:sec|min|hour|day|week|month|year|[kmg]b))",
     re.I,
 )
 _ASKING = re.compile(
@@ -68,15 +69,30 @@ _INTENDING = re.compile(r"(?:i|we|about to|going to)\b|\w+ (?:a|an|the)\b", re.I
 
 
 class Wording:
-    """What can be told without a model. Most texts get only a glance, so the rest is lazy."""
+    """What can be told without a model. What a first comparison does not need is lazy."""
 
     def __init__(self, text: str) -> None:
         self._text = text = text[:MAX_CHARACTERS].strip()
         self.terms = frozenset(terms(text))
+        self.spaced_terms = " ".join(self.terms)
         self.mentions = tuple(mentions(text))
         # `named_kinds` are those that it names an option of, and `products` the options' words.
         self.kinds, self.named_kinds, self.products = _summarise(self.mentions)
         self.foreign = _is_foreign(text)
+        self._has_digit = bool(_DIGIT.search(text))
+        # Such as service 12, or POL-358.
+        self.labels = _labels(text) if self._has_digit else ()
+        self.particulars = self._particulars()
+
+    def _particulars(self) -> frozenset[str]:
+        """Return the names that are no known product: a project, a place, a code, a label."""
+        found = _PROPER.findall(self._text)
+        if self._has_digit and _AFTER_A_LETTER.search(self._text):
+            found += _CODE.findall(self._text)
+        unknown = frozenset(words(" ".join(found))) - CALENDAR if found else NO_WORDS
+        for each in self.mentions if unknown else ():
+            unknown -= each.words
+        return unknown.union(map(itemgetter(1), self.labels)) if self.labels else unknown
 
     @cached_property
     def words(self) -> tuple[str, ...]:
@@ -89,10 +105,6 @@ class Wording:
         return tuple(map(_weight, self.words))
 
     @cached_property
-    def spaced_terms(self) -> str:
-        return " ".join(self.terms)
-
-    @cached_property
     def compounds(self) -> frozenset[tuple[str, str]]:
         """Neighbouring words with nothing between them: audit logs."""
         pieces = map(stem, _PIECE.findall(self._text.lower()))
@@ -102,30 +114,7 @@ class Wording:
     def names(self) -> frozenset[str]:
         """Products, places and numbers."""
         spelt = words(" ".join(_NAME.findall(self._text)))
-        return frozenset(word for word in spelt if not is_unspaced(word))
-
-    @cached_property
-    def labels(self) -> frozenset[tuple[str, str]]:
-        """Such as service 12, or POL-358."""
-        if not _DIGIT.search(self._text):
-            return frozenset()
-        return frozenset(
-            (label, number)
-            for noun, number in _LABEL.findall(self._text)
-            for label in words(noun)
-            if label not in GENERIC
-        )
-
-    @cached_property
-    def particulars(self) -> frozenset[str]:
-        """Names that are no known product: a project, a place, a code, a label."""
-        found = _PROPER.findall(self._text)
-        if _AFTER_A_LETTER.search(self._text):
-            found += _CODE.findall(self._text)
-        unknown = set(words(" ".join(found))) - CALENDAR
-        for each in self.mentions:
-            unknown -= each.words
-        return frozenset([*unknown, *map(itemgetter(1), self.labels)])
+        return frozenset(spelt if self._text.isascii() else filterfalse(is_unspaced, spelt))
 
     @cached_property
     def form(self) -> Form:
@@ -140,8 +129,7 @@ class Wording:
 
     @cached_property
     def gives_amount(self) -> bool:
-        text = self._text.lower()
-        return bool(_DIGIT.search(text)) or not _AMOUNTS.isdisjoint(_WORD.findall(text))
+        return self._has_digit or not _AMOUNTS.isdisjoint(_WORD.findall(self._text.lower()))
 
     @cached_property
     def vague(self) -> bool:
@@ -178,6 +166,11 @@ def is_legible(text: str, knows: Callable[[str], bool]) -> bool:
     """False if the model knows few of the words, as with a language written without accents."""
     known = list(map(knows, _PLAIN.findall(text[:MAX_CHARACTERS])))
     return known.count(False) < max(2, len(known) * 2 / 3)
+
+
+def _labels(text: str) -> tuple[tuple[str, str], ...]:
+    found = [(label, number) for noun, number in _LABEL.findall(text) for label in words(noun)]
+    return tuple(each for each in found if each[0] not in GENERIC)
 
 
 @lru_cache(maxsize=4096)

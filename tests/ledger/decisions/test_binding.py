@@ -181,6 +181,8 @@ def test_asking_and_deciding_scan_no_table_that_grows(team):
     steps = {step["detail"] for sql in selects for step in db.execute(f"EXPLAIN QUERY PLAN {sql}")}
     scans = {step.split()[1] for step in steps if step.startswith("SCAN") and "VIRTUAL" not in step}
     scans = {name for name in scans if not name.startswith("(subquery")}
+    recursive = [sql for sql in statements if sql.startswith("WITH")]
+    steps |= {s["detail"] for sql in recursive for s in db.execute(f"EXPLAIN QUERY PLAN {sql}")}
     assert not [step for step in steps if "decisions_by_status" in step]
     # The log is read backwards for one row, its head.
     assert {"entries"} <= scans <= {"entries", "channels", "CONSTANT", "main.search_terms_config"}

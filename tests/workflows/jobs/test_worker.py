@@ -161,3 +161,14 @@ def test_jobs_in_bulk_share_a_commit_and_keep_their_order(database):
     tried = consume(database, [UnavailableError("down")], INBOX, in_bulk=Topic(INBOX, "post"))
     assert [key for key, _ in tried] == ["a0", *(f"a{number}" for number in range(20))]
     assert database.commits - before < 10
+
+
+@pytest.mark.parametrize(("busy_pauses", "pauses"), [(0, 1), (3, 4), (99, 10)])
+def test_background_work_waits_for_a_quiet_moment_but_not_for_ever(
+    database, monkeypatch, busy_pauses, pauses
+):
+    workers, waited = Workers(database), []
+    monkeypatch.setattr(workers.stopping, "wait", waited.append)
+    monkeypatch.setattr(time, "process_time", lambda: min(len(waited), busy_pauses))
+    assert not workers.wait_until_quiet(1, 10)
+    assert waited == [1] * pauses
