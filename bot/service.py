@@ -48,7 +48,7 @@ from slipmark.workflows.jobs.worker import Workers
 log = logging.getLogger("slipmark.bot")
 
 STOP_SECONDS = 5
-OLD_PAIRS_PAUSE_SECONDS = 1
+OLD_PAIRS_PAUSE_SECONDS, OLD_PAIRS_LONGEST_SECONDS = 1, 60
 START_SECONDS = 5
 GROUPS_SECONDS = 300
 PEOPLE_SECONDS = 5
@@ -195,9 +195,9 @@ class Bot:
         )
 
     def _find_old_pairs(self) -> None:
-        # The pause leaves most of the time to people, while a large ledger is searched.
+        # A large ledger takes an hour to search, so people and agents go first.
         while old_pairs.search_some(self.context.ledger):
-            if self._workers.stopping.wait(OLD_PAIRS_PAUSE_SECONDS):
+            if self._workers.wait_until_quiet(OLD_PAIRS_PAUSE_SECONDS, OLD_PAIRS_LONGEST_SECONDS):
                 return
 
     def _queue_reminders(self) -> None:
