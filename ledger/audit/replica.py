@@ -18,7 +18,7 @@ from slipmark.ledger.schema import TALLIES, migrations
 
 Progress = Callable[[int, int], None]
 
-_PRAGMAS = ("page_size=16384", "journal_mode=OFF", "secure_delete=OFF", "cache_size=-49152")
+_PRAGMAS = ("journal_mode=OFF", "secure_delete=OFF", "cache_size=-49152")
 _ROWS = 250
 
 
@@ -112,9 +112,12 @@ def _ranges(db: sqlite3.Connection, table: str, key: str) -> Iterator[tuple[str,
     """Yield conditions that between them cover every value of a key, a few hundred rows to each."""
     above = "true"
     after: list[object] = []
-    while last := db.execute(
-        f"SELECT {key} FROM {table} WHERE {above} ORDER BY {key} LIMIT 1 OFFSET {_ROWS}", after
-    ).fetchone():
+    # The replica counts its few tallies again for each query, so they are compared in one.
+    while table != "tallies" and (
+        last := db.execute(
+            f"SELECT {key} FROM {table} WHERE {above} ORDER BY {key} LIMIT 1 OFFSET {_ROWS}", after
+        ).fetchone()
+    ):
         yield f"{above} AND {key} <= ?", [*after, *last]
         above, after = f"{key} > ?", [*last]
     yield above, after

@@ -3,7 +3,6 @@
 import sqlite3
 from collections import deque
 from collections.abc import Sequence
-from concurrent.futures import ThreadPoolExecutor
 from contextlib import suppress
 from typing import Literal
 
@@ -85,9 +84,7 @@ def verify(
     except CheckpointError as error:
         note = error
     found = Verification(ok=False, rows=0)
-    with ledger.reading() as db, replica.scratch() as rebuilt, ThreadPoolExecutor(1) as pool:
-        # Answers are read through indexes, which a comparison of rows does not see.
-        indexes = pool.submit(_indexes_match_tables, ledger) if depth == "everything" else None
+    with ledger.reading() as db, replica.scratch() as rebuilt:
         try:
             _check_entries(db, rebuilt, found, depth, progress)
             named_by = rebuilt if depth == "everything" else db
@@ -95,10 +92,8 @@ def verify(
             for each in earlier:
                 _check_earlier(db, named_by, each)
             found.rebuildable = True
-            if indexes:
+            if depth == "everything":
                 _check_tables(ledger, db, rebuilt, every_vector)
-                if not indexes.result():
-                    raise TableDiffersError(_UNREADABLE)
             _check_definitions(db)
         except (BrokenLogError, CheckpointError) as error:
             found.row, found.error = error.seq, str(error)
@@ -182,17 +177,9 @@ def _check_tables(
     word_index_check.check_words(db, rebuilt)
     record_index_check.check_words(db, rebuilt)
     index_check.check_vectors(db, ledger.index.matcher.embedder, every=every_vector)
-
-
-def _indexes_match_tables(ledger: Ledger) -> bool:
-    """Run SQLite's own check, which needs no Python and so can use another core."""
-    with ledger.reading() as db:
-        try:
-            return bool(db.execute("PRAGMA integrity_check(1)").fetchone()[0] == "ok")
-        except sqlite3.DatabaseError as error:
-            if is_environment_fault(error):
-                raise
-            return False
+    # Answers are read through indexes, which a comparison of rows does not see.
+    if db.execute("PRAGMA integrity_check(1)").fetchone()[0] != "ok":
+        raise TableDiffersError(_UNREADABLE)
 
 
 def _check_definitions(db: sqlite3.Connection) -> None:
