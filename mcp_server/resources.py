@@ -3,7 +3,8 @@
 import re
 from urllib.parse import unquote
 
-from mcp import MCPError, types
+import mcp.types as types
+from mcp.shared.exceptions import MCPError
 from pydantic_core import to_jsonable_python
 
 from slipmark.errors import InputError, NotFoundError

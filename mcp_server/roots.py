@@ -7,8 +7,9 @@ from typing import Any
 from urllib.parse import urlsplit
 from urllib.request import url2pathname
 
-from mcp import MCPError, types
+import mcp.types as types
 from mcp.server.context import ServerRequestContext
+from mcp.shared.exceptions import MCPError
 from pydantic import ValidationError
 
 from slipmark.engines.gate.repo.git import top_level

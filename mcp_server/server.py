@@ -5,10 +5,11 @@ from functools import cache, partial
 from typing import Any, TypeVar
 
 import anyio
-from mcp import MCPError, types
+import mcp.types as types
 from mcp.server.context import ServerRequestContext
 from mcp.server.lowlevel import Server
 from mcp.server.streamable_http_manager import StreamableHTTPSessionManager
+from mcp.shared.exceptions import MCPError
 from starlette.requests import Request
 
 from slipmark.errors import InputError, SlipmarkError

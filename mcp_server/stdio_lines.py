@@ -5,7 +5,7 @@ import os
 import re
 from typing import BinaryIO
 
-from mcp import types
+import mcp.types as types
 
 # The largest patch fits as UTF-8. The library can take 60 times the size of a faulty line, in
 # memory, to reject it.

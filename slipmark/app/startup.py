@@ -2,8 +2,10 @@
 
 import gc
 import os
+import sys
 from collections.abc import Iterator
 from contextlib import contextmanager
+from importlib.util import find_spec, module_from_spec
 
 _BLAS_THREADS = "OPENBLAS_NUM_THREADS"
 
@@ -14,15 +16,13 @@ def fast_imports() -> Iterator[None]:
     # Imports make many objects and almost no garbage, so collecting would only waste time.
     gc.disable()
     _import_numpy_without_threads()
-    from pydantic import BaseModel
-
-    # The MCP library defines about 550 models, and a session uses a few dozen. Each model that is
-    # defined in the block builds its validator on first use.
-    BaseModel.model_config["defer_build"] = True
+    # These two re-export the library's clients and its high-level server, which we do not use.
+    _import_package_lazily("mcp")
+    _import_package_lazily("mcp.server")
     try:
-        yield
+        with _validators_built_on_first_use():
+            yield
     finally:
-        del BaseModel.model_config["defer_build"]
         gc.freeze()
         gc.enable()
 
@@ -34,3 +34,43 @@ def _import_numpy_without_threads() -> None:
         import numpy  # noqa: F401
 
         del os.environ[_BLAS_THREADS]  # a drift pack's commands would inherit it
+
+
+def _import_package_lazily(name: str) -> None:
+    """Let a package's modules be imported, and run its `__init__` only if one of its names is used.
+
+    importlib's LazyLoader would run it as soon as a module inside the package is imported.
+    """
+    spec = None if name in sys.modules else find_spec(name)
+    if spec is None:
+        return
+    package = sys.modules[name] = module_from_spec(spec)
+
+    def load(attribute: str) -> object:
+        if attribute.startswith("__"):
+            raise AttributeError(attribute)
+        del vars(package)["__getattr__"]
+        assert spec.loader is not None
+        spec.loader.exec_module(package)
+        return getattr(package, attribute)
+
+    vars(package)["__getattr__"] = load
+    parent, _, child = name.rpartition(".")
+    if parent:
+        setattr(sys.modules[parent], child, package)
+
+
+@contextmanager
+def _validators_built_on_first_use() -> Iterator[None]:
+    """The MCP library defines hundreds of models and adapters, and a session uses a few dozen."""
+    from pydantic import BaseModel, TypeAdapter
+
+    # pydantic has no setting for all adapters. If it renames this, the start is only slower.
+    eager = vars(TypeAdapter).get("_defer_build")
+    BaseModel.model_config["defer_build"] = True
+    TypeAdapter._defer_build = True  # type: ignore[misc, assignment]
+    try:
+        yield
+    finally:
+        del BaseModel.model_config["defer_build"]
+        TypeAdapter._defer_build = eager  # type: ignore[misc, assignment]
