@@ -5,7 +5,6 @@ from dataclasses import replace
 from pathlib import Path
 from typing import Any
 from urllib.parse import urlsplit
-from urllib.request import url2pathname
 
 import mcp.types as types
 from mcp.server.context import ServerRequestContext
@@ -49,6 +48,8 @@ class ProjectFinder:
 
 def _project(roots: list[types.Root]) -> Path | None:
     """Return the only project among the roots, or else the only one that has Slipmark's records."""
+    from urllib.request import url2pathname  # slow, and most clients start in the project
+
     folders = [Path(url2pathname(urlsplit(str(each.uri)).path)) for each in roots]
     found = {top_level(each.resolve()) or each.resolve() for each in folders if each.is_dir()}
     if len(found) > 1:

@@ -128,6 +128,8 @@ def _locate(model: str, names: Sequence[str], download: bool) -> Path:
     # The default is never a folder: a repository under review could bring one of that name.
     if model != DEFAULT_MODEL and folder.is_dir():
         found = next((folder / name for name in names if (folder / name).is_file()), None)
+    elif model == DEFAULT_MODEL and (cached := _default_snapshot() / names[0]).is_file():
+        found = cached
     else:
         found = _from_hub(model, names, download)
     if found is None:
@@ -135,6 +137,14 @@ def _locate(model: str, names: Sequence[str], download: bool) -> Path:
             f"{model} has no {' or '.join(names)}; check the name, or {_WAY_OUT}"
         )
     return found
+
+
+def _default_snapshot() -> Path:
+    """Return the default model's folder in the cache. The hub's own look-up is slow to import."""
+    from huggingface_hub.constants import HF_HUB_CACHE
+
+    repository = f"models--{DEFAULT_MODEL.replace('/', '--')}"
+    return Path(HF_HUB_CACHE, repository, "snapshots", _DEFAULT_REVISION)
 
 
 def _from_hub(model: str, names: Sequence[str], download: bool) -> Path | None:
