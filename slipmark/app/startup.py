@@ -68,9 +68,9 @@ def _validators_built_on_first_use() -> Iterator[None]:
     # pydantic has no setting for all adapters. If it renames this, the start is only slower.
     eager = vars(TypeAdapter).get("_defer_build")
     BaseModel.model_config["defer_build"] = True
-    TypeAdapter._defer_build = True  # type: ignore[misc, assignment]
+    TypeAdapter._defer_build = True  # type: ignore[assignment]
     try:
         yield
     finally:
         del BaseModel.model_config["defer_build"]
-        TypeAdapter._defer_build = eager  # type: ignore[misc, assignment]
+        TypeAdapter._defer_build = eager  # type: ignore[assignment]
