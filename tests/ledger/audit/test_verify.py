@@ -17,6 +17,7 @@ from tests.needs import ROOT
 WORD_TABLES = ["search_counts", "search_terms_content", "search_records", "search_record_terms"]
 CHECKED = ["entries", "fields", *READ_TABLES, *WORD_TABLES]
 UNCHECKED = {"inbox", "outbox", "marks", "search_vectors", "search_passages", "_sqlite_migrations"}
+# These give no access without a token that is in the log.
 UNCHECKED |= {"oauth_clients", "oauth_sign_ins", "oauth_grants"}
 
 
