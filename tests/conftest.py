@@ -4,6 +4,7 @@ import gc
 import pytest
 
 from tests import speedups
+from tests.cli.forking import start_fork_server
 from tests.needs import program
 
 speedups.cache_bytecode()
@@ -12,6 +13,7 @@ speedups.collect_garbage_less_often()
 speedups.copy_migrated_databases()
 speedups.share_trusted_certificates()
 speedups.check_each_json_schema_once()
+start_fork_server()
 
 
 def pytest_collection_finish():

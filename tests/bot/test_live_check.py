@@ -7,7 +7,7 @@ import pytest
 
 from slipmark.bot import live_check
 from tests.bot.team import ANA, ENG, POSTGRES, settings_for
-from tests.cli.running import COMMAND, environment, serving
+from tests.cli.running import FORKED, environment, serving
 
 
 @pytest.fixture
@@ -18,7 +18,7 @@ def settings(slack):
 
 def doctor(home, settings, *arguments):
     return subprocess.Popen(
-        [*COMMAND, "doctor", "--live", *arguments],
+        [*FORKED, "doctor", "--live", *arguments],
         env=environment(home, **settings),
         cwd=home.parent,
         stdout=subprocess.PIPE,

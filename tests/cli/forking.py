@@ -1,49 +1,39 @@
-"""A command in a process of its own, forked from one that has already done the slow imports."""
+"""Running `slipmark` in a process forked from one that has already done the slow imports."""
 
-import multiprocessing
+import atexit
 import os
+import signal
+import socket
 import subprocess
 import sys
+from contextlib import ExitStack
+from pathlib import Path
+from tempfile import TemporaryDirectory
 
-import pytest
-
-from slipmark.__main__ import main
-
-_CONTEXT = multiprocessing.get_context("forkserver")
-_CONTEXT.set_forkserver_preload(
-    ["pytest", "slipmark.cli.admin.serve", "slipmark.app.server", "slipmark.bot.service"]
-)
+_ADDRESS = "FORK_SERVER_ADDRESS"
+_HERE = Path(__file__).parent
 
 
-class ForkedCommand:
-    """Offers what tests use of `subprocess.Popen`. Standard error goes to the file `log`."""
-
-    def __init__(self, arguments, env, cwd, log, patches):
-        self._process = _CONTEXT.Process(target=_run, args=(arguments, env, cwd, log, patches))
-        self._process.start()
-        self.pid = self._process.pid
-        self.kill, self.terminate = self._process.kill, self._process.terminate
-
-    def send_signal(self, number):
-        os.kill(self.pid, number)
-
-    def poll(self):
-        return self._process.exitcode
-
-    def wait(self, timeout=None):
-        self._process.join(timeout)
-        if self.poll() is None:
-            raise subprocess.TimeoutExpired("slipmark", timeout)
-        return self.poll()
+def start_fork_server():
+    """Start one server for this process and for its workers, which inherit the address."""
+    if _ADDRESS in os.environ:
+        return
+    stack = ExitStack()
+    atexit.register(stack.close)
+    os.environ[_ADDRESS] = f"{stack.enter_context(TemporaryDirectory())}/socket"
+    with socket.create_server(os.environ[_ADDRESS], family=socket.AF_UNIX) as listener:
+        descriptor = listener.fileno()
+        command = [sys.executable, "-P", _HERE / "fork_server.py", str(descriptor)]
+        stack.enter_context(subprocess.Popen(command, stdin=subprocess.PIPE, pass_fds=[descriptor]))
 
 
-def _run(arguments, env, cwd, log, patches):
-    os.environ.clear()
-    os.environ.update(env)
-    os.chdir(cwd)
-    with log.open("w") as stderr:
-        os.dup2(stderr.fileno(), sys.stderr.fileno())
-    for name, value in patches:
-        pytest.MonkeyPatch().setattr(name, value)
-    sys.argv = ["slipmark", *arguments]
-    main()
+def forked_command():
+    """Return the start of a command line, or None outside a test run."""
+    address = os.environ.get(_ADDRESS)
+    return address and [sys.executable, "-IS", str(_HERE / "fork_client.py"), address]
+
+
+class ForkedProcess(subprocess.Popen):
+    def kill(self):
+        """Kill the forked process, so that it is dead once `wait` returns."""
+        self.send_signal(signal.SIGUSR1)

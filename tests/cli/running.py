@@ -11,9 +11,11 @@ from dataclasses import dataclass
 from pathlib import Path
 
 from slipmark.config.variables import SETTINGS
-from tests.cli.forking import ForkedCommand
+from tests.cli.forking import ForkedProcess, forked_command
 
 COMMAND = [sys.executable, "-m", "slipmark"]
+# Seconds quicker. Use COMMAND to test imports, start-up, terminals or the process's own id.
+FORKED = forked_command() or COMMAND
 
 
 def environment(home, **settings):
@@ -28,25 +30,22 @@ def write_rows(path, rows):
 
 @dataclass
 class Served:
-    process: subprocess.Popen | ForkedCommand
+    process: subprocess.Popen
     log: Path
     url: str = ""
 
 
 @contextmanager
-def serving(home, command=None, patches=(), port=0, **settings):
-    """Run `slipmark serve`. Pass a `command` to start a new interpreter, which takes seconds.
-
-    Without one, `patches` are pairs of a dotted name and the value to give it in the server.
-    """
+def serving(home, command=FORKED, patches=(), port=0, **settings):
+    """Run `slipmark serve`. `patches` pairs dotted names with their values in a forked server."""
     log = home.parent / f"{home.name}.log"
-    arguments = ["serve", "--port", str(port)]
-    place = {"env": environment(home, **settings), "cwd": home.parent}
     with log.open("w") as stderr:
-        if command:
-            process = subprocess.Popen([*command, *arguments], stderr=stderr, **place)
-        else:
-            process = ForkedCommand(arguments, log=log, patches=patches, **place)
+        process = (ForkedProcess if command is FORKED else subprocess.Popen)(
+            [*command, "serve", "--port", str(port)],
+            env=environment(home, FORK_PATCHES=json.dumps(patches), **settings),
+            cwd=home.parent,
+            stderr=stderr,
+        )
     try:
         deadline = time.monotonic() + 60
         while not (found := re.search(r"listening on (\S+) ", log.read_text())):

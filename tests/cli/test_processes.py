@@ -13,7 +13,7 @@ from slipmark.ledger import tokens
 from slipmark.ledger.access import Actor
 from slipmark.ledger.decisions.imports import ImportRow, import_decisions
 from slipmark.seed.slack.sandbox import Sandbox
-from tests.cli.running import COMMAND, environment, serving
+from tests.cli.running import COMMAND, FORKED, environment, serving
 from tests.mcp_server.clients import over_http
 from tests.web.hosting import bearer
 
@@ -33,10 +33,10 @@ def python(code):
     return subprocess.run([sys.executable, "-c", code], capture_output=True, text=True)
 
 
-def command(home, *arguments, **settings):
+def command(home, *arguments, program=FORKED, **settings):
     env = environment(home, **settings)
     return subprocess.run(
-        [*COMMAND, *arguments], env=env, capture_output=True, text=True, timeout=60
+        [*program, *arguments], env=env, capture_output=True, text=True, timeout=60
     )
 
 
@@ -64,7 +64,7 @@ def test_a_users_own_packages_do_not_shadow_ours(ledger, home, tmp_path):
     for name in ("ledger", "engines", "click"):
         (tmp_path / name).mkdir()
         (tmp_path / name / "__init__.py").write_text("raise SystemExit('theirs')")
-    assert "Aurora" in command(home, "binding", "D-2").stdout
+    assert "Aurora" in command(home, "binding", "D-2", program=COMMAND).stdout
     shutil.rmtree(tmp_path / "click")
     asked = python("import slipmark; print(slipmark.is_binding('D-2').decision.statement)")
     assert "Aurora" in asked.stdout

@@ -9,7 +9,7 @@ from slipmark.app.context import open_context
 from slipmark.workflows.service.context import ToolContext
 from slipmark.workflows.service.local_ledger import LocalLedger
 from tests.cli.gate.test_conflicts import rule_out
-from tests.cli.running import COMMAND
+from tests.cli.running import FORKED
 from tests.engines.gate.project import RECORDS, project
 from tests.ledger.team import Team
 from tests.mcp_server.clients import at, over_stdio
@@ -141,7 +141,7 @@ def test_what_is_not_a_request_gets_an_error_and_the_server_lives_on(project):
     ping = {"jsonrpc": "2.0", "id": 1, "method": "ping"}
     unanswered = ["", '{"result": 1}']
     lines = [json.dumps([ping]), "null", "5", '{"id": 7}', "{", *unanswered, json.dumps(ping), ""]
-    output = subprocess.check_output([*COMMAND, "mcp"], input="\n".join(lines), text=True)
+    output = subprocess.check_output([*FORKED, "mcp"], input="\n".join(lines), text=True)
     *errors, pong = map(json.loads, output.splitlines())
     assert [each["error"]["code"] for each in errors] == [-32600] * 4 + [-32700]
     assert (pong["id"], pong["result"]) == (1, {})

@@ -9,7 +9,7 @@ from hypothesis import strategies as st
 
 from slipmark.ledger import tokens
 from slipmark.mcp_server import sessions, stdio_lines
-from tests.cli.running import COMMAND, environment
+from tests.cli.running import FORKED, environment
 from tests.web.hosting import application, bearer, hosting
 
 CLIENT = {"name": "test", "version": "1"}
@@ -37,7 +37,7 @@ def test_stdio_refuses_a_message_past_a_limit_and_carries_on(ledger):
         call_with(5, '"D-2"'),
     ]
     ran = subprocess.run(
-        [*COMMAND, "mcp"],
+        [*FORKED, "mcp"],
         input="\n".join(lines),
         env=environment(ledger.home),
         capture_output=True,

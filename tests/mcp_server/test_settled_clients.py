@@ -10,7 +10,7 @@ import pytest
 
 from slipmark.ledger.decisions.imports import ImportRow, import_decisions
 from slipmark.ledger.store import Ledger
-from tests.cli.running import COMMAND, environment
+from tests.cli.running import FORKED, environment
 from tests.needs import shared
 
 # Prose, and values that an import does not carry over.
@@ -43,7 +43,7 @@ def exchanges(tmp_path_factory):
     requests.insert(1, {"jsonrpc": "2.0", "method": "notifications/initialized"})
     # Piped in one go, so the input has closed long before the last answer.
     ran = subprocess.run(
-        [*COMMAND, "mcp"],
+        [*FORKED, "mcp"],
         input="".join(json.dumps(request) + "\n" for request in requests).encode(),
         env=environment(home),
         stdout=subprocess.PIPE,

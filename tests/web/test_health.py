@@ -17,7 +17,7 @@ from slipmark.ledger import tokens
 from slipmark.ledger.log import entries
 from slipmark.ledger.store import Ledger
 from slipmark.web import health
-from tests.cli.running import serving
+from tests.cli.running import COMMAND, serving
 from tests.web.hosting import application, bearer, hosting
 
 NOBODY = 65534
@@ -84,7 +84,7 @@ def test_a_read_only_folder(reachable):
 
 @pytest.mark.skipif(not hasattr(resource, "prlimit"), reason="requires Linux")
 def test_a_full_disk(ledger):
-    with serving(ledger.home) as served:
+    with serving(ledger.home, COMMAND) as served:
         becomes(served.url, 200, "ok")
         # Past this size a write fails, as it does on a full disk.
         resource.prlimit(served.process.pid, resource.RLIMIT_FSIZE, (0, resource.RLIM_INFINITY))

@@ -16,6 +16,7 @@ from packaging.requirements import Requirement
 
 from slipmark.seed.slack import Sandbox
 from tests.cli.gate.test_conflicts import policy_with
+from tests.cli.running import FORKED
 from tests.cli.test_manual import table
 from tests.loopback import serving
 from tests.needs import ROOT, program, shared
@@ -84,7 +85,7 @@ def run(monkeypatch, capfd):
     """As the usual fixture, which cannot be used together with capfd."""
 
     def run(*arguments):
-        done = subprocess.run([sys.executable, "-m", "slipmark", *arguments])
+        done = subprocess.run([*FORKED, *arguments])
         return SimpleNamespace(code=done.returncode, err=capfd.readouterr().err)
 
     return run

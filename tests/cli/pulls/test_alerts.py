@@ -16,7 +16,7 @@ from slipmark.seed.slack import Sandbox, text_of
 from slipmark.workflows.alerts import digest
 from slipmark.workflows.alerts.targets import Target
 from tests.bot.team import OPS, populate
-from tests.cli.running import COMMAND, environment, serving
+from tests.cli.running import FORKED, environment, serving
 from tests.loopback import until
 from tests.needs import ROOT
 from tests.workflows.alerts.office import SIGNING_KEY
@@ -135,7 +135,7 @@ def test_a_server_alerts_on_a_new_drift_and_sends_one_digest_across_restarts(run
         for _ in range(2):
             with serving(home) as served:
                 job = environment(tmp_path / "ci", SLIPMARK_URL=served.url, SLIPMARK_TOKEN=token)
-                assert subprocess.run([*COMMAND, "pack.json"], cwd=shop, env=job).returncode == 1
+                assert subprocess.run([*FORKED, "pack.json"], cwd=shop, env=job).returncode == 1
                 until(drained)
     weekly, drift = (each["Subject"] for each in mail.mails)
     assert "Weekly digest" in weekly
