@@ -254,7 +254,8 @@ def _offer(bot: BotContext, message: MessagePayload) -> bool:
     channel, thread = message["channel"], thread_of(message)
     if thread is None:
         return False
-    user, key, why = message["user"], f"{channel}:{message['ts']}", "Words alone bind nothing."
+    user, key = message["user"], f"{channel}:{message['ts']}"
+    why = "A reply does not count as approval."
     with bot.ledger.reading() as db:
         carded = [card.decision for card in cards.in_thread(db, channel, thread)]
     if carded:

@@ -126,7 +126,7 @@ def _on_error(error: Exception) -> BoltResponse:
     if isinstance(error, BoltUnhandledRequestError):
         return BoltResponse(status=200)
     if isinstance(error, SlipmarkError):
-        log.warning("a request from Slack was not taken: %s", error)
+        log.warning("a request from Slack was not accepted: %s", error)
     else:
         log_bug("a listener", error)
     return BoltResponse(status=500)

@@ -84,8 +84,10 @@ def home(
             [] if place.query or place.is_filtered or place.chain else tokens.in_home(db, actor)
         )
     footer += [divider(), context("`/slipmark help` lists the commands.")]
-    if len(blocks) > (room := MOST_BLOCKS - len(footer)):
-        blocks[room - 1 :] = [context("More will appear here once you deal with the items above.")]
+    if len(blocks) > (budget := MOST_BLOCKS - len(footer)):
+        blocks[budget - 1 :] = [
+            context("More will appear here once you deal with the items above.")
+        ]
     blocks += footer
     return {"type": "home", "private_metadata": place.dumps(), "blocks": blocks}
 

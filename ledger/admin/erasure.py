@@ -62,7 +62,7 @@ class Target:
 
 
 class Erased(BaseModel):
-    """`also_in` holds other entries with the same words, which were not erased."""
+    """`also_in` lists other entries with the same words, which were not erased."""
 
     fields: int
     entries: list[int]
@@ -203,7 +203,7 @@ def _decisions_of(db: Connection, fields: Iterable[Field]) -> list[int]:
 
 
 def _drop_jobs(db: Connection, erased: Iterable[str], about: list[int], target: Target) -> int:
-    """A waiting job may hold the text escaped or shortened, so a few words in a row are enough."""
+    """A waiting job may have the text escaped or shortened, so a few words in a row are enough."""
     phrases = {phrase for text in [*erased, target.name or ""] for phrase in _phrases(text)}
     phrases |= {
         _words(ts)

@@ -50,7 +50,7 @@ class Reverted(BaseModel):
 
 
 class Restored(BaseModel):
-    """Of the `lost` entries, the `unread` ones may hold anything."""
+    """Of the `lost` entries, the `unread` ones may contain anything."""
 
     entries: int
     as_of: str
@@ -72,7 +72,7 @@ class Restored(BaseModel):
 
 @dataclass(frozen=True)
 class RestoreRequest:
-    """`witnessed` holds checkpoints that were kept elsewhere. `consent` raises to refuse a loss."""
+    """`witnessed` lists checkpoints that were kept elsewhere. `consent` raises to refuse a loss."""
 
     source: Path
     consent: Callable[[str], None]
@@ -234,8 +234,8 @@ def _carry_on(copy: Ledger, key: Verifier, lost: RestoreImpact, new_key: bool) -
 
 def _end_again(tx: Transaction, lost: RestoreImpact) -> int:
     """What a person took back must not let a merge through once more."""
-    holding = pull_queries.overrides(tx.db, "ended IS NULL")
-    overrides = [each for each in holding if each.id in lost.ended_overrides]
+    in_force = pull_queries.overrides(tx.db, "ended IS NULL")
+    overrides = [each for each in in_force if each.id in lost.ended_overrides]
     for each in overrides:
         facts: OverrideEndFacts = {
             "repo": each.repo,

@@ -161,7 +161,7 @@ def find(
 
 
 def listed_at(decision: Decision, wanted: DecisionFilter) -> datetime:
-    """Return the time that `find` sorts a decision by, and that a period must hold."""
+    """Return the time that `find` sorts a decision by, and that a period must include."""
     if wanted.is_by_status_alone:
         return decision.updated_at
     if wanted.is_about_endings:

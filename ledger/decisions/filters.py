@@ -44,8 +44,8 @@ class DecisionFilter(BaseModel):
     """Which decisions to list. One must match every part that is given, and any value of a part.
 
     `channels` are ids or names. `owners` are Slack ids or names; a decision without an owner
-    belongs to its author. `period` holds the time that a decision was ratified, or proposed if it
-    never was. If every status asked for is an ended one, it holds the time that it ended.
+    belongs to its author. `period` covers the time that a decision was ratified, or proposed if it
+    never was. If every status asked for is an ended one, it covers the time that it ended.
     """
 
     model_config = ConfigDict(frozen=True, extra="forbid")

@@ -1,4 +1,4 @@
-"""Searching decisions: the closest first, then every other that holds all the words."""
+"""Searching decisions: the closest first, then every other that contains all the words."""
 
 import json
 import re

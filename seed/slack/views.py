@@ -20,7 +20,7 @@ class _Trigger:
 
 
 class Views:
-    """A stored view's `state` holds only what the person entered, without initial values."""
+    """A stored view's `state` contains only what the person entered, without initial values."""
 
     def __init__(self) -> None:
         self.homes: dict[str, Json] = {}

@@ -1,4 +1,4 @@
-"""The serving process: the bot, the HTTP listener and the chores, started and stopped together."""
+"""Starts and stops the serving process: the bot, the HTTP listener and background jobs."""
 
 import logging
 import signal

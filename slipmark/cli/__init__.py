@@ -3,8 +3,6 @@
 import io
 import os
 import sys
-import traceback
-from difflib import get_close_matches
 from importlib import import_module
 from typing import TYPE_CHECKING, NamedTuple, NoReturn
 
@@ -144,6 +142,8 @@ class _LazyGroup(click.Group):
         if cmd_name not in _ENTRIES:
             if ctx.resilient_parsing:
                 return None
+            from difflib import get_close_matches  # only here, to keep start-up fast
+
             close = get_close_matches(cmd_name, _ENTRIES, n=1)
             hint = f" Did you mean `{close[0]}`?" if close else ""
             ctx.fail(f"There is no command `{cmd_name}`.{hint}")
@@ -221,6 +221,8 @@ def _run(arguments: list[str]) -> int:
         warn(f"operating system error: {error}")
         return 2
     except Exception:
+        import traceback  # only here, to keep start-up fast
+
         # Python's own exit code would be 1, which a script reads as "no".
         traceback.print_exc()
         warn(f"this is a bug in Slipmark {slipmark.version()}; please report the lines above")

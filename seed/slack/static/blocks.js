@@ -125,8 +125,8 @@ function optionsOf(control) {
   const option = (value, text) => ({ value, text: { text } });
   if (control.type.includes("users")) return store.world.people.map((id) => option(id, nameOf(id)));
   if (/channels|conversations/.test(control.type)) {
-    const rooms = store.world.channels.filter((room) => !room.is_im);
-    return rooms.map((room) => option(room.id, `#${room.name}`));
+    const conversations = store.world.channels.filter((conversation) => !conversation.is_im);
+    return conversations.map((conversation) => option(conversation.id, `#${conversation.name}`));
   }
   return control.options ?? control.option_groups?.flatMap((group) => group.options);
 }

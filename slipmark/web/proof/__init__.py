@@ -34,7 +34,7 @@ def route(ledger: Ledger, repos: Repos, authenticator: Authenticator) -> Route:
         found = proof.find(ledger, repos, *_address(parts[:-1] if wants_receipt else parts))
         if wants_receipt:
             return _receipt(ledger, found)
-        # Relative, so that it holds behind a proxy that adds a prefix.
+        # Relative, so that it works behind a proxy that adds a prefix.
         here = "" if request.path_params["rest"].endswith("/") else f"{parts[-1]}/"
         root = "../" * (len(parts) + (not here))
         page = render("run.html", proof=found, receipt=f"./{here}{RECEIPT}", root=root)

@@ -197,7 +197,7 @@ class LedgerApi(Protocol):
 
     @operation("POST", "/hooks/prompt")
     def prompt_notes(self, request: PromptRequest) -> NoteList:
-        """Return the few decisions that bear on a prompt, conflicts first. Scope: read."""
+        """Return the few decisions that apply to a prompt, conflicts first. Scope: read."""
 
     @operation("POST", "/hooks/files")
     def file_notes(self, request: FilesRequest) -> NoteList:

@@ -136,7 +136,7 @@ class LocalLedger:
     def citations(self, request: CitationsRequest) -> Citables:
         self.require("read")
         with self._ledger.reading() as db:
-            # A gate that was not told of a decision would pass what it governs.
+            # A gate that missed a decision would pass what it governs.
             if any(channels.is_public(db, each) for each in self._viewer.unconfirmed):
                 raise UnavailableError(f"{UNCONFIRMED} Try again shortly.", retry_after=15)
             return citations.look_up(db, self._viewer, request.decisions, request.governing)
@@ -277,7 +277,7 @@ def _offset(cursor: str | None) -> int:
         return 0
     found = re.fullmatch(r"after-([0-9]{1,12})", cursor)
     if not found:
-        raise InputError("That cursor is not one of ours; pass `next_cursor` as it was given.")
+        raise InputError("That cursor is not valid; pass `next_cursor` as it was given.")
     return int(found[1])
 
 

@@ -119,7 +119,7 @@ def test_an_approvers_check_is_a_verdict_on_those_bytes_and_a_committed_human_is
         slack.react(user, REVIEW, card["ts"])
     team.say(CAI, REVIEW, "LGTM", thread_ts=top["ts"])
     assert server.pull().state == "refused"
-    assert "Words alone bind nothing" in team.whispered(CAI)
+    assert "A reply does not count as approval" in team.whispered(CAI)
     slack.react(CAI, REVIEW, card["ts"])
     assert server.pull().state == "passed"
     assert [(each.by, each.proof) for each in server.pull().run.reviews] == [
