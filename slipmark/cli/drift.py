@@ -153,7 +153,7 @@ def pack_(commits: str | None, **options: Any) -> None:
 @_value(
     "--command",
     metavar="CMD",
-    help="The command that tests a commit. Exit code 0 passes, 125 skips and any other fails.",
+    help="The command that tests a commit. Exit code 0 passes, 125 to 127 skip, others fail.",
 )
 @_value(
     "--cwd",

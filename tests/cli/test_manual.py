@@ -93,6 +93,7 @@ def test_every_approval_rule_and_import_key_is_listed():
             [stdio_lines.MOST_BYTES // 2**20, stdio_lines.MOST_VALUES, stdio_lines.MOST_DEPTH],
         ),
         ("One token's proposals", [PER_MINUTE["proposals"]]),
+        ("One token's recorded activity", [PER_MINUTE["activities"]]),
         ("One token's verifications", [PER_MINUTE["verifications"]]),
     ],
 )
