@@ -9,7 +9,7 @@ import threading
 import time
 from collections.abc import Iterator
 from concurrent.futures import ProcessPoolExecutor, ThreadPoolExecutor
-from contextlib import AsyncExitStack
+from contextlib import suppress
 from pathlib import Path
 from statistics import median
 from tempfile import TemporaryDirectory
@@ -41,6 +41,8 @@ CHAT = (
     "thanks! that fixed it",
     "latency was up around {n} ms for a while last night, looking into why it happened",
 )
+# The server closes a connection that is idle for five seconds, and a busy client would race it.
+_LIMITS = httpx2.Limits(keepalive_expiry=1)
 
 
 def slack_settings(slack: Sandbox) -> dict[str, str]:
@@ -54,7 +56,7 @@ def slack_settings(slack: Sandbox) -> dict[str, str]:
 
 async def _ask(url: str, token: str, seconds: float, connected: threading.Event) -> list[float]:
     topics = [case.text for case in Company(DATA / "cinder.json").queries()]
-    numbers, waits = itertools.count(), []
+    numbers, waits, everyone = itertools.count(), [], asyncio.Barrier(AGENTS)
 
     async def ask(client: Client) -> float:
         start, number = time.monotonic(), next(numbers)
@@ -63,22 +65,22 @@ async def _ask(url: str, token: str, seconds: float, connected: threading.Event)
             raise RuntimeError(f"an agent's question was refused: {answer.content}")
         return time.monotonic() - start
 
-    async def agent(client: Client) -> None:
-        while time.monotonic() < end:
-            waits.append(await ask(client))
+    async def agent() -> None:
+        headers = {"Authorization": f"Bearer {token}"}
+        async with (
+            httpx2.AsyncClient(
+                headers=headers, trust_env=False, timeout=60, limits=_LIMITS
+            ) as http,
+            Client(streamable_http_client(f"{url}/mcp", http_client=http)) as client,
+        ):
+            await ask(client)  # the first call also lists the tools
+            if await everyone.wait() == 0:
+                connected.set()
+            end = time.monotonic() + seconds
+            while time.monotonic() < end:
+                waits.append(await ask(client))
 
-    async with AsyncExitStack() as stack:
-        clients, headers = [], {"Authorization": f"Bearer {token}"}
-        for _ in range(AGENTS):
-            http = httpx2.AsyncClient(headers=headers, trust_env=False, timeout=60)
-            await stack.enter_async_context(http)
-            transport = streamable_http_client(f"{url}/mcp", http_client=http)
-            clients.append(await stack.enter_async_context(Client(transport)))
-        # A client lists the tools along with its first call.
-        await asyncio.gather(*map(ask, clients))
-        connected.set()
-        end = time.monotonic() + seconds
-        await asyncio.gather(*map(agent, clients))
+    await asyncio.gather(*(agent() for _ in range(AGENTS)))
     return waits
 
 
@@ -102,7 +104,7 @@ def _chat(slack: Sandbox, seconds: float) -> list[tuple[str, str]]:
 
 
 def _acknowledgements(slack: Sandbox, card: dict, done: threading.Event) -> list[float]:
-    """Commands and clicks in turn. One that takes Slack's three seconds raises."""
+    """Commands and clicks in turn. The sandbox gives up on one after Slack's three seconds."""
     acts = itertools.cycle(
         (
             lambda person: slack.command(person, CHANNELS[0], "how long do we keep logs"),
@@ -112,7 +114,8 @@ def _acknowledgements(slack: Sandbox, card: dict, done: threading.Event) -> list
     waits = []
     for person, act in zip(itertools.cycle(PEOPLE), acts):
         start = time.monotonic()
-        act(person)
+        with suppress(TimeoutError):
+            act(person)
         waits.append(time.monotonic() - start)
         if done.wait(0.2):
             break
@@ -168,7 +171,9 @@ def _measure(slack: Sandbox, ledger: Ledger, url: str, pid: int, seconds: int) -
     work = "agents' answers a second, during the flood of chat"
     yield Figure(work, len(waits) / seconds, least=2, of_old=True, row=3)
     yield from waiting_times("flood: an agent's wait", waits)
-    yield from waiting_times("flood: a command or click acknowledged", acknowledged.result(), 3_000)
+    yield from waiting_times("flood: a command or click acknowledged", acknowledged.result())
+    longest = 1000 * max(acknowledged.result())
+    yield Figure("flood: a command or click acknowledged, longest", longest, "ms", most=3_000)
     # A sender that fell behind would make the flood lighter than it claims to be.
     yield Figure("flood: messages sent a second", sent / (spoken - start), least=0.95 * RATE)
     yield Figure(f"flood: messages lost, of {sent:,}", abs(sent + 1 - stored), most=0)
