@@ -1,6 +1,7 @@
 """Opens the ledger, or the client for a team's server, from the settings."""
 
 import sys
+import threading
 from collections.abc import Iterator
 from contextlib import closing, contextmanager
 from functools import cache, partial
@@ -20,6 +21,8 @@ from slipmark.workflows.service.local_ledger import LocalLedger
 
 if TYPE_CHECKING:
     from slipmark.bot.client.settings import BotSettings
+
+_LOADING = threading.Lock()
 
 
 def open_ledger(
@@ -69,8 +72,20 @@ def wants_model(model: str | None) -> bool:
     return (model or "").lower() != "none"
 
 
-@cache
+def preload_matcher(settings: Settings) -> None:
+    """Start loading a local ledger's model in the background. Most of that work frees the GIL."""
+    if settings.has_ledger and not settings.text("SLIPMARK_URL"):
+        model = settings.text("SLIPMARK_EMBEDDING_MODEL")
+        threading.Thread(target=load_matcher, args=[model], daemon=True).start()
+
+
 def load_matcher(model: str | None) -> Matcher:
+    with _LOADING:
+        return _load_matcher(model)
+
+
+@cache
+def _load_matcher(model: str | None) -> Matcher:
     if not wants_model(model):
         return Matcher(None)
     try:

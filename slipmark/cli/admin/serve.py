@@ -77,10 +77,13 @@ def mcp(brief: bool, root: str | None, tools: tuple[str, ...]) -> None:
 
     It answers from the local ledger, or with SLIPMARK_URL from the team's server.
     """
-    load_settings()  # a faulty .env should stop the start, not each call
+    settings = load_settings()  # a faulty .env should stop the start, not each call
     folder, warning = _find_project() if root is None else (_root(root), None)
     with fast_imports():
-        from slipmark.app import wiring  # noqa: F401 (the first call would import it more slowly)
+        from slipmark.app.wiring import preload_matcher
+
+        if not tools:  # the ones that are named may need no model
+            preload_matcher(settings)
         from slipmark.mcp_server.server import serve_stdio
 
         offered = _offered(tools, brief)
