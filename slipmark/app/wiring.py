@@ -3,7 +3,7 @@
 import sys
 import threading
 from collections.abc import Iterator
-from contextlib import closing, contextmanager
+from contextlib import closing, contextmanager, suppress
 from functools import cache, partial
 from typing import TYPE_CHECKING
 
@@ -74,9 +74,10 @@ def wants_model(model: str | None) -> bool:
 
 def preload_matcher(settings: Settings) -> None:
     """Start loading a local ledger's model in the background. Most of that work frees the GIL."""
-    if settings.has_ledger and not settings.text("SLIPMARK_URL"):
-        model = settings.text("SLIPMARK_EMBEDDING_MODEL")
-        threading.Thread(target=load_matcher, args=[model], daemon=True).start()
+    with suppress(InputError):  # the call that needs the ledger will report it
+        if not settings.text("SLIPMARK_URL") and settings.has_ledger:
+            model = settings.text("SLIPMARK_EMBEDDING_MODEL")
+            threading.Thread(target=load_matcher, args=[model], daemon=True).start()
 
 
 def load_matcher(model: str | None) -> Matcher:

@@ -13,7 +13,7 @@ from slipmark.mcp_server.catalog import STDIO_TOOLS
 from slipmark.mcp_server.server import build
 from slipmark.workflows.service.context import ToolContext
 from slipmark.workflows.service.local_ledger import LocalLedger
-from tests.cli.running import COMMAND, environment
+from tests.cli.running import FORKED, environment
 from tests.web.hosting import bearer
 
 MODES = ["auto", "legacy"]
@@ -70,12 +70,12 @@ def at(context, tools=STDIO_TOOLS):
     return _agent(Client(build(tools, lambda _: context, "1.0")))
 
 
-def over_stdio(home, mode="auto", *, flags=(), roots=None, **settings):
+def over_stdio(home, mode="auto", *, flags=(), roots=None, program=FORKED, **settings):
     async def list_roots(_):
         return types.ListRootsResult(roots=[types.Root(uri=each.as_uri()) for each in roots])
 
     command = StdioServerParameters(
-        command=COMMAND[0], args=[*COMMAND[1:], "mcp", *flags], env=environment(home, **settings)
+        command=program[0], args=[*program[1:], "mcp", *flags], env=environment(home, **settings)
     )
     return _agent(Client(command, mode=mode, list_roots_callback=roots and list_roots))
 

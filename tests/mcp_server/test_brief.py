@@ -22,7 +22,7 @@ from slipmark.workflows.hooks import wording
 from slipmark.workflows.service.ledger_api import BindingRequest
 from slipmark.workflows.service.local_ledger import LocalLedger
 from tests import needs
-from tests.cli.running import COMMAND, environment
+from tests.cli.running import FORKED, environment
 from tests.engines.gate.project import project
 from tests.mcp_server.clients import MODES, in_process, over_http, over_stdio
 from tests.web.hosting import application, bearer, hosting
@@ -101,7 +101,7 @@ def wire(home, topics):
     ]
     sent = "".join(json.dumps(each) + "\n" for each in [request(0, "tools/list"), *calls])
     done = subprocess.run(
-        [*COMMAND, "mcp", "--brief"],
+        [*FORKED, "mcp", "--brief"],
         input=sent.encode(),
         env=environment(home),
         capture_output=True,
@@ -138,7 +138,7 @@ def test_they_are_as_small_over_http(url, secret):
 
 @pytest.mark.parametrize("source", ["jabref", "james"])
 def test_every_real_record_fits_with_its_reason_and_what_it_ruled_out(tmp_path, source):
-    command = [*COMMAND, "import", needs.shared(f"data/records/{source}"), "--status", "settled"]
+    command = [*FORKED, "import", needs.shared(f"data/records/{source}"), "--status", "settled"]
     subprocess.run(command, env=environment(tmp_path), capture_output=True, check=True)
     topics = [f"D-{number}" for number in range(1, 71)]
     with Ledger(tmp_path) as ledger:

@@ -1,5 +1,6 @@
 import pytest
 
+from tests.cli.running import COMMAND
 from tests.engines.gate.project import project
 from tests.mcp_server.clients import MODES, over_stdio
 
@@ -38,7 +39,7 @@ def test_claude_code_names_the_project_in_a_variable(project, outside):
 @pytest.mark.parametrize("mode", MODES)
 def test_a_client_that_starts_elsewhere_is_asked_for_its_roots(project, outside, mode):
     roots = [project.root / "sub", outside / "deleted"]
-    with over_stdio(outside, mode, roots=roots, HOME=str(outside)) as agent:
+    with over_stdio(outside, mode, roots=roots, program=COMMAND, HOME=str(outside)) as agent:
         found, notes = states(agent)
         assert found == ["unreviewed"]
         assert "--root" not in " ".join(notes)
