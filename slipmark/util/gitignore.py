@@ -33,11 +33,6 @@ def matches_gitignore(path: str, lines: Iterable[str]) -> bool:
     return bool(by_folder if by_file is None else by_file)
 
 
-def is_gitignore_pattern(line: str) -> bool:
-    """Whether a line can match anything: it is not blank, a comment or malformed."""
-    return _parsed(line) is not None
-
-
 @lru_cache(maxsize=4_096)
 def _parsed(line: str) -> _Line | None:
     line = line if line.endswith("\\ ") else line.rstrip()

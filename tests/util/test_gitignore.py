@@ -7,7 +7,7 @@ import pytest
 from pathspec import GitIgnoreSpec
 
 from slipmark.engines.gate.repo.globs import matches
-from slipmark.util.gitignore import is_gitignore_pattern, matches_gitignore
+from slipmark.util.gitignore import matches_gitignore
 
 NAMES = ["a", "b", "ab", "a.b", "a b", "é", "*", "#a"]
 PIECES = [*NAMES, *NAMES[:2] * 3, "*", "**", "**", "a*", "*b", "?", "a**b", "[ab]", "[a-b]*", r"\*"]
@@ -60,7 +60,7 @@ def test_classes_and_escapes_are_as_in_git(pattern, name, expected):
 
 @pytest.mark.parametrize("broken", ["", "/", "!", "# a", "a\\", "[a", "[z-a]"])
 def test_a_broken_line_is_passed_over(broken):
-    assert not is_gitignore_pattern(broken)
+    assert not any(matches_gitignore(name, [broken]) for name in ("a", "z", broken or "b"))
     assert matches_gitignore("a", ["a", broken])
 
 
