@@ -11,7 +11,7 @@ ui: .venv/runtime.stamp
 	@$(BIN)/slipmark demo --ui
 
 test: .venv/dev.stamp
-	$(BIN)/pytest --numprocesses 4 --quiet
+	$(BIN)/pytest --numprocesses 4 --dist worksteal --quiet
 
 lint: .venv/dev.stamp
 	$(BIN)/ruff check .
