@@ -7,8 +7,6 @@ import sys
 import venv
 from pathlib import Path
 
-import pytest
-
 from tests.cli.running import environment
 from tests.needs import ROOT, missing
 
@@ -19,28 +17,47 @@ def wheel_from_sdist(folder):
     return next(folder.glob("*.whl"))
 
 
-def git_url(folder):
+def git_url():
     if not (ROOT / ".git").exists():
         missing("needs a git checkout")
     return f"git+{ROOT.as_uri()}"
 
 
-@pytest.mark.parametrize(
-    ("source", "symlinks"), [(wheel_from_sdist, "true"), (git_url, "true"), (git_url, "false")]
-)
-def test_an_installed_copy_works_inside_someone_elses_project(tmp_path, source, symlinks):
-    venv.create(tmp_path / "env")
-    python = tmp_path / "env/bin/python"
+def install(folder, source, *flags, symlinks="true"):
+    """Install into a new environment, and return its site-packages."""
+    venv.create(folder)
     # The libraries are borrowed, so no index is needed. The clone's own link is not followed.
-    (packages,) = (tmp_path / "env/lib").glob("*/site-packages")
+    (packages,) = (folder / "lib").glob("*/site-packages")
     (packages / "libraries.pth").write_text("\n".join(site.getsitepackages()))
-    install = ["install", "--quiet", "--no-deps", "--no-build-isolation", "--ignore-installed"]
+    flags = ["--quiet", "--no-deps", "--no-build-isolation", "--ignore-installed", *flags]
     git = {"COUNT": "1", "KEY_0": "core.symlinks", "VALUE_0": symlinks}
     git = os.environ | {f"GIT_CONFIG_{name}": value for name, value in git.items()}
-    subprocess.run([python, "-m", "pip", *install, source(tmp_path)], check=True, env=git)
-    installed = {each.name for each in packages.iterdir() if "." not in each.name}
-    assert installed == {"slipmark"}
+    pip = [folder / "bin/python", "-m", "pip"]
+    subprocess.run([*pip, "install", *flags, source], check=True, env=git)
+    assert {each.name for each in packages.iterdir() if "." not in each.name} == {"slipmark"}
+    return packages
 
+
+def installed_files(packages):
+    paths = [*packages.glob("slipmark/**/*"), *packages.glob("slipmark-*/entry_points.txt")]
+    assert not any(each.is_symlink() for each in paths)
+    sources = [each for each in paths if each.is_file() and each.suffix != ".pyc"]
+    return {each.relative_to(packages): each.read_bytes() for each in sources}
+
+
+def test_a_copy_from_the_source_archive_works_inside_someone_elses_project(tmp_path):
+    use_in_a_project(tmp_path, install(tmp_path / "env", wheel_from_sdist(tmp_path)))
+
+
+def test_a_copy_from_git_works_and_is_the_same_without_symbolic_links(tmp_path):
+    packages = install(tmp_path / "env", git_url())
+    without_links = install(tmp_path / "other", git_url(), "--no-compile", symlinks="false")
+    assert installed_files(without_links) == installed_files(packages)
+    use_in_a_project(tmp_path, packages)
+
+
+def use_in_a_project(tmp_path, packages):
+    python = tmp_path / "env/bin/python"
     project = tmp_path / "project"
     for name in ("bot", "engines", "ledger", "mcp_server", "seed", "web", "workflows"):
         (project / name).mkdir(parents=True)

@@ -26,7 +26,7 @@ def load():
     from slipmark import cli
     from slipmark.engines.language import detection
 
-    for name in ("app.server", "bot.service", "client.remote"):
+    for name in ("app.server", "bot.service", "client.remote", "seed.demo"):
         import_module(f"slipmark.{name}")
     for group in cli.COMMANDS.values():
         for command in group.values():

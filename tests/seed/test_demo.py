@@ -4,13 +4,13 @@ import subprocess
 
 import pytest
 
-from tests.cli.running import COMMAND, environment
+from tests.cli.running import FORKED, environment
 from tests.model import embedder
 
 
 def demo(home, *flags, **settings):
     return subprocess.Popen(
-        [*COMMAND, "demo", *flags],
+        [*FORKED, "demo", *flags],
         env=environment(home, **settings),
         cwd=home.parent,
         stdout=subprocess.PIPE,
