@@ -18,7 +18,7 @@ from slipmark.ledger.schema import TALLIES, migrations
 
 Progress = Callable[[int, int], None]
 
-_PRAGMAS = ("journal_mode=OFF", "secure_delete=OFF", "cache_size=-49152")
+_PRAGMAS = ("journal_mode=OFF", "secure_delete=OFF", "cache_size=-73728")
 _ROWS = 250
 
 

@@ -7,7 +7,8 @@ import json
 import threading
 from collections import Counter, defaultdict
 from collections.abc import Callable, Iterator, Sequence
-from contextlib import closing, suppress
+from concurrent.futures import ThreadPoolExecutor
+from contextlib import AbstractContextManager, closing, contextmanager, nullcontext, suppress
 from sqlite3 import Connection, Row
 from typing import NamedTuple
 
@@ -29,6 +30,8 @@ _WORDS_VERSION = f"{INDEX_VERSION}:{RECORDS_VERSION}"
 _AWAITED_RECORDS = 8  # a query waits for this many to be embedded, and no more
 _IN_PASSING = 16  # statements of a large backlog that a query embeds
 _BATCH_PASSAGES = 24  # short records share a commit until they have this many
+_MOST_AHEAD = 30_000  # vectors, about 50 MB
+_POLL_SECONDS = 0.05
 _UNEMBEDDED = """FROM decisions WHERE worded_seq > max(:after, (
     SELECT coalesce(max(worded_seq), 0) FROM search_vectors WHERE model = :model))"""
 
@@ -46,18 +49,22 @@ class Indexer:
 
     def index_all(self, progress: Callable[[int, int], None] | None, threads: int = 1) -> None:
         """Index everything that is new or reworded, running the model on this many threads."""
-        self._index_words()
+        self.index_new_words()
         if self._vectors:
             self._vectors.embed_all(progress or (lambda done, total: None), threads)
 
+    def embedding_ahead(self) -> AbstractContextManager[None]:
+        """Embed new statements on another thread during a block, for `index_all` to store."""
+        return self._vectors.embedding_ahead() if self._vectors else nullcontext()
+
     def index_some(self) -> bool:
         """Index what a query can wait for. Return False if some vectors are still missing."""
-        self._index_words()
+        self.index_new_words()
         if not self._vectors:
             return True
         return self._vectors.embed_some_statements() & self._vectors.embed_some_records()
 
-    def _index_words(self) -> None:
+    def index_new_words(self) -> None:
         stale = "SELECT * FROM decisions WHERE worded_seq > ? ORDER BY worded_seq LIMIT ?"
         while True:
             with self._database.reading() as db:
@@ -76,6 +83,29 @@ class _VectorWriter:
         self._database = database
         self._embedder = embedder
         self._lock = threading.Lock()
+        self._ahead: dict[str, Vectors] = {}
+
+    @contextmanager
+    def embedding_ahead(self) -> Iterator[None]:
+        """The vectors wait in memory, because the block may hardly ever release the write lock."""
+        stop = threading.Event()
+
+        def embed() -> None:
+            after = 0
+            while not stop.is_set() and len(self._ahead) < _MOST_AHEAD:
+                if batch := self._backlog(_IN_PASSING, after):
+                    texts, after = _texts(batch), batch[-1]["worded_seq"]
+                    self._ahead.update(zip(texts, self._embedder.embed(texts), strict=True))
+                else:
+                    stop.wait(_POLL_SECONDS)
+
+        # An error only ends the head start. `embed_all` reports it if it happens again.
+        with ThreadPoolExecutor(1) as pool:
+            pool.submit(embed)
+            try:
+                yield
+            finally:
+                stop.set()
 
     def embed_all(self, progress: Callable[[int, int], None], threads: int) -> None:
         with self._lock:
@@ -149,13 +179,16 @@ class _VectorWriter:
         if batch:
             yield batch
 
-    def _embed_statements(self, batch: list[Row]) -> Vectors:
-        return self._embedder.embed([row["statement"] or "" for row in batch])
+    def _embed_statements(self, batch: list[Row]) -> list[Vectors]:
+        return [
+            self._ahead[text] if text in self._ahead else self._embedder.encode(text).vector
+            for text in _texts(batch)
+        ]
 
     def _embed_records(self, batch: list[_Record]) -> list[Vectors]:
         return [self._embedder.embed(each.passages) for each in batch]
 
-    def _store_statements(self, batch: list[Row], vectors: Vectors) -> None:
+    def _store_statements(self, batch: list[Row], vectors: list[Vectors]) -> None:
         with self._database.writing() as db:
             # It may have been reworded or erased while the model ran.
             db.executemany(
@@ -179,6 +212,10 @@ class _VectorWriter:
                        FROM search_records WHERE decision = ? AND worded_seq = ?""",
                     (self._embedder.name, *blobs, decision, worded_seq),
                 )
+
+
+def _texts(batch: list[Row]) -> list[str]:
+    return [row["statement"] or "" for row in batch]
 
 
 def _passages(db: Connection, decision: int) -> list[str]:

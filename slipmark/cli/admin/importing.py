@@ -18,6 +18,7 @@ from slipmark.config.settings import Settings
 from slipmark.errors import InputError
 from slipmark.ledger.decisions.queries import WAITS_FOR
 from slipmark.ledger.decisions.status import STATUSES
+from slipmark.ledger.search.indexer import Indexer
 from slipmark.ledger.slack import channels
 from slipmark.ledger.store import Ledger
 from slipmark.util.parallel import ALL_CORES
@@ -173,9 +174,12 @@ def _import_rows(
                 report = preview(existing, source, public, sync=options.sync)
         if not dry_run:
             with open_ledger(settings, create=True, matching=True) as ledger:
-                importing = progress("Importing")
-                report = enter(ledger, source, _operator(), public, importing, sync=options.sync)
-                ledger.index.refresh(progress("Indexing"), threads=ALL_CORES)
+                indexer = Indexer(ledger.database, ledger.index.matcher.embedder)
+                with indexer.embedding_ahead():
+                    shown = progress("Importing")
+                    report = enter(ledger, source, _operator(), public, shown, sync=options.sync)
+                    indexer.index_new_words()
+                indexer.index_all(progress("Indexing"), ALL_CORES)
     return report
 
 

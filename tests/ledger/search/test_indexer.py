@@ -55,6 +55,26 @@ def test_a_vector_does_not_depend_on_its_batch_or_thread(ledger):
     assert verify(ledger).ok
 
 
+def test_statements_that_were_embedded_ahead_are_not_embedded_again(ledger, monkeypatch):
+    read, encode, all_read = [], embedder().encode, threading.Event()
+
+    def counted(text):
+        read.append(text)
+        if text == "Adopt Okta":
+            all_read.set()
+        return encode(text)
+
+    monkeypatch.setattr(embedder(), "encode", counted)
+    ahead = Indexer(ledger.database, embedder())
+    with ahead.embedding_ahead():
+        import_decisions(ledger, [ImportRow("", "Adopt Okta")], "operator")
+        assert all_read.wait(30)
+    ahead.index_all(None)
+    assert read.count("Adopt Okta") == read.count(ROWS[0].statement) == 1
+    assert stored(ledger)[31] == alone("Adopt Okta")
+    assert verify(ledger).ok
+
+
 @pytest.mark.parametrize("after", [8, 31])
 def test_stopped_indexing_leaves_no_gap_or_thread_and_is_finished_later(ledger, after):
     def stop(done, total):
