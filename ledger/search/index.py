@@ -38,7 +38,7 @@ _DRAWN_FROM = 200  # records, of which the ratified are nominated apart
 _AMONG = 4  # an unratified nominee is among this many times as many as are drawn
 _PILE = 4  # unratified nominees; fewer are not worth a second look at the ledger
 _KINDS, _OF_A_KIND = 2, 8  # for a deeper search than the usual
-_VIEWERS = 32  # whose views are kept, at up to 1.5 MB each
+_VIEWERS = 16  # whose views are kept, at up to 1.5 MB each
 _RATIFIED = was_ratified("status")
 
 Progress = Callable[[int, int], None]
@@ -220,9 +220,10 @@ def _by_words(
         if wanted:
             matches.append((wanted, _newest_holding(db, viewer, wanted, vectors)))
     rarity = {term: math.log(1 + corpus.size / frequency(term)) for term in known}
+    shares = [sum(map(rarity.__getitem__, held)) for held, _ in matches]
     ids, place = np.unique(np.concatenate([found for _, found in matches]), return_inverse=True)
-    shares = [np.full(len(found), sum(map(rarity.__getitem__, held))) for held, found in matches]
-    scores = np.bincount(place, np.concatenate(shares)) / sum(rarity.values())
+    scores = np.bincount(place, np.repeat(shares, [len(found) for _, found in matches]))
+    scores = scores / sum(rarity.values())
     if apart is not None:
         embedded = ids < len(apart)
         scores[embedded] -= apart[ids[embedded]] / 1000

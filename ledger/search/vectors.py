@@ -16,6 +16,7 @@ from slipmark.ledger.search.numbers import Members, Numbers
 # The signs of a vector's parts pick some rows to compare, and exact cosines put those in order.
 COMPARED = SHORTLIST = 300
 _LOADED_AT_ONCE = 4096
+_COLUMN_ROWS = 32
 _OUT_OF_REACH = np.uint16(1 << 15)
 _EXPLAINING, _RIDGE = 50, 1.0
 _SEVERAL, _TYPICAL = 6, 16
@@ -62,8 +63,9 @@ class VectorTable:
     def of(self, decisions: Collection[int]) -> dict[int, Vectors]:
         """Return the vectors of those that have one. It may be of an earlier or later wording."""
         with self._lock:
-            found = [each for each in decisions if each < self._size and self._channels[each]]
-            return dict(zip(found, widen(self._matrix[found]), strict=True))
+            rows = np.array([each for each in decisions if each < self._size], np.intp)
+            rows = rows[self._channels[rows] > 0]
+            return dict(zip(rows.tolist(), widen(self._matrix.take(rows, axis=0)), strict=True))
 
     def seen_by(
         self, visible: Callable[[list[str | None]], Collection[str | None]]
@@ -167,9 +169,11 @@ class VisibleVectors:
         rows = self._rows
         if len(rows) > COMPARED:
             visibly = apart | self._hidden
-            # Each column has a row within its least, so enough are within the highest of those.
-            reach = visibly[: len(visibly) // COMPARED * COMPARED].reshape(-1, COMPARED).min(axis=0)
-            rows = np.flatnonzero(visibly <= min(reach.max(), _OUT_OF_REACH - 1))
+            # Each column has a row within its least, so enough are within the least of enough.
+            width = max(COMPARED, len(visibly) // _COLUMN_ROWS)
+            least = visibly[: len(visibly) // width * width].reshape(-1, width).min(axis=0)
+            reach = np.partition(least, COMPARED - 1)[COMPARED - 1]
+            rows = np.flatnonzero(visibly <= min(reach, _OUT_OF_REACH - 1))
             rows = rows[np.argsort(apart[rows], kind="stable")[:COMPARED]]
         vectors = widen(self._matrix.take(rows, axis=0))
         best = np.argsort(-np.vecdot(vectors, query), kind="stable")[:SHORTLIST]
@@ -195,11 +199,11 @@ def _unexplained(query: Vectors, others: Vectors) -> Vectors:
 
 def _apart(signs: Signs, others: Signs) -> NDArray[np.uint16]:
     """Return in how many signs each pair of columns differs."""
-    shape = np.broadcast_shapes(signs.shape, others.shape)[1:]
-    apart, differing = np.zeros(shape, np.uint16), np.empty(shape, np.uint64)
+    differing = signs[0] ^ others[0]
+    apart = np.bitwise_count(differing).astype(np.uint16)
     counts = (
         np.bitwise_count(np.bitwise_xor(a, b, out=differing))
-        for a, b in zip(signs, others, strict=True)
+        for a, b in zip(signs[1:], others[1:], strict=True)
     )
     # Bytes are added fastest, and one can count the signs of three numbers.
     for count in counts:

@@ -89,11 +89,11 @@ def _densities(vectors: list[Vectors], ignored: Sequence[bool]) -> list[float]:
     """Each vector's mean cosine to its nearest few."""
     if not vectors:
         return []
-    cosines = pairwise_cosines(np.array(vectors))
+    cosines = np.full((len(vectors), len(vectors) + _NEAREST), _UNRELATED)
+    cosines[:, :-_NEAREST] = np.where(ignored, _UNRELATED, pairwise_cosines(np.array(vectors)))
     np.fill_diagonal(cosines, _UNRELATED)
-    cosines[:, ignored] = _UNRELATED
-    padded = np.hstack([cosines, np.full((len(vectors), _NEAREST), _UNRELATED)])
-    densities: list[float] = np.sort(padded)[:, -_NEAREST:].mean(axis=1).round(4).tolist()
+    cosines.sort()
+    densities: list[float] = (cosines[:, -_NEAREST:].sum(axis=1) / _NEAREST).round(4).tolist()
     return densities
 
 
