@@ -280,7 +280,9 @@ class Matcher:
         related = {topic for topic in measured if has_common_ground(measured[topic])}
         # In a paragraph, the sentence that matters would be drowned by the rest.
         parts = sentences(text[:MAX_CHARACTERS])
-        for part in parts[:_SENTENCES] if len(parts) > 1 else ():
+        # A bare number, such as a list's "2.", is about nothing.
+        worded = [part for part in parts if any(map(str.isalpha, part))]
+        for part in worded[:_SENTENCES] if len(parts) > 1 else ():
             for topic, evidence in self.measure(task, part, passages, corpus).items():
                 alone = log_odds(evidence, self.weights[task]) - _OUT_OF_CONTEXT
                 odds[topic] = max(alone, odds.get(topic, _OUT_OF_THE_RUNNING))
