@@ -19,6 +19,8 @@ def message_text(message: _Node) -> str:
     A forwarded message is someone else's words. It is kept, as a quotation, only where the
     message's own words lead into it.
     """
+    if "blocks" not in message and "attachments" not in message:
+        return _string(message, "text")
     attached = (each for each in _nodes(message, "attachments") if not _is_preview(each))
     own = _lines(_body(message), *map(_attachment, attached))
     return _lines(own, _quoted(forwarded_text(message))) if own.rstrip().endswith(":") else own

@@ -1,7 +1,9 @@
 """Events from the socket: stored in order and many to a commit, then acknowledged."""
 
 import logging
+import math
 import threading
+import time
 from collections import deque
 from collections.abc import Callable
 from itertools import islice
@@ -20,6 +22,8 @@ AT_ONCE = 200
 MOST_WAITING = 10_000
 MOST_WAITING_CHARACTERS = 32_000_000
 RETRY_SECONDS = 1
+# A commit costs more than its events, so after a burst of them events wait this long to share one.
+BURST_COMMITS, SHARING_SECONDS = 100, 0.05
 
 
 class ReceivedEvent(NamedTuple):
@@ -46,6 +50,7 @@ class EventWriter(threading.Thread):
         self._overflow: set[str] | None = None  # the channels of the events that did not fit
         self._gaps: list[catch_up.Gap] = []
         self._stopping = threading.Event()
+        self._next_commit = -math.inf
 
     def take(self, arrival: ReceivedEvent) -> None:
         try:
@@ -82,6 +87,7 @@ class EventWriter(threading.Thread):
         while not self._stopping.is_set():
             try:
                 self._store_next()
+                self._pause_in_a_flood()
                 failing = False
             except SlipmarkError as error:
                 if not failing:
@@ -91,6 +97,13 @@ class EventWriter(threading.Thread):
             except Exception as error:
                 log_bug("storing events", error)
                 self._stopping.wait(RETRY_SECONDS)
+
+    def _pause_in_a_flood(self) -> None:
+        now = time.monotonic()
+        earliest = now - BURST_COMMITS * SHARING_SECONDS
+        self._next_commit = min(max(self._next_commit, earliest), now) + SHARING_SECONDS
+        if self._next_commit > now and len(self._waiting) < AT_ONCE:
+            self._stopping.wait(self._next_commit - now)
 
     def _drop(self, event: Json) -> None:
         if self._overflow is None:

@@ -1,6 +1,8 @@
 from concurrent.futures import Future
 from functools import partial
+from queue import Queue
 
+from slipmark.bot.inbound import event_writer
 from slipmark.bot.inbound.event_writer import EventWriter, ReceivedEvent
 
 
@@ -30,3 +32,20 @@ def test_waiting_events_share_a_commit_and_a_bad_one_costs_no_other(team, caplog
     assert pile_up(["1.0", "not a time", "2.0"]) == {"1.0": True, "2.0": True}
     assert "ValueError in storing an event" in caplog.text
     caplog.clear()
+
+
+def test_events_wait_to_share_a_commit_only_after_a_burst(team, monkeypatch):
+    monkeypatch.setattr(event_writer, "BURST_COMMITS", 3)
+    monkeypatch.setattr(event_writer, "SHARING_SECONDS", 1000)
+    writer, steps = EventWriter(team.bot.context), Queue()
+    monkeypatch.setattr(writer._stopping, "wait", lambda seconds: steps.put("pause"))
+    writer.start()
+    seen = []
+    for number in range(4):
+        event = {"type": "message", "channel": "C1", "user": "U1", "ts": f"{number + 1}.0"}
+        writer.take(ReceivedEvent(event, partial(steps.put, "stored")))
+        seen.append(steps.get(timeout=30))
+    seen.append(steps.get(timeout=30))
+    writer.stop()
+    writer.join()
+    assert seen == ["stored"] * 4 + ["pause"]
