@@ -222,8 +222,8 @@ def _by_words(
     rarity = {term: math.log(1 + corpus.size / frequency(term)) for term in known}
     shares = [sum(map(rarity.__getitem__, held)) for held, _ in matches]
     ids, place = np.unique(np.concatenate([found for _, found in matches]), return_inverse=True)
-    scores = np.bincount(place, np.repeat(shares, [len(found) for _, found in matches]))
-    scores = scores / sum(rarity.values())
+    totals = np.bincount(place, np.repeat(shares, [len(found) for _, found in matches]))
+    scores = totals / sum(rarity.values())
     if apart is not None:
         embedded = ids < len(apart)
         scores[embedded] -= apart[ids[embedded]] / 1000

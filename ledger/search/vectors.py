@@ -200,7 +200,7 @@ def _unexplained(query: Vectors, others: Vectors) -> Vectors:
 def _apart(signs: Signs, others: Signs) -> NDArray[np.uint16]:
     """Return in how many signs each pair of columns differs."""
     differing = signs[0] ^ others[0]
-    apart = np.bitwise_count(differing).astype(np.uint16)
+    apart: NDArray[np.uint16] = np.bitwise_count(differing).astype(np.uint16)
     counts = (
         np.bitwise_count(np.bitwise_xor(a, b, out=differing))
         for a, b in zip(signs[1:], others[1:], strict=True)
