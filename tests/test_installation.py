@@ -68,7 +68,8 @@ def use_in_a_project(tmp_path, packages):
 
     where = run(python, "-c", "import slipmark.seed; print(slipmark.seed.__file__)")
     assert Path(where.strip()).is_relative_to(packages)
-    assert "Follow D-12, which replaced D-11" in run(tmp_path / "env/bin/slipmark", "demo")
+    story = run(tmp_path / "env/bin/slipmark", "demo")
+    assert "Follow D-12, which replaced D-11" in " ".join(story.split())  # it may be wrapped
     assert (packages / "slipmark/seed/slack/static/index.html").is_file()
 
     assert (packages / "slipmark/manifest.yaml").read_text() == (ROOT / "manifest.yaml").read_text()
