@@ -20,6 +20,8 @@ from slipmark.web.oauth.routes import oauth_routes
 from slipmark.web.wire import API_PREFIX, MCP_PATHS
 
 STOP_SECONDS = 2
+# Longer than clients and most proxies keep an idle connection, so that we do not close one in use.
+KEEP_ALIVE_SECONDS = 75
 
 
 class McpTransport(Protocol):
@@ -68,6 +70,7 @@ def create_server(app: Starlette) -> uvicorn.Server:
         http=LimitedProtocol,
         backlog=ACCEPT_BATCH,
         ws="none",
+        timeout_keep_alive=KEEP_ALIVE_SECONDS,
         timeout_graceful_shutdown=STOP_SECONDS,
     )
     return LimitedServer(config)
