@@ -4,13 +4,14 @@ import sqlite3
 from collections.abc import Callable, Iterable, Iterator, Mapping
 from contextlib import closing, contextmanager, suppress
 from functools import cache
-from itertools import zip_longest
-from typing import Any, NamedTuple
+from itertools import islice, zip_longest
+from typing import Any, NamedTuple, cast
 
 import sqlite_utils
 
 from slipmark.errors import RefusedError, UnavailableError
 from slipmark.ledger import replay
+from slipmark.ledger.audit.batched_writes import BatchedWrites
 from slipmark.ledger.decisions.queries import ref
 from slipmark.ledger.log.database import LedgerFormatError, is_environment_fault
 from slipmark.ledger.log.entries import BrokenLogError, Entry
@@ -18,8 +19,10 @@ from slipmark.ledger.schema import TALLIES, migrations
 
 Progress = Callable[[int, int], None]
 
-_PRAGMAS = ("journal_mode=OFF", "secure_delete=OFF", "cache_size=-73728")
+_PRAGMAS = ("journal_mode=OFF", "secure_delete=OFF", "cache_size=-65536")
 _ROWS = 250
+_REPORT_EVERY = 4096
+_REPLAY_ERRORS = (KeyError, TypeError, ValueError, OverflowError, sqlite3.Error)
 
 
 class TableDiffersError(RefusedError):
@@ -53,14 +56,17 @@ def scratch() -> Iterator[sqlite3.Connection]:
         yield db
 
 
-def reporting(log: Iterable[Entry], size: int, progress: Progress | None) -> Iterator[Entry]:
-    for entry in log:
-        yield entry
-        if progress and (entry.seq == size or not entry.seq & 0xFFF):
-            progress(entry.seq, size)
+def reporting(log: Iterator[Entry], size: int, progress: Progress | None) -> Iterator[Entry]:
+    for first in log:
+        yield first
+        yield from islice(log, _REPORT_EVERY - 1)
+        if progress:
+            progress(min(first.seq + _REPORT_EVERY - 1, size), size)
 
 
 def replay_into(replica: sqlite3.Connection, log: Iterable[Entry]) -> None:
+    writes = BatchedWrites(replica)
+    db = cast("sqlite3.Connection", writes)
     for entry in log:
         effect = replay.EFFECTS.get(entry.kind)
         if effect is None:
@@ -69,14 +75,23 @@ def replay_into(replica: sqlite3.Connection, log: Iterable[Entry]) -> None:
                 f"({entry.kind}); upgrade Slipmark to check it"
             )
         try:
-            effect(replica, entry)
-        except (KeyError, TypeError, ValueError, OverflowError, sqlite3.Error) as error:
-            if isinstance(error, sqlite3.Error) and is_environment_fault(error):
-                raise UnavailableError(
-                    f"cannot write the copy that the ledger is compared with ({error}); free some "
-                    "space in the temporary folder and try again"
-                ) from error
-            raise BrokenLogError(entry.seq, "cannot be replayed") from None
+            writes.seq = entry.seq
+            effect(db, entry)
+        except _REPLAY_ERRORS as error:
+            raise _replay_failure(error, writes.seq) from error
+    try:
+        writes.flush()
+    except _REPLAY_ERRORS as error:
+        raise _replay_failure(error, writes.seq) from error
+
+
+def _replay_failure(error: Exception, seq: int) -> Exception:
+    if isinstance(error, sqlite3.Error) and is_environment_fault(error):
+        return UnavailableError(
+            f"cannot write the copy that the ledger is compared with ({error}); free some "
+            "space in the temporary folder and try again"
+        )
+    return BrokenLogError(seq, "cannot be replayed")
 
 
 def compare(db: sqlite3.Connection, replica: sqlite3.Connection, tables: Mapping[str, str]) -> None:

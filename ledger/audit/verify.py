@@ -25,6 +25,7 @@ Depth = Literal["everything", "log", "recent"]
 
 QUICK_ENTRIES = 5_000
 
+_INDEX_CACHE_KIB = 16 * 1024  # the check looks up every row in every index
 _UNREADABLE = "a table or an index is missing or damaged"
 
 
@@ -178,8 +179,13 @@ def _check_tables(
     record_index_check.check_words(db, rebuilt)
     index_check.check_vectors(db, ledger.index.matcher.embedder, every=every_vector)
     # Answers are read through indexes, which a comparison of rows does not see.
-    if db.execute("PRAGMA integrity_check(1)").fetchone()[0] != "ok":
-        raise TableDiffersError(_UNREADABLE)
+    (usual_cache,) = db.execute("PRAGMA cache_size").fetchone()
+    db.execute(f"PRAGMA cache_size=-{_INDEX_CACHE_KIB}")
+    try:
+        if db.execute("PRAGMA integrity_check(1)").fetchone()[0] != "ok":
+            raise TableDiffersError(_UNREADABLE)
+    finally:
+        db.execute(f"PRAGMA cache_size={usual_cache}")
 
 
 def _check_definitions(db: sqlite3.Connection) -> None:

@@ -187,10 +187,7 @@ def _approved(db: Connection, entry: kind.Approved) -> None:
 def _ratified(db: Connection, entry: kind.Ratified) -> None:
     facts = entry.facts
     rows.vote(db, facts, entry.seq, RATIFY, how=facts.get("how"))
-    db.execute(
-        "UPDATE decisions SET status = 'settled', settled_at = ?1, updated_at = ?1 WHERE id = ?2",
-        (entry.at, facts["decision"]),
-    )
+    rows.settle(db, facts["decision"], entry.at)
     rows.note_status(db, entry, Step.RATIFIED, "settled")
     if not facts.keys().isdisjoint(_PAIR_FACTS):
         _choose(db, entry)

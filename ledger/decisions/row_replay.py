@@ -28,6 +28,21 @@ _NULL = 0
 
 _ALREADY_DATED = (Step.PROPOSED, Step.IMPORTED)
 
+_ADD_STEP = "INSERT OR REPLACE INTO history VALUES (?, ?, ?, ?, ?, ?, nullif(?, 0))"
+_ADD_VOTE = "INSERT OR REPLACE INTO votes VALUES (?, ?, ?, ?, ?, nullif(?, 0))"
+_ADD_CARD = "INSERT OR REPLACE INTO cards VALUES (?, ?, ?, nullif(?, 0), ?, ?)"
+# A replica may delay these, since each writes a table of its own and reads none.
+BATCHED_WRITES = frozenset({_ADD_STEP, _ADD_VOTE, _ADD_CARD})
+
+
+class DecisionWrite(str):
+    """SQL that uses only `decisions` and returns no rows, so need not wait for delayed writes."""
+
+
+_SETTLE = DecisionWrite(
+    "UPDATE decisions SET status = 'settled', settled_at = ?1, updated_at = ?1 WHERE id = ?2"
+)
+
 
 def happened_at(entry: DecisionEntry) -> str:
     """Return when it happened, which an import may state itself."""
@@ -73,7 +88,11 @@ def _inserting(
                   ?1, ?2, ?3, ?4, ?5, ?5, ?6, 1, nullif(?7, 0),
                   iif(?2 = 'settled' OR ?2 = 'superseded' OR ?2 = 'retired', ?5, NULL)
                   {", ?" * len(copied)})"""
-    return sql, text_names, fact_names
+    return DecisionWrite(sql), text_names, fact_names
+
+
+def settle(db: Connection, decision: int, at: str) -> None:
+    db.execute(_SETTLE, (at, decision))
 
 
 def update(db: Connection, decision: int, **columns: Any) -> None:
@@ -82,7 +101,8 @@ def update(db: Connection, decision: int, **columns: Any) -> None:
 
 @cache
 def _updating(*columns: str) -> str:
-    return f"UPDATE decisions SET {', '.join(f'{name} = ?' for name in columns)} WHERE id = ?"
+    changes = ", ".join(f"{name} = ?" for name in columns)
+    return DecisionWrite(f"UPDATE decisions SET {changes} WHERE id = ?")
 
 
 def note(
@@ -115,7 +135,7 @@ def note_status(
     """Do what `note` does in half the time, for a step that has just set the status and date."""
     facts, when = entry.facts, happened_at(entry)
     db.execute(
-        "INSERT OR REPLACE INTO history VALUES (?, ?, ?, ?, ?, ?, nullif(?, 0))",
+        _ADD_STEP,
         (facts["decision"], entry.seq, when, str(step), status, facts["by"], text or _NULL),
     )
 
@@ -140,14 +160,14 @@ def vote(
     reason: str | None = None,
 ) -> None:
     db.execute(
-        "INSERT OR REPLACE INTO votes VALUES (?, ?, ?, ?, ?, nullif(?, 0))",
+        _ADD_VOTE,
         (facts["decision"], motion, facts["by"], seq, how, reason or _NULL),
     )
 
 
 def card(db: Connection, facts: kind.CardFacts) -> None:
     db.execute(
-        "INSERT OR REPLACE INTO cards VALUES (?, ?, ?, nullif(?, 0), ?, ?)",
+        _ADD_CARD,
         (
             facts["decision"],
             facts["channel"],

@@ -6,9 +6,10 @@ from contextlib import closing
 
 import pytest
 
-from slipmark.ledger.audit import replica, word_index_check
+from slipmark.ledger.audit import batched_writes, replica, word_index_check
 from slipmark.ledger.audit.verify import verify
 from slipmark.ledger.decisions.imports import ImportRow, import_decisions
+from slipmark.ledger.log.entries import BrokenLogError, Entry
 
 WORDS = [
     "Kafka",
@@ -44,6 +45,27 @@ def test_a_changed_row_is_found_wherever_it_is(team):
         team.tamper("UPDATE history SET actor = 'U9' WHERE decision = ?", decision)
         assert f"at D-{decision} (actor)" in verify(team.ledger).error
         team.tamper("UPDATE history SET actor = 'operator'")
+
+
+def test_rows_that_are_written_together_match_those_written_live(unchecked):
+    rows = [
+        ImportRow("", f"Use plan {n}", status="settled", ratified_by=["U123", "U456"])
+        for n in range(batched_writes.ROWS + 3)
+    ]
+    import_decisions(unchecked.ledger, rows, "operator")
+    assert verify(unchecked.ledger).ok
+
+
+@pytest.mark.parametrize("bad", ["many", [], 2**70])
+@pytest.mark.parametrize("size", [9, batched_writes.ROWS + 9])
+def test_the_entry_with_a_bad_value_is_named_although_its_row_was_written_later(bad, size):
+    card = {"channel": "C1", "ts": "1.0", "shown_ts": "1.0"}
+    log = [
+        Entry(n, "", "card.shown", card | {"decision": n, "revision": bad if n == 5 else 1}, {})
+        for n in range(1, size)
+    ]
+    with replica.scratch() as rebuilt, pytest.raises(BrokenLogError, match="entry 5 cannot"):
+        replica.replay_into(rebuilt, log)
 
 
 def test_an_added_row_is_found_before_among_and_after_the_others(team):
