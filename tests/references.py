@@ -28,12 +28,14 @@ def table(headings, rows):
     return [head, "|---" * len(headings) + "|", *body]
 
 
-def leaves(name, command):
+def leaves(command, name=""):
+    """Yield the commands that can be run, each with its full name."""
     if not isinstance(command, click.Group):
         yield name, command
         return
-    for child in command.list_commands(click.Context(command)):
-        yield from leaves(f"{name} {child}", command.commands[child])
+    context = click.Context(command)
+    for child in command.list_commands(context):
+        yield from leaves(command.get_command(context, child), f"{name} {child}".strip())
 
 
 def describe(name, command, described):
@@ -64,7 +66,7 @@ def commands():
     for task, names in COMMANDS.items():
         yield from ("", f"### {task}")
         for name in names:
-            for path, command in leaves(name, cli.get_command(click.Context(cli), name)):
+            for path, command in leaves(cli.get_command(click.Context(cli), name), name):
                 yield from describe(path, command, described)
 
 

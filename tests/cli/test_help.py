@@ -14,20 +14,20 @@ import pytest
 from mcp import Client, StdioServerParameters
 
 from slipmark.cli import cli, examples
-from tests.cli.test_manual import commands
+from tests.references import leaves
 
 TOOLS = str(Path(sys.executable).parent)
 
 
 @pytest.mark.parametrize(
-    "name", sorted(dict(commands(cli)).keys() - {"help", "version", "stop-hook"})
+    "name", sorted(dict(leaves(cli)).keys() - {"help", "version", "stop-hook"})
 )
 def test_each_command_shows_examples_that_it_accepts(run, name):
     shown = run("help", *name.split()).out.partition("Examples:\n")[2].splitlines()
     assert shown
     Path("chat.jsonl").touch()
     Path("preflight.json").touch()
-    command = dict(commands(cli))[name]
+    command = dict(leaves(cli))[name]
     for line in shown:
         words = shlex.split(line.partition(">")[0])[1:]
         with command.make_context(name, words if name == "PACK" else words[len(name.split()) :]):
@@ -35,9 +35,7 @@ def test_each_command_shows_examples_that_it_accepts(run, name):
 
 
 def test_every_example_belongs_to_a_command():
-    assert {line for name, _ in commands(cli) for line in examples.of(name)} >= {
-        *examples._COMMANDS
-    }
+    assert {line for name, _ in leaves(cli) for line in examples.of(name)} >= {*examples._COMMANDS}
 
 
 def in_bash(line):
