@@ -219,5 +219,5 @@ def test_a_delta_builds_only_on_ones_own_pass(project):
     project.commit()
     project.attest("a.md", verdict="fail")
     project.write("a.md")
-    assert "no pass" in project.try_attest("a.md", "--delta").error
+    assert "is not a pass" in project.try_attest("a.md", "--delta").error
     assert "no verdict" in project.try_attest("a.md", "--delta", by="s").error
