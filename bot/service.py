@@ -48,7 +48,7 @@ from slipmark.workflows.jobs.worker import Workers
 log = logging.getLogger("slipmark.bot")
 
 STOP_SECONDS = 5
-OLD_PAIRS_PAUSE_SECONDS, OLD_PAIRS_LONGEST_SECONDS = 1, 60
+OLD_PAIRS_PAUSE_SECONDS, OLD_PAIRS_LONGEST_SECONDS = 2, 60
 START_SECONDS = 5
 GROUPS_SECONDS = 300
 PEOPLE_SECONDS = 5
@@ -195,7 +195,7 @@ class Bot:
         )
 
     def _find_old_pairs(self) -> None:
-        # A large ledger takes an hour to search, so people and agents go first.
+        # A large ledger takes hours to search, so people and agents go first.
         while old_pairs.search_some(self.context.ledger):
             if self._workers.wait_until_quiet(OLD_PAIRS_PAUSE_SECONDS, OLD_PAIRS_LONGEST_SECONDS):
                 return

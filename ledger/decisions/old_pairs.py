@@ -13,7 +13,7 @@ from slipmark.ledger.decisions.related import unlinked_reversals
 from slipmark.ledger.log import bookmarks
 from slipmark.ledger.store import Ledger
 
-AT_ONCE = 25
+AT_ONCE = 10
 
 _PROGRESS, _FOUND = "old-pairs:progress", "old-pairs:found:"
 _DONE = "done"
