@@ -4,7 +4,7 @@ import re
 from difflib import SequenceMatcher
 from functools import cached_property
 
-from slipmark.engines.language.choices import Claim, read_claim
+from slipmark.engines.language.choices import Claim, clashes, may_clash, read_claim
 from slipmark.engines.language.reading import CALENDAR, GENERIC, MAX_CHARACTERS, Wording
 from slipmark.engines.language.words import words
 
@@ -58,6 +58,10 @@ class Change:
     @cached_property
     def claim(self) -> Claim:
         return read_claim(self._text)
+
+    def is_displaced_by(self, new: Claim) -> bool:
+        """Return whether a claim plainly takes this statement's place."""
+        return may_clash(new, self._text, self.wording.terms) and clashes(new, self.claim)
 
     @cached_property
     def given_up(self) -> frozenset[str]:

@@ -11,7 +11,7 @@ from dataclasses import dataclass
 from itertools import accumulate
 
 from slipmark.engines.language.changes import Change, qualified_otherwise, same_pattern
-from slipmark.engines.language.choices import clashes, coexist
+from slipmark.engines.language.choices import coexist
 from slipmark.engines.language.evidence import Evidence
 
 # These are chances, against the other topics and against none of them.
@@ -51,7 +51,7 @@ def by_wording(new: Change, old: Change) -> Evidence:
         "other_names": bool(new.names - old.names and old.names - new.names),
         "gives_it_up": _gives_up(new, old),
         "twin": differing * same_pattern(new, old),
-        "clash": clashes(new.claim, old.claim),
+        "clash": old.is_displaced_by(new.claim),
     }
 
 
@@ -71,7 +71,7 @@ def by_nearness(cosines: Mapping[int, float]) -> dict[int, Evidence]:
 
 def rank(new: Change, candidates: Sequence[Candidate]) -> list[Rival]:
     """Return the rivals among candidates that are in order of their odds, best first."""
-    clashing = [each for each in candidates if clashes(new.claim, each.statement.claim)]
+    clashing = [each for each in candidates if each.statement.is_displaced_by(new.claim)]
     others = [c for c in candidates if c.related and c.odds >= _POSSIBLE and c not in clashing]
     chances = _chances(candidates)
     # "Aurora instead of Postgres" does not say which of two uses of Postgres it ends.
