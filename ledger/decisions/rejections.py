@@ -81,9 +81,11 @@ def against(db: Connection, viewer: Viewer, proposal: Decision) -> list[Ruling]:
 
 def rejected(topics: Topics, topic: str, binding: Decision | None) -> list[Decision]:
     """Return the dismissed proposals on a topic, and those that opposed what binds on it."""
-    passages = topics.rejected(topic)
-    judged = topics.index.matcher.judge(topic, passages, topics.corpus) if passages else None
-    ids = [each.topic for each in judged.matches if each.relevant] if judged else []
+    ids = []
+    if passages := topics.rejected(topic):
+        # Alone, a rejected proposal would be the best match for any question that nominates it.
+        judged = topics.index.matcher.judge(topic, passages + topics.passages(topic), topics.corpus)
+        ids = [each.topic for each in judged.matches if each.relevant]
     if binding:
         opposed = topics.db.execute(
             """SELECT decision FROM links WHERE other = ? AND kind IN ('replaces', 'rival')

@@ -1,7 +1,15 @@
+from slipmark.engines.language.matching import Matcher
 from slipmark.ledger.access import PUBLIC
 from slipmark.ledger.decisions import rejections
+from slipmark.ledger.decisions.binding import is_binding
 from slipmark.ledger.decisions.parts import RuledOut
 from slipmark.ledger.preflight.applicable import PlannedAction, find_applicable
+from slipmark.ledger.store import Ledger
+from slipmark.workflows.importing.formats import read_source
+from slipmark.workflows.importing.run import enter
+from slipmark.workflows.importing.source import Options
+from tests.model import embedder
+from tests.needs import shared
 
 KAFKA = [RuledOut(name="Kafka", why="too much to operate")]
 
@@ -50,3 +58,12 @@ def test_an_answer_about_a_retired_decision_gives_its_wording_reason_and_link(te
         "We went async",
         "https://example.test/1",
     )
+
+
+def test_a_lone_rejected_record_is_not_listed_for_other_subjects(tmp_path):
+    records = read_source(shared("data/records/james"), Options(status="settled"))
+    with Ledger(tmp_path, create=True, matcher=Matcher(embedder())) as ledger:
+        enter(ledger, records, "operator")
+        ledger.index.refresh()
+        assert is_binding(ledger, PUBLIC, "Persist blob ids to avoid storing a blob twice").rejected
+        assert not is_binding(ledger, PUBLIC, "Use mutual TLS between Cassandra nodes").rejected
