@@ -198,5 +198,5 @@ def _joined(lines: list[str]) -> str:
 
 
 def _sendable(text: str) -> str:
-    """A file's name may hold bytes that are not UTF-8, which no transport can send."""
+    """A file's name may contain bytes that are not UTF-8, which no transport can send."""
     return text.encode(errors="replace").decode()

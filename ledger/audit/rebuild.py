@@ -18,13 +18,13 @@ _LOG_TABLES = ("entries", "fields")
 
 
 def rebuild(ledger: Ledger, progress: Progress | None = None) -> list[str]:
-    """Returns what had to be mended. The search index is emptied, and fills again when used."""
+    """Return the tables that were fixed. The search index is emptied, and fills again when used."""
     with replayed(ledger, progress) as (tx, rebuilt):
-        mended = _mend_definitions(tx.db)
-        mended += copy_tables(rebuilt, tx.db)
+        fixed = _fix_definitions(tx.db)
+        fixed += copy_tables(rebuilt, tx.db)
         tx.db.execute("DELETE FROM marks WHERE key LIKE 'search:%'")
         tx.db.execute("REINDEX")
-    return list(dict.fromkeys(mended))
+    return list(dict.fromkeys(fixed))
 
 
 @contextmanager
@@ -69,7 +69,7 @@ def copy_tables(rebuilt: sqlite3.Connection, db: sqlite3.Connection) -> list[str
     return differed
 
 
-def _mend_definitions(db: sqlite3.Connection) -> list[str]:
+def _fix_definitions(db: sqlite3.Connection) -> list[str]:
     stored, expected = replica.definitions(db), replica.expected_definitions()
     altered = replica.altered_definitions(db)
     for name in altered:

@@ -1,4 +1,4 @@
-"""A throwaway database that the log is replayed into, to learn what the tables should hold."""
+"""A throwaway database that the log is replayed into, to learn what the tables should contain."""
 
 import sqlite3
 from collections.abc import Callable, Iterable, Iterator, Mapping
@@ -114,7 +114,7 @@ def _same_as_json(
     """Compare many rows at a time as one text. It is quick, but cannot say what differs."""
     names = ", ".join(row["name"] for row in replica.execute(f"PRAGMA table_info({table})"))
     text = f"SELECT CAST(group_concat(json_array({names})) AS BLOB) FROM {table} WHERE "
-    with suppress(sqlite3.OperationalError):  # JSON cannot hold a blob
+    with suppress(sqlite3.OperationalError):  # JSON cannot contain a blob
         return all(
             db.execute(text + where, bounds).fetchone()[0]
             == replica.execute(text + where, bounds).fetchone()[0]

@@ -30,7 +30,7 @@ _UNREADABLE = "a table or an index is missing or damaged"
 
 
 class _OtherHistoryError(CheckpointError):
-    """A checkpoint that was given has another name, so no restore would mend the difference."""
+    """A checkpoint that was given has another name, so no restore would fix the difference."""
 
 
 class Verification(BaseModel):
@@ -54,8 +54,8 @@ class Verification(BaseModel):
                 "Unless you gave the wrong file or know of a restore, keep the checkpoint and a "
                 "copy of the data folder as evidence."
             )
-        mend = "rebuild" if self.rebuildable else "restore BACKUP"
-        return f"Keep a copy of the data folder as evidence, then run `slipmark ledger {mend}`."
+        command = "rebuild" if self.rebuildable else "restore BACKUP"
+        return f"Keep a copy of the data folder as evidence, then run `slipmark ledger {command}`."
 
 
 def verify_quickly(ledger: Ledger) -> Verification:
@@ -75,7 +75,7 @@ def verify(
     every_vector: bool = False,
     progress: Progress | None = None,
 ) -> Verification:
-    """`earlier` holds signed checkpoints, kept elsewhere, that the log must extend.
+    """`earlier` lists signed checkpoints, kept elsewhere, that the log must extend.
 
     Only a restore turns `kept` off, for a bare copy that has no checkpoint beside it.
     """

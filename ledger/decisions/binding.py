@@ -93,7 +93,7 @@ class Answer(BaseModel):
 
     @property
     def leads(self) -> list[Candidate]:
-        """The candidates, less those that are listed only for want of anything nearer."""
+        """The candidates, less those that are listed only because nothing is closer."""
         weak = self.verdict in ("none", "open")
         return [each for each in self.candidates if not weak or each.score >= RELEVANT]
 
@@ -218,7 +218,7 @@ def _by_reference(topics: Topics, topic: str) -> _Finding | None:
         return _Finding("unsure", settled, pending)
     if settled:
         return _Finding("binding", settled)
-    # Asked about a proposal, an agent must also learn what still holds in its place.
+    # Asked about a proposal, an agent must also learn what still applies in its place.
     opposed = [topics.today(other) for each in today for other in each.replaces]
     standing = [
         _scored(each, 1.0) for each in topics.decisions(list(dict.fromkeys(opposed))) if each.binds

@@ -180,7 +180,7 @@ def _match_by_key(
 
 
 def _check(db: Connection | None, rows: Sequence[ImportRow]) -> dict[str, int]:
-    """Returns the keys that rows replace but that only an earlier import holds."""
+    """Returns the keys that rows replace but that only an earlier import has."""
     places: dict[str, str] = {}
     earlier: dict[str, int] = {}
     for row in rows:

@@ -122,7 +122,7 @@ class Topics:
         ]
 
     def _topic(self, row: Row) -> Row:
-        """An option that was never ratified speaks for the decision that it was up against."""
+        """Return its topic's current decision; for an unratified option, the one it opposed."""
         if row["settled_at"] is None and row["status"] != "superseded":
             for opposed in self._rows(json.loads(row["opposes"])):
                 today = self._follow(opposed)

@@ -221,7 +221,7 @@ class Database:
 
 
 def is_environment_fault(error: sqlite3.Error) -> bool:
-    """Whether the machine is to blame, and not what the file holds."""
+    """Whether the machine is to blame, and not the file's contents."""
     return _primary_code(error) in _ENVIRONMENT_FAULTS
 
 

@@ -1,8 +1,8 @@
 """Entries: how one is written, hashed and checked.
 
-What is hashed is the RFC 8785 form of {seq, at, kind, prev, facts, fields}. `fields` holds
+What is hashed is the RFC 8785 form of {seq, at, kind, prev, facts, fields}. `fields` contains
 only salted commitments, so the text behind one can be erased without changing any hash.
-That hash is both the chain's link and a leaf of the Merkle tree. An entry's row also holds the
+That hash is both the chain's link and a leaf of the Merkle tree. An entry's row also stores the
 inner nodes that it completes, so the tree costs an append no page of its own.
 """
 
@@ -49,7 +49,7 @@ class BrokenLogError(RefusedError):
 
 
 def canonical(value: Any) -> bytes:
-    """RFC 8785. For what entries mostly hold, `json` writes the same bytes several times faster."""
+    """RFC 8785. For most entries, `json` writes the same bytes several times faster."""
     return _compact(value).encode() if _is_plain(value) else rfc8785.dumps(value)
 
 

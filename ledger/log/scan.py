@@ -17,7 +17,7 @@ _MALFORMED = (ValueError, KeyError, TypeError, AttributeError)
 
 
 def checked_entries(db: sqlite3.Connection, after: int = 0) -> Iterator[Entry]:
-    """Every entry past `after`, in order; raises BrokenLogError at the first that does not hold.
+    """Every entry past `after`, in order; raises BrokenLogError at the first invalid one.
 
     This loop sets the pace of `ledger verify`, which is why its hashing is written out in it.
     """

@@ -44,9 +44,9 @@ class PreflightReceipt(ReceiptBody):
     seal: str
 
 
-def seal(ledger: Ledger, told: ReceiptBody) -> PreflightReceipt:
+def seal(ledger: Ledger, body: ReceiptBody) -> PreflightReceipt:
     made = PreflightReceipt(
-        **dict(told), checkpoint=receipts.covering(ledger, told.size).note, seal=""
+        **dict(body), checkpoint=receipts.covering(ledger, body.size).note, seal=""
     )
     with ledger.reading() as db:
         known = [key.public for key in keys.every(db)]
@@ -58,7 +58,7 @@ def seal(ledger: Ledger, told: ReceiptBody) -> PreflightReceipt:
 
 
 def open_seal(db: Connection, receipt: PreflightReceipt) -> None:
-    """Raises ProofError unless this log sealed all of it, and still holds the entries it names."""
+    """Raises ProofError unless this log sealed all of it, and still has the entries it names."""
     known = keys.every(db)
     name = receipt.seal.partition(" ")[0]
     own = [key for key in known if checkpoints.family(key.name) == checkpoints.family(name)]

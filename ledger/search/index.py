@@ -205,7 +205,7 @@ def _by_words(
     """Decisions by the rarity of the terms that they share with a text, then by meaning.
 
     FTS5's own rank is not used, because it counts hidden decisions. Ranking reads every match, so
-    only the rarest terms are ranked. The others bring in the newest statements that hold them all
+    only the rarest terms are ranked. The others bring in the newest statements that have them all
     or, where no term is rare, the least common one.
     """
     frequency = corpus.frequency

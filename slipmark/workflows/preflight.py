@@ -1,4 +1,4 @@
-"""One call before an action: the decisions that bear on it, its files' reviews, and advice."""
+"""One call before an action: the decisions that apply to it, its files' reviews, and advice."""
 
 from collections import Counter
 from collections.abc import Iterator, Mapping, Sequence

@@ -42,7 +42,7 @@ def log_odds(evidence: Evidence, weights: Mapping[str, Mapping[str, float]]) -> 
 
 
 def has_common_ground(evidence: Evidence) -> bool:
-    """Whether the texts share a word, a kind or some meaning, whatever else the ledger holds."""
+    """Whether the texts share a word, a kind or some meaning, whatever else the ledger contains."""
     shared = max(evidence["best_word"], evidence["akin_weight"])
     return shared > 0.3 or evidence.get("cosine", 0) > 0.22
 
@@ -123,7 +123,7 @@ class Probe:
     def by_words(self, found: Found) -> Evidence:
         asked, weights, heaviest = self.wording, self._weights, self._heaviest
         topic, spelt, akin = found
-        # How much each word of the query says, if the topic holds it, and if it holds nothing like.
+        # How much each word of the query says, if the topic has it, and if it has nothing like it.
         held = list(map(mul, weights, spelt))
         lacking = {w: x * (1 - near) for w, x, near in zip(asked.words, weights, akin, strict=True)}
         exact = {w: x for w, x, hit in zip(asked.words, weights, spelt, strict=True) if hit == 1}

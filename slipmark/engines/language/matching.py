@@ -43,7 +43,7 @@ Verdict = Literal["binding", "unsure", "open", "none"]
 RELEVANT = 0.12  # the least score of a topic that is taken to be about the subject
 
 _CACHED_TEXTS = 4096
-_CACHED_MEANINGS = 256  # each holds a vector for every word
+_CACHED_MEANINGS = 256  # each has a vector for every word
 _SHORTLIST = 14
 _TEXTS_PER_TOPIC = 6
 _SENTENCES = 6
@@ -51,9 +51,9 @@ _SAME_VECTOR = 0.95  # a cosine: another processor rounds the model's sums other
 # The least chance, against the other topics and against none of them, that is called binding.
 _SURE = 0.67
 _SURE_AMONG_FEW, _FEW = 0.85, 10  # with few topics, the nearest has no competition
-_SURE_OF_A_TIE = 0.85  # when another settled topic holds every word of the query too
+_SURE_OF_A_TIE = 0.85  # when another settled topic has every word of the query too
 _SURE_OF_A_TIE_IN_WORDS = 0.98  # with no model to tell them apart
-_SURE_ALONE = 0.3  # when the only topic found holds every word of the query, however common
+_SURE_ALONE = 0.3  # when the only topic found has every word of the query, however common
 _KIND_SHARE = 0.6  # of a text's own vector
 # These are log odds.
 _RELEVANT = math.log(RELEVANT / (1 - RELEVANT))
@@ -85,7 +85,7 @@ class Passage:
 @dataclass(frozen=True)
 class Corpus:
     size: int  # statements in the ledger
-    frequency: Callable[[str], int]  # how many of them hold a term
+    frequency: Callable[[str], int]  # how many of them contain a term
 
 
 class Match(NamedTuple):
@@ -110,7 +110,7 @@ class _Fit(NamedTuple):
     standing: Standing
     statement: str  # empty if only its history was retrieved
     odds: float
-    complete: bool  # it holds every word that was asked
+    complete: bool  # it has every word that was asked
     related: bool
 
     @property
@@ -334,9 +334,9 @@ def _verdict(fits: Sequence[_Fit], disputing: Sequence[_Fit], tie: float) -> Ver
         return "open" if best.standing == "open" else "none"
     leader = settled[0]
     if best is not leader and contrary:
-        # However well a proposal or a retired choice fits, the settled one on its subject holds.
+        # However well a proposal or a retired choice fits, the settled one on its subject applies.
         return "binding" if contrary == [leader] else "unsure"
-    # No proposal fits so much better than a decision that holds every word that was asked.
+    # No proposal fits so much better than a decision that has every word that was asked.
     outdone = best.odds - leader.odds > 2 and not (leader.complete and best.standing == "open")
     if best is not leader and (leader.odds < _RELEVANT or outdone):
         return "open" if best.standing == "open" else "none"

@@ -58,7 +58,7 @@ class Neighbours:
 
     def around(self, topic: int, own: Evidence) -> Evidence:
         sameness, shared = self._sameness[topic], self._shared[topic]
-        # Every asked word that it holds, some other topic holds too.
+        # Every asked word that it has, some other topic has too.
         holding = sum(count for terms, count in self._sharing.items() if shared <= terms)
         one_of_many = holding > (topic in self._counted)
         return {

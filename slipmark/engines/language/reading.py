@@ -69,7 +69,7 @@ _INTENDING = re.compile(r"(?:i|we|about to|going to)\b|\w+ (?:a|an|the)\b", re.I
 
 
 class Wording:
-    """What can be told without a model. What a first comparison does not need is lazy."""
+    """What can be read without a model. What a first comparison does not need is lazy."""
 
     def __init__(self, text: str) -> None:
         self._text = text = text[:MAX_CHARACTERS].strip()

@@ -76,7 +76,7 @@ _TURKISH_ENDING = re.compile(
 
 
 def terms(text: str) -> list[str]:
-    """The terms of a text, in order and with repeats; empty if it holds only stop words.
+    """The terms of a text, in order and with repeats; empty if it has only stop words.
 
     A term is made of ASCII lower-case letters, digits and non-ASCII letters, and nothing else.
     """

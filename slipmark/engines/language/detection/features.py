@@ -135,8 +135,8 @@ def _firmness(passage: Passage) -> Iterator[str]:
             verb = next((each for each in outline[at + 1 : at + 4] if each.isupper()), "_")
             yield f"firm {part} {verb}"
             outright = part in ("DECIDED", "HENCE", "GOWITH") and verb != "CHORE"
-            mended = " ".join(passage.marked.words)
-            if outright and (cues.stated(passage.text) or cues.stated(mended)):
+            corrected = " ".join(passage.marked.words)
+            if outright and (cues.stated(passage.text) or cues.stated(corrected)):
                 yield "outright"
 
 

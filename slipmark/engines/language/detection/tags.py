@@ -43,8 +43,8 @@ SUBJECT_MATTER = frozenset({"_", "_ing", "_ed", "_s", "_code", "_work", "#", "CO
 # An English verb is listed once, and known by its stem in these forms.
 _FORMS = {("CHANGE", "ing"): "CHANGING", ("CHANGE", "ed"): "CHANGED", ("CHORE", "ing"): "CHORE"}
 # A slip of the finger in one of these would lose the decision.
-_WORTH_MENDING = ("DECIDED", "GO", "GOWITH", "HENCE", "AGREE")
-_SHORTEST_MENDED = 6
+_WORTH_CORRECTING = ("DECIDED", "GO", "GOWITH", "HENCE", "AGREE")
+_SHORTEST_CORRECTED = 6
 
 
 @dataclass(frozen=True)
@@ -180,7 +180,9 @@ def _lexicon(language: str) -> _Lexicon:
         if name == plain and len(phrase) == 1
     }
     listed_words = {word for phrase in phrases for word in phrase}
-    telling = {word for phrase in phrases if phrases[phrase] in _WORTH_MENDING for word in phrase}
+    telling = {
+        word for phrase in phrases if phrases[phrase] in _WORTH_CORRECTING for word in phrase
+    }
     slips = {slip: word for word in sorted(telling) for slip in _slips(word)}
     spellings |= {slip: word for slip, word in slips.items() if slip not in listed_words}
     return _Lexicon(phrases, frozenset(beginnings), endings, forms, spellings)
@@ -188,6 +190,6 @@ def _lexicon(language: str) -> _Lexicon:
 
 def _slips(word: str) -> Iterator[str]:
     """The word with an inner letter left out, or swapped with the next."""
-    for at in range(1, len(word) - 1) if len(word) >= _SHORTEST_MENDED else ():
+    for at in range(1, len(word) - 1) if len(word) >= _SHORTEST_CORRECTED else ():
         yield word[:at] + word[at + 1 :]
         yield word[:at] + word[at + 1] + word[at] + word[at + 2 :]
