@@ -9,9 +9,24 @@ from slipmark.ledger.decisions import approvals, proposals, reminders, resolutio
 from slipmark.ledger.decisions.imports import ImportRow, import_decisions
 from slipmark.ledger.decisions.parts import RuledOut
 from slipmark.ledger.decisions.reversals import Choice
+from slipmark.ledger.oauth import clients, grants, sign_ins
 from slipmark.ledger.slack import cards, channels
 from tests.ledger.pulls.sample import live_a_pull_request
 from tests.ledger.team import AGENT, ANA, BEN, CAN
+
+
+def sign_in(ledger, person):
+    uri = "https://agent.example/callback"
+    registered = {"auth_method": "none", "secret_sha256": None, "scope": "read"}
+    clients.register(ledger, clients.Client(id="c1", name=None, redirect_uris=[uri], **registered))
+    asked = {"redirect_uri_given": True, "state": None, "code_challenge": "c", "scopes": ["read"]}
+    request = sign_ins.AuthorizationRequest(client="c1", redirect_uri=uri, **asked)
+    sign_ins.begin(ledger, request, "browser")
+    with ledger.reading() as db:
+        begun = sign_ins.find(db, sign_ins.id_for("browser"))
+    sign_ins.claim(ledger, person, begun.code)
+    sign_ins.answer(ledger, person, begun.id, confirm=True)
+    grants.redeem(ledger, sign_ins.authorization_code("browser"))
 
 
 def live_every_kind(team):
@@ -20,6 +35,7 @@ def live_every_kind(team):
     channels.record_channel(ledger, "C1", private=False, name="zebra-talk")
     tokens.create(ledger, "zebra ci", repos=["acme/api"])
     tokens.revoke(ledger, "zebra ci")
+    sign_in(ledger, CAN)
     keys.rotate(ledger)
     link = "https://zebra.example/1"
     old = team.settle(
