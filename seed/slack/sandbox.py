@@ -67,6 +67,8 @@ class Sandbox(Interactions):
     def __enter__(self) -> Self:
         try:
             listener = socket.create_server(("127.0.0.1", self._port))
+            # Otherwise a small frame or reply can wait 40 ms for the last one's acknowledgement.
+            listener.setsockopt(socket.IPPROTO_TCP, socket.TCP_NODELAY, 1)
         except (OSError, OverflowError) as error:
             raise InputError(f"cannot listen on port {self._port} ({error}); try another") from None
         self.url = f"http://127.0.0.1:{listener.getsockname()[1]}/"
