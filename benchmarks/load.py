@@ -41,7 +41,7 @@ CHAT = (
     "thanks! that fixed it",
     "latency was up around {n} ms for a while last night, looking into why it happened",
 )
-# The server closes a connection that is idle for five seconds, and a busy client would race it.
+# Release 0.1.0 closes a connection after five idle seconds, and a busy client would race it.
 _LIMITS = httpx2.Limits(keepalive_expiry=1)
 
 

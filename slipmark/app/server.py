@@ -1,5 +1,6 @@
 """Starts and stops the serving process: the bot, the HTTP listener and background jobs."""
 
+import gc
 import logging
 import signal
 from collections.abc import Iterator
@@ -37,6 +38,7 @@ if TYPE_CHECKING:
 log = logging.getLogger("slipmark.serve")
 
 TIDY_SECONDS = 30
+YOUNG_OBJECTS = 20_000  # made between two runs of the garbage collector; Python's default is 700
 
 
 class _StoppingError(Exception):
@@ -90,8 +92,15 @@ def serve(settings: Settings) -> None:
             # uvicorn raises the signal again once it has stopped, and must find this harmless one.
             signal.signal(number, server.handle_exit)
         _announce(settings, settings.address(port), with_slack=bot is not None)
+        _shorten_garbage_collection()
         server.run([listener])
     log.info("stopped")
+
+
+def _shorten_garbage_collection() -> None:
+    """Spare what start-up made. Searching all of it stops every thread for a fifth of a second."""
+    gc.freeze()
+    gc.set_threshold(YOUNG_OBJECTS)
 
 
 @contextmanager
