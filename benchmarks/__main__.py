@@ -1,6 +1,6 @@
 """Measure this checkout's speed beside release 0.1.0 (commit 0e66a6f), and print one table.
 
-With no PART, all of them run, which takes about 40 minutes on two idle cores. The old release and
+With no PART, all of them run, which takes about half an hour on two idle cores. The old release and
 the ledgers are kept in the cache, so a second run of a part is quicker. The exit status is 1 if a
 part fails or, at full scale, if a target is missed.
 """

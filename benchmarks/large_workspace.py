@@ -107,10 +107,10 @@ def _act(
         yield from waiting_times(f"{work}: a check mark", waits, TARGET_MS)
 
 
-def _rate_limited(work: str, slack: Sandbox) -> Figure:
+def _rate_limited(work: str, slack: Sandbox, most: int | None = 0) -> Figure:
     refused = Counter(each.method for each in slack.calls if each.error == "ratelimited")
     name = f"{work}: 429s in {len(slack.calls):,} calls {dict(refused) or ''}".rstrip()
-    return Figure(name, refused.total(), most=0)
+    return Figure(name, refused.total(), most=most)
 
 
 def _people(seconds: int) -> Iterator[Figure]:
@@ -124,7 +124,8 @@ def _people(seconds: int) -> Iterator[Figure]:
         slack.go_online()
         slack.wait_for(lambda: any(c.method == "conversations.history" for c in slack.calls), 60)
         yield from _act("catching up", slack, cards[votes:], seconds, rng)
-        yield _rate_limited("large workspace", slack)
+        # People's calls are made at once, even past the limit, so these have no target.
+        yield _rate_limited("large workspace", slack, most=None)
         yield Figure("large workspace: the server's memory", megabytes(pid), "MB", most=500)
 
 
