@@ -30,4 +30,4 @@ def _seconds(names: int, files: int) -> float:
 def measure(run: Run) -> Iterator[Figure]:
     files = run.size(FILES)
     work = f"`slipmark conflicts` on {files:,} files, 1,000 ruled-out names"
-    yield Figure(work, _seconds(1_000, files), "s", ("10 names", _seconds(10, files)))
+    yield Figure(work, _seconds(1_000, files), "s", ("10 names", _seconds(10, files)), most=2)

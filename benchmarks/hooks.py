@@ -79,8 +79,11 @@ def _time_hooks(label: str, root: Path, home: Path, rounds: int) -> Iterator[Fig
             empty.append(seconds([sys.executable, "-c", "pass"], None, ""))
             session = event | {"session_id": os.urandom(8).hex()}
             hook.append(seconds([SLIPMARK, "hook", "claude-code"], session, expected))
-        baseline = "an empty Python", 1000 * median(empty)
-        yield Figure(f"a hook, {label}: {name}", 1000 * median(hook), "ms", baseline)
+        work, took = f"a hook, {label}: {name}", 1000 * median(hook)
+        if name == "prompt":
+            yield Figure(work, took, "ms", most=500 if label == "server" else None)
+        else:
+            yield Figure(work, took, "ms", ("an empty Python", 1000 * median(empty)), most=12)
 
 
 def measure(run: Run) -> Iterator[Figure]:
