@@ -17,10 +17,17 @@ def wheel_from_sdist(folder):
     return next(folder.glob("*.whl"))
 
 
-def git_url():
+def git_url(folder):
+    """Commit HEAD's files anew. pip's partial clone of a shallow checkout would never end."""
     if not (ROOT / ".git").exists():
         missing("needs a git checkout")
-    return f"git+{ROOT.as_uri()}"
+    folder.mkdir()
+    archive = subprocess.check_output(["git", "archive", "HEAD"], cwd=ROOT)
+    subprocess.run(["tar", "-xf", "-"], input=archive, cwd=folder, check=True)
+    git = ["git", "-c", "user.name=test", "-c", "user.email=test@example.com"]
+    for step in ("init --quiet", "add --all --force", "commit --quiet --no-gpg-sign -m copy"):
+        subprocess.run([*git, *step.split()], cwd=folder, check=True)
+    return f"git+{folder.as_uri()}"
 
 
 def install(folder, source, *flags, symlinks="true"):
@@ -50,8 +57,9 @@ def test_a_copy_from_the_source_archive_works_inside_someone_elses_project(tmp_p
 
 
 def test_a_copy_from_git_works_and_is_the_same_without_symbolic_links(tmp_path):
-    packages = install(tmp_path / "env", git_url())
-    without_links = install(tmp_path / "other", git_url(), "--no-compile", symlinks="false")
+    url = git_url(tmp_path / "source")
+    packages = install(tmp_path / "env", url)
+    without_links = install(tmp_path / "other", url, "--no-compile", symlinks="false")
     assert installed_files(without_links) == installed_files(packages)
     use_in_a_project(tmp_path, packages)
 
