@@ -24,6 +24,7 @@ from slipmark.mcp_server import (
 from slipmark.mcp_server.roots import ProjectFinder
 from slipmark.mcp_server.sessions import LimitedSessionManager
 from slipmark.mcp_server.tool import BaseTool
+from slipmark.workflows.addresses import BRIEF_PATH
 from slipmark.workflows.jobs.worker import log_bug
 from slipmark.workflows.service.context import ToolContext
 from slipmark.workflows.service.ledger_api import LedgerApi
@@ -54,7 +55,6 @@ INSTRUCTIONS = (
     ),
 )
 
-BRIEF_PATH = "/mcp/brief"
 # The others touch files.
 HTTP_TOOLS = (preflight_tool.TOOL, *decision_tools.TOOLS, *pull_tools.TOOLS)
 

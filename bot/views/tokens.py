@@ -23,7 +23,7 @@ from slipmark.bot.views.blocks import markup as section
 from slipmark.ledger import tokens
 from slipmark.ledger.access import Actor
 from slipmark.ledger.oauth.sign_ins import SignIn
-from slipmark.workflows.addresses import is_exposed, is_loopback
+from slipmark.workflows.addresses import BRIEF_PATH, is_exposed, is_loopback
 
 CONFIRM, DECLINE = "sign_in_confirm", "sign_in_decline"
 REVOKE, SHOW_ALL, REVOKE_IN_ALL = "token_revoke", "tokens_all", "tokens_all_revoke"
@@ -40,7 +40,7 @@ _ALLOWS = {
 
 def instructions(token: str, server_url: str) -> Message:
     """Return the reply to `/slipmark connect`: how to sign in, and a token to paste instead."""
-    url, bearer = f"{server_url}/mcp/brief", f"Bearer {token}"
+    url, bearer = server_url + BRIEF_PATH, f"Bearer {token}"
     add = f"claude mcp add --transport http --scope user slipmark {url}"
     server = {"type": "http", "url": url, "headers": {"Authorization": bearer}}
     if is_exposed(server_url):

@@ -1,4 +1,4 @@
-"""Makes the imports of `slipmark mcp` faster, since an agent waits for them in every session."""
+"""Makes the imports of `slipmark mcp` and `slipmark ledger` faster."""
 
 import gc
 import os

@@ -13,6 +13,7 @@ from slipmark.config.sources import Value, read_sources
 from slipmark.config.variables import SETTINGS
 from slipmark.errors import InputError
 from slipmark.ledger import FILE_NAME
+from slipmark.workflows.addresses import without_mcp_path
 
 if TYPE_CHECKING:
     from slipmark.engines.language.hosted import ModelSettings
@@ -104,7 +105,7 @@ class Settings:
         url = self._url("SLIPMARK_CLOUD_URL") or self._url("SLIPMARK_URL")
         if url is None:
             raise _unset("SLIPMARK_URL")
-        return url.removesuffix("/mcp/brief").removesuffix("/mcp").removesuffix("/api/ingest")
+        return without_mcp_path(url).removesuffix("/api/ingest")
 
     @property
     def token(self) -> str:
@@ -169,11 +170,7 @@ class Settings:
     @property
     def team_server(self) -> TeamServer | None:
         url = self._url("SLIPMARK_URL")
-        return (
-            TeamServer(url.removesuffix("/mcp/brief").removesuffix("/mcp"), self.token)
-            if url
-            else None
-        )
+        return TeamServer(without_mcp_path(url), self.token) if url else None
 
     @property
     def hosted_model(self) -> "ModelSettings | None":

@@ -17,7 +17,8 @@ from slipmark.web import api, health, metrics, openapi
 from slipmark.web.auth import Authenticator, AuthMiddleware
 from slipmark.web.connections import ACCEPT_BATCH, LimitedProtocol, LimitedServer
 from slipmark.web.oauth.routes import oauth_routes
-from slipmark.web.wire import API_PREFIX, MCP_PATHS
+from slipmark.web.wire import API_PREFIX
+from slipmark.workflows.addresses import MCP_PATHS
 
 STOP_SECONDS = 2
 # Longer than clients and most proxies keep an idle connection, so that we do not close one in use.

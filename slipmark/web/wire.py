@@ -11,7 +11,6 @@ from slipmark.workflows.service.operations import LONG_TIMEOUT_SECONDS, Operatio
 from slipmark.workflows.service.quotas import QuotaError
 
 API_PREFIX = "/api"
-MCP_PATHS = ("/mcp", "/mcp/brief")
 BODY_BYTES = 256 * 1024
 UPLOAD_BYTES = 5 * 1024 * 1024
 OIDC_AUDIENCE = "slipmark"

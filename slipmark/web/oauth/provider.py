@@ -25,7 +25,7 @@ from slipmark.ledger import tokens
 from slipmark.ledger.oauth import clients, grants, sign_ins
 from slipmark.ledger.store import Ledger
 from slipmark.web.oauth import page, registration
-from slipmark.web.wire import MCP_PATHS
+from slipmark.workflows.addresses import MCP_PATHS
 
 LONGEST_STATE = 2_000
 

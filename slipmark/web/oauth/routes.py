@@ -32,8 +32,7 @@ from slipmark.web.api import read_body
 from slipmark.web.auth import Authenticator, error_response
 from slipmark.web.oauth import page
 from slipmark.web.oauth.provider import CALL, Call, Provider
-from slipmark.web.wire import MCP_PATHS
-from slipmark.workflows.addresses import is_exposed
+from slipmark.workflows.addresses import MCP_PATHS, is_exposed
 from slipmark.workflows.service.quotas import QuotaError
 
 BODY_BYTES = 16 * 1024
